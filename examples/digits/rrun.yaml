@@ -1,0 +1,2 @@
+name: digits
+command: [python3, train.py]
