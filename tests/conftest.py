@@ -1,0 +1,63 @@
+"""Seals the test run into the lab, and offers its fixtures. See docs/lab.md."""
+
+import os
+import sys
+from collections.abc import Iterator
+
+import pytest
+
+import lab
+from lab import seal
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """Runs pytest again inside the seal, in place of this run."""
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    if seal.is_sealed() or not seal.can_seal():
+        return None
+    if capture := config.pluginmanager.getplugin("capturemanager"):
+        capture.stop_global_capturing()
+    return seal.run([sys.executable, "-m", "pytest", *config.invocation_params.args])
+
+
+def _skips_forbidden(config: pytest.Config) -> int:
+    """How many tests or files were skipped, if that is a failure: in CI a skip would hide a broken lab."""
+    reporter = config.pluginmanager.getplugin("terminalreporter")
+    return len(reporter.stats.get("skipped", [])) if reporter and os.environ.get("CI") == "true" else 0
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    if _skips_forbidden(session.config) and session.exitstatus == pytest.ExitCode.OK:
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    # One line for each reason, where pytest's own summary has one for each test.
+    reasons = [str(report.longrepr[2]) for report in terminalreporter.stats.get("skipped", [])]
+    for reason in sorted(set(reasons)):
+        terminalreporter.line(f"{reason} ({reasons.count(reason)} tests)", yellow=True)
+    if count := _skips_forbidden(config):
+        terminalreporter.line(f"FAILED: {count} skipped, and with CI=true a skip is a failure", red=True)
+
+
+@pytest.fixture(scope="session")
+def sealed_lab() -> None:
+    """Skips the test where the lab cannot run. For tests that call `lab.account()` or `lab.SshHost()` themselves."""
+    if problem := seal.problem():
+        pytest.skip(problem)
+
+
+@pytest.fixture
+def account(sealed_lab: None, request: pytest.FixtureRequest) -> Iterator[lab.Account]:
+    """A fresh AWS account. `@pytest.mark.account(kind="light")` passes settings."""
+    markers = reversed(list(request.node.iter_markers("account")))
+    with lab.account(**{name: value for marker in markers for name, value in marker.kwargs.items()}) as fresh:
+        yield fresh
+
+
+@pytest.fixture(scope="session")
+def ssh_host(sealed_lab: None) -> Iterator[lab.SshHost]:
+    """A booted host with Docker, shared by the whole run and already in ~/.ssh/config."""
+    with lab.SshHost() as host:
+        yield host

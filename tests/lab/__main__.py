@@ -1,0 +1,44 @@
+"""`python -m lab COMMAND...` runs a command against a fresh lab account, for trials by hand."""
+
+import argparse
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import lab
+from lab import seal
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m lab", description=__doc__)
+    parser.add_argument("--light", action="store_true", help="launch light machines")
+    parser.add_argument("--no-docker", action="store_true", help="launch machines that lack Docker")
+    parser.add_argument("--disk-mib", type=int, help="give each machine a small disk")
+    parser.add_argument("--ssh-host", action="store_true", help="boot a plain host, and print its name")
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    arguments = parser.parse_args()
+    if not arguments.command:
+        parser.error("name a command to run, such as bash")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if problem := seal.problem():
+        print(problem, file=sys.stderr)
+        return 1
+    if not seal.is_sealed():
+        return seal.run([sys.executable, "-m", "lab", *sys.argv[1:]])
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is meant for the command, which may still need the lab.
+    with ExitStack() as stack:
+        account = stack.enter_context(lab.account(docker=not arguments.no_docker, disk_mib=arguments.disk_mib))
+        account.settings.kind = "light" if arguments.light else "booted"
+        if arguments.ssh_host:
+            print(f"lab: ssh host: {stack.enter_context(lab.SshHost()).alias}", file=sys.stderr)
+        status = subprocess.call(arguments.command, env=account.env)
+        print(f"lab: left behind: {', '.join(account.leftovers()) or 'nothing'}", file=sys.stderr)
+    return seal.exit_status(status)
+
+
+sys.exit(main())

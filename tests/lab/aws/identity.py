@@ -1,0 +1,115 @@
+"""Access keys, and the checks that AWS makes on every request's signature."""
+
+import hashlib
+import hmac
+import json
+import re
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from lab.aws.wire import XML, AwsError
+from lab.web import Reply, Request
+
+AUTHORIZATION = re.compile(
+    r"AWS4-HMAC-SHA256 Credential=(?P<key>\w+)/(?P<scope>\d+/(?P<region>[\w-]+)/(?P<service>[\w.-]+)/aws4_request),"
+    r" ?SignedHeaders=(?P<headers>.+?), ?Signature=(?P<signature>\w+)"
+)
+ALLOWED_SKEW_SECONDS = 300
+# The code for each cause on EC2, on STS and on the JSON services.
+REFUSALS = {
+    "unknown": ("AuthFailure", "InvalidClientTokenId", "UnrecognizedClientException"),
+    "signature": ("AuthFailure", "SignatureDoesNotMatch", "InvalidSignatureException"),
+    "expired": ("RequestExpired", "ExpiredToken", "ExpiredTokenException"),
+}
+
+
+@dataclass
+class Keys:
+    arn: str
+    access_key: str
+    secret_key: str
+    token: str | None = None
+    expires_at: float | None = None
+
+    @property
+    def env(self) -> dict[str, str]:
+        keys = {"AWS_ACCESS_KEY_ID": self.access_key, "AWS_SECRET_ACCESS_KEY": self.secret_key}
+        return keys | ({"AWS_SESSION_TOKEN": self.token} if self.token else {})
+
+    def process_output(self) -> str:
+        """What a `credential_process` prints."""
+        output = {"Version": 1, "AccessKeyId": self.access_key, "SecretAccessKey": self.secret_key}
+        if self.expires_at:
+            expiration = datetime.fromtimestamp(self.expires_at, UTC).isoformat(timespec="seconds")
+            output |= {"SessionToken": self.token, "Expiration": expiration}
+        return json.dumps(output)
+
+    def expire(self) -> None:
+        self.expires_at = time.time()
+
+
+class Users:
+    def __init__(self, account_id: str) -> None:
+        self._account_id = account_id
+        self._keys: dict[str, Keys] = {}
+
+    def add(self, name: str, expires_at: float | None = None) -> Keys:
+        # Real secrets and tokens hold these signs, which careless quoting or parsing breaks on.
+        suffix, secret = secrets.token_hex(8).upper(), f"lab/{secrets.token_hex(16)}+key"
+        if expires_at is None:
+            keys = Keys(f"arn:aws:iam::{self._account_id}:user/{name}", "AKIA" + suffix, secret)
+        else:
+            arn = f"arn:aws:sts::{self._account_id}:assumed-role/lab/{name}"
+            keys = Keys(arn, "ASIA" + suffix, secret, f"lab/{secrets.token_hex(32)}+==", expires_at)
+        self._keys[keys.access_key] = keys
+        return keys
+
+    def authenticate(self, request: Request, signed: re.Match[str], now: float) -> Keys:
+        keys = self._keys.get(signed["key"])
+        service, stamp = signed["service"], request.headers.get("X-Amz-Date", "")
+        if keys is None or keys.token != request.headers.get("X-Amz-Security-Token"):
+            raise _refusal(service, "unknown", "The security token included in the request is invalid.")
+        if not re.fullmatch(r"\d{8}T\d{6}Z", stamp) or _signature(request, signed, keys) != signed["signature"]:
+            raise _refusal(service, "signature", "The request signature we calculated does not match yours.")
+        if abs(datetime.fromisoformat(stamp).timestamp() - now) > ALLOWED_SKEW_SECONDS:
+            raise _refusal(service, "signature", f"Signature expired: {stamp} is more than 5 min. from the time here")
+        if keys.expires_at is not None and time.time() >= keys.expires_at:
+            raise _refusal(service, "expired", "The security token included in the request is expired")
+        return keys
+
+    def caller_identity(self, arn: str) -> Reply:
+        user_id = "AIDA" + hashlib.sha256(arn.encode()).hexdigest()[:17].upper()
+        body = (
+            '<GetCallerIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><GetCallerIdentityResult>'
+            f"<Arn>{arn}</Arn><UserId>{user_id}</UserId><Account>{self._account_id}</Account>"
+            "</GetCallerIdentityResult></GetCallerIdentityResponse>"
+        )
+        return Reply(body.encode(), headers=dict(XML))
+
+
+def _refusal(service: str, cause: str, message: str) -> AwsError:
+    code = REFUSALS[cause][{"ec2": 0, "sts": 1}.get(service, 2)]
+    # EC2 does not say what was wrong, not even for a skewed clock.
+    vague = {
+        "AuthFailure": "AWS was not able to validate the provided access credentials",
+        "RequestExpired": "Request has expired.",
+    }
+    return AwsError(code, vague.get(code, message))
+
+
+def _signature(request: Request, signed: re.Match[str], keys: Keys) -> str:
+    path, _, query = request.path.partition("?")
+    headers = "".join(
+        f"{name}:{','.join(' '.join(value.split()) for value in request.headers.get_all(name, []))}\n"
+        for name in signed["headers"].split(";")
+    )
+    query = "&".join(sorted(query.split("&")))
+    canonical = [request.method, path, query, headers, signed["headers"], hashlib.sha256(request.body).hexdigest()]
+    digest = hashlib.sha256("\n".join(canonical).encode()).hexdigest()
+    text = "\n".join(["AWS4-HMAC-SHA256", request.headers["X-Amz-Date"], signed["scope"], digest])
+    key = f"AWS4{keys.secret_key}".encode()
+    for part in (*signed["scope"].split("/"), text):
+        key = hmac.digest(key, part.encode(), "sha256")
+    return key.hex()

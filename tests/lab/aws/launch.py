@@ -1,0 +1,178 @@
+"""RunInstances."""
+
+import base64
+import binascii
+from typing import Any
+
+from lab.accelerators import status_tools
+from lab.aws import catalog, groups, images
+from lab.aws.listing import named
+from lab.aws.state import State, new_id
+from lab.aws.wire import AwsError, Call
+from lab.booted import BootedHost
+from lab.light import LightHost
+from lab.machine import Launch, Machine, Volume
+
+INTERFACE = "NetworkInterface.1"
+USER_DATA_LIMIT = 16384
+
+
+def run_instances(state: State, call: Call) -> list[Machine]:
+    """A client token counts within one zone if the request names a zone or a subnet, else within the region."""
+    subnet = _subnet(state, call)
+    zonal = {"SubnetId", f"{INTERFACE}.SubnetId", "Placement.AvailabilityZone"} & call.params.keys()
+    token = (subnet.availability_zone if zonal else call.region, call.params.get("ClientToken", ""))
+    if len(token[1]) > 64:
+        raise AwsError("InvalidParameterValue", "The client token is longer than 64 characters")
+    if token in state.launches:
+        earlier = state.launches[token]
+        if earlier[0].launch.request != call.params:
+            raise AwsError("IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent")
+        return earlier
+    call.required("MinCount")
+    machines = [_create(state, _settle(state, call, subnet)) for _ in range(int(call.required("MaxCount")))]
+    groups.enforce(state, call.region)
+    for machine in machines:
+        machine.bring_to_life()
+    if token[1]:
+        state.launches[token] = machines
+    return machines
+
+
+def decode_user_data(encoded: str) -> bytes:
+    try:
+        user_data = base64.b64decode(encoded, validate=True)
+    except binascii.Error:
+        raise AwsError("InvalidParameterValue", "Invalid BASE64 encoding of user data.") from None
+    if len(user_data) > USER_DATA_LIMIT:
+        raise AwsError("InvalidParameterValue", f"User data is limited to {USER_DATA_LIMIT} bytes")
+    return user_data
+
+
+def check_fit(launch: Launch, type_name: str) -> None:
+    """The rules that hold for a type both at launch and when it is changed."""
+    facts = catalog.instance_type(type_name)
+    cards = (int(value) for key, value in launch.request.items() if key.endswith(".NetworkCardIndex"))
+    if launch.image.architecture not in facts["ProcessorInfo"]["SupportedArchitectures"]:
+        message = f"The instance type '{type_name}' does not support the architecture '{launch.image.architecture}'"
+        raise AwsError("InvalidParameterValue", message)
+    if max(cards, default=0) >= facts["NetworkInfo"]["MaximumNetworkCards"]:
+        raise AwsError("InvalidParameterCombination", f"{type_name} has too few network cards")
+    if launch.efa and not facts["NetworkInfo"]["EfaSupported"]:
+        raise AwsError("InvalidParameterCombination", f"EFA interfaces are not supported on {type_name}")
+    if launch.placement_group and "cluster" not in facts["PlacementGroupInfo"]["SupportedStrategies"]:
+        raise AwsError("InvalidParameterCombination", f"Cluster placement groups are not supported by {type_name}")
+
+
+def check_offered(launch: Launch) -> None:
+    if launch.zone not in catalog.offerings(launch.region, "availability-zone").get(launch.type, []):
+        message = f"Your requested instance type ({launch.type}) is not supported in your zone ({launch.zone})."
+        raise AwsError("Unsupported", message)
+
+
+def _subnet(state: State, call: Call) -> Any:  # noqa: ANN401
+    subnets, params = state.region(call.region).subnets(), call.params
+    if call.members("NetworkInterface") and ("SubnetId" in params or call.values("SecurityGroupId")):
+        message = "Network interfaces and an instance-level subnet or security groups may not be specified together"
+        raise AwsError("InvalidParameterCombination", message)
+    if subnet_id := params.get("SubnetId") or params.get(f"{INTERFACE}.SubnetId"):
+        return named([subnet_id], subnets, "InvalidSubnetID.NotFound", "subnet ID")[0]
+    defaults = {subnet.availability_zone: subnet for subnet in subnets.values() if subnet.default_for_az}
+    if not defaults:
+        raise AwsError("VPCIdNotSpecified", "No default VPC for this user")
+    offered = catalog.offerings(call.region, "availability-zone").get(params.get("InstanceType", ""), defaults)
+    zone = params.get("Placement.AvailabilityZone") or min(offered)
+    return named([zone], defaults, "InvalidParameterValue", "availability zone")[0]
+
+
+def _group_ids(state: State, call: Call, vpc_id: str) -> list[str]:
+    ids = call.values("SecurityGroupId") or call.values(f"{INTERFACE}.SecurityGroupId")
+    chosen = groups.visible_groups(state, call.region, ids)
+    if not ids:
+        names = call.values("SecurityGroup") or ["default"]
+        return [group.id for group in chosen if group.name in names and group.vpc_id == vpc_id]
+    if any(group.vpc_id != vpc_id for group in chosen):
+        raise AwsError("InvalidParameter", "The security group and the subnet belong to different networks.")
+    return ids
+
+
+def _volumes(call: Call, image: images.Image) -> list[Volume]:
+    """A mapping under another name than the image's root device adds a volume, as on EC2."""
+    mappings = {call.required(f"{member}.DeviceName"): member for member in call.members("BlockDeviceMapping")}
+    volumes = []
+    for device, member in ({image.root_device: ""} | mappings).items():
+        least = image.size_gib if device == image.root_device else 1
+        size = int(call.params.get(f"{member}.Ebs.VolumeSize", least))
+        if size < least:
+            message = f"Volume of size {size}GB is smaller than snapshot 'snap-0123', expect size >= {least}GB"
+            raise AwsError("InvalidBlockDeviceMapping", message)
+        volume_type = call.params.get(f"{member}.Ebs.VolumeType", "gp2")
+        delete = call.params.get(f"{member}.Ebs.DeleteOnTermination") != "false"
+        volumes.append(Volume(new_id("vol"), device, size, volume_type, delete, call.tags("volume")))
+    return volumes
+
+
+def _check_tags(call: Call, *, spot: bool) -> None:
+    taggable = {"instance", "volume", "network-interface", *(["spot-instances-request"] if spot else [])}
+    for block in call.members("TagSpecification"):
+        if (kind := call.required(f"{block}.ResourceType")) not in taggable:
+            raise AwsError("InvalidParameterValue", f"'{kind}' is not a valid taggable resource type here.")
+        tags = call.tag_list(f"{block}.Tag")
+        if len(tags) > 50:
+            raise AwsError("TagLimitExceeded", "The maximum number of tags is 50")
+        for key, value in tags.items():
+            if len(key) > 128 or len(value) > 256 or key.startswith("aws:"):
+                raise AwsError("InvalidParameterValue", f"The tag '{key}' is too long or reserved")
+
+
+def _settle(state: State, call: Call, subnet: Any) -> Launch:  # noqa: ANN401
+    params, region = call.params, state.region(call.region)
+    image = images.find(call.region, call.required("ImageId"))
+    wants_address = params.get(f"{INTERFACE}.AssociatePublicIpAddress")
+    if wants_address == "true" and len(call.members("NetworkInterface")) > 1:
+        raise AwsError("InvalidParameterCombination", "A public address cannot be asked for with several interfaces")
+    key = params.get("KeyName")
+    key_pairs = named([key], region.moto.key_pairs, "InvalidKeyPair.NotFound", "key pair") if key else []
+    if placement_group := params.get("Placement.GroupName", ""):
+        named([placement_group], region.placement_groups, "InvalidPlacementGroup.Unknown", "placement group")
+    launch = Launch(
+        region=call.region,
+        zone=subnet.availability_zone,
+        vpc_id=subnet.vpc_id,
+        subnet_id=subnet.id,
+        group_ids=_group_ids(state, call, subnet.vpc_id),
+        image=image,
+        type=params.get("InstanceType", "m1.small"),
+        user_data=decode_user_data(params.get("UserData", "")),
+        public_keys=[pair.public_key for pair in key_pairs],
+        shutdown_behavior=params.get("InstanceInitiatedShutdownBehavior", "stop"),
+        placement_group=placement_group,
+        spot=params.get("InstanceMarketOptions.MarketType") == "spot",
+        efa=any(name.endswith(".InterfaceType") and value.startswith("efa") for name, value in params.items()),
+        public_address=wants_address == "true" if wants_address else bool(subnet.map_public_ip_on_launch),
+        tags=call.tags("instance"),
+        interface_tags=call.tags("network-interface"),
+        volumes=_volumes(call, image),
+        request=params,
+    )
+    _check_tags(call, spot=launch.spot)
+    check_fit(launch, launch.type)
+    check_offered(launch)
+    return launch
+
+
+def _create(state: State, launch: Launch) -> Machine:
+    settings, instance_id = state.settings, new_id("i")
+    light = settings.kind == "light"
+    host = (
+        LightHost(disk_mib=settings.disk_mib)
+        if light
+        else BootedHost(docker=settings.docker, disk_mib=settings.disk_mib)
+    )
+    host.set_environment("AWS_EC2_METADATA_SERVICE_ENDPOINT", f"{state.metadata_url}/{instance_id}")
+    for path, script in status_tools(launch.type, launch.image).items():
+        host.write(path, script, 0o755)
+    for path, (content, mode) in state.files.items():
+        host.write(path, content, mode)
+    state.machines[instance_id] = Machine(instance_id, launch, host, state.caller, settings)
+    return state.machines[instance_id]

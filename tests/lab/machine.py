@@ -1,0 +1,185 @@
+"""An EC2 instance: a host that passes through EC2's states in time."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from lab.aws.images import Image
+from lab.host import REBOOT_STATUS, Host
+from lab.network import Caller
+from lab.settings import Settings
+from lab.system import wait_until
+
+STATE_CODES = {"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopping": 64, "stopped": 80}
+BY_USER = "Client.UserInitiatedShutdown: User initiated shutdown"
+BY_GUEST = "Client.InstanceInitiatedShutdown: Instance initiated shutdown"
+BY_SPOT = "Server.SpotInstanceTermination: Spot instance termination"
+
+
+@dataclass
+class Volume:
+    id: str
+    device: str
+    size_gib: int
+    type: str
+    delete_on_termination: bool
+    tags: dict[str, str]
+    created_at: float = field(default_factory=time.time)
+    modification: dict[str, Any] | None = None
+    deleted: bool = False
+
+
+@dataclass
+class Launch:
+    """What RunInstances settled. The type, user data, tags and shutdown behaviour can change later."""
+
+    region: str
+    zone: str
+    vpc_id: str
+    subnet_id: str
+    group_ids: list[str]
+    image: Image
+    type: str
+    user_data: bytes
+    public_keys: list[str]
+    shutdown_behavior: str
+    placement_group: str
+    spot: bool
+    efa: bool
+    public_address: bool
+    tags: dict[str, str]
+    interface_tags: dict[str, str]
+    volumes: list[Volume]
+    request: dict[str, str]
+
+
+class Machine:
+    """A thread of its own does the slow work, so that API calls only ever change the state."""
+
+    def __init__(self, instance_id: str, launch: Launch, host: Host, caller: Caller, settings: Settings) -> None:
+        self.id, self.launch, self.host = instance_id, launch, host
+        self.history = [("pending", time.time())]
+        self.address = caller.allocate()
+        self.state_reason = ""
+        self.transition_reason = ""
+        self.reclaim_at: float | None = None
+        self.failure: Exception | None = None  # a fault of the lab itself, raised when the account closes
+        self._caller, self._settings = caller, settings
+        self._lock = threading.RLock()
+        self._powered = False
+        self._reboot = False
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._live, daemon=True)
+
+    @property
+    def state(self) -> str:
+        return self.history[-1][0]
+
+    @property
+    def created_at(self) -> float:
+        return self.history[0][1]
+
+    @property
+    def launched_at(self) -> float:
+        return max(at for state, at in self.history if state == "pending")
+
+    def billed_seconds(self) -> float:
+        history = list(self.history)
+        ends = [at for _, at in history[1:]] + [time.time()]
+        return sum(end - start for (state, start), end in zip(history, ends, strict=True) if state == "running")
+
+    def wait_for(self, *states: str, timeout: float = 60) -> None:
+        wait_until(lambda: self.failure or self.state in states, timeout, f"{self.id} to be {' or '.join(states)}")
+        if self.failure:
+            raise self.failure
+
+    def reclaim(self, notice_seconds: float) -> None:
+        """Interrupts a spot instance."""
+        self.reclaim_at = time.time() + notice_seconds
+
+    def start(self) -> None:
+        with self._lock:
+            if self.state == "stopped":
+                self.address = self._caller.allocate()
+                self._enter("pending", "")
+
+    def stop(self, reason: str = BY_USER) -> None:
+        with self._lock:
+            if self.state == "running":
+                self._enter("stopping", reason)
+
+    def terminate(self, reason: str = BY_USER) -> None:
+        with self._lock:
+            if self.state not in ("shutting-down", "terminated"):
+                self._enter("shutting-down", reason)
+
+    def reboot(self) -> None:
+        self._reboot = True
+
+    def bring_to_life(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        self.host.destroy()
+
+    def _enter(self, state: str, reason: str) -> None:
+        # AWS gives the time only when the API was asked; a guest's own power-off leaves none.
+        stamp = time.strftime(" (%Y-%m-%d %H:%M:%S GMT)", time.gmtime())
+        texts = {BY_USER: "User initiated" + stamp, BY_SPOT: "Service initiated" + stamp, BY_GUEST: "User initiated"}
+        self.state_reason, self.transition_reason = reason, texts.get(reason, "")
+        self.history.append((state, time.time()))
+
+    def _live(self) -> None:
+        try:
+            while self.state != "terminated" and not self._closed.wait(0.02):
+                self._step()
+        except Exception as failure:  # noqa: BLE001
+            self.failure = failure
+
+    def _step(self) -> None:
+        state, since = self.history[-1]
+        age = time.time() - since
+        if state == "pending" and age >= self._settings.pending_seconds:
+            self._advance(state, "running")
+        elif state == "running" and age >= self._settings.dark_seconds:
+            self._run()
+        elif state == "stopping":
+            self.host.cut_power()
+            self._powered = False
+            if age >= self._settings.stopping_seconds:
+                self._advance(state, "stopped")
+        elif state == "shutting-down":
+            self.host.destroy()
+            if age >= self._settings.shutting_down_seconds:
+                for volume in self.launch.volumes:
+                    volume.deleted = volume.delete_on_termination
+                self._advance(state, "terminated")
+
+    def _advance(self, expected: str, state: str) -> None:
+        with self._lock:
+            if self.state == expected:
+                self.history.append((state, time.time()))
+
+    def _run(self) -> None:
+        status = self.host.exit_status()
+        if not self._powered:
+            self.host.port.plug(self.address)
+            self._powered = True
+            self._boot()
+        elif self.reclaim_at and time.time() >= self.reclaim_at:
+            self.terminate(BY_SPOT)
+        elif status == REBOOT_STATUS or self._reboot:
+            self._boot()
+        elif status is not None and (self.launch.spot or self.launch.shutdown_behavior == "terminate"):
+            self.terminate(BY_GUEST)
+        elif status is not None:
+            self.stop(BY_GUEST)
+
+    def _boot(self) -> None:
+        self._reboot = False
+        self.host.seed(self.id, self.launch.public_keys, self.launch.user_data)
+        self.host.boot()
