@@ -23,7 +23,8 @@ class BootedHost(Host):
 
     def _boot_command(self) -> list[str]:
         return [
-            *("env", "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1", "systemd-nspawn", "--boot", "--quiet", "--console=pipe"),
+            *("env", "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1", "SYSTEMD_NSPAWN_TMPFS_TMP=0"),
+            *("systemd-nspawn", "--boot", "--quiet", "--console=pipe"),
             *("--register=no", "--keep-unit", "--resolv-conf=off", "--timezone=off", "--link-journal=no"),
             *("--system-call-filter=@keyring bpf", "--capability=CAP_NET_ADMIN,CAP_IPC_LOCK"),
             f"--directory={self.disk.root}",

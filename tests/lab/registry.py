@@ -70,7 +70,8 @@ def _pull(name: str, part: str, reference: str) -> Reply:
 
 
 def _refuse(status: int, code: str, message: str) -> Reply:
-    body = json.dumps({"errors": [{"code": code, "message": message}]})
+    """Docker explains an error in its usual words only when it has a detail, as real registries send."""
+    body = json.dumps({"errors": [{"code": code, "message": message, "detail": {}}]})
     return Reply(body.encode(), status, {"Content-Type": "application/json"})
 
 
