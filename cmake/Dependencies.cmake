@@ -1,0 +1,16 @@
+find_package(Threads REQUIRED)
+
+# The agent is one static file, so all that it uses is headers or a static library.
+find_package(nlohmann_json 3.11 REQUIRED)
+find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
+find_library(ZSTD_STATIC_LIBRARY libzstd.a REQUIRED)
+
+if(NOT RRUN_AGENT_ONLY)
+  find_package(CLI11 REQUIRED)
+  find_package(CURL 7.86 REQUIRED) # earlier releases sign headers wrongly
+  find_package(pugixml REQUIRED)
+  find_package(SQLite3 REQUIRED)
+  find_package(yaml-cpp REQUIRED)
+endif()

@@ -1,0 +1,27 @@
+set(RRUN_AGENT_FILES "" CACHE STRING "Agents that were built elsewhere, as a list of ARCHITECTURE=FILE")
+
+# Adds to `target` a source that defines embedded_agents() of src/run/agents.hpp.
+function(rrun_embed_agents target)
+  set(agents ${RRUN_AGENT_FILES})
+  if(TARGET rrun-agent)
+    list(APPEND agents "${CMAKE_SYSTEM_PROCESSOR}=${PROJECT_BINARY_DIR}/src/agent/rrun-agent")
+    add_dependencies(${target} rrun-agent)
+  endif()
+
+  set(definitions "")
+  set(rows "")
+  set(files "")
+  foreach(agent IN LISTS agents)
+    string(REGEX MATCH "^([^=]+)=(.+)$" _ "${agent}")
+    set(architecture ${CMAKE_MATCH_1})
+    set(file ${CMAKE_MATCH_2})
+    list(APPEND files ${file})
+    string(APPEND definitions "RRUN_EMBED(agent_${architecture}, \"${file}\")\n")
+    string(APPEND rows "{\"${architecture}\", {agent_${architecture}, agent_${architecture}_end}}, ")
+  endforeach()
+
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded_agents.cpp)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded_agents.cpp.in ${source} @ONLY)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${files}")
+  target_sources(${target} PRIVATE ${source})
+endfunction()

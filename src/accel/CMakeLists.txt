@@ -1,0 +1,1 @@
+rrun_layer(accel USES base)

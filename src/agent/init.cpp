@@ -1,0 +1,135 @@
+#include "agent/init.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/ownership.hpp"
+#include "agent/processes.hpp"
+#include "agent/verdict.hpp"
+#include "base/process.hpp"
+#include "base/shell.hpp"
+#include "base/signals.hpp"
+#include "sync/manifest_file.hpp"
+#include "sync/results.hpp"
+#include "wire/channel.hpp"
+
+namespace rrun::agent {
+namespace {
+
+// A login profile may replace PATH, and with it the image's own Python. The script is in a variable, not in an
+// argument, because it may hold a token.
+constexpr std::string_view kSetupShell = R"(
+case ":$PATH:" in *":$RRUN_PATH:"*) ;; *) PATH=$RRUN_PATH:$PATH ;; esac
+cd "$RRUN_WORK" || exit
+rrun_setup=$RRUN_SETUP
+unset RRUN_PATH RRUN_WORK RRUN_SETUP
+set -ae
+eval "$rrun_setup"
+exec )";
+
+Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& errors) {
+  Command command{{own_executable(), "begin", folder.root}, folder.work(), current_environment()};
+  append(command.words, start.command);
+  Variables& variables = *command.environment;
+  variables["PWD"] = folder.work();
+  for (const auto& [name, value] : start.variables) variables[name] = value;
+  // Until `begin`, both streams are stderr: stdout belongs to the command alone.
+  const ChildSetup streams{.output = errors.get(), .errors = errors.get(), .own_session = true};
+  if (start.setup.empty()) return {command, streams};
+
+  variables.insert_or_assign("RRUN_PATH", variables.emplace("PATH", "/usr/bin:/bin").first->second);
+  variables["RRUN_WORK"] = folder.work();
+  variables["RRUN_SETUP"] = start.setup;
+  const std::string script = std::string(kSetupShell) + shell_join(command.words);
+  try {
+    command.words = {"bash", "-l", "-c", script, "setup"};
+    return {command, streams};
+  } catch (const SpawnError&) {
+    command.words = {"sh", "-c", script, "setup"};
+    return {command, streams};
+  }
+}
+
+// The job and all that it starts. Orphans come to this process, so none can slip away.
+class JobTree {
+ public:
+  explicit JobTree(pid_t job) : job_(job) {}
+
+  // Collects those that have ended. False once none is left.
+  bool reap() {
+    int wait_status = 0;
+    pid_t pid = 0;
+    while ((pid = ::waitpid(-1, &wait_status, WNOHANG)) > 0) {
+      if (pid == job_) status_ = shell_status(wait_status);
+    }
+    return pid == 0;
+  }
+
+  [[nodiscard]] std::optional<int> status() const { return status_; }
+
+  bool wait_until_gone(Seconds patience) {
+    for (const Instant deadline = now() + patience; reap(); pause(10ms)) {
+      if (now() >= deadline) return false;
+    }
+    return true;
+  }
+
+  // Every process gets the whole grace period: a shell dies at once, while the Python below it saves a checkpoint.
+  void end(Seconds grace) {
+    if (!reap()) return;
+    signal_all(descendants(), SIGTERM);
+    signal_all(descendants(), SIGCONT);
+    if (wait_until_gone(grace)) return;
+    for (int round = 0; round < 50 && reap(); ++round) {
+      signal_all(descendants(), SIGKILL);
+      wait_until_gone(100ms);
+    }
+  }
+
+ private:
+  pid_t job_;
+  std::optional<int> status_;
+};
+
+}  // namespace
+
+int init(const RunFolder& folder) {
+  count_signals({SIGTERM, SIGINT, SIGHUP});
+  wake_on_child_exit();
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const auto start = std::get<wire::Start>(wire::Channel(Fd(::dup(STDIN_FILENO)), Fd()).receive());
+  JobTree tree(start_job(folder, start, open_file(folder.stderr_pipe(), O_WRONLY)).release());
+  verdict::write(folder, verdict::kRunning);
+
+  bool told_to_stop = false;
+  while (tree.reap() && !tree.status() && interruptions() == 0 && !told_to_stop) {
+    told_to_stop = wait_until_ready(STDIN_FILENO, POLLIN, kCheckpointInterval);
+  }
+  const bool shut_down = interruptions() > 0;
+  if (tree.status()) tree.wait_until_gone(1s);  // lets a `tee` finish
+  tree.end(tree.status() ? std::min<Seconds>(start.grace, 5s) : start.grace);
+  verdict::write(folder, shut_down ? verdict::kShutDown : tree.status().value_or(128 + SIGKILL));
+  reclaim_files(folder);
+  return 0;
+}
+
+int begin(const RunFolder& folder, const Words& command) {
+  reclaim_files(folder);  // doing it later would make the files of --setup look changed
+  save_manifest(folder.baseline(), scan_job_folder(folder.work(), {}));
+  fs::permissions(folder.baseline(), fs::perms::others_read, fs::perm_options::add);
+  pause(10ms);  // one tick of the file clock, so that the command's first write is told from the last before it
+  ::dup2(open_file(folder.stdout_pipe(), O_WRONLY).get(), STDOUT_FILENO);
+  try {
+    become({command});
+  } catch (const SpawnError& error) {
+    write_all(STDERR_FILENO, fmt::format("rrun: {}\n", error.what()), "stderr");
+    return error.shell_status();
+  }
+}
+
+}  // namespace rrun::agent

@@ -1,0 +1,47 @@
+// rrun-agent, the program that rrun sends to a machine. Its roles, each a process of its own:
+//
+//   serve    answers one connection from rrun          keep     owns the job: spools its output, enforces the terms
+//   init     the job's parent, bare or in a container  begin    notes the folder's state, then becomes the command
+//   install  puts a fresh copy in place                reclaim  hands files that root wrote to the user
+
+#include <unistd.h>
+
+#include "agent/init.hpp"
+#include "agent/keeper.hpp"
+#include "agent/ownership.hpp"
+#include "agent/server.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/hash.hpp"
+#include "base/signals.hpp"
+
+namespace rrun::agent {
+namespace {
+
+void install(const fs::path& upload, const fs::path& place, const std::string& hash) {
+  if (content_hash(read_file(upload, kGiB)) != hash) throw Error("the agent arrived damaged");
+  fs::rename(upload, place);
+}
+
+int play_role(const Words& words) {
+  const std::string role = words.size() > 2 ? words[1] : "";
+  if (role == "serve") return serve(words[2]);
+  if (role == "keep") return keep(RunFolder{words[2]});
+  if (role == "init") return init(RunFolder{words[2]});
+  if (role == "begin") return begin(RunFolder{words[2]}, Words(words.begin() + 3, words.end()));
+  if (role == "reclaim") return reclaim_files(RunFolder{words[2]}) ? 0 : 1;
+  if (role != "install" || words.size() != 4) throw Error("this program is started by rrun, not by hand");
+  install(words[0], words[2], words[3]);
+  return 0;
+}
+
+}  // namespace
+}  // namespace rrun::agent
+
+int main(int argc, char** argv) try {
+  rrun::prepare_standard_streams();
+  return rrun::agent::play_role({argv, argv + argc});
+} catch (const std::exception& error) {
+  const std::string line = std::string("rrun-agent: ") + error.what() + "\n";
+  return ::write(STDERR_FILENO, line.data(), line.size()) < 0 ? 126 : 125;
+}

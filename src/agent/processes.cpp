@@ -1,0 +1,58 @@
+#include "agent/processes.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace rrun::agent {
+namespace {
+
+// The content of /proc/PID/`file` for each process that lets us read it.
+std::map<pid_t, std::string> read_for_each_process(const char* file) {
+  std::map<pid_t, std::string> contents;
+  for (const auto& item : fs::directory_iterator("/proc")) {
+    const auto pid = parse_number(item.path().filename().native());
+    auto content = pid ? try_read_file(item.path() / file, 8 * kMiB) : std::nullopt;
+    if (content) contents[static_cast<pid_t>(*pid)] = std::move(*content);
+  }
+  return contents;
+}
+
+}  // namespace
+
+std::vector<pid_t> descendants() {
+  std::multimap<pid_t, pid_t> children;
+  for (const auto& [pid, status] : read_for_each_process("stat")) {
+    // "PID (NAME) STATE PARENT ...", where the name may hold anything
+    const Words fields = split(status.substr(status.rfind(')') + 1), ' ');
+    if (fields.size() > 2) children.emplace(static_cast<pid_t>(parse_number(fields[2]).value_or(0)), pid);
+  }
+  std::vector<pid_t> found = {::getpid()};
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    const auto [first, last] = children.equal_range(found[next]);
+    for (auto child = first; child != last; ++child) found.push_back(child->second);
+    children.erase(first, last);
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+std::vector<pid_t> processes_with_variable(const std::string& assignment) {
+  const std::string wanted = '\0' + assignment + '\0';
+  std::vector<pid_t> found;
+  for (const auto& [pid, variables] : read_for_each_process("environ")) {
+    if (pid != ::getpid() && contains('\0' + variables, wanted)) found.push_back(pid);
+  }
+  return found;
+}
+
+void signal_all(const std::vector<pid_t>& processes, int signal) {
+  for (const pid_t pid : processes) ::kill(pid, signal);
+}
+
+}  // namespace rrun::agent

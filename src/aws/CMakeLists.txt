@@ -1,0 +1,1 @@
+rrun_layer(aws USES base job LIBRARIES CURL::libcurl pugixml::pugixml)

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+#include "base/time.hpp"
+
+namespace rrun::aws {
+
+struct HttpRequest {
+  std::string url;
+  Words headers;
+  std::optional<std::string> body;  // makes it a POST
+  std::string signing_scope;        // "REGION:SERVICE"; empty for an unsigned request
+  std::string key_id;
+  std::string secret_key;
+  std::string ca_bundle;
+  bool direct_ipv4 = false;  // takes the way that ssh takes: no proxy, no IPv6
+  Seconds timeout = 30s;
+};
+
+struct HttpResponse {
+  long status = 0;  // 0: no answer came, and `body` says why
+  std::string body;
+  std::optional<Instant> date;
+};
+
+// libcurl, with connections kept for the next request. Any thread may use it.
+class Http {
+ public:
+  Http();
+  Http(const Http&) = delete;
+  Http& operator=(const Http&) = delete;
+  ~Http();
+
+  HttpResponse perform(const HttpRequest& request, const Checkpoint& checkpoint);
+
+ private:
+  void* take_handle();
+
+  std::mutex mutex_;
+  std::vector<void*> idle_handles_;
+};
+
+std::string percent_encode(std::string_view text);
+
+}  // namespace rrun::aws

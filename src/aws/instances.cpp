@@ -1,0 +1,140 @@
+#include "aws/instances.hpp"
+
+#include <algorithm>
+
+namespace rrun::aws {
+namespace {
+
+constexpr const char* kUnknownInstance = "InvalidInstanceID.NotFound";
+
+Instance read_instance(const Xml& item) {
+  Instance instance{.id = item.text("instanceId"),
+                    .state = item.text("instanceState/name"),
+                    .state_reason = item.text("stateReason/message"),
+                    .type = item.text("instanceType"),
+                    .architecture = item.text("architecture"),
+                    .address = item.text("ipAddress"),
+                    .started_at = parse_iso8601(item.text("launchTime")),
+                    .tags = read_tags(item)};
+  for (const Xml& mapping : item.items("blockDeviceMapping")) {
+    if (instance.volume.empty() || mapping.text("deviceName") == item.text("rootDeviceName")) {
+      instance.volume = mapping.text("ebs/volumeId");
+    }
+  }
+  for (const Xml& group : item.items("groupSet"))
+    instance.groups.push_back({group.text("groupId"), group.text("groupName")});
+  const auto is_efa = [](const Xml& interface) { return interface.text("interfaceType").starts_with("efa"); };
+  instance.is_tied_to_type = !item.items("productCodes").empty() || !trim(item.text("placement/groupName")).empty() ||
+                             std::ranges::any_of(item.items("networkInterfaceSet"), is_efa);
+  return instance;
+}
+
+std::vector<Instance> describe_instances(Client& client, const Params& params) {
+  std::vector<Instance> instances;
+  for (const Xml& reservation : client.describe("DescribeInstances", "reservationSet", params)) {
+    for (const Xml& item : reservation.items("instancesSet")) instances.push_back(read_instance(item));
+  }
+  return instances;
+}
+
+void set_attribute(Client& client, const std::string& id, const std::string& attribute, const std::string& value) {
+  client.ec2("ModifyInstanceAttribute", {{"InstanceId", id}, {attribute + ".Value", value}}, {kUnknownInstance});
+}
+
+}  // namespace
+
+std::optional<Instance> find_instance(Client& client, const std::string& id) try {
+  const std::vector<Instance> instances = describe_instances(client, {{"InstanceId.1", id}});
+  return instances.empty() ? std::nullopt : std::optional(instances.front());
+} catch (const Failure& failure) {
+  if (failure.code() == kUnknownInstance) return std::nullopt;
+  throw;
+}
+
+std::vector<Instance> find_instances(Client& client, const Filters& filters) {
+  return describe_instances(client, with_filters(filters));
+}
+
+std::string run_instance(Client& client, const LaunchOrder& order) {
+  Params params = {{"ClientToken", order.token},
+                   {"MinCount", "1"},
+                   {"MaxCount", "1"},
+                   {"InstanceType", order.type},
+                   {"ImageId", order.ami},
+                   {"InstanceInitiatedShutdownBehavior", "terminate"},
+                   {"UserData", to_base64(order.user_data)},
+                   {"MetadataOptions.HttpTokens", "required"},
+                   {"MetadataOptions.HttpPutResponseHopLimit", "1"},
+                   {"BlockDeviceMapping.1.DeviceName", order.root_device},
+                   {"BlockDeviceMapping.1.Ebs.VolumeSize", std::to_string(order.disk_gib)},
+                   {"BlockDeviceMapping.1.Ebs.VolumeType", "gp3"},
+                   {"BlockDeviceMapping.1.Ebs.DeleteOnTermination", "true"},
+                   {"NetworkInterface.1.DeviceIndex", "0"},
+                   {"NetworkInterface.1.SubnetId", order.subnet},
+                   {"NetworkInterface.1.SecurityGroupId.1", order.group},
+                   {"NetworkInterface.1.AssociatePublicIpAddress", "true"},
+                   {"NetworkInterface.1.DeleteOnTermination", "true"}};
+  if (order.no_cpu_surcharge) params["CreditSpecification.CpuCredits"] = "standard";
+  add_tags(params, {"instance", "volume", "network-interface"}, order.tags);
+  return client.ec2("RunInstances", params, {"InvalidGroup.NotFound"}).text("instancesSet/item/instanceId");
+}
+
+void stop_on_power_off(Client& client, const std::string& id) {
+  Backoff backoff(200ms, 3s);
+  for (const Instant give_up_at = now() + 1min; now() < give_up_at; pause(backoff.next(), client.checkpoint())) {
+    set_attribute(client, id, "InstanceInitiatedShutdownBehavior", "stop");
+    const Xml reply =
+        client.ec2("DescribeInstanceAttribute",
+                   {{"InstanceId", id}, {"Attribute", "instanceInitiatedShutdownBehavior"}}, {kUnknownInstance});
+    if (reply.text("instanceInitiatedShutdownBehavior/value") == "stop") return;
+  }
+  throw Error(
+      fmt::format("AWS does not show that {} will keep its disk when it powers off, so results could be lost", id),
+      "Launch again.");
+}
+
+std::optional<StateChange> terminate_instance(Client& client, const std::string& id) try {
+  const Xml item = client.ec2("TerminateInstances", {{"InstanceId.1", id}}).at("instancesSet/item");
+  return StateChange{item.text("previousState/name"), item.text("currentState/name")};
+} catch (const Failure& failure) {
+  if (failure.code() == kUnknownInstance) return std::nullopt;
+  throw;
+}
+
+void stop_instance(Client& client, const std::string& id) { client.ec2("StopInstances", {{"InstanceId.1", id}}); }
+
+void start_instance(Client& client, const std::string& id) { client.ec2("StartInstances", {{"InstanceId.1", id}}); }
+
+void set_instance_type(Client& client, const std::string& id, const std::string& type) {
+  set_attribute(client, id, "InstanceType", type);
+}
+
+void set_user_data(Client& client, const std::string& id, const std::string& user_data) {
+  set_attribute(client, id, "UserData", to_base64(user_data));
+}
+
+int volume_size(Client& client, const std::string& volume) {
+  return client.ec2("DescribeVolumes", {{"VolumeId.1", volume}}).number("volumeSet/item/size");
+}
+
+void grow_volume(Client& client, const std::string& volume, int gib) {
+  try {
+    client.ec2("ModifyVolume", {{"VolumeId", volume}, {"Size", std::to_string(gib)}});
+  } catch (const Failure& failure) {
+    // A repeat after a lost answer is refused, because the first request is under way.
+    if (failure.code() != "IncorrectModificationState" && volume_size(client, volume) < gib) throw;
+  }
+  // The guest sees the new size from the state "optimizing" on.
+  for (const Instant give_up_at = now() + 5min; now() < give_up_at; pause(500ms, client.checkpoint())) {
+    for (const Xml& change :
+         client.describe("DescribeVolumesModifications", "volumeModificationSet", {{"VolumeId.1", volume}})) {
+      if (change.number("targetSize") >= gib &&
+          is_one_of(change.text("modificationState"), {"optimizing", "completed"}))
+        return;
+    }
+  }
+  throw Error(fmt::format("AWS has not grown {} to {} GiB", volume, gib),
+              "It limits how often a volume changes: try later.");
+}
+
+}  // namespace rrun::aws

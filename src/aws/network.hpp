@@ -1,0 +1,43 @@
+#pragma once
+
+// Regions, subnets and security groups.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "aws/client.hpp"
+#include "aws/tags.hpp"
+
+namespace rrun::aws {
+
+Words enabled_regions(Client& client);
+
+struct Subnet {
+  std::string id;
+  std::string vpc;
+  std::string zone;
+};
+std::vector<Subnet> default_subnets(Client& client);
+std::optional<Subnet> find_subnet(Client& client, const std::string& id);
+
+// Those of `subnets`, all of one VPC, whose route table leads to an internet gateway.
+std::vector<Subnet> public_subnets(Client& client, std::vector<Subnet> subnets);
+
+struct SecurityGroup {
+  std::string id;
+  std::string name;
+  std::string vpc;
+  Tags tags;
+};
+std::vector<SecurityGroup> find_groups(Client& client, const Filters& filters);
+
+// Each of these may be repeated. The group is known by its name, since its creation takes no client token.
+std::string create_group(Client& client, const std::string& name, const std::string& vpc, const Tags& tags);
+void allow_ssh(Client& client, const std::string& group, const std::string& cidr);
+void revoke_ssh(Client& client, const std::string& group, const std::string& cidr);
+
+enum class Deletion { kDeleted, kNotFound, kInUse };
+Deletion delete_group(Client& client, const std::string& group);
+
+}  // namespace rrun::aws

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace rrun::aws {
+
+// A nested setting has the key "BLOCK.KEY".
+using Section = std::map<std::string, std::string>;
+using Sections = std::map<std::string, Section>;
+
+// The syntax of ~/.aws/config and ~/.aws/credentials. A section's name has its words joined by one space, unquoted.
+Sections parse_config_file(std::string_view text, const std::string& name);
+
+// One profile, as the AWS CLI reads it.
+struct Profile {
+  std::string name;
+  bool named_by_flag = false;  // then keys in the environment do not count
+  Section config;
+  Section credentials;
+  Section services;
+
+  // From the credentials file, else the config file, else empty.
+  [[nodiscard]] std::string value(const std::string& key) const;
+};
+
+// `flag` is the value of --profile, or empty. The files are read afresh each time.
+Profile load_profile(const std::string& flag);
+
+// Empty if none is configured.
+std::string default_region(const Profile& profile);
+
+// `service` is a signing name, such as ec2.
+std::string endpoint_url(const Profile& profile, const std::string& service, const std::string& region);
+
+}  // namespace rrun::aws

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "aws/client.hpp"
+
+namespace rrun::aws {
+
+using Tags = std::map<std::string, std::string>;
+
+// Adds tags to a creating call, which makes resource and tags appear together or not at all.
+void add_tags(Params& params, const Words& resource_types, const Tags& tags);
+
+Tags read_tags(const Xml& resource);
+
+}  // namespace rrun::aws

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace rrun {
+
+using Variables = std::map<std::string, std::string>;
+
+Variables current_environment();
+
+// The value of a variable that configures something; an empty one counts as unset.
+std::optional<std::string> environment_value(const std::string& name);
+
+std::filesystem::path home_folder();
+
+// An absolute, normal path with no slash at the end. A leading ~/ is the home folder.
+std::filesystem::path resolve_path(const std::string& path, const std::filesystem::path& relative_to);
+
+// The file that this process runs.
+std::filesystem::path own_executable();
+
+}  // namespace rrun

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
+
+namespace rrun {
+
+struct Command {
+  Words words;
+  fs::path folder;                       // default: ours
+  std::optional<Variables> environment;  // default: ours
+};
+
+// What a child gets besides its command. A stream left at -1 is /dev/null; nothing else is inherited.
+struct ChildSetup {
+  int input = -1;
+  int output = -1;
+  int errors = -1;
+  int extra = -1;  // becomes `kExtraDescriptor`
+  bool own_session = false;
+};
+inline constexpr int kExtraDescriptor = 3;
+
+// The program could not be started at all.
+class SpawnError : public Error {
+ public:
+  SpawnError(const std::string& program, int number);
+  [[nodiscard]] int shell_status() const;  // 127 if it is missing, else 126
+
+ private:
+  int number_;
+};
+
+// A child process, which is killed with its owner unless it was released.
+class Process {
+ public:
+  Process(const Command& command, const ChildSetup& setup);
+  Process(Process&& other) noexcept : pid_(std::exchange(other.pid_, -1)), status_(other.status_) {}
+  Process& operator=(Process&&) = delete;
+  ~Process();
+
+  // The status as a shell gives it (128+N for a signal), or nothing if the child still runs after `patience`.
+  std::optional<int> wait_for(Seconds patience);
+  pid_t release() { return std::exchange(pid_, -1); }
+
+ private:
+  pid_t pid_ = -1;
+  std::optional<int> status_;
+};
+
+int shell_status(int wait_status);
+
+// Turns this process into `command`, or throws `SpawnError`.
+[[noreturn]] void become(const Command& command);
+
+struct Finished {
+  int status = 0;  // 127 if the program is missing, 124 if it ran out of time
+  std::string output;
+  std::string errors;
+
+  [[nodiscard]] bool ok() const { return status == 0; }
+};
+
+Finished run_to_end(const Command& command, Seconds time_limit, const Checkpoint& checkpoint = {});
+
+}  // namespace rrun

@@ -1,0 +1,39 @@
+#include "base/signals.hpp"
+
+#include <fcntl.h>
+
+#include <atomic>
+#include <csignal>
+
+namespace rrun {
+namespace {
+
+std::atomic<int> signal_count;
+
+}  // namespace
+
+void count_signals(std::initializer_list<int> signals) {
+  struct sigaction action {};
+  action.sa_handler = [](int) { ++signal_count; };
+  action.sa_flags = SA_RESTART;
+  for (const int number : signals) ::sigaction(number, &action, nullptr);
+}
+
+int interruptions() { return signal_count; }
+
+void wake_on_child_exit() {
+  struct sigaction action {};
+  action.sa_handler = [](int) {};
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGCHLD, &action, nullptr);
+}
+
+void prepare_standard_streams() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);  // where a parent ignores it, no exit status could be read
+  for (int fd = 0; fd <= 2; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
+
+}  // namespace rrun

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rrun {
+
+using Words = std::vector<std::string>;
+
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);
+
+// Whether `text` is not empty and holds only ASCII letters, digits and characters of `extra`.
+bool is_plain(std::string_view text, std::string_view extra);
+
+std::string_view trim(std::string_view text);
+std::string to_lower(std::string_view text);
+std::string replace_all(std::string_view text, std::string_view old_part, std::string_view new_part);
+std::string join(const Words& words, std::string_view separator);
+void append(Words& words, const Words& more);
+
+// The parts between separators; a separator at the very end starts no further part.
+Words split(std::string_view text, char separator);
+
+// NAME=VALUE, cut at the first '='.
+struct Assignment {
+  std::string name;
+  std::optional<std::string> value;
+};
+Assignment split_assignment(std::string_view text);
+
+// "1 file", "2 files".
+std::string count_of(std::size_t count, std::string_view noun);
+
+// The last `count` lines of a program's output, safe to print.
+std::string last_lines(std::string_view output, std::size_t count);
+
+// Escapes control characters, so that text from elsewhere cannot drive the terminal.
+std::string printable(std::string_view text);
+
+// A user's value for a message: printable, in quotes, and cut short if it is long.
+std::string in_quotes(std::string_view text);
+
+// "Did you mean NAME?" for the candidate that `typed` most resembles, or `otherwise` if none is near.
+std::string suggest(std::string_view typed, const Words& candidates, std::string otherwise);
+
+std::string to_base64(std::string_view bytes);
+
+}  // namespace rrun

@@ -1,0 +1,61 @@
+#include "base/time.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <random>
+#include <string_view>
+#include <thread>
+
+namespace rrun {
+namespace {
+
+std::string format_time(Instant instant, const char* pattern, std::tm* (*split)(const std::time_t*, std::tm*)) {
+  const auto whole = static_cast<std::time_t>(instant.time_since_epoch().count());
+  std::tm parts{};
+  split(&whole, &parts);
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), pattern, &parts)};
+}
+
+}  // namespace
+
+Instant now() { return std::chrono::system_clock::now(); }
+
+std::string to_iso8601(Instant instant) { return format_time(instant, "%Y-%m-%dT%H:%M:%SZ", gmtime_r); }
+
+std::string to_local_time(Instant instant) { return format_time(instant, "%Y-%m-%d %H:%M", localtime_r); }
+
+std::optional<Instant> parse_iso8601(const std::string& text) {
+  std::tm parts{};
+  const char* end = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  if (end == nullptr) end = strptime(text.c_str(), "%Y-%m-%d %H:%M:%S", &parts);
+  if (end == nullptr) return std::nullopt;
+  Instant instant{Seconds(static_cast<double>(timegm(&parts)))};
+  const std::string_view rest = end;
+  const auto sign = rest.find_first_of("+-");
+  std::tm offset{};
+  if (sign != std::string_view::npos && strptime(rest.substr(sign + 1).data(), "%H:%M", &offset) != nullptr) {
+    instant += Seconds(offset.tm_hour * 3600 + offset.tm_min * 60) * (rest[sign] == '+' ? -1 : 1);
+  }
+  return instant;
+}
+
+void pause(Seconds span, const Checkpoint& checkpoint) {
+  const Instant end = now() + span;
+  while (true) {
+    if (checkpoint) checkpoint();
+    const Seconds left = end - now();
+    if (left <= 0s) return;
+    std::this_thread::sleep_for(std::min(left, kCheckpointInterval));
+  }
+}
+
+Seconds Backoff::next() {
+  std::random_device entropy;
+  const Seconds delay = delay_ * std::uniform_real_distribution(0.5, 1.0)(entropy);
+  delay_ = std::min(delay_ * 2, ceiling_);
+  return delay;
+}
+
+}  // namespace rrun

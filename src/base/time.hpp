@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+
+namespace rrun {
+
+using namespace std::chrono_literals;
+
+// Wall-clock time throughout: bills and deadlines go on while a laptop sleeps.
+using Seconds = std::chrono::duration<double>;
+using Instant = std::chrono::time_point<std::chrono::system_clock, Seconds>;
+
+// "No limit" is infinity, so limits combine with plain arithmetic and std::min.
+inline constexpr Seconds kForever{std::numeric_limits<double>::infinity()};
+inline constexpr Instant kNever{kForever};
+
+inline bool is_finite(Seconds span) { return span.count() < kForever.count(); }
+inline bool is_finite(Instant instant) { return is_finite(instant.time_since_epoch()); }
+
+Instant now();
+std::string to_iso8601(Instant instant);
+std::string to_local_time(Instant instant);
+std::optional<Instant> parse_iso8601(const std::string& text);
+
+// Called about ten times a second by everything that waits. It ends the wait by throwing.
+using Checkpoint = std::function<void()>;
+inline constexpr Seconds kCheckpointInterval{0.1};
+
+void pause(Seconds span, const Checkpoint& checkpoint = {});
+
+// Delays that grow up to a ceiling, with jitter so that many clients do not retry in step.
+class Backoff {
+ public:
+  Backoff(Seconds first, Seconds ceiling) : delay_(first), ceiling_(ceiling) {}
+  Seconds next();
+
+ private:
+  Seconds delay_;
+  Seconds ceiling_;
+};
+
+}  // namespace rrun

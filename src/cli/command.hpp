@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace rrun::cli {
+
+class Context;
+
+struct Flag {
+  std::string name;         // with its dashes
+  std::string placeholder;  // empty for a switch
+  std::string help;
+  std::string short_name;
+};
+
+// One row describes a command for the parser, the help, the completions and the manual alike.
+struct CommandSpec {
+  std::string name;
+  std::string operand;  // such as RUN; in brackets if it may be left out
+  std::string summary;
+  std::vector<Flag> flags;
+  int (*run)(Context&);
+  bool takes_command = false;  // after --
+};
+
+const std::vector<CommandSpec>& all_commands();
+
+// A parsed command line.
+struct Invocation {
+  const CommandSpec* command = nullptr;
+  std::string operand;
+  std::vector<std::pair<std::string, std::string>> flags;  // in order; a switch has the value "true"
+  Words job_command;
+
+  [[nodiscard]] std::string value(std::string_view flag) const;
+  [[nodiscard]] bool is_on(std::string_view flag) const;
+};
+
+}  // namespace rrun::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "cli/context.hpp"
+
+// Each returns the exit status.
+namespace rrun::cli {
+
+int launch_command(Context& context);
+
+// inspect_commands.cpp
+int ls_command(Context& context);
+int show_command(Context& context);
+int logs_command(Context& context);
+
+// run_commands.cpp
+int attach_command(Context& context);
+int wait_command(Context& context);
+int cancel_command(Context& context);
+int fetch_command(Context& context);
+int extend_command(Context& context);
+
+// machine_commands.cpp
+int machines_command(Context& context);
+int down_command(Context& context);
+int gc_command(Context& context);
+
+int init_command(Context& context);
+
+}  // namespace rrun::cli

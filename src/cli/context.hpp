@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/command.hpp"
+#include "cli/display.hpp"
+#include "cli/streams.hpp"
+#include "ledger/ledger.hpp"
+#include "provider/discovery.hpp"
+#include "run/follower.hpp"
+
+namespace rrun::cli {
+
+// What one invocation of a command works with.
+class Context {
+ public:
+  void begin(const Invocation& invocation);
+
+  [[nodiscard]] const Invocation& invocation() const { return invocation_; }
+  [[nodiscard]] bool wants_json() const { return invocation_.is_on("--json"); }
+  [[nodiscard]] SearchScope search_scope() const;
+  Display& display() { return display_; }
+
+  // Opened on first use, and brought up to date with machines that have parked meanwhile.
+  Ledger& ledger();
+
+  // The run that the operand names.
+  RunRecord named_run();
+
+  // Keeps the display moving, and ends a wait on Ctrl-C or SIGTERM.
+  Checkpoint checkpoint();
+
+  enum class Shows { kNothing, kEvents, kEverything };
+  Audience audience(Shows shows, const Checkpoint& checkpoint);
+
+  void open_events_file(const std::string& path);
+  void write_event(std::string_view line);
+
+  void report(const Error& error);
+  void remind_of_parked_machines();
+
+ private:
+  Invocation invocation_;
+  Display display_;
+  std::optional<Ledger> ledger_;
+  Fd events_file_;
+};
+
+}  // namespace rrun::cli

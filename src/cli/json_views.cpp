@@ -1,0 +1,155 @@
+#include "cli/json_views.hpp"
+
+#include <cmath>
+
+#include "base/codec.hpp"
+#include "job/target.hpp"
+
+namespace rrun::cli {
+namespace {
+
+using Object = OrderedJson;
+
+std::string document(const Object& value) { return to_json_text(value, 2) + "\n"; }
+
+Object or_null(const std::string& text) { return text.empty() ? Object() : Object(text); }
+Object seconds(Seconds span) { return is_finite(span) ? Object(std::round(span.count() * 1000) / 1000) : Object(); }
+Object moment(std::optional<Instant> instant) { return instant ? Object(to_iso8601(*instant)) : Object(); }
+Object dollars(std::optional<double> amount) { return amount ? Object(std::round(*amount * 1e6) / 1e6) : Object(); }
+
+Object instance_object(const MachineRecord& machine) {
+  if (!is_ec2(machine.target)) return {};
+  const InstancePlan& plan = machine.plan;
+  return {{"id", or_null(machine.instance.id)},
+          {"type", plan.type},
+          {"region", plan.region},
+          {"account", plan.account},
+          {"ami", or_null(plan.ami)},
+          {"disk_gib", plan.disk_gib},
+          {"volume", or_null(machine.instance.volume)},
+          {"address", or_null(machine.instance.address)},
+          {"accelerator", or_null(plan.vendor)},
+          {"devices", plan.devices},
+          {"hourly_usd", dollars(plan.compute_hourly_usd)}};
+}
+
+Object run_object(const RunView& view) {
+  const RunRecord& run = view.run;
+  const Durations took = durations(run.life, now());
+  const Problem& problem = view.problem();
+  return {{"id", run.id},
+          {"name", run.job.name},
+          {"state", state_name(run.life)},
+          {"exit_code", view.exit_code()},
+          {"job_exit_code", run.life.job_exit_code},
+          {"error", or_null(problem.message)},
+          {"cure", or_null(problem.cure)},
+          {"seconds",
+           {{"startup", seconds(took.startup)},
+            {"execution", seconds(took.execution)},
+            {"termination", seconds(took.termination)},
+            {"total", seconds(took.total)}}},
+          {"cost_usd", dollars(view.cost())},
+          {"cost_is_upper_bound", view.machine.bill.is_upper_bound()},
+          {"attempts", run.attempts},
+          {"results", run.job.results},
+          {"result_files", run.result_files},
+          {"result_bytes", run.result_bytes},
+          {"on", run.job.on},
+          {"command", view.command()},
+          {"image", or_null(run.image)},
+          {"max_time", seconds(run.job.limits.max_time)},
+          {"max_cost", dollars(run.job.limits.max_cost)},
+          {"created_at", moment(run.life.created_at)},
+          {"started_at", moment(run.life.started_at)},
+          {"ended_at", moment(run.life.ended_at)},
+          {"supervised", view.supervised},
+          {"cleaned_up", run.life.stage == Stage::kSettled},
+          {"instance", instance_object(view.machine)}};
+}
+
+Object plan_object(const LaunchPlan& plan) {
+  const Job& job = plan.run.job;
+  Object largest = Object::array();
+  for (const auto& [path, size] : largest_paths(plan.upload.manifest))
+    largest.push_back({{"path", path}, {"bytes", size}});
+  return {{"name", job.name},
+          {"on", job.on},
+          {"command", describe_command(job)},
+          {"image", or_null(expected_image(plan))},
+          {"instance", instance_object(plan.machine)},
+          {"hourly_usd", dollars(plan.budget ? plan.machine.plan.hourly_usd() : 0.0)},
+          {"worst_cost_usd", dollars(plan.budget ? plan.budget->worst_cost : 0.0)},
+          {"max_time", seconds(job.limits.max_time)},
+          {"max_cost", dollars(job.limits.max_cost)},
+          {"upload",
+           {{"source", or_null(job.source)},
+            {"files", count_files(plan.upload.manifest)},
+            {"bytes", plan.run.upload_bytes},
+            {"largest", largest},
+            {"left_out", plan.upload.left_out}}}};
+}
+
+Object items_array(const std::vector<Sweep::Item>& items) {
+  Object array = Object::array();
+  for (const Sweep::Item& item : items) array.push_back({{"id", item.id}, {"what", item.what}});
+  return array;
+}
+
+}  // namespace
+
+std::string run_json(const RunView& view) { return document(run_object(view)); }
+
+std::string runs_json(const std::vector<RunView>& views) {
+  Object array = Object::array();
+  for (const RunView& view : views) array.push_back(run_object(view));
+  return document(array);
+}
+
+std::string plan_json(const LaunchPlan& plan) { return document(plan_object(plan)); }
+
+std::string machines_json(const std::vector<MachineView>& machines) {
+  Object array = Object::array();
+  for (const MachineView& machine : machines) {
+    array.push_back({{"id", machine.id},
+                     {"run", machine.run_id},
+                     {"name", machine.name},
+                     {"type", machine.type},
+                     {"region", machine.region},
+                     {"state", machine.state},
+                     {"hourly_usd", dollars(machine.hourly_usd)},
+                     {"in_ledger", machine.in_ledger}});
+  }
+  return document(array);
+}
+
+std::string sweep_json(const Sweep& sweep) {
+  return document({{"cleaned", items_array(sweep.cleaned)},
+                   {"kept", items_array(sweep.kept)},
+                   {"failed", items_array(sweep.failed)}});
+}
+
+std::string logs_json(const std::string& run_id, const std::string& stdout_text, const std::string& stderr_text) {
+  return document({{"id", run_id}, {"stdout", stdout_text}, {"stderr", stderr_text}});
+}
+
+std::string path_json(const std::string& path) { return document({{"path", path}}); }
+
+std::string run_event(const std::string& type, const RunView& view) {
+  return to_json_text(Object{
+      {"type", type}, {"run", view.run.id}, {"time", seconds(now().time_since_epoch())}, {"record", run_object(view)}});
+}
+
+std::string plan_event(const LaunchPlan& plan) {
+  return to_json_text(
+      Object{{"type", "plan"}, {"time", seconds(now().time_since_epoch())}, {"plan", plan_object(plan)}});
+}
+
+std::string error_event(const Error& error) {
+  return to_json_text(Object{{"type", "error"},
+                             {"time", seconds(now().time_since_epoch())},
+                             {"message", mask_tokens(error.what())},
+                             {"cure", error.cure()}});
+}
+
+}  // namespace rrun::cli

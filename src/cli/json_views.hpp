@@ -1,0 +1,29 @@
+#pragma once
+
+// Everything that --json prints. Programs read these: fields may be added, but none changes or goes.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "cli/views.hpp"
+#include "run/housekeeping.hpp"
+#include "run/launch.hpp"
+
+namespace rrun::cli {
+
+std::string run_json(const RunView& view);
+std::string runs_json(const std::vector<RunView>& views);
+std::string plan_json(const LaunchPlan& plan);
+std::string machines_json(const std::vector<MachineView>& machines);
+std::string sweep_json(const Sweep& sweep);
+std::string logs_json(const std::string& run_id, const std::string& stdout_text, const std::string& stderr_text);
+std::string path_json(const std::string& path);
+
+// The lines that a command adds to the supervisor's events: `type` is created, detached or finished.
+std::string run_event(const std::string& type, const RunView& view);
+std::string plan_event(const LaunchPlan& plan);
+std::string error_event(const Error& error);
+
+}  // namespace rrun::cli

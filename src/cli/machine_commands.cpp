@@ -1,0 +1,173 @@
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "cli/commands.hpp"
+#include "cli/json_views.hpp"
+#include "cli/text_views.hpp"
+#include "job/target.hpp"
+#include "provider/ownership.hpp"
+#include "run/housekeeping.hpp"
+#include "run/requests.hpp"
+
+namespace rrun::cli {
+namespace {
+
+std::vector<RunRecord> runs_with_instances(Ledger& ledger) {
+  std::vector<RunRecord> runs = ledger.unsettled_runs();
+  std::erase_if(runs, [](const RunRecord& run) { return !is_ec2(run.job.on) || run.life.stage >= Stage::kReleased; });
+  return runs;
+}
+
+// Reports what could not be searched, and returns the exit status that follows from it.
+int report_problems(Context& context, const Discovery& discovery) {
+  for (const Problem& problem : discovery.problems) context.display().error(problem.message, problem.cure);
+  return discovery.problems.empty() ? 0 : kExitFailure;
+}
+
+std::string where_searched(const Discovery& discovery) {
+  if (discovery.regions.empty()) return "in the ledger; AWS was not searched";
+  return discovery.regions.size() > 3 ? fmt::format("in {} regions", discovery.regions.size())
+                                      : "in " + join(discovery.regions, ", ");
+}
+
+void confirm_loss(Context& context, const Words& run_ids) {
+  if (run_ids.empty()) return;
+  context.display().warn(fmt::format("Results that are not collected will be lost: run {}", join(run_ids, ", ")));
+  if (context.invocation().is_on("--yes") || ::isatty(STDIN_FILENO) == 0 || ::isatty(STDERR_FILENO) == 0) return;
+  print_to_stderr("Go on? [y/N] ");
+  while (!wait_until_ready(STDIN_FILENO, POLLIN, kCheckpointInterval)) context.checkpoint()();
+  std::string answer;
+  read_some(STDIN_FILENO, answer, kKiB);
+  if (!is_one_of(to_lower(trim(answer)), {"y", "yes"}))
+    throw Error("nothing was ended", "`rrun fetch` or `rrun cancel` keeps the results.");
+}
+
+struct Doomed {
+  std::vector<RunRecord> runs;
+  std::vector<FoundInstance> strays;
+  Discovery discovery;
+};
+
+Doomed choose_doomed(Context& context) {
+  const std::string& reference = context.invocation().operand;
+  const bool all = context.invocation().is_on("--all");
+  if (all != reference.empty())
+    throw Error("`rrun down` needs either a machine or --all", "`rrun machines` lists them.");
+  Ledger& ledger = context.ledger();
+  const auto known = find_run_or_instance(ledger, reference);
+  if (known && (known->life.stage != Stage::kSettled || !reference.starts_with("i-"))) return {.runs = {*known}};
+  Doomed doomed{.discovery = discover_with_ledger(ledger, context.search_scope(), context.checkpoint())};
+  if (all) {
+    doomed.runs = runs_with_instances(ledger);
+    const std::string region = context.search_scope().region;
+    std::erase_if(doomed.runs,
+                  [&](auto& run) { return !region.empty() && ledger.machine(run.machine_id).plan.region != region; });
+    doomed.strays = untracked_instances(ledger, doomed.discovery);
+  } else if (known && untracked_instances(ledger, doomed.discovery).empty()) {
+    doomed.runs = {*known};
+  } else {
+    doomed.strays = {pick_instance(doomed.discovery, reference)};
+  }
+  return doomed;
+}
+
+// One that fails must not keep the others billing.
+template <class Item, class Action>
+int for_each_reporting(Context& context, const std::vector<Item>& items, Action action) {
+  int status = 0;
+  for (const Item& item : items) {
+    try {
+      action(item);
+    } catch (const Error& error) {
+      context.report(error);
+      status = kExitFailure;
+    }
+  }
+  return status;
+}
+
+}  // namespace
+
+int machines_command(Context& context) {
+  Ledger& ledger = context.ledger();
+  const Discovery discovery = discover_with_ledger(ledger, context.search_scope(), context.checkpoint());
+  std::vector<MachineView> machines;
+  for (const RunRecord& run : runs_with_instances(ledger)) {
+    MachineRecord machine = ledger.machine(run.machine_id);
+    for (const FoundInstance& found : discovery.instances) {  // AWS may know more than the ledger
+      if (found.tag(kRunTag) != run.id) continue;
+      machine.instance.id = found.instance.id;
+      machine.instance.type = found.instance.type;
+      machine.instance.state = found.instance.state;
+    }
+    if (!is_one_of(machine.instance.state, {"", "shutting-down", "terminated"}))
+      machines.push_back(MachineView::of(run, machine, true));
+  }
+  for (const FoundInstance& found : untracked_instances(ledger, discovery)) {
+    const Adoption records = reconstruct(found, context.checkpoint());
+    machines.push_back(MachineView::of(records.run, records.machine, false));
+  }
+  if (context.wants_json()) {
+    print(machines_json(machines));
+  } else {
+    print(machines.empty() ? fmt::format("No machines {}\n", where_searched(discovery)) : machines_table(machines));
+  }
+  return report_problems(context, discovery);
+}
+
+int down_command(Context& context) {
+  Ledger& ledger = context.ledger();
+  Doomed doomed = choose_doomed(context);
+  Words uncollected;
+  for (const RunRecord& run : doomed.runs) {
+    if (run.life.stage > Stage::kPreparing && run.life.stage < Stage::kCollected) uncollected.push_back(run.id);
+  }
+  for (const FoundInstance& found : doomed.strays) uncollected.push_back(found.tag(kRunTag));
+  confirm_loss(context, uncollected);
+
+  int status = report_problems(context, doomed.discovery);
+  status |= for_each_reporting(context, doomed.strays, [&](const FoundInstance& found) {
+    doomed.runs.push_back(
+        ledger.run(adopt(ledger, found, default_results_folder(found.tag(kRunTag)), context.checkpoint())));
+  });
+  Words discarded;
+  status |= for_each_reporting(context, doomed.runs, [&](const RunRecord& run) {
+    if (run.life.stage < Stage::kCollected) refuse_other_account(ledger, run.id);
+    discard(ledger, run.id);
+    discarded.push_back(run.id);
+  });
+  const auto supervisors = start_unfinished_clean_ups(ledger);  // all at once
+  std::vector<RunView> ended;
+  status |= for_each_reporting(context, discarded, [&](const std::string& id) {
+    Follower follower(ledger, id);
+    RunRecord run = follower.follow_to(Stage::kReleased, context.checkpoint());
+    const std::string instance = ledger.machine(run.machine_id).instance.id;
+    context.display().note(instance.empty() ? fmt::format("Run {} is ended", id)
+                                            : fmt::format("Terminated {} of run {}", instance, id));
+    if (context.invocation().is_on("--wait-cleanup")) run = follower.follow_to_the_very_end(context.checkpoint());
+    ended.push_back(RunView::of(ledger, run));
+  });
+  if (doomed.runs.empty() && status == 0) context.display().note("No machines " + where_searched(doomed.discovery));
+  if (context.wants_json()) print(runs_json(ended));
+  return status;
+}
+
+int gc_command(Context& context) {
+  const std::string age = context.invocation().value("--prune-logs");
+  const Seconds keep_logs_for = age.empty() ? kForever : parse_duration(age);
+  Sweep report = sweep(context.ledger(), context.search_scope(), context.checkpoint());
+  if (is_finite(keep_logs_for)) prune_logs(context.ledger(), keep_logs_for, report);
+  std::string text;
+  for (const Sweep::Item& item : report.cleaned) text += fmt::format("{}: {}\n", item.id, item.what);
+  for (const Sweep::Item& item : report.kept) text += fmt::format("{}: kept, as it is {}\n", item.id, item.what);
+  print(context.wants_json()                    ? sweep_json(report)
+        : text.empty() && report.failed.empty() ? "Nothing to clean up\n"
+                                                : text);
+  for (const Sweep::Item& item : report.failed) context.display().error(fmt::format("{}: {}", item.id, item.what), "");
+  return report.failed.empty() ? 0 : kExitFailure;
+}
+
+}  // namespace rrun::cli

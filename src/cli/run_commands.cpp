@@ -1,0 +1,138 @@
+#include "base/units.hpp"
+#include "cli/commands.hpp"
+#include "cli/conclusion.hpp"
+#include "cli/text_views.hpp"
+#include "job/target.hpp"
+#include "provider/ownership.hpp"
+#include "run/housekeeping.hpp"
+#include "run/launch.hpp"
+#include "run/requests.hpp"
+
+namespace rrun::cli {
+namespace {
+
+using Shows = Context::Shows;
+
+Follower follower_for(Context& context, const std::string& run_id, Shows shows) {
+  Follower follower(context.ledger(), run_id, context.audience(shows, context.checkpoint()));
+  if (shows == Shows::kEvents) follower.skip_past_events();
+  return follower;
+}
+
+int follow_to_end(Context& context, Follower& follower) try {
+  return see_through(context, follower, context.invocation().is_on("--wait-cleanup"), context.checkpoint());
+} catch (const Cancelled&) {
+  context.display().settle();
+  context.display().note(fmt::format("Detached; run {} goes on in the background", follower.run().id));
+  throw;
+}
+
+// The run that the operand names, which may have been launched from another computer.
+RunRecord run_to_fetch(Context& context) {
+  const std::string& reference = context.invocation().operand;
+  if (auto run = find_run_or_instance(context.ledger(), reference)) return *run;
+  const Discovery discovery = discover_with_ledger(context.ledger(), context.search_scope(), context.checkpoint());
+  const FoundInstance found = pick_instance(discovery, reference);
+  if (!is_one_of(found.instance.state, {"stopping", "stopped"})) {
+    throw Error(fmt::format("instance {} is still {}, and only the computer that started it has its key",
+                            found.instance.id, found.instance.state),
+                "It parks when its job is over: fetch it then.");
+  }
+  const fs::path results = default_results_folder(found.tag(kRunTag));
+  return context.ledger().run(adopt(context.ledger(), found, results, context.checkpoint()));
+}
+
+RunRecord redirect_results(Context& context, const RunRecord& run) {
+  const std::string asked = context.invocation().value("--results");
+  const fs::path folder = asked.empty() ? fs::path(run.job.results) : resolve_path(asked, ".");
+  if (folder != run.job.results && run.life.stage >= Stage::kCollected) {
+    throw Error(fmt::format("the results of run {} were already collected, to {}", run.id, printable(run.job.results)),
+                "Copy them from there.");
+  }
+  if (run.life.stage < Stage::kCollected) check_results_folder(folder);
+  if (folder == run.job.results) return run;
+  return context.ledger().update_run(run.id, [&](RunRecord& changed) { changed.job.results = folder; });
+}
+
+void throw_if_set(const Problem& problem) {
+  if (problem) throw Error(problem.message, problem.cure);
+}
+
+}  // namespace
+
+int attach_command(Context& context) {
+  Follower follower = follower_for(context, context.named_run().id, Shows::kEverything);
+  return follow_to_end(context, follower);
+}
+
+int wait_command(Context& context) {
+  context.display().set_quiet(true);
+  Follower follower = follower_for(context, context.named_run().id, Shows::kNothing);
+  return follow_to_end(context, follower);
+}
+
+int cancel_command(Context& context) {
+  const RunRecord run = context.named_run();
+  Follower follower = follower_for(context, run.id, Shows::kEvents);
+  if (run.life.stage < Stage::kEnded) {
+    if (!is_supervised(context.ledger().home().run(run.id))) refuse_other_account(context.ledger(), run.id);
+    request_cancel(context.ledger().home().run(run.id));
+  } else {
+    context.display().note("The job had already ended");
+  }
+  follow_to_end(context, follower);
+  return 0;
+}
+
+int fetch_command(Context& context) {
+  RunRecord run = redirect_results(context, run_to_fetch(context));
+  if (run.life.stage == Stage::kPreparing) {
+    context.display().note("The job has not started, so there is nothing to fetch");
+    publish_state(context, run);
+    return 0;
+  }
+  Follower follower = follower_for(context, run.id, Shows::kEvents);
+  const int request = run.life.stage < Stage::kEnded ? request_fetch(context.ledger(), run.id) : 0;
+  const auto is_answered = [request](const RunRecord& seen) {
+    return seen.life.stage >= Stage::kCollected ||
+           (seen.life.stage == Stage::kRunning && seen.fetch.answered >= request);
+  };
+  run = follower.follow_until(is_answered, context.checkpoint());
+  if (run.life.stage >= Stage::kCollected) {
+    follow_to_end(context, follower);
+    return run.life.results_lost ? kExitFailure : 0;
+  }
+  throw_if_set(run.fetch.problem);
+  context.display().note(results_line(run) + " so far; the job goes on");
+  if (run.busy_files > 0)
+    context.display().note(fmt::format("Left for later: {} that the job is writing", count_of(run.busy_files, "file")));
+  publish_state(context, run);
+  return 0;
+}
+
+int extend_command(Context& context) {
+  const Invocation& invocation = context.invocation();
+  const Extension extension{invocation.value("--max-time"), invocation.value("--max-cost"), invocation.value("--disk")};
+  if (extension.max_time.empty() && extension.max_cost.empty() && extension.disk.empty()) {
+    throw Error("nothing to extend was given", "Give --max-time, --max-cost or --disk.");
+  }
+  const std::string id = context.named_run().id;
+  Follower follower = follower_for(context, id, Shows::kEvents);
+  const int request = request_extension(context.ledger(), id, extension);
+  const auto is_answered = [request](const RunRecord& seen) {
+    return seen.extend.answered >= request || seen.life.stage > Stage::kRunning;
+  };
+  const RunRecord run = follower.follow_until(is_answered, context.checkpoint());
+  if (run.extend.answered < request) throw Error("it is too late: the job has ended");
+  throw_if_set(run.extend.problem);
+
+  const InstancePlan plan = context.ledger().machine(run.machine_id).plan;
+  if (!extension.disk.empty()) context.display().note(fmt::format("The disk now has {}G", plan.disk_gib));
+  context.display().note(is_ec2(run.job.on)
+                             ? budget_line(run.job, plan_budget(run.job, plan.worst_hourly_usd(), run.upload_bytes))
+                             : "The limit on the running time is now " + format_duration(run.job.limits.max_time));
+  publish_state(context, run);
+  return 0;
+}
+
+}  // namespace rrun::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <exception>
+#include <string_view>
+#include <vector>
+
+#include "base/text.hpp"
+#include "base/time.hpp"
+
+namespace rrun::cli {
+
+// Whoever read our output has left, as `head` does.
+class ReaderGone : public std::exception {};
+
+// A reader that is slow does not keep `checkpoint` from being called.
+void write_stream(int fd, std::string_view bytes, const Checkpoint& checkpoint);
+
+void print(std::string_view text);
+void print_to_stderr(std::string_view text);
+
+// Columns with two spaces between them. Cells are made printable.
+std::string format_table(const std::vector<Words>& rows);
+
+}  // namespace rrun::cli

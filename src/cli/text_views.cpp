@@ -1,0 +1,179 @@
+#include "cli/text_views.hpp"
+
+#include "base/units.hpp"
+#include "cli/streams.hpp"
+
+namespace rrun::cli {
+namespace {
+
+constexpr std::uint64_t kLargeUpload = 100 * kMiB;
+constexpr std::size_t kMostLeftOutShown = 12;
+
+std::string short_path(const fs::path& path) {
+  std::error_code deleted;
+  const std::string relative = path.lexically_relative(fs::current_path(deleted));
+  return printable(relative.empty() || relative.starts_with("..") ? path.native() : relative);
+}
+
+std::string cost_text(const RunView& view) {
+  const auto cost = view.cost();
+  if (!cost) return "unknown";
+  return (view.machine.bill.is_upper_bound() ? "at most " : "") + format_usd(*cost);
+}
+
+std::string times_text(const RunRecord& run) {
+  const Durations took = durations(run.life, now());
+  return fmt::format("startup {}, execution {}, termination {}, total {}", format_duration(took.startup),
+                     format_duration(took.execution), format_duration(took.termination), format_duration(took.total));
+}
+
+Words instance_lines(const LaunchPlan& launch) {
+  const InstancePlan& plan = launch.machine.plan;
+  const std::string devices = plan.devices > 0 ? fmt::format(" ({} x {})", plan.devices, plan.device_name) : "";
+  const std::string price =
+      plan.compute_hourly_usd ? fmt::format("${:.6g}/h", *plan.compute_hourly_usd) : "price unknown";
+  return {fmt::format("{}{} in {}: {}, plus {}/h for a {}G disk and the address", plan.type, devices, plan.region,
+                      price, format_usd(plan.disk_hourly() + kAddressHourlyUsd), plan.disk_gib),
+          budget_line(launch.run.job, launch.budget.value()),
+          fmt::format("Extra: data transfer out of AWS, and {} a day for the disk if it parks",
+                      format_usd(plan.disk_hourly() * 24))};
+}
+
+Words upload_lines(const LaunchPlan& plan, bool in_full) {
+  if (plan.run.job.source.empty()) return in_full ? Words{"Upload: nothing"} : Words{};
+  const Manifest& manifest = plan.upload.manifest;
+  Words lines;
+  if (in_full || plan.run.upload_bytes >= kLargeUpload) {
+    Words largest;
+    for (const auto& [path, size] : largest_paths(manifest))
+      largest.push_back(fmt::format("{} ({})", printable(path), format_size(size)));
+    lines.push_back(fmt::format("Upload: {}, {}, from {}", count_of(count_files(manifest), "file"),
+                                format_size(plan.run.upload_bytes), short_path(plan.run.job.source)));
+    if (!largest.empty()) lines.push_back("Largest: " + join(largest, ", "));
+  }
+  Words folders = plan.upload.left_out;
+  if (folders.size() > kMostLeftOutShown && !in_full) {
+    folders.resize(kMostLeftOutShown);
+    folders.push_back(fmt::format("and {} more", plan.upload.left_out.size() - kMostLeftOutShown));
+  }
+  if (!folders.empty()) lines.push_back("Folders left out: " + printable(join(folders, ", ")));
+  return lines;
+}
+
+std::string outcome_text(const Lifecycle& life) {
+  switch (life.outcome) {
+    case Outcome::kSucceeded: return "succeeded";
+    case Outcome::kCancelled: return "was cancelled";
+    case Outcome::kLimit: return "was ended by a limit";
+    case Outcome::kLost: return "was lost";
+    default:
+      return life.job_exit_code ? fmt::format("failed: the job exited with status {}", *life.job_exit_code) : "failed";
+  }
+}
+
+std::string shortened(const std::string& text) {
+  constexpr std::size_t kWidth = 48;
+  std::size_t end = kWidth - 3;
+  if (text.size() <= kWidth) return text;
+  while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;  // not inside a character
+  return text.substr(0, end) + "...";
+}
+
+}  // namespace
+
+std::string budget_line(const Job& job, const Budget& budget) {
+  if (!is_finite(budget.power_off_by)) return "Worst case: no limit is set, so it bills until the job ends";
+  const std::string stop = budget.capped
+                               ? fmt::format("{} after the launch, to keep --max-cost", format_duration(budget.stop_by))
+                               : fmt::format("after running {}", format_duration(job.limits.max_time));
+  return fmt::format("Worst case: {}; the job is stopped {}",
+                     budget.worst_cost ? format_usd(*budget.worst_cost) : "unknown", stop);
+}
+
+Words plan_lines(const LaunchPlan& plan, bool dry_run) {
+  const Job& job = plan.run.job;
+  Words lines = {dry_run ? fmt::format("Would run on {}: {}", job.on, printable(describe_command(job)))
+                         : fmt::format("Run {} ({}) on {}", plan.run.id, job.name, job.on)};
+  if (plan.budget) append(lines, instance_lines(plan));
+  if (plan.budget && is_finite(plan.budget->power_off_by) && !dry_run) {
+    lines.push_back(fmt::format("To allow more: rrun extend {} {}", plan.run.id,
+                                plan.budget->capped ? "--max-cost +10" : "--max-time +12h"));
+  }
+  if (dry_run) {
+    const InstancePlan& instance = plan.machine.plan;
+    if (plan.budget) lines.push_back(fmt::format("AMI: {} ({})", instance.ami, printable(instance.ami_name)));
+    if (plan.budget)
+      lines.push_back("SSH: " +
+                      (instance.owns_group ? "from " + instance.cidr : "as " + job.aws.security_group + " allows"));
+    lines.push_back("Image: " + (expected_image(plan).empty() ? "none" : expected_image(plan)));
+  }
+  append(lines, upload_lines(plan, dry_run));
+  return lines;
+}
+
+std::string results_line(const RunRecord& run) {
+  return fmt::format("Results: {} ({}, {})", short_path(run.job.results), count_of(run.result_files, "file"),
+                     format_size(run.result_bytes));
+}
+
+Words summary_lines(const RunView& view) {
+  Words lines = {fmt::format("Run {} {}", view.run.id, outcome_text(view.run.life)), "Time: " + times_text(view.run),
+                 "Estimated cost: " + cost_text(view)};
+  if (view.run.result_files > 0) lines.push_back(results_line(view.run));
+  return lines;
+}
+
+std::string run_details(const RunView& view) {
+  const RunRecord& run = view.run;
+  const Limits& limits = run.job.limits;
+  const InstanceState& instance = view.machine.instance;
+  const bool is_unattended = !view.supervised && !run.life.parked && run.life.stage < Stage::kCollected;
+  const auto exit_code = view.exit_code();
+  std::vector<Words> rows = {
+      {"Run", run.id},
+      {"Name", run.job.name},
+      {"State", state_name(run.life) +
+                    (is_unattended ? fmt::format(" when last seen; `rrun attach {}` catches up", run.id) : "")},
+      {"Exit status", exit_code ? std::to_string(*exit_code) : ""},
+      {"Error", replace_all(view.problem().message, "\n", " ")},
+      {"What to do", view.problem().cure},
+      {"On", run.job.on},
+      {"Instance",
+       instance.id.empty() ? "" : fmt::format("{} in {}, {}", instance.id, view.machine.plan.region, instance.state)},
+      {"Image", run.image},
+      {"Command", view.command()},
+      {"Launched", to_local_time(run.life.created_at)},
+      {"Max time", is_finite(limits.max_time) ? format_duration(limits.max_time) : ""},
+      {"Max cost", limits.max_cost ? format_usd(*limits.max_cost) : ""},
+      {"Time", times_text(run)},
+      {"Estimated cost", cost_text(view)},
+      {"Results", run.job.results}};
+  std::erase_if(rows, [](const Words& row) { return row[1].empty(); });
+  return format_table(rows);
+}
+
+std::string runs_table(const std::vector<RunView>& views) {
+  std::vector<Words> rows = {{"ID", "NAME", "STATE", "EXIT", "ON", "LAUNCHED", "TIME", "COST", "COMMAND"}};
+  for (const RunView& view : views) {
+    const RunRecord& run = view.run;
+    const auto exit_code = view.exit_code();
+    rows.push_back({run.id, run.job.name, state_name(run.life), exit_code ? std::to_string(*exit_code) : "-",
+                    run.job.on, to_local_time(run.life.created_at), format_duration(durations(run.life, now()).total),
+                    cost_text(view), shortened(view.command())});
+  }
+  return format_table(rows);
+}
+
+std::string machines_table(const std::vector<MachineView>& machines) {
+  std::vector<Words> rows = {{"MACHINE", "RUN", "NAME", "TYPE", "REGION", "STATE", "PER HOUR", "PER DAY"}};
+  for (const MachineView& machine : machines) {
+    const auto per = [&](double hours) {
+      return machine.hourly_usd ? format_usd(*machine.hourly_usd * hours) : "unknown";
+    };
+    rows.push_back(
+        {machine.id, machine.run_id, machine.name, machine.type, machine.region, machine.state, per(1), per(24)});
+  }
+  return format_table(rows);
+}
+
+}  // namespace rrun::cli

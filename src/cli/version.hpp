@@ -1,0 +1,7 @@
+#pragma once
+
+namespace rrun::cli {
+
+const char* version();
+
+}  // namespace rrun::cli

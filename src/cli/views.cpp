@@ -1,0 +1,63 @@
+#include "cli/views.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "run/job_setting.hpp"
+
+namespace rrun::cli {
+
+RunView RunView::of(Ledger& ledger, RunRecord run) {
+  MachineRecord machine = ledger.machine(run.machine_id);
+  const bool supervised = run.life.stage != Stage::kSettled && is_supervised(ledger.home().run(run.id));
+  return {std::move(run), std::move(machine), supervised};
+}
+
+std::optional<int> RunView::exit_code() const {
+  return run.life.stage >= Stage::kCollected || run.life.parked ? rrun::exit_code(run.life) : std::nullopt;
+}
+
+// A run that was found by its tags has none.
+std::string RunView::command() const {
+  return run.job.command.empty() && run.job.script.empty() ? "" : describe_command(run.job);
+}
+
+MachineView MachineView::of(const RunRecord& run, const MachineRecord& machine, bool in_ledger) {
+  const InstanceState& instance = machine.instance;
+  return {instance.id,
+          run.id,
+          run.job.name,
+          instance.type,
+          machine.plan.region,
+          instance.state == "stopped" ? "parked" : instance.state,
+          machine.bill.hourly_now(),
+          in_ledger};
+}
+
+std::vector<std::pair<std::string, std::uint64_t>> largest_paths(const Manifest& manifest) {
+  constexpr std::size_t kMostShown = 5;
+  std::map<std::string, std::uint64_t> sizes;
+  for (const Entry& entry : manifest) {
+    const auto slash = entry.path.find('/');
+    if (entry.size > 0) sizes[slash == std::string::npos ? entry.path : entry.path.substr(0, slash + 1)] += entry.size;
+  }
+  std::vector<std::pair<std::string, std::uint64_t>> largest(sizes.begin(), sizes.end());
+  std::ranges::stable_sort(largest, std::greater(), [](const auto& item) { return item.second; });
+  largest.resize(std::min(largest.size(), kMostShown));
+  for (auto& item : largest) {  // a folder that is one large file is better known by that file
+    const auto is_most_of_it = [&](const Entry& entry) {
+      return entry.path.starts_with(item.first) && entry.size > item.second / 10 * 9;
+    };
+    const auto file = item.first.ends_with('/') ? std::ranges::find_if(manifest, is_most_of_it) : manifest.end();
+    if (file != manifest.end()) item = {file->path, file->size};
+  }
+  return largest;
+}
+
+std::string expected_image(const LaunchPlan& plan) try {
+  return choose_image(plan.run.job, plan.machine.plan, devices_of(plan.machine.plan, {})).image;
+} catch (const Error&) {
+  return "one that fits the driver";
+}
+
+}  // namespace rrun::cli

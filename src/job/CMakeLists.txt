@@ -1,0 +1,1 @@
+rrun_layer(job USES base LIBRARIES yaml-cpp)

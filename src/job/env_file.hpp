@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/environment.hpp"
+
+namespace rrun {
+
+// Reads NAME=VALUE lines with comments, `export` and quotes. Nothing is expanded, and no message shows a value.
+// A name alone takes its value from `outside`, as in Docker's env files.
+Variables parse_env_file(std::string_view text, const std::string& name, const Variables& outside);
+
+}  // namespace rrun

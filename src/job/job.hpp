@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/text.hpp"
+#include "base/time.hpp"
+
+namespace rrun {
+
+struct Limits {
+  Seconds max_time = kForever;
+  std::optional<double> max_cost;
+};
+
+struct AwsOptions {
+  std::string region;
+  std::string profile;
+  std::string ami;
+  std::string ssh_user;
+  std::optional<int> disk_gib;
+  std::string subnet;
+  std::string security_group;
+  std::string ssh_cidr;
+  Words tags;  // KEY=VALUE
+};
+
+// What the user asked for, whether by flags, job file or Python. Empty text means "not given"; local paths are
+// absolute.
+struct Job {
+  Words command;       // runs without a shell
+  std::string script;  // or this does, under sh -c
+  Words params;        // see params.hpp
+  std::string on = "local";
+  std::string name;
+
+  std::string source;  // empty: nothing is sent
+  Words excludes;
+  Words outputs;
+  std::string results;
+  Seconds mirror = kForever;
+
+  std::string image;
+  Words docker_args;
+  std::optional<std::string> runtime_args;
+  std::string setup;
+  std::string remote_dir;
+
+  Words env;  // NAME=VALUE; of two with one name the later wins
+  std::string env_file;
+  Words secrets;  // names only
+
+  Limits limits;
+  Seconds boot_timeout = 15min;
+  Seconds hold = 5min;
+  Seconds grace = 30s;
+
+  AwsOptions aws;
+
+  bool had_tokens = false;  // some text above was masked before it was stored, so it can no longer be run
+};
+
+// A job, and how the launching command itself should behave.
+struct LaunchRequest {
+  Job job;
+  bool no_source = false;
+  bool detach = false;
+  bool dry_run = false;
+  bool wait_cleanup = false;
+  bool quiet = false;
+  std::string events;
+  Words warnings;
+};
+
+}  // namespace rrun

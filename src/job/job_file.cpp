@@ -1,0 +1,175 @@
+#include "job/job_file.hpp"
+
+#include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/yaml.h>
+
+#include <set>
+#include <sstream>
+
+#include "base/error.hpp"
+#include "job/text_file.hpp"
+
+namespace rrun {
+namespace {
+
+// Aliases can make a small file expand without end.
+constexpr std::size_t kMostExpandedBytes = 8 * kMaxTextFileSize;
+constexpr std::size_t kMostValues = 10'000;
+
+// Stops the parser as soon as nesting or the number of documents passes the limit.
+class OutlineCheck : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (++documents_ > 8) throw YAML::ParserException(mark, "this is not one YAML document");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& /*value*/) override {}
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                       YAML::EmitterStyle::value /*style*/) override {
+    descend(mark);
+  }
+  void OnSequenceEnd() override { --depth_; }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {
+    descend(mark);
+  }
+  void OnMapEnd() override { --depth_; }
+
+ private:
+  void descend(const YAML::Mark& mark) {
+    if (++depth_ > kMaxJobFileNesting) {
+      throw YAML::ParserException(mark, fmt::format("nested deeper than the limit of {} levels", kMaxJobFileNesting));
+    }
+  }
+
+  int depth_ = 0;
+  int documents_ = 0;
+};
+
+class JobFileReader {
+ public:
+  JobFileReader(std::string text, std::string name, std::filesystem::path folder)
+      : text_(std::move(text)), name_(std::move(name)), folder_(std::move(folder)) {}
+
+  Settings read() {
+    bool seen_document = false;
+    for (const YAML::Node& document : load()) {
+      if (document.IsNull()) continue;
+      if (std::exchange(seen_document, true)) fail(document, "a second document starts here", "Keep one job a file.");
+      if (!document.IsMap()) fail(document, "expected lines of the form key: value", "`rrun init` writes an example.");
+      refuse_repeated_keys(document);
+      for (const auto& entry : document) read_entry(entry.first, entry.second);
+    }
+    return std::move(settings_);
+  }
+
+ private:
+  [[nodiscard]] std::vector<YAML::Node> load() const {
+    try {
+      std::istringstream stream(text_);
+      YAML::Parser parser(stream);
+      for (OutlineCheck check; parser.HandleNextDocument(check);) continue;
+      return YAML::LoadAll(text_);
+    } catch (const YAML::Exception& error) {
+      throw Error(fmt::format("{}:{}: {}", name_, error.mark.line + 1, printable(error.msg)),
+                  "Mend the YAML there: indent with spaces, and put a value in quotes if it holds ': ' or brackets.");
+    }
+  }
+
+  [[noreturn]] void fail(const YAML::Node& at, std::string_view problem, std::string cure) const {
+    throw Error(fmt::format("{}:{}: {}", name_, at.Mark().line + 1, problem), std::move(cure));
+  }
+
+  void refuse_repeated_keys(const YAML::Node& map) const {
+    std::set<std::string> seen;
+    for (const auto& entry : map) {
+      if (!seen.insert(scalar(entry.first)).second) {
+        fail(entry.first, fmt::format("{} is given twice", in_quotes(scalar(entry.first))), "Keep one of them.");
+      }
+    }
+  }
+
+  // The text as written. The parser drops that of null and ~, which are good words in a command.
+  [[nodiscard]] std::string scalar(const YAML::Node& node) const {
+    if (node.IsScalar()) return node.Scalar();
+    if (!node.IsNull()) fail(node, "expected a single value here", "If it is text with ': ' or brackets, quote it.");
+    const auto position = std::min(static_cast<std::size_t>(node.Mark().pos), text_.size());
+    for (const std::string_view spelling : {"null", "Null", "NULL", "~"}) {
+      if (text_.compare(position, spelling.size(), spelling) == 0) return std::string(spelling);
+    }
+    fail(node, "a value is missing", "Write \"\" for empty text.");
+  }
+
+  void read_entry(const YAML::Node& key_node, const YAML::Node& value) {
+    key_ = replace_all(scalar(key_node), "-", "_");
+    origin_ = fmt::format("{}:{}: {}", name_, key_node.Mark().line + 1, key_);
+    const Option* option = find_option(key_);
+    if (option == nullptr && key_ != kCommandKey) {
+      Words keys = {std::string(kCommandKey)};
+      for (const Option& known : all_options()) keys.push_back(known.key);
+      fail(key_node, "unknown key " + in_quotes(scalar(key_node)),
+           suggest(key_, keys, "`rrun launch --help` lists the options, which are also the keys."));
+    }
+    if (value.IsNull()) return;
+    if (option == nullptr && value.IsScalar()) key_ = kScriptKey;
+    if (value.IsMap() && option != nullptr && option->shape == Option::Shape::kPairs) {
+      refuse_repeated_keys(value);
+      for (const auto& pair : value) read_pair(pair.first, pair.second);
+    } else if (value.IsSequence() && key_ == "setup") {
+      add(value, "");
+      for (const YAML::Node& line : value) settings_.back().value += counted(line, scalar(line)) + "\n";
+    } else if (value.IsSequence() && (option == nullptr || option->repeats())) {
+      for (const YAML::Node& item : value) add(item, scalar(item));
+    } else {
+      add(value, scalar(value));
+    }
+  }
+
+  void read_pair(const YAML::Node& name_node, const YAML::Node& value) {
+    const std::string name = scalar(name_node);
+    if (contains(name, "="))
+      fail(name_node, fmt::format("the name {} holds '='", in_quotes(name)), "Write NAME: VALUE.");
+    if (key_ != "params") return add(name_node, value.IsNull() ? name : name + "=" + scalar(value));
+    const std::string word = value.IsScalar() && value.Tag() == "?" ? to_lower(value.Scalar()) : "";  // "?": unquoted
+    if (value.IsNull() || word == "false") return add(name_node, "!" + name);
+    if (word == "true" || value.IsSequence()) add(name_node, name);
+    if (value.IsSequence()) {
+      for (const YAML::Node& item : value) add(item, name + "+=" + scalar(item));
+    } else if (word != "true") {
+      add(name_node, name + "=" + scalar(value));
+    }
+  }
+
+  std::string counted(const YAML::Node& at, std::string value) {
+    expanded_bytes_ += value.size();
+    if (expanded_bytes_ > kMostExpandedBytes || settings_.size() >= kMostValues) {
+      fail(at, fmt::format("more than the limit of {} values or {}", kMostValues, format_size(kMostExpandedBytes)),
+           "Put long data in a file of the source folder.");
+    }
+    return value;
+  }
+
+  void add(const YAML::Node& at, std::string value) {
+    settings_.push_back({key_, counted(at, std::move(value)), origin_, folder_, true});
+  }
+
+  std::string text_;
+  std::string name_;
+  std::filesystem::path folder_;
+  std::string key_;
+  std::string origin_;
+  Settings settings_;
+  std::size_t expanded_bytes_ = 0;
+};
+
+}  // namespace
+
+Settings parse_job_file(const std::string& text, const std::string& name, const std::filesystem::path& folder) {
+  return JobFileReader(text, name, folder).read();
+}
+
+}  // namespace rrun

@@ -1,0 +1,147 @@
+#include "job/options.hpp"
+
+#include <algorithm>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/shell.hpp"
+#include "base/units.hpp"
+#include "job/params.hpp"
+#include "job/target.hpp"
+#include "job/values.hpp"
+
+namespace rrun {
+namespace {
+
+using enum Option::Shape;
+using enum Option::Scope;
+using R = LaunchRequest&;
+using S = const Setting&;
+
+std::string local_path(S s) { return resolve_path(checked::not_empty(s.value), s.folder); }
+
+std::vector<Option> file_options() {
+  return {
+      {"source", kSingle, "DIR", "Folder to send, less what .gitignore and .rrunignore exclude (default: .)",
+       [](R r, S s) {
+         r.job.source = local_path(s);
+         r.no_source = false;
+       }},
+      {"no_source", kSwitch, "", "Send no folder", [](R r, S s) { r.no_source = checked::boolean(s.value); }},
+      {"exclude", kList, "PATTERN", "Also leave out what this .gitignore pattern matches",
+       [](R r, S s) { r.job.excludes.push_back(checked::not_empty(s.value)); }},
+      {"output", kList, "PATH", "Bring back only this path or glob (default: all that the job made or changed)",
+       [](R r, S s) { r.job.outputs.push_back(checked::output_path(s.value)); }},
+      {"results", kSingle, "DIR", "Where results go (default: rrun-results/RUN_ID)",
+       [](R r, S s) { r.job.results = local_path(s); }},
+      {"mirror", kSingle, "DURATION|off", "How often results are copied out while the job runs (default: off)",
+       [](R r, S s) { r.job.mirror = parse_limit(s.value); }},
+      {"remote_dir", kSingle, "DIR", "Where runs live on an SSH host (default: ~/.rrun)",
+       [](R r, S s) { r.job.remote_dir = checked::not_empty(s.value); }, kOwnHosts},
+  };
+}
+
+std::vector<Option> program_options() {
+  return {
+      {"image", kSingle, "IMAGE|none", "Container to run in (default: on EC2 one that fits the driver, else none)",
+       [](R r, S s) { r.job.image = checked::image(s.value); }},
+      {"docker_arg", kList, "ARG", "One more argument for docker run",
+       [](R r, S s) { r.job.docker_args.push_back(s.value); }},
+      {"runtime_args", kSingle, "ARGS", "Docker arguments to use in place of the accelerator vendor's",
+       [](R r, S s) { r.job.runtime_args = shell_join(shell_split(s.value)); }},
+      {"setup", kSingle, "SCRIPT", "Shell lines to run before the command", [](R r, S s) { r.job.setup = s.value; }},
+      {"params", kPairs, "NAME[=VALUE]", "Add --NAME VALUE to the command",
+       [](R r, S s) { r.job.params.push_back(checked_param(s.value)); }},
+      {"env", kPairs, "NAME[=VALUE]", "Set a variable; without a value, to the one that it has here",
+       [](R r, S s) { r.job.env.push_back(checked::variable(s.value)); }},
+      {"env_file", kSingle, "FILE", "Set variables from a file; their values are never stored or shown",
+       [](R r, S s) { r.job.env_file = local_path(s); }},
+      {"secret", kList, "NAME", "Pass on a variable from here; its value is never stored or shown",
+       [](R r, S s) { r.job.secrets.push_back(checked::secret_name(s.value)); }},
+  };
+}
+
+std::vector<Option> limit_options() {
+  return {
+      {"max_time", kSingle, "DURATION|none", "Stop the job after running this long (default: 24h on EC2, else none)",
+       [](R r, S s) { r.job.limits.max_time = parse_limit(s.value); }},
+      {"max_cost", kSingle, "USD|none", "Cap on the bill from start-up to power-off (default: none)",
+       [](R r, S s) { r.job.limits.max_cost = s.value == "none" ? std::nullopt : std::optional(parse_usd(s.value)); }},
+      {"grace", kSingle, "DURATION", "Time from SIGTERM to SIGKILL when the job is stopped (default: 30s)",
+       [](R r, S s) { r.job.grace = parse_duration(s.value); }},
+      {"boot_timeout", kSingle, "DURATION",
+       "How long a machine may be out of touch before the job starts (default: 15m)",
+       [](R r, S s) { r.job.boot_timeout = checked::positive_duration(s.value); }},
+      {"hold", kSingle, "DURATION", "How long an instance waits for rrun after the job before it parks (default: 5m)",
+       [](R r, S s) { r.job.hold = parse_duration(s.value); }, kEc2},
+  };
+}
+
+std::vector<Option> aws_options() {
+  return {
+      {"region", kSingle, "REGION", "AWS region (default: as for the AWS CLI)",
+       [](R r, S s) { r.job.aws.region = checked::region(s.value); }, kEc2},
+      {"profile", kSingle, "NAME", "AWS profile", [](R r, S s) { r.job.aws.profile = checked::not_empty(s.value); },
+       kEc2},
+      {"ami", kSingle, "ID", "Machine image (default: the vendor's)",
+       [](R r, S s) { r.job.aws.ami = checked::aws_id(s.value, "ami-"); }, kEc2},
+      {"ssh_user", kSingle, "NAME", "The AMI's login name (default: ubuntu, or ec2-user on Amazon Linux)",
+       [](R r, S s) { r.job.aws.ssh_user = checked::login_name(s.value); }, kEc2},
+      {"disk", kSingle, "SIZE", "Size of the root volume (default: 150G)",
+       [](R r, S s) { r.job.aws.disk_gib = parse_gibibytes(s.value); }, kEc2},
+      {"subnet", kSingle, "ID", "Subnet to launch in (default: one of the default VPC)",
+       [](R r, S s) { r.job.aws.subnet = checked::aws_id(s.value, "subnet-"); }, kEc2},
+      {"security_group", kSingle, "ID", "Use this group, unchanged (default: a new one that admits only you)",
+       [](R r, S s) { r.job.aws.security_group = checked::aws_id(s.value, "sg-"); }, kEc2},
+      {"ssh_cidr", kSingle, "CIDR", "Addresses that may reach SSH (default: your public address)",
+       [](R r, S s) { r.job.aws.ssh_cidr = checked::cidr(s.value); }, kEc2},
+      {"tag", kPairs, "KEY=VALUE", "Tag for all that is created",
+       [](R r, S s) { r.job.aws.tags.push_back(checked::tag(s.value)); }, kEc2},
+  };
+}
+
+std::vector<Option> launch_options() {
+  return {
+      {"name", kSingle, "NAME", "Name of the run (default: the folder's)",
+       [](R r, S s) { r.job.name = checked::run_name(s.value); }},
+      {"detach", kSwitch, "", "Return once the job has started, and print the run's id",
+       [](R r, S s) { r.detach = checked::boolean(s.value); }},
+      {"dry_run", kSwitch, "", "Show the plan, price and upload, and create nothing",
+       [](R r, S s) { r.dry_run = checked::boolean(s.value); }},
+      {"wait_cleanup", kSwitch, "", "Return only when all is cleaned up and no process is left",
+       [](R r, S s) { r.wait_cleanup = checked::boolean(s.value); }},
+      {"quiet", kSwitch, "", "Print only the job's output, warnings and errors",
+       [](R r, S s) { r.quiet = checked::boolean(s.value); }},
+      {"events", kSingle, "FILE", "Write the run's events to this file as JSON lines",
+       [](R r, S s) { r.events = local_path(s); }},
+  };
+}
+
+}  // namespace
+
+const std::vector<Option>& all_options() {
+  static const std::vector<Option> kOptions = [] {
+    std::vector<Option> options = {{"on", kSingle, "TARGET",
+                                    "local (default), ssh://[USER@]HOST[:PORT], or an EC2 type such as g5.xlarge",
+                                    [](R r, S s) {
+                                      const Target target = parse_target(s.value);
+                                      r.job.on = target.kind == Target::Kind::kEc2 ? target.instance_type : s.value;
+                                    }}};
+    for (const auto& group : {file_options(), program_options(), limit_options(), aws_options(), launch_options()}) {
+      options.insert(options.end(), group.begin(), group.end());
+    }
+    return options;
+  }();
+  return kOptions;
+}
+
+const Option* find_option(std::string_view key) {
+  const auto found = std::ranges::find(all_options(), key, &Option::key);
+  return found == all_options().end() ? nullptr : &*found;
+}
+
+Seconds parse_limit(std::string_view text) {
+  return is_one_of(to_lower(text), {"none", "off", "false", "no"}) ? kForever : checked::positive_duration(text);
+}
+
+}  // namespace rrun

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/environment.hpp"
+#include "job/job.hpp"
+
+namespace rrun {
+
+// The part of a job that may hold secrets. It travels through pipes and is never written to a disk.
+struct Payload {
+  Words command;
+  std::string setup;
+  Variables variables;
+  Words docker_args;
+};
+
+// Reads the env file and the secrets. Fails for a job that `without_tokens` changed, or if one is missing.
+Payload resolve_payload(const Job& job, const Variables& environment);
+
+// Replaces what looks like an access token (hf_..., ghp_..., AKIA...) by its prefix and stars.
+std::string mask_tokens(std::string_view text);
+
+// The job as it may be stored and shown.
+Job without_tokens(Job job);
+
+// The command on one line, as a person would type it.
+std::string describe_command(const Job& job);
+
+}  // namespace rrun

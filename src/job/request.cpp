@@ -1,0 +1,117 @@
+#include "job/request.hpp"
+
+#include <algorithm>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "job/target.hpp"
+
+namespace rrun {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Seconds kDefaultEc2Time = 24h;
+constexpr std::size_t kMostTags = 40;  // AWS takes 50, and rrun needs some
+
+const Setting* last_setting(const Settings& settings, std::string_view key) {
+  const auto found = std::find_if(settings.rbegin(), settings.rend(), [&](const Setting& s) { return s.key == key; });
+  return found == settings.rend() ? nullptr : &*found;
+}
+
+// Of a single-valued option only the winner counts, so a flag also overrides a value that is wrong in the file.
+void apply_all(LaunchRequest& request, const Settings& settings) {
+  std::string command_origin;
+  for (const Setting& setting : settings) {
+    try {
+      if (contains(setting.value, {"\0", 1})) throw Error("the value holds a NUL character", "Remove it.");
+      if (const Option* option = find_option(setting.key)) {
+        if (option->repeats() || last_setting(settings, setting.key) == &setting) option->apply(request, setting);
+        continue;
+      }
+      if (std::exchange(command_origin, setting.origin) != setting.origin) request.job.command.clear();
+      request.job.script = setting.key == kScriptKey ? setting.value : "";
+      if (setting.key == kCommandKey) request.job.command.push_back(setting.value);
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", setting.origin, error.what()), error.cure());
+    }
+  }
+}
+
+// Why a setting does nothing for this job, or nothing if it counts.
+std::string why_unused(const Setting& setting, const LaunchRequest& request) {
+  const Option* option = find_option(setting.key);
+  if (option == nullptr) return {};
+  const Job& job = request.job;
+  const bool on_ec2 = is_ec2(job.on);
+  if (option->scope == Option::Scope::kEc2 && !on_ec2) return fmt::format("is for EC2, and the target is {}", job.on);
+  if (option->scope == Option::Scope::kOwnHosts && on_ec2) return "is for your own hosts, and the target is EC2";
+  if (is_one_of(setting.key, {"docker_arg", "runtime_args"}) && (job.image.empty() ? !on_ec2 : job.image == "none")) {
+    return "needs a container, and the job has no --image";
+  }
+  if (setting.key == "exclude" && request.no_source) return "has nothing to exclude from, as no folder is sent";
+  if (setting.key == "ssh_cidr" && !job.aws.security_group.empty()) return "cannot change a given security group";
+  return {};
+}
+
+// A job file may hold settings for another target, so that `--on local` can try it out. A flag is a mistake.
+void report_unused(LaunchRequest& request, const Settings& settings) {
+  for (const Setting& setting : settings) {
+    const std::string reason = why_unused(setting, request);
+    if (reason.empty()) continue;
+    if (!setting.from_file) throw Error(fmt::format("{} {}", setting.origin, reason), "Leave it out.");
+    if (last_setting(settings, setting.key) == &setting) {
+      request.warnings.push_back(fmt::format("{} is not used: it {}", setting.origin, reason));
+    }
+  }
+}
+
+void choose_source(LaunchRequest& request, const Settings& settings, const fs::path& working_folder) {
+  std::string& source = request.job.source;
+  std::error_code unreadable;
+  if (request.no_source) {
+    const Setting* named = last_setting(settings, "source");
+    if (named != nullptr && !named->from_file) throw Error("--source and --no-source contradict", "Give only one.");
+    source.clear();
+  } else if (source.empty()) {
+    const auto home = environment_value("HOME");
+    if (working_folder == "/" || (home && fs::equivalent(working_folder, *home, unreadable))) {
+      throw Error(fmt::format("refusing to send {}, which is {}", printable(working_folder.native()),
+                              working_folder == "/" ? "the whole file system" : "your home folder"),
+                  "Go to the project's folder, or use --no-source. To really send it, name it with --source.");
+    }
+    source = working_folder;
+  } else if (!fs::is_directory(source, unreadable)) {
+    throw Error(fmt::format("{}: {} is not a folder", last_setting(settings, "source")->origin, printable(source)),
+                "Check the path.");
+  }
+}
+
+std::string default_name(const Job& job) {
+  const std::string folder = fs::path(job.source).filename();
+  return is_plain(folder, "._- ") && folder.size() <= 64 && folder != "last" ? folder : "job";
+}
+
+}  // namespace
+
+LaunchRequest build_request(const Settings& settings, const fs::path& working_folder) {
+  LaunchRequest request;
+  Job& job = request.job;
+  apply_all(request, settings);
+  if (job.command.empty() ? trim(job.script).empty() : job.command.front().empty()) {
+    throw Error("there is no command to run",
+                "Give one after --, as in: rrun launch -- python train.py. Or set command in rrun.yaml.");
+  }
+  if (request.detach && request.wait_cleanup) {
+    throw Error("--detach returns at once and --wait-cleanup at the very end",
+                "Give only one. `rrun wait --wait-cleanup RUN` waits for a detached run.");
+  }
+  if (job.aws.tags.size() > kMostTags) throw Error(fmt::format("more than {} tags", kMostTags), "Give fewer.");
+  report_unused(request, settings);
+  choose_source(request, settings, working_folder);
+  if (job.name.empty()) job.name = default_name(job);
+  if (is_ec2(job.on) && last_setting(settings, "max_time") == nullptr) job.limits.max_time = kDefaultEc2Time;
+  return request;
+}
+
+}  // namespace rrun

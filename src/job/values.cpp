@@ -1,0 +1,132 @@
+#include "job/values.hpp"
+
+#include <arpa/inet.h>
+
+#include <cctype>
+#include <cmath>
+#include <filesystem>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace rrun::checked {
+namespace {
+
+void require(bool valid, std::string_view text, std::string_view expected, std::string cure) {
+  if (!valid) throw Error(fmt::format("{} is not {}", in_quotes(text), expected), std::move(cure));
+}
+
+void require_variable_name(std::string_view name) {
+  require(is_variable_name(name), name, "a variable name", "Use letters, digits and _, and no digit first.");
+}
+
+std::string local_value(const std::string& name) {
+  const Variables variables = current_environment();
+  if (!variables.contains(name)) {
+    throw Error(fmt::format("{} is not set here", name), fmt::format("Set it first: export {}=...", name));
+  }
+  return variables.at(name);
+}
+
+}  // namespace
+
+bool boolean(std::string_view text) {
+  const std::string word = to_lower(text);
+  if (is_one_of(word, {"true", "yes", "on", "1"})) return true;
+  require(is_one_of(word, {"false", "no", "off", "0"}), text, "true or false", "Write true or false.");
+  return false;
+}
+
+Seconds positive_duration(std::string_view text) {
+  const Seconds span = parse_duration(text);
+  require(span > 0s, text, "a duration above zero", "Write it like 30s, 15m or 2h.");
+  return span;
+}
+
+std::string not_empty(const std::string& text) {
+  if (text.empty()) throw Error("the value is empty", "Give a value, or leave the option out.");
+  return text;
+}
+
+std::string image(const std::string& text) {
+  require(is_plain(text, "._-/:@") && std::isalnum(static_cast<unsigned char>(text[0])) != 0, text, "an image name",
+          "Write it like python:3.12, or none.");
+  return text;
+}
+
+std::string output_path(const std::string& text) {
+  std::string path = std::filesystem::path(not_empty(text)).lexically_normal();
+  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  require(!path.starts_with('/') && !path.starts_with("~/") && !(path + "/").starts_with("../"), text,
+          "a path inside the job's folder", "Have the job write there, and give the path relative to that folder.");
+  return path;
+}
+
+std::string run_name(const std::string& text) {
+  constexpr std::size_t kLongest = 128;
+  require(!text.empty() && text.size() <= kLongest && printable(text) == text && text != "last", text,
+          "usable as a name", "Use up to 128 printable characters; 'last' always means the newest run.");
+  return text;
+}
+
+bool is_variable_name(std::string_view text) {
+  return is_plain(text, "_") && std::isdigit(static_cast<unsigned char>(text[0])) == 0;
+}
+
+std::string variable(const std::string& text) {
+  const Assignment assignment = split_assignment(text);
+  require_variable_name(assignment.name);
+  return assignment.value ? text : text + "=" + local_value(text);
+}
+
+std::string secret_name(const std::string& text) {
+  const Assignment assignment = split_assignment(text);
+  require_variable_name(assignment.name);
+  if (assignment.value) {
+    throw Error(fmt::format("{} is given with a value, which others could read", assignment.name),
+                "Export the variable, and give only its name.");
+  }
+  local_value(text);
+  return text;
+}
+
+std::string region(const std::string& text) {
+  require(is_plain(text, "-") && contains(text, "-") && std::isdigit(static_cast<unsigned char>(text.back())) != 0,
+          text, "an AWS region", "Write it like us-east-1.");
+  return to_lower(text);
+}
+
+std::string aws_id(const std::string& text, std::string_view prefix) {
+  require(text.starts_with(prefix) && is_plain(text.substr(prefix.size()), ""), text, "an id of this kind",
+          fmt::format("Write it like {}0123456789abcdef0.", prefix));
+  return text;
+}
+
+std::string login_name(const std::string& text) {
+  require(is_plain(text, "._-") && !text.starts_with('-'), text, "a login name", "Write it like ubuntu or ec2-user.");
+  return text;
+}
+
+std::string cidr(const std::string& text) {
+  std::string range = contains(text, "/") ? text : text + "/32";
+  const Words parts = split(range, '/');
+  const double bits = parts.size() == 2 ? parse_number(parts[1]).value_or(-1) : -1;
+  in_addr address{};
+  require(bits >= 0 && bits <= 32 && bits == std::floor(bits) && ::inet_pton(AF_INET, parts[0].c_str(), &address) == 1,
+          text, "an IPv4 address range", "Write it like 203.0.113.0/24.");
+  return range;
+}
+
+std::string tag(const std::string& text) {
+  const Assignment pair = split_assignment(text);
+  const std::string key = to_lower(pair.name);
+  require(pair.value && !key.empty() && key.size() <= 128 && pair.value->size() <= 256, text, "a tag",
+          "Write KEY=VALUE, with at most 128 and 256 characters.");
+  require(!key.starts_with("aws:") && !key.starts_with("rrun:"), pair.name, "a key that you can set",
+          "Keys that start with aws: or rrun: are reserved.");
+  return text;
+}
+
+}  // namespace rrun::checked

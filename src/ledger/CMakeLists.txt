@@ -1,0 +1,1 @@
+rrun_layer(ledger USES base job LIBRARIES SQLite::SQLite3)

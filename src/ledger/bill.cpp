@@ -1,0 +1,61 @@
+#include "ledger/bill.hpp"
+
+#include <algorithm>
+
+#include "job/budget.hpp"
+
+namespace rrun {
+
+bool Bill::is_open(Charge::Kind kind) const {
+  return std::ranges::any_of(charges, [&](const Charge& charge) { return charge.kind == kind && !charge.to; });
+}
+
+void Bill::open(Charge::Kind kind, std::optional<double> hourly_usd, Instant from) {
+  if (!is_open(kind)) charges.push_back({kind, hourly_usd, from});
+}
+
+void Bill::close(Charge::Kind kind, Instant to) {
+  for (Charge& charge : charges) {
+    if (charge.kind == kind && !charge.to) charge.to = std::max(to, charge.from);
+  }
+}
+
+void Bill::close_unseen(Instant noticed_at) {
+  for (Charge& charge : charges) {
+    if (charge.kind == Charge::Kind::kDisk || charge.to) continue;
+    charge.to = std::max(std::min(noticed_at, power_off_by), charge.from);
+    charge.end_unseen = true;
+  }
+}
+
+void Bill::learn_end(Instant powered_off_at) {
+  for (Charge& charge : charges) {
+    if (charge.end_unseen && charge.from <= powered_off_at && powered_off_at <= charge.to) {
+      charge.to = powered_off_at;
+      charge.end_unseen = false;
+    }
+  }
+}
+
+std::optional<double> Bill::total(Instant now) const {
+  double sum = 0;
+  for (const Charge& charge : charges) {
+    if (!charge.hourly_usd) return std::nullopt;
+    const Instant to = charge.to.value_or(charge.kind == Charge::Kind::kDisk ? now : std::min(now, power_off_by));
+    sum += *charge.hourly_usd * (std::max(to - charge.from, kMinimumBilledTime) / 1h);
+  }
+  return sum;
+}
+
+std::optional<double> Bill::hourly_now() const {
+  double sum = 0;
+  for (const Charge& charge : charges) {
+    if (!charge.to && !charge.hourly_usd) return std::nullopt;
+    if (!charge.to) sum += *charge.hourly_usd;
+  }
+  return sum;
+}
+
+bool Bill::is_upper_bound() const { return std::ranges::any_of(charges, &Charge::end_unseen); }
+
+}  // namespace rrun

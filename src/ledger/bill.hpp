@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace rrun {
+
+inline constexpr double kAddressHourlyUsd = 0.005;
+inline constexpr double kDefaultDiskUsdPerGibMonth = 0.08;  // gp3 in us-east-1
+
+inline double disk_hourly_usd(int gib, double usd_per_gib_month) { return gib * usd_per_gib_month / (30 * 24); }
+
+// One thing that costs money for a stretch of time.
+struct Charge {
+  enum class Kind { kCompute, kAddress, kDisk };  // stored by number
+
+  Kind kind = Kind::kCompute;
+  std::optional<double> hourly_usd;  // nothing: the price is unknown
+  Instant from;
+  std::optional<Instant> to;
+  bool end_unseen = false;  // the machine ended this itself, at `to` or earlier
+};
+
+struct Bill {
+  std::vector<Charge> charges;
+  Instant power_off_by = kNever;  // the guard's bound, which no open compute charge outlasts
+
+  [[nodiscard]] bool is_open(Charge::Kind kind) const;
+
+  // Does nothing if such a charge is open.
+  void open(Charge::Kind kind, std::optional<double> hourly_usd, Instant from);
+  void close(Charge::Kind kind, Instant to);
+
+  // Ends compute and address, which stopped at some time before `noticed_at`.
+  void close_unseen(Instant noticed_at);
+
+  // Puts the real end in place of the bound that `close_unseen` had to use.
+  void learn_end(Instant powered_off_at);
+
+  // Nothing if a price is unknown. Each start of an instance counts at least 60 seconds.
+  [[nodiscard]] std::optional<double> total(Instant now) const;
+  [[nodiscard]] std::optional<double> hourly_now() const;
+  [[nodiscard]] bool is_upper_bound() const;
+};
+
+}  // namespace rrun

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/text.hpp"
+
+struct sqlite3;
+
+namespace rrun {
+
+// One SQLite file that many processes share. One thread uses it.
+class Database {
+ public:
+  // `migrations[n]` takes format version n to n + 1. All that are due run in one transaction.
+  Database(fs::path file, const Words& migrations);
+
+  // Runs one statement and returns the first column of each row. Values are bound as blobs, so any bytes will do.
+  Words query(const std::string& sql, const Words& values = {});
+
+  // All of `body` takes effect or none, and no other writer comes between its reads and writes.
+  void transaction(const std::function<void()>& body);
+
+ private:
+  void execute(const std::string& statements);
+  std::size_t format_version(std::size_t newest_known);
+  void check(int result) const;
+
+  fs::path file_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
+};
+
+}  // namespace rrun

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+
+#include "base/fd.hpp"
+
+namespace rrun {
+
+// The local files of one run.
+struct RunFiles {
+  fs::path root;
+
+  [[nodiscard]] fs::path stdout_log() const { return root / "stdout"; }
+  [[nodiscard]] fs::path stderr_log() const { return root / "stderr"; }
+  [[nodiscard]] fs::path events() const { return root / "events.jsonl"; }
+  [[nodiscard]] fs::path snapshot() const { return root / "snapshot"; }
+  [[nodiscard]] fs::path receipt() const { return root / "receipt"; }
+  [[nodiscard]] fs::path supervisor_lock() const { return root / "supervisor.lock"; }
+  [[nodiscard]] fs::path supervisor_identity() const { return root / "supervisor.id"; }
+  [[nodiscard]] fs::path supervisor_log() const { return root / "supervisor.log"; }
+
+  // An empty file rather than a field in the ledger, so that cancelling works on a full disk.
+  [[nodiscard]] fs::path cancel_request() const { return root / "cancel"; }
+};
+
+// The folder in which rrun keeps its state.
+struct Home {
+  fs::path root;
+
+  // $RRUN_HOME, else $XDG_STATE_HOME/rrun, else ~/.local/state/rrun
+  static Home from_environment();
+
+  [[nodiscard]] fs::path ledger() const { return root / "ledger.sqlite"; }
+  [[nodiscard]] fs::path runs() const { return root / "runs"; }
+  [[nodiscard]] fs::path machines() const { return root / "machines"; }
+  [[nodiscard]] RunFiles run(const std::string& id) const { return {runs() / id}; }
+  [[nodiscard]] fs::path machine(const std::string& id) const { return machines() / id; }
+
+  // What ~/.rrun is on an SSH host, for the target `local`.
+  [[nodiscard]] fs::path local_machine() const { return root / "local"; }
+};
+
+}  // namespace rrun

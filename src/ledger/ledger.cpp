@@ -1,0 +1,105 @@
+#include "ledger/ledger.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "ledger/record_codec.hpp"
+
+namespace rrun {
+namespace {
+
+// Add to the end only: a ledger's format version is the number of these that it has been through.
+Words migrations() {
+  return {R"(
+    CREATE TABLE runs (
+      number INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, name BLOB NOT NULL,
+      settled INTEGER NOT NULL DEFAULT 0, record BLOB NOT NULL);
+    CREATE INDEX unsettled_runs ON runs (number) WHERE settled = 0;
+    CREATE TABLE machines (id BLOB PRIMARY KEY, record BLOB NOT NULL);)"};
+}
+
+fs::path prepare(const Home& home) {
+  for (const fs::path& folder : {home.root, home.runs(), home.machines()}) make_private_folder(folder);
+  std::error_code not_ours;
+  fs::permissions(home.root, fs::perms::owner_all, not_ours);
+  return home.ledger();
+}
+
+}  // namespace
+
+Ledger::Ledger(Home home) : home_(std::move(home)), database_(prepare(home_), migrations()) {}
+
+void Ledger::add(const RunRecord& run, const MachineRecord& machine) {
+  database_.transaction([&] {
+    database_.query("INSERT INTO runs (id, name, record) VALUES (?, ?, ?)", {run.id, run.job.name, encode_record(run)});
+    database_.query("INSERT INTO machines (id, record) VALUES (?, ?)", {machine.id, encode_record(machine)});
+  });
+}
+
+std::string Ledger::select_one(const std::string& table, const std::string& id) {
+  Words rows = database_.query(fmt::format("SELECT record FROM {} WHERE id = ?", table), {id});
+  if (rows.empty())
+    throw Error(fmt::format("{} is no longer in the ledger", id), "`rrun machines` finds instances by their tags.");
+  return std::move(rows.front());
+}
+
+std::vector<RunRecord> Ledger::select_runs(const std::string& condition, const Words& values) {
+  std::vector<RunRecord> found;
+  for (const std::string& row : database_.query("SELECT record FROM runs " + condition, values))
+    found.push_back(decode_run(row));
+  return found;
+}
+
+RunRecord Ledger::run(const std::string& id) { return decode_run(select_one("runs", id)); }
+
+MachineRecord Ledger::machine(const std::string& id) { return decode_machine(select_one("machines", id)); }
+
+bool Ledger::has_run(const std::string& id) {
+  return !database_.query("SELECT 1 FROM runs WHERE id = ?", {id}).empty();
+}
+
+std::optional<RunRecord> Ledger::find_run(const std::string& reference) {
+  if (reference.empty()) return std::nullopt;
+  auto found = reference == "last"
+                   ? select_runs("ORDER BY number DESC LIMIT 1")
+                   : select_runs("WHERE id = ?1 OR name = ?1 ORDER BY id = ?1 DESC, number DESC LIMIT 1", {reference});
+  if (found.empty() && reference != "last")
+    found = select_runs("WHERE substr(id, 1, length(?1)) = ?1 LIMIT 2", {reference});
+  if (found.size() > 1) {
+    throw Error(
+        fmt::format("{} fits more than one run, such as {} and {}", in_quotes(reference), found[0].id, found[1].id),
+        "Give more of the id.");
+  }
+  return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+}
+
+std::vector<RunRecord> Ledger::runs() { return select_runs("ORDER BY number"); }
+
+std::vector<RunRecord> Ledger::unsettled_runs() { return select_runs("WHERE settled = 0 ORDER BY number"); }
+
+RunRecord Ledger::update_run(const std::string& id, const std::function<void(RunRecord&)>& change) {
+  RunRecord record;
+  database_.transaction([&] {
+    record = run(id);
+    change(record);
+    database_.query(
+        fmt::format("UPDATE runs SET record = ?, settled = {:d} WHERE id = ?", record.life.stage == Stage::kSettled),
+        {encode_record(record), id});
+  });
+  return record;
+}
+
+MachineRecord Ledger::update_machine(const std::string& id, const std::function<void(MachineRecord&)>& change) {
+  MachineRecord record;
+  database_.transaction([&] {
+    record = machine(id);
+    change(record);
+    database_.query("UPDATE machines SET record = ? WHERE id = ?", {encode_record(record), id});
+  });
+  return record;
+}
+
+RunRecord Ledger::record(const std::string& run_id, const Fact& fact) {
+  return update_run(run_id, [&](RunRecord& changed) { changed.life = after(changed.life, fact); });
+}
+
+}  // namespace rrun

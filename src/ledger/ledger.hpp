@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ledger/database.hpp"
+#include "ledger/home.hpp"
+#include "ledger/records.hpp"
+
+namespace rrun {
+
+// The record of all runs and machines, shared by every rrun process of the user.
+class Ledger {
+ public:
+  explicit Ledger(Home home);
+
+  [[nodiscard]] const Home& home() const { return home_; }
+
+  void add(const RunRecord& run, const MachineRecord& machine);
+
+  RunRecord run(const std::string& id);
+  MachineRecord machine(const std::string& id);
+  bool has_run(const std::string& id);
+
+  // `reference` is an id, `last`, a name (of its newest run) or the start of one id.
+  std::optional<RunRecord> find_run(const std::string& reference);
+
+  // Oldest first.
+  std::vector<RunRecord> runs();
+  std::vector<RunRecord> unsettled_runs();
+
+  // `change` sees the newest record, and the result is returned once it is on the disk.
+  RunRecord update_run(const std::string& id, const std::function<void(RunRecord&)>& change);
+  MachineRecord update_machine(const std::string& id, const std::function<void(MachineRecord&)>& change);
+
+  RunRecord record(const std::string& run_id, const Fact& fact);
+
+ private:
+  std::vector<RunRecord> select_runs(const std::string& condition, const Words& values = {});
+  std::string select_one(const std::string& table, const std::string& id);
+
+  Home home_;
+  Database database_;
+};
+
+}  // namespace rrun

@@ -1,0 +1,98 @@
+#include "ledger/lifecycle.hpp"
+
+#include <algorithm>
+
+namespace rrun {
+namespace {
+
+using enum Fact::Kind;
+
+bool fits(const Lifecycle& life, Fact::Kind kind) {
+  switch (kind) {
+    case kStartSent:
+    case kAborted: return life.stage == Stage::kPreparing;
+    case kStartMissed:
+    case kJobStarted: return life.stage == Stage::kStarting;
+    case kJobEnded: return life.stage == Stage::kRunning;
+    case kParked: return life.stage > Stage::kPreparing && life.stage < Stage::kCollected;
+    case kReached:
+    case kMachineLost:
+    case kDiscarded: return life.stage < Stage::kCollected;
+    case kCollected: return life.stage == Stage::kEnded;
+    case kReleased: return life.stage == Stage::kCollected;
+    case kCleanedUp: return life.stage == Stage::kReleased;
+  }
+  return false;
+}
+
+void conclude(Lifecycle& life, Stage stage, Outcome outcome, const Fact& fact) {
+  life.stage = stage;
+  life.outcome = outcome;
+  life.error = fact.error;
+  if (!life.ended_at) life.ended_at = fact.at;
+}
+
+}  // namespace
+
+Lifecycle after(Lifecycle life, const Fact& fact) {
+  if (!fits(life, fact.kind)) return life;
+  const bool job_is_over = life.parked || life.stage == Stage::kEnded;
+  life.parked = fact.kind == kParked;
+  if (fact.kind == kMachineLost || fact.kind == kDiscarded) life.results_lost = life.stage != Stage::kPreparing;
+  switch (fact.kind) {
+    case kStartSent: life.stage = Stage::kStarting; break;
+    case kStartMissed: life.stage = Stage::kPreparing; break;
+    case kJobStarted:
+      life.stage = Stage::kRunning;
+      life.started_at = fact.at;
+      break;
+    case kJobEnded:
+      conclude(life, Stage::kEnded, fact.outcome, fact);
+      life.job_exit_code = fact.job_exit_code;
+      break;
+    case kAborted: conclude(life, Stage::kCollected, fact.outcome, fact); break;
+    case kMachineLost: conclude(life, Stage::kCollected, Outcome::kLost, fact); break;
+    case kDiscarded: conclude(life, Stage::kCollected, job_is_over ? Outcome::kLost : Outcome::kCancelled, fact); break;
+    case kCollected: life.stage = Stage::kCollected; break;
+    case kReleased:
+      life.stage = Stage::kReleased;
+      life.released_at = fact.at;
+      break;
+    case kCleanedUp: life.stage = Stage::kSettled; break;
+    case kParked:
+    case kReached: break;
+  }
+  return life;
+}
+
+std::string state_name(const Lifecycle& life) {
+  if (life.parked) return "parked";
+  if (life.stage < Stage::kCollected) return life.stage < Stage::kRunning ? "starting" : "running";
+  switch (life.outcome) {
+    case Outcome::kSucceeded: return "succeeded";
+    case Outcome::kCancelled: return "cancelled";
+    case Outcome::kLimit: return "limit";
+    case Outcome::kLost: return "lost";
+    default: return "failed";
+  }
+}
+
+std::optional<int> exit_code(const Lifecycle& life) {
+  switch (life.outcome) {
+    case Outcome::kNone: return std::nullopt;
+    case Outcome::kCancelled: return kExitCancelled;
+    case Outcome::kLimit: return kExitLimit;
+    case Outcome::kLost: return kExitFailure;
+    default: return life.job_exit_code.value_or(kExitFailure);
+  }
+}
+
+Durations durations(const Lifecycle& life, Instant now) {
+  // Some of these moments come from another machine's clock, so their order is enforced.
+  const Instant last = std::max(life.released_at.value_or(now), life.created_at);
+  const Instant ended = std::clamp(life.ended_at.value_or(last), life.created_at, last);
+  const Instant started = std::clamp(life.started_at.value_or(ended), life.created_at, ended);
+  return {started - life.created_at, ended - started, last - ended, last - life.created_at};
+}
+
+}  // namespace rrun

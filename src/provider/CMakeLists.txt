@@ -1,0 +1,1 @@
+rrun_layer(provider USES base job wire accel aws ledger)

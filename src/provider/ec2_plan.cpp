@@ -1,0 +1,163 @@
+#include "provider/ec2_plan.hpp"
+
+#include <algorithm>
+#include <future>
+
+#include "accel/vendor.hpp"
+#include "aws/catalog.hpp"
+#include "aws/network.hpp"
+#include "provider/ownership.hpp"
+
+namespace rrun {
+namespace {
+
+constexpr int kDefaultDiskGib = 150;
+constexpr double kSurchargePerVcpuHour = 0.05;
+
+[[noreturn]] void refuse_type(aws::Client& client, const std::string& type) {
+  if (type.starts_with("dl1.")) {
+    throw Error(
+        fmt::format("{} is not offered to this account in {}: AWS appears to have withdrawn it", type, client.region()),
+        "Use a Gaudi host of your own with --on ssh://HOST, or another type such as p4d.24xlarge.");
+  }
+  throw Error(fmt::format("there is no instance type {} in {}", type, client.region()),
+              suggest(type, aws::offered_types(client), "Check --on, or try another --region."));
+}
+
+const Vendor& vendor_of(const aws::InstanceType& type, const Job& job) {
+  if (const Vendor* vendor = vendor_by_manufacturer(type.manufacturer)) return *vendor;
+  if (!job.aws.ami.empty()) return vendor_by_id("none");
+  throw Error(
+      fmt::format("{} has {} {} devices, for which rrun knows no AMI", type.name, type.manufacturer, type.device_name),
+      "Give --ami, --image and the --docker-arg that the devices need, or choose another type.");
+}
+
+aws::Image choose_image(aws::Client& client, const Job& job, const aws::InstanceType& type, const AmiSource& source) {
+  if (!job.aws.ami.empty()) {
+    const auto image = aws::find_image(client, job.aws.ami);
+    if (!image) {
+      throw Error(fmt::format("there is no AMI {} in {}", job.aws.ami, client.region()),
+                  "AMI ids differ by region: check --ami and --region.");
+    }
+    if (image->architecture != type.architecture) {
+      throw Error(
+          fmt::format("{} is for {}, and {} is {}", image->id, image->architecture, type.name, type.architecture),
+          "Choose an AMI and a type of one architecture.");
+    }
+    return *image;
+  }
+  const auto filled = [&](const std::string& pattern) {
+    return replace_all(replace_all(pattern, "{arch}", type.architecture), "{debian_arch}",
+                       type.architecture == "x86_64" ? "amd64" : type.architecture);
+  };
+  const auto id = source.parameter.empty() ? std::nullopt : aws::public_parameter(client, filled(source.parameter));
+  auto image = id ? aws::find_image(client, *id) : std::nullopt;
+  if (!image) image = aws::newest_image(client, source.owners, filled(source.name_pattern), type.architecture);
+  if (!image) {
+    throw Error(fmt::format("found no AMI for {} in {}: none is named {}", type.name, client.region(),
+                            in_quotes(filled(source.name_pattern))),
+                "Give one with --ami.");
+  }
+  return *image;
+}
+
+std::vector<aws::Subnet> choose_subnets(aws::Client& client, const AwsOptions& options) {
+  std::vector<aws::Subnet> subnets;
+  if (options.subnet.empty()) {
+    subnets = aws::default_subnets(client);
+    if (subnets.empty()) {
+      throw Error(fmt::format("{} has no default VPC", client.region()), "Name a public subnet with --subnet.");
+    }
+  } else if (const auto subnet = aws::find_subnet(client, options.subnet)) {
+    subnets = {*subnet};
+  } else {
+    throw Error(fmt::format("there is no subnet {} in {}", options.subnet, client.region()),
+                "Check --subnet and --region.");
+  }
+  const std::string vpc = subnets.front().vpc;
+  if (!options.security_group.empty() &&
+      aws::find_groups(client, {{"group-id", {options.security_group}}, {"vpc-id", {vpc}}}).empty()) {
+    throw Error(fmt::format("there is no security group {} in {} ({})", options.security_group, vpc, client.region()),
+                "Give a --security-group and a --subnet of one VPC.");
+  }
+  subnets = aws::public_subnets(client, subnets);
+  if (subnets.empty()) {
+    throw Error(fmt::format("{} has no route to the internet, so SSH could not reach the instance",
+                            options.subnet.empty() ? "the default VPC of " + client.region() : options.subnet),
+                "Name a --subnet whose route table leads to an internet gateway.");
+  }
+  return subnets;
+}
+
+void place(InstancePlan& plan, const std::vector<aws::Subnet>& subnets, const Words& zones) {
+  plan.vpc = subnets.front().vpc;
+  for (const aws::Subnet& subnet : subnets) {
+    if (std::ranges::count(zones, subnet.zone) > 0) plan.subnets.push_back(subnet.id);
+  }
+  if (plan.subnets.empty()) {
+    throw Error(
+        fmt::format("{} is not offered in {}, the zone of {}", plan.type, subnets.front().zone, subnets.front().id),
+        fmt::format("Name a --subnet in one of: {}.", join(zones, ", ")));
+  }
+}
+
+void set_image(InstancePlan& plan, const aws::Image& image, const AwsOptions& options) {
+  if (options.disk_gib && *options.disk_gib < image.root_gib) {
+    throw Error(
+        fmt::format("--disk {}G is too small: the AMI {} needs {}G", *options.disk_gib, image.id, image.root_gib),
+        fmt::format("Give --disk {}G or more.", image.root_gib));
+  }
+  const std::string name = to_lower(image.name);
+  const bool is_amazon_linux = contains_any(name, {"amazon linux", "amzn", "al2023"});
+  plan.ami = image.id;
+  plan.ami_name = image.name;
+  plan.root_device = image.root_device.empty() ? "/dev/sda1" : image.root_device;
+  plan.disk_gib = options.disk_gib.value_or(std::max(kDefaultDiskGib, image.root_gib));
+  plan.ssh_user = !options.ssh_user.empty() ? options.ssh_user : is_amazon_linux ? "ec2-user" : "ubuntu";
+}
+
+}  // namespace
+
+InstancePlan plan_instance(const Job& job, const Checkpoint& checkpoint) {
+  aws::Client client({.region = job.aws.region, .profile = job.aws.profile, .checkpoint = checkpoint});
+  // Alone and first, so that bad credentials give one clear error.
+  const aws::Identity identity = aws::caller_identity(client);
+  const bool owns_group = job.aws.security_group.empty();
+
+  constexpr auto kAtOnce = std::launch::async;
+  auto zones = std::async(kAtOnce, [&] { return aws::zones_offering(client, job.on); });
+  auto subnets = std::async(kAtOnce, [&] { return choose_subnets(client, job.aws); });
+  auto price = std::async(kAtOnce, [&] { return aws::hourly_price(client, job.on); });
+  auto disk_price = std::async(kAtOnce, [&] { return aws::gp3_price_per_gib_month(client); });
+  auto cidr = std::async(kAtOnce, [&] {
+    return owns_group && job.aws.ssh_cidr.empty() ? client.public_address() + "/32" : job.aws.ssh_cidr;
+  });
+
+  const auto type = aws::find_instance_type(client, job.on);
+  const Words offering_zones = zones.get();
+  if (!type || offering_zones.empty()) refuse_type(client, job.on);
+  const Vendor& vendor = vendor_of(*type, job);
+  InstancePlan plan{.region = client.region(),
+                    .profile = client.lasting_profile(),
+                    .account = identity.account,
+                    .owner = owner_of(identity),
+                    .type = type->name,
+                    .architecture = type->architecture,
+                    .vcpus = type->vcpus,
+                    .network_cards = type->network_cards,
+                    .vendor = vendor.id,
+                    .device_name = type->device_name,
+                    .devices = type->devices,
+                    .owns_group = owns_group,
+                    .cidr_follows_caller = owns_group && job.aws.ssh_cidr.empty()};
+  set_image(plan, choose_image(client, job, *type, vendor.ami), job.aws);
+  place(plan, subnets.get(), offering_zones);
+  plan.cidr = cidr.get();
+  plan.compute_hourly_usd = price.get();
+  plan.disk_usd_per_gib_month = disk_price.get().value_or(kDefaultDiskUsdPerGibMonth);
+  if (is_burstable(plan.type) && !job.limits.max_cost)
+    plan.cpu_surcharge_hourly_usd = kSurchargePerVcpuHour * plan.vcpus;
+  return plan;
+}
+
+}  // namespace rrun

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "aws/instances.hpp"
+#include "provider/provider.hpp"
+
+namespace rrun {
+
+// One EC2 instance with its security group. Defined by topic: ec2_provider.cpp (looking), ec2_launch.cpp,
+// ec2_parking.cpp and ec2_release.cpp.
+class Ec2Provider : public Provider {
+ public:
+  Ec2Provider(ProviderContext context, MachineRecord machine);
+
+  [[nodiscard]] Transport transport(int attempt) const override;
+  [[nodiscard]] bool is_rented() const override { return true; }
+  void check_identity() override;
+  void acquire() override;
+  Presence observe() override;
+  void mend_access() override;
+  void amend_bill(const std::function<void(Bill&)>& change) override;
+  void protect_results() override;
+  bool has_cheaper_form() override;
+  void park() override;
+  void wake() override;
+  void grow_disk(int gib) override;
+  void release() override;
+  void clean_up() override;
+
+ private:
+  // Every call goes through here, so none is made under another account.
+  aws::Client& client();
+  void update(const std::function<void(MachineRecord&)>& change);
+  [[nodiscard]] fs::path key_folder() const;
+
+  std::optional<aws::Instance> look();
+  void take_note(const aws::Instance& instance);
+  void record_end_of_compute(const std::string& state);
+  [[nodiscard]] bool may_be_hidden() const;
+  void wait_until_running();
+
+  void ensure_group();
+  void launch();
+  void send_launch();
+  void record_launch(const std::string& id);
+  [[noreturn]] void explain_refusal(const aws::Failure& failure) const;
+
+  std::optional<std::string> cheaper_type(const aws::Instance& instance);
+  void start_as(const std::string& type, const aws::Instance& instance);
+
+  void settle_unclear_launch();
+  void terminate();
+
+  ProviderContext context_;
+  MachineRecord machine_;
+  const InstancePlan& plan_ = machine_.plan;
+  const InstanceState& instance_ = machine_.instance;
+  std::optional<aws::Client> client_;
+  bool identity_checked_ = false;
+  Instant last_seen_pending_;
+};
+
+}  // namespace rrun

@@ -1,0 +1,76 @@
+#include "base/files.hpp"
+#include "provider/ec2_provider.hpp"
+#include "provider/ownership.hpp"
+
+namespace rrun {
+namespace {
+
+constexpr Seconds kGroupConsistencyWindow = 30s;
+
+}  // namespace
+
+void Ec2Provider::release() try {
+  if (instance_.id.empty() && instance_.launch_asked_at) settle_unclear_launch();
+  if (!instance_.id.empty() && !is_one_of(instance_.state, {"shutting-down", "terminated"})) terminate();
+} catch (const WrongAccount&) {
+  throw;
+} catch (const Error& error) {
+  if (instance_.id.empty()) {
+    throw Error(fmt::format("it is not known whether an instance was launched in {}: {}", plan_.region, error.what()),
+                "If so, it ends by itself at the boot timeout. To make sure: rrun gc");
+  }
+  throw Error(
+      fmt::format("instance {} in {} may still be billing: {}", instance_.id, plan_.region, error.what()),
+      fmt::format("{} Then finish with `rrun down {}`, or: aws ec2 terminate-instances --region {} --instance-ids {}",
+                  error.cure(), instance_.id, plan_.region, instance_.id));
+}
+
+// An empty search proves nothing while AWS may hide a new instance. The same request again gives a definite answer.
+void Ec2Provider::settle_unclear_launch() {
+  const auto found = aws::find_instances(client(), {{fmt::format("tag:{}", kMachineTag), {machine_.id}}});
+  if (!found.empty()) return record_launch(found.front().id);
+  if (!may_be_hidden()) return;
+  try {
+    send_launch();
+  } catch (const aws::Failure&) {
+    if (instance_.launch_asked_at) throw;
+  }
+}
+
+void Ec2Provider::terminate() {
+  Backoff backoff(300ms, 3s);
+  for (const Instant give_up_at = now() + kConsistencyWindow + 1min;; pause(backoff.next(), context_.checkpoint)) {
+    const std::optional<aws::StateChange> change = aws::terminate_instance(client(), instance_.id);
+    if (change && is_one_of(change->current, {"shutting-down", "terminated"})) {
+      if (is_one_of(change->previous, {"stopped", "terminated"})) machine_.bill.close_unseen(now());
+      return record_end_of_compute(change->current);
+    }
+    if (!change && observe() == Presence::kGone) return;
+    if (now() > give_up_at) throw Error("AWS does not show it as shutting down");
+  }
+}
+
+void Ec2Provider::clean_up() {
+  if (plan_.owns_group && instance_.group.empty() && instance_.group_asked_at) {
+    try {
+      ensure_group();  // as with a launch, asking again is the one way to a definite answer
+    } catch (const aws::Failure& failure) {
+      if (!failure.is_refusal()) throw;
+    }
+  }
+  Backoff backoff(500ms, 4s);
+  for (const Instant give_up_at = now() + 20min; plan_.owns_group && !instance_.group.empty();
+       pause(backoff.next(), context_.checkpoint)) {
+    const aws::Deletion result = aws::delete_group(client(), instance_.group);
+    const bool may_be_new =
+        !instance_.group_ready && now() < instance_.group_asked_at.value_or(Instant()) + kGroupConsistencyWindow;
+    if (result == aws::Deletion::kDeleted || (result == aws::Deletion::kNotFound && !may_be_new)) break;
+    if (now() > give_up_at) {
+      throw Error(fmt::format("security group {} in {} is still in use", instance_.group, plan_.region),
+                  "It costs nothing. `rrun gc` tries again.");
+    }
+  }
+  remove_tree(key_folder());
+}
+
+}  // namespace rrun

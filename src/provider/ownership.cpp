@@ -1,0 +1,31 @@
+#include "provider/ownership.hpp"
+
+#include "base/environment.hpp"
+
+namespace rrun {
+
+std::string owner_of(const aws::Identity& identity) {
+  if (const auto owner = environment_value("RRUN_OWNER")) return *owner;
+  const auto session = identity.arn.rfind('/') + 1;
+  const std::string name = identity.arn.substr(session);
+  const bool is_made_up = name.starts_with("botocore-session-") || name.starts_with("aws-go-sdk-") ||
+                          name.find_first_not_of("0123456789") == std::string::npos;
+  return contains(identity.arn, ":assumed-role/") && is_made_up ? identity.arn.substr(0, session - 1) : identity.arn;
+}
+
+aws::Tags tags_for(const RunRecord& run, const MachineRecord& machine) {
+  aws::Tags tags = {{"Name", "rrun " + run.job.name},
+                    {kOwnerTag, machine.plan.owner},
+                    {kRunTag, run.id},
+                    {kMachineTag, machine.id},
+                    {kNameTag, run.job.name},
+                    {kUserTag, machine.plan.ssh_user},
+                    {kCreatedTag, to_iso8601(run.life.created_at)}};
+  for (const std::string& text : run.job.aws.tags) {
+    const Assignment tag = split_assignment(text);
+    tags[tag.name] = tag.value.value_or("");
+  }
+  return tags;
+}
+
+}  // namespace rrun

@@ -1,0 +1,30 @@
+#pragma once
+
+// How rrun marks what it creates, so that it finds it again with no ledger, and touches nothing else.
+
+#include <string>
+
+#include "aws/catalog.hpp"
+#include "aws/tags.hpp"
+#include "ledger/records.hpp"
+
+namespace rrun {
+
+inline constexpr const char* kOwnerTag = "rrun:owner";
+inline constexpr const char* kRunTag = "rrun:run";
+inline constexpr const char* kMachineTag = "rrun:machine";
+inline constexpr const char* kNameTag = "rrun:name";
+inline constexpr const char* kUserTag = "rrun:ssh-user";
+inline constexpr const char* kCreatedTag = "rrun:created";
+
+// Until this long after its creation, AWS may deny that a resource exists.
+inline constexpr Seconds kConsistencyWindow = 5min;
+
+// $RRUN_OWNER, else the caller's ARN without a session name that changes with every login.
+std::string owner_of(const aws::Identity& identity);
+
+aws::Tags tags_for(const RunRecord& run, const MachineRecord& machine);
+
+inline std::string group_name(const std::string& machine_id) { return "rrun-" + machine_id; }
+
+}  // namespace rrun

@@ -1,0 +1,80 @@
+#include "run/collect.hpp"
+
+#include "base/units.hpp"
+#include "run/copy_results.hpp"
+#include "run/policy.hpp"
+
+namespace rrun {
+namespace {
+
+class TooSlow : public std::exception {};
+
+std::string some_of(Words paths) {
+  constexpr std::size_t kMostNamed = 5;
+  const std::string more = paths.size() > kMostNamed ? fmt::format(" and {} more", paths.size() - kMostNamed) : "";
+  paths.resize(std::min(paths.size(), kMostNamed));
+  return printable(join(paths, ", ")) + more;
+}
+
+Copied copy_once(Session& session, AgentLink& link) {
+  const Instant power_off_at = now() + session.terms().power_off_within;
+  std::optional<Instant> began_at;
+  std::uint64_t done_before = 0;
+  bool may_switch = session.provider().is_rented();
+  return copy_results(link, session.run(), session.files(), [&](std::uint64_t done, std::uint64_t total) {
+    if (!began_at) {
+      began_at = now();
+      done_before = done;
+    }
+    session.events().progress(done, total, "bytes");
+    if (!may_switch || !is_too_slow({total - done, done - done_before, now() - *began_at}, power_off_at - now()))
+      return;
+    may_switch = false;
+    if (session.provider().has_cheaper_form()) throw TooSlow();
+  });
+}
+
+Copied copy_all(Session& session, Connection& connection) {
+  for (int passes = 1;; ++passes) {
+    try {
+      Copied copied = connection.with_link([&](AgentLink& link) { return copy_once(session, link); });
+      if (copied.missing.empty()) return copied;
+      if (passes < 3) continue;
+      throw Error(fmt::format("{} could not be read on the machine: {}", count_of(copied.missing.size(), "result file"),
+                              some_of(copied.missing)),
+                  "Check their permissions, and that nothing still writes them.");
+    } catch (const TooSlow&) {
+      session.events().note(
+          "At this speed collecting would cost much; parking the instance to go on from a cheap type");
+      session.provider().park();
+    }
+  }
+}
+
+}  // namespace
+
+void collect_results(Session& session, Connection& connection) {
+  EventLog& events = session.events();
+  events.begin("collect", "Collecting results");
+  const Copied copied = copy_all(session, connection);
+  const Listing& listing = copied.listing;
+  for (const std::string& output : listing.unmatched) {
+    events.warn(fmt::format("--output {} matches nothing that the job wrote, so all that changed came back",
+                            in_quotes(output)));
+  }
+  if (!copied.diverted.empty()) {
+    events.warn("Local files were in the way and are kept. The results are beside them: " + some_of(copied.diverted));
+  }
+  const std::size_t files = count_files(listing.entries);
+  events.end(files == 0
+                 ? "The job left no results"
+                 : fmt::format("Collected {} ({})", count_of(files, "file"), format_size(total_size(listing.entries))));
+  session.update([&](RunRecord& run) {
+    run.result_files = files;
+    run.result_bytes = total_size(listing.entries);
+    run.busy_files = 0;
+    run.life = after(run.life, {Fact::Kind::kCollected});
+  });
+}
+
+}  // namespace rrun

@@ -1,0 +1,146 @@
+#include "run/connection.hpp"
+
+#include "base/units.hpp"
+
+namespace rrun {
+namespace {
+
+// An instance that outlives its deadline by this much, or a cancel, with no way in, is stopped from outside.
+constexpr Seconds kUnreachableTooLong = 2min;
+
+}  // namespace
+
+struct Connection::Outage {
+  Instant began_at = now();
+  Instant next_look_at;
+  bool woke_machine = false;
+  std::string last_words;  // of ssh
+};
+
+void Connection::open(int attempt) {
+  link_.emplace(session_.provider().transport(attempt), session_.checkpoint());
+  try {
+    if (!session_.provider().is_rented()) session_.set_holds_run(true);
+    const auto report = link_->ask<wire::Report>(wire::Hello{session_.run().id, session_.terms()});
+    if (const auto at = report.powered_off_at) {
+      session_.provider().amend_bill([&](Bill& bill) { bill.learn_end(now() - (report.clock - *at)); });
+    }
+  } catch (...) {
+    link_.reset();
+    throw;
+  }
+}
+
+void Connection::connect() {
+  Outage outage;
+  Backoff backoff(200ms, session_.stage() == Stage::kPreparing ? 400ms : 4s);
+  for (int attempt = 0;; ++attempt) {
+    if (session_.provider().is_rented() && now() >= outage.next_look_at) look_into(outage);
+    try {
+      open(attempt);
+      break;
+    } catch (const wire::LinkLost& loss) {
+      outage.last_words = loss.what();
+      give_up_if_hopeless(outage);
+      if (session_.stage() > Stage::kPreparing && !outage.woke_machine) drop(loss);
+    }
+    pause(backoff.next(), session_.checkpoint());
+  }
+  was_connected_ = true;
+  if (session_.run().life.parked) session_.record({Fact::Kind::kReached});
+  if (std::exchange(reported_loss_, false)) session_.events().note("Connected again");
+}
+
+// Asks the provider what has become of the machine.
+void Connection::look_into(Outage& outage) {
+  outage.next_look_at = now() + 3s;
+  Provider& provider = session_.provider();
+  const MachineRecord machine = session_.machine();
+  Presence presence = Presence::kUp;
+  try {
+    presence = provider.observe();
+    if (presence != Presence::kGone &&
+        (was_connected_ || session_.stage() > Stage::kPreparing || now() > outage.began_at + 30s)) {
+      provider.mend_access();
+    }
+    const bool is_overdue = now() > machine.bill.power_off_by + kUnreachableTooLong;
+    const bool is_unwanted = session_.cancel_requested() && !machine.instance.restarted;
+    if (presence == Presence::kUp && (is_overdue || is_unwanted) && now() > outage.began_at + kUnreachableTooLong) {
+      session_.events().warn("The instance cannot be reached, so it is being stopped from outside");
+      provider.park();
+    }
+  } catch (const WrongAccount&) {
+    throw;
+  } catch (const Error&) {
+    // This computer may be offline, or its credentials expired. SSH may work all the same.
+    if (session_.run().life.parked && presence != Presence::kParked) throw;
+  }
+  if (presence != Presence::kUp && session_.stage() == Stage::kPreparing) {
+    if (!was_connected_ && !outage.last_words.empty()) throw ssh_never_answered(outage);
+    throw Error(fmt::format("instance {} ended before the job had started", machine.instance.id), "Launch it again.");
+  }
+  if (presence == Presence::kGone) {
+    throw MachineLost(fmt::format("instance {} was terminated", machine.instance.id),
+                      "What was mirrored or fetched is kept.");
+  }
+  if (presence == Presence::kParked) wake(outage);
+}
+
+void Connection::wake(Outage& outage) {
+  session_.record({Fact::Kind::kParked});
+  if (std::exchange(outage.woke_machine, true)) {
+    throw Error(
+        fmt::format("the instance was started, but parked again before SSH answered; the results are on volume {}",
+                    session_.machine().instance.volume),
+        fmt::format("Check that this network allows SSH, then: rrun fetch {}", session_.run().id));
+  }
+  session_.provider().wake();
+  outage.began_at = now();
+}
+
+// Once the job may have started there is no giving up, short of `rrun down`.
+void Connection::give_up_if_hopeless(const Outage& outage) {
+  if (session_.stage() != Stage::kPreparing) return;
+  const Job& job = session_.job();
+  if (!was_connected_ && !session_.provider().is_rented()) {
+    throw Error(
+        fmt::format("cannot connect to {}: {}", job.on, outage.last_words),
+        "Check that ssh reaches it without asking anything: its host key must be known, and your key in an agent "
+        "or in ~/.ssh/config.");
+  }
+  if (now() > outage.began_at + job.boot_timeout) throw ssh_never_answered(outage);
+}
+
+Error Connection::ssh_never_answered(const Outage& outage) const {
+  return Error(
+      fmt::format("SSH on the machine did not answer within the boot timeout of {}: {}",
+                  format_duration(session_.job().boot_timeout), outage.last_words),
+      "Likely causes: your network blocks port 22; SSH leaves by another public address than the security group "
+      "admits (--ssh-cidr); the AMI has another login name (--ssh-user) or no cloud-init.");
+}
+
+void Connection::drop(const wire::LinkLost& loss) {
+  link_.reset();
+  if (!std::exchange(reported_loss_, true)) {
+    session_.events().note(
+        fmt::format("No connection to the machine ({}); trying again", replace_all(loss.what(), "\n", " ")));
+  }
+}
+
+wire::Report Connection::greet() {
+  return with_link([this](AgentLink& link) {
+    return link.ask<wire::Report>(wire::Hello{session_.run().id, session_.terms()});
+  });
+}
+
+void Connection::tell_once(const wire::Message& request) {
+  if (!link_) open(0);
+  try {
+    link_->ask<wire::Done>(request);
+  } catch (const Error&) {
+    link_.reset();
+    throw;
+  }
+}
+
+}  // namespace rrun

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "run/agent_link.hpp"
+#include "run/session.hpp"
+
+namespace rrun {
+
+// The machine no longer exists.
+class MachineLost : public Error {
+ public:
+  using Error::Error;
+};
+
+// The supervisor's line to the agent. Whatever has happened to the machine or the network, it finds a way back.
+class Connection {
+ public:
+  explicit Connection(Session& session) : session_(session) {}
+
+  // Calls `work` with a link, and again with a new one each time the link is lost.
+  template <class Work>
+  auto with_link(Work work) {
+    while (true) {
+      if (!link_) connect();
+      try {
+        return work(*link_);
+      } catch (const wire::LinkLost& loss) {
+        drop(loss);
+      } catch (...) {
+        link_.reset();  // it may be in the middle of a message
+        throw;
+      }
+    }
+  }
+
+  template <class Reply>
+  Reply ask(const wire::Message& request) {
+    return with_link([&](AgentLink& link) { return link.ask<Reply>(request); });
+  }
+
+  // Sends the current terms, and returns the machine's view of the run.
+  wire::Report greet();
+
+  // For what is not worth waiting for: one try, on the present link or a new one.
+  void tell_once(const wire::Message& request);
+
+  void close() { link_.reset(); }
+
+ private:
+  struct Outage;
+  void connect();
+  void open(int attempt);
+  void look_into(Outage& outage);
+  void wake(Outage& outage);
+  void give_up_if_hopeless(const Outage& outage);
+  [[nodiscard]] Error ssh_never_answered(const Outage& outage) const;
+  void drop(const wire::LinkLost& loss);
+
+  Session& session_;
+  std::optional<AgentLink> link_;
+  bool was_connected_ = false;
+  bool reported_loss_ = false;
+};
+
+}  // namespace rrun

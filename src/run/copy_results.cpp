@@ -1,0 +1,66 @@
+#include "run/copy_results.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+
+namespace rrun {
+namespace {
+
+Listing ask_for_listing(AgentLink& link) {
+  Listing listing;
+  link.send(wire::List{});
+  for (bool last = false; !last;) {
+    auto part = link.receive_a<wire::ListingPart>();
+    std::ranges::move(part.entries, std::back_inserter(listing.entries));
+    append(listing.busy, part.busy);
+    append(listing.unmatched, part.unmatched);
+    last = part.last;
+  }
+  return listing;
+}
+
+void download(AgentLink& link, const std::vector<Wanted>& wanted, ResultsFolder& folder, const CopyProgress& progress) {
+  std::uint64_t done = 0;
+  std::uint64_t total = 0;
+  for (const Wanted& file : wanted) {
+    done += file.offset;
+    total += file.entry.size;
+  }
+  for (auto next = wanted.begin(); next != wanted.end();) {
+    progress(done, total);
+    const auto first =
+        std::exchange(next, next + std::min<std::ptrdiff_t>(wire::kEntriesPerMessage, wanted.end() - next));
+    link.send(wire::Fetch{{first, next}});
+    for (wire::Message reply = link.receive(); const auto* batch = std::get_if<Batch>(&reply); reply = link.receive()) {
+      folder.stage(*batch);
+      done = std::min(done + batch->bytes.size(), total);
+      progress(done, total);
+    }
+  }
+}
+
+void keep_out_of_git(const fs::path& results) {
+  const fs::path ignore_file = results.parent_path() / ".gitignore";
+  if (results.parent_path().filename() == kDefaultResultsFolder && !path_exists(ignore_file))
+    write_file_atomically(ignore_file, "*\n");
+}
+
+}  // namespace
+
+Copied copy_results(AgentLink& link, const RunRecord& run, const RunFiles& files, const CopyProgress& progress) {
+  Listing listing = ask_for_listing(link);
+  ResultsFolder folder(run.job.results, files.receipt(), run.id, run.life.created_at);
+  keep_out_of_git(run.job.results);
+  download(link, folder.wanted(listing.entries), folder, progress);
+  ResultsFolder::Published published = folder.publish(listing.entries);
+  if (published.missing.empty()) {
+    Manifest gone = folder.received();
+    std::erase_if(gone, [&](const Entry& entry) { return find_entry(listing.entries, entry.path) != nullptr; });
+    // A job that did not succeed may have died while it wrote the successor of what it deleted.
+    if (!gone.empty()) folder.remove(run.life.outcome == Outcome::kSucceeded ? gone : superseded(gone, listing));
+  }
+  return {std::move(listing), std::move(published.missing), std::move(published.diverted)};
+}
+
+}  // namespace rrun

@@ -1,0 +1,193 @@
+#include "run/housekeeping.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "job/target.hpp"
+#include "provider/ownership.hpp"
+#include "run/follower.hpp"
+#include "run/supervisor.hpp"
+
+namespace rrun {
+namespace {
+
+bool lacks_only_clean_up(const RunRecord& run) { return next_step(run.life.stage, Errand::kTidy) != Step::kLookOnly; }
+
+bool is_tracked(Ledger& ledger, const std::string& run_id) {
+  return ledger.has_run(run_id) && ledger.run(run_id).life.stage != Stage::kSettled;
+}
+
+std::string with_cure(const Error& error) {
+  return std::string(trim(fmt::format("{}. {}", error.what(), error.cure())));
+}
+
+void sweep_run(Ledger& ledger, const RunRecord& run, Sweep& report, const Checkpoint& checkpoint) try {
+  const bool is_attended = run.life.stage < Stage::kCollected && is_supervised(ledger.home().run(run.id));
+  if (is_attended || !lacks_only_clean_up(run)) {
+    const std::string what = run.life.parked ? "parked with uncollected results: `rrun fetch {0}` or `rrun down {0}`"
+                                             : "live: `rrun attach {0}` or `rrun cancel {0}`";
+    return report.kept.push_back({run.id, fmt::format(fmt::runtime(what), run.id)});
+  }
+  Follower follower(ledger, run.id);
+  follower.set_errand(Errand::kTidy);
+  follower.follow_to_the_very_end(checkpoint);
+  report.cleaned.push_back({run.id, "cleaned up"});
+} catch (const Error& error) {
+  report.failed.push_back({run.id, with_cure(error)});
+}
+
+// Another computer of the same owner may be about to launch into a young group.
+bool is_orphan(const FoundGroup& found, const Discovery& discovery) {
+  const aws::Tags& tags = found.group.tags;
+  bool had_instance = false;
+  for (const FoundInstance& candidate : discovery.instances) {
+    if (candidate.tag(kMachineTag) != tags.at(kMachineTag)) continue;
+    if (!candidate.instance.is_ended()) return false;
+    had_instance = true;
+  }
+  const auto created_at = tags.contains(kCreatedTag) ? parse_iso8601(tags.at(kCreatedTag)) : std::nullopt;
+  return had_instance || now() > created_at.value_or(Instant()) + 3 * kConsistencyWindow;
+}
+
+void sweep_account(Ledger& ledger, const Discovery& discovery, Sweep& report, const Checkpoint& checkpoint) {
+  for (const Problem& problem : discovery.problems)
+    report.failed.push_back({"AWS", with_cure(Error(problem.message, problem.cure))});
+  for (const FoundInstance& found : untracked_instances(ledger, discovery)) {
+    report.kept.push_back(
+        {found.instance.id,
+         fmt::format("{} in {}, and not in this ledger: `rrun fetch {}` or `rrun down {}`", found.instance.state,
+                     found.place.region, found.tag(kRunTag), found.instance.id)});
+  }
+  for (const FoundGroup& found : discovery.groups) {
+    if (is_tracked(ledger, found.group.tags.at(kRunTag)) || !is_orphan(found, discovery)) continue;
+    try {
+      delete_orphan_group(found, checkpoint);
+      report.cleaned.push_back({found.group.id, "security group deleted"});
+    } catch (const Error& error) {
+      report.failed.push_back({found.group.id, with_cure(error)});
+    }
+  }
+}
+
+}  // namespace
+
+void refresh_unattended_runs(Ledger& ledger) {
+  for (const RunRecord& run : ledger.unsettled_runs()) {
+    if (!is_ec2(run.job.on) || run.life.stage >= Stage::kCollected) continue;
+    try {
+      const Fd lock = file_lock::try_acquire(ledger.home().run(run.id).supervisor_lock());
+      if (lock) note_presence(ledger, run.id, *make_provider({.ledger = ledger, .run_id = run.id, .patience = 0s}));
+    } catch (const aws::Failure& failure) {
+      if (failure.code().empty()) return;  // offline: the others would only wait as long
+    } catch (const Error&) {
+      continue;
+    }
+  }
+}
+
+std::vector<SupervisorProcess> start_unfinished_clean_ups(Ledger& ledger) {
+  std::vector<SupervisorProcess> started;
+  for (const RunRecord& run : ledger.unsettled_runs()) {
+    if (!lacks_only_clean_up(run)) continue;
+    if (auto supervisor = try_start_supervisor(ledger.home(), run.id, Errand::kTidy))
+      started.push_back(std::move(*supervisor));
+  }
+  return started;
+}
+
+std::string adopt(Ledger& ledger, const FoundInstance& found, const fs::path& results, const Checkpoint& checkpoint) {
+  Adoption adoption = reconstruct(found, checkpoint);
+  adoption.run.job.results = results;
+  const std::string& id = adoption.run.id;
+  make_private_folder(ledger.home().run(id).root);
+  if (!ledger.has_run(id)) {
+    ledger.add(adoption.run, adoption.machine);
+  } else {  // the ledger took it for gone, and AWS knows better
+    ledger.update_machine(adoption.machine.id, [&](MachineRecord& machine) { machine = adoption.machine; });
+    ledger.update_run(id, [&](RunRecord& run) { run.life = adoption.run.life; });
+  }
+  return id;
+}
+
+Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const Checkpoint& checkpoint) {
+  for (const RunRecord& run : ledger.unsettled_runs()) {
+    if (is_ec2(run.job.on) && scope.region.empty())
+      scope.also_regions.push_back(ledger.machine(run.machine_id).plan.region);
+  }
+  return discover(scope, checkpoint);
+}
+
+std::vector<FoundInstance> untracked_instances(Ledger& ledger, const Discovery& discovery) {
+  std::vector<FoundInstance> instances = discovery.instances;
+  std::erase_if(instances,
+                [&](auto& found) { return found.instance.is_ended() || is_tracked(ledger, found.tag(kRunTag)); });
+  return instances;
+}
+
+std::optional<RunRecord> find_run_or_instance(Ledger& ledger, const std::string& reference) {
+  if (reference.starts_with("i-")) {
+    for (const RunRecord& run : ledger.runs()) {
+      if (ledger.machine(run.machine_id).instance.id == reference) return run;
+    }
+  }
+  return ledger.find_run(reference);
+}
+
+FoundInstance pick_instance(const Discovery& discovery, const std::string& reference) {
+  std::vector<FoundInstance> fitting = discovery.instances;
+  std::erase_if(fitting, [&](const FoundInstance& found) {
+    return found.instance.is_ended() ||
+           !(reference == "last" || found.instance.id == reference || found.tag(kNameTag) == reference ||
+             found.tag(kRunTag).starts_with(reference));
+  });
+  if (fitting.size() == 1) return fitting.front();
+  if (!fitting.empty()) {
+    throw Error(fmt::format("{} fits {} machines", in_quotes(reference), fitting.size()),
+                "`rrun machines` lists their ids.");
+  }
+  if (!discovery.problems.empty()) throw Error(discovery.problems.front().message, discovery.problems.front().cure);
+  throw Error(fmt::format("you have no run or machine {} in the ledger{}", in_quotes(reference),
+                          discovery.regions.empty() ? "" : " or in " + join(discovery.regions, ", ")),
+              "`rrun machines --all-regions` lists all that you own.");
+}
+
+void refuse_other_account(Ledger& ledger, const std::string& run_id) try {
+  make_provider({.ledger = ledger, .run_id = run_id, .patience = 0s})->check_identity();
+} catch (const WrongAccount&) {
+  throw;
+} catch (const Error&) {
+  // The supervisor checks again before it calls AWS.
+}
+
+Sweep sweep(Ledger& ledger, const SearchScope& scope, const Checkpoint& checkpoint) {
+  Sweep report;
+  const std::vector<RunRecord> runs = ledger.unsettled_runs();
+  std::vector<SupervisorProcess> supervisors = start_unfinished_clean_ups(ledger);  // all at once
+  for (const RunRecord& listed : runs) {
+    // A supervisor that was just started needs a moment to record that it has given its run up.
+    const auto is_undecided = [&] { return ledger.run(listed.id).life.stage == Stage::kPreparing; };
+    while (is_undecided() &&
+           std::ranges::any_of(supervisors, [&](auto& s) { return s.run_id() == listed.id && !s.has_ended(); })) {
+      pause(20ms, checkpoint);
+    }
+    sweep_run(ledger, ledger.run(listed.id), report, checkpoint);
+  }
+  sweep_account(ledger, discover_with_ledger(ledger, scope, checkpoint), report, checkpoint);
+  // A launch that was killed before it reached the ledger leaves a copy of its folder.
+  for (const auto& folder : fs::directory_iterator(ledger.home().runs())) {
+    const bool is_old = folder.last_write_time() < fs::file_time_type::clock::now() - 1min;
+    if (is_old && !is_supervised({folder.path()}) && !ledger.has_run(folder.path().filename()))
+      remove_tree(folder.path());
+  }
+  return report;
+}
+
+void prune_logs(Ledger& ledger, Seconds age, Sweep& report) {
+  for (const RunRecord& run : ledger.runs()) {
+    const fs::path folder = ledger.home().run(run.id).root;
+    const bool is_old = run.life.stage == Stage::kSettled && run.life.released_at.value_or(now()) + age <= now();
+    if (is_old && path_exists(folder) && remove_tree(folder)) report.cleaned.push_back({run.id, "logs deleted"});
+  }
+}
+
+}  // namespace rrun

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <optional>
+
+#include "run/copy_results.hpp"
+#include "run/session.hpp"
+
+namespace rrun {
+
+// Copies results out of a running job, for --mirror and `fetch`. It has a thread and a connection of its own,
+// so that a large checkpoint does not hold up the job's output.
+class Mirror {
+ public:
+  explicit Mirror(Session& session) : session_(session), next_pass_at_(now() + session.job().mirror) {}
+  Mirror(const Mirror&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
+  ~Mirror() { abandoned_ = true; }
+
+  // Starts a pass when one is due, and reports one that has finished. Never waits.
+  void tend();
+
+ private:
+  Copied copy(const Transport& transport, const RunRecord& run);
+  void conclude_pass();
+
+  Session& session_;
+  Instant next_pass_at_;
+  int answering_ = 0;
+  Problem last_problem_;
+  std::atomic<bool> abandoned_ = false;
+  std::optional<AgentLink> link_;
+  std::future<Copied> pass_;  // last, so that the thread ends before the fields above do
+};
+
+}  // namespace rrun

@@ -1,0 +1,37 @@
+#pragma once
+
+// The supervisor's decisions, as pure functions.
+
+#include <cstdint>
+
+#include "ledger/records.hpp"
+#include "wire/messages.hpp"
+
+namespace rrun {
+
+// Why a supervisor was started.
+enum class Errand {
+  kAttend,  // someone wants the run: see it through
+  kTidy,    // only finish a clean-up: never start a job, never wake a machine
+};
+
+enum class Step { kStart, kAbandon, kConfirmStart, kWatch, kCollect, kLookOnly, kRelease, kCleanUp, kNothing };
+
+Step next_step(Stage stage, Errand errand);
+
+// What the machine's last report means for the run.
+Fact end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_requested);
+
+bool limit_is_near(const wire::Report& report);
+bool disk_is_nearly_full(const wire::Report& report);
+
+struct Transfer {
+  std::uint64_t bytes_left = 0;
+  std::uint64_t bytes_done = 0;
+  Seconds elapsed{0};
+};
+
+// Whether to stop an expensive machine and collect the rest from a cheap one, which takes a few minutes itself.
+bool is_too_slow(const Transfer& transfer, Seconds until_power_off);
+
+}  // namespace rrun

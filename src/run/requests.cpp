@@ -1,0 +1,82 @@
+#include "run/requests.hpp"
+
+#include <fcntl.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/units.hpp"
+#include "job/budget.hpp"
+#include "job/options.hpp"
+#include "job/target.hpp"
+#include "run/supervisor_process.hpp"
+
+namespace rrun {
+namespace {
+
+constexpr double kNoCap = kForever.count();
+
+double raised(const std::string& text, double present, const std::function<double(const std::string&)>& parse,
+              const std::string& flag, const std::string& present_text) {
+  if (text.empty()) return present;
+  const double wanted = text.starts_with('+') ? present + parse(text.substr(1)) : parse(text);
+  if (wanted < present) {
+    throw Error(fmt::format("{} {} is below the present {}, and extend only raises limits", flag, text, present_text),
+                fmt::format("Give the new total, or add to it: {} +{}", flag, text));
+  }
+  return wanted;
+}
+
+void extend(RunRecord& run, MachineRecord machine, const Extension& extension) {
+  Limits& limits = run.job.limits;
+  limits.max_time = Seconds(raised(
+      extension.max_time, limits.max_time.count(), [](auto& text) { return parse_limit(text).count(); }, "--max-time",
+      is_finite(limits.max_time) ? format_duration(limits.max_time) : "lack of a limit"));
+  const double cap = raised(
+      extension.max_cost, limits.max_cost.value_or(kNoCap),
+      [](auto& text) { return text == "none" ? kNoCap : parse_usd(text); }, "--max-cost",
+      limits.max_cost ? format_usd(*limits.max_cost) : "lack of a cap");
+  limits.max_cost = cap < kNoCap ? std::optional(cap) : std::nullopt;
+  if (extension.disk.empty()) return;
+
+  if (!is_ec2(run.job.on))
+    throw Error(fmt::format("--disk is for EC2, and the run is on {}", run.job.on), "Leave it out.");
+  InstancePlan& plan = machine.plan;
+  plan.disk_gib = static_cast<int>(
+      raised(extension.disk, plan.disk_gib, parse_gibibytes, "--disk", fmt::format("{}G", plan.disk_gib)));
+  const Budget budget = plan_budget(run.job, plan.worst_hourly_usd(), run.upload_bytes);
+  if (machine.instance.launch_asked_at.value_or(now()) + budget.stop_by < now() + 1min && budget.capped) {
+    throw Error("with a larger disk, --max-cost would stop the job at once", "Raise --max-cost in the same command.");
+  }
+  run.extend_disk_gib = plan.disk_gib;
+}
+
+}  // namespace
+
+void request_cancel(const RunFiles& files) {
+  make_private_folder(files.root);
+  open_file(files.cancel_request(), O_WRONLY | O_CREAT);
+}
+
+int request_fetch(Ledger& ledger, const std::string& run_id) {
+  return ledger.update_run(run_id, [](RunRecord& run) { ++run.fetch.asked; }).fetch.asked;
+}
+
+int request_extension(Ledger& ledger, const std::string& run_id, const Extension& extension) {
+  const auto change = [&](RunRecord& run) {
+    if (run.life.stage > Stage::kRunning || run.life.parked) {
+      throw Error(fmt::format("run {} cannot be extended, because its job is over", run_id), "Launch it again.");
+    }
+    extend(run, ledger.machine(run.machine_id), extension);
+    ++run.extend.asked;
+  };
+  return ledger.update_run(run_id, change).extend.asked;
+}
+
+void discard(Ledger& ledger, const std::string& run_id) {
+  if (ledger.run(run_id).life.stage >= Stage::kCollected) return;
+  ledger.record(run_id, {.kind = Fact::Kind::kDiscarded,
+                         .error = {"`rrun down` ended the machine before results were collected"}});
+  kill_supervisor(ledger.home().run(run_id));
+}
+
+}  // namespace rrun

@@ -1,0 +1,28 @@
+#pragma once
+
+// What commands ask of a run. The supervisor carries it out, so each of these only writes the wish down.
+
+#include <optional>
+#include <string>
+
+#include "ledger/ledger.hpp"
+
+namespace rrun {
+
+void request_cancel(const RunFiles& files);
+
+// These return the number that the supervisor's answer will carry.
+int request_fetch(Ledger& ledger, const std::string& run_id);
+
+// New totals, as the user wrote them; a leading + adds to the present one. Empty leaves it as it is.
+struct Extension {
+  std::string max_time;
+  std::string max_cost;
+  std::string disk;
+};
+int request_extension(Ledger& ledger, const std::string& run_id, const Extension& extension);
+
+// Gives up the run's job and results, so that its machine is released next.
+void discard(Ledger& ledger, const std::string& run_id);
+
+}  // namespace rrun

@@ -1,0 +1,52 @@
+#include "run/session.hpp"
+
+#include "base/files.hpp"
+#include "job/budget.hpp"
+
+namespace rrun {
+
+Session::Session(Ledger& ledger, const std::string& run_id)
+    : ledger_(ledger),
+      run_(ledger.run(run_id)),
+      files_(ledger.home().run(run_id)),
+      events_(files_),
+      provider_(
+          make_provider({ledger, run_id, checkpoint(), [this](const std::string& text) { events_.note(text); }})) {}
+
+void Session::set_holds_run(bool holds) {
+  if (machine().holds_run == holds) return;
+  ledger_.update_machine(run_.machine_id, [holds](MachineRecord& changed) { changed.holds_run = holds; });
+}
+
+bool Session::cancel_requested() const { return path_exists(files_.cancel_request()); }
+
+Checkpoint Session::checkpoint() {
+  return [this] {
+    if (stage() != Stage::kPreparing || is_giving_up_) return;
+    if (cancel_requested()) throw Cancelled();
+    if (now() > start_by_) throw OutOfTime();
+  };
+}
+
+wire::Terms Session::terms() {
+  wire::Terms terms{.grace = job().grace, .max_time = job().limits.max_time};
+  if (!provider_->is_rented()) return terms;
+  const MachineRecord rented = machine();
+  terms.guarded = true;
+  terms.boot_timeout = job().boot_timeout;
+  if (rented.instance.restarted) {
+    terms.hold = job().boot_timeout;
+    terms.start_within = terms.power_off_within = rented.bill.power_off_by - now();
+    return terms;
+  }
+  const Budget budget = plan_budget(job(), rented.plan.worst_hourly_usd(), run_.upload_bytes);
+  const Instant launched_at = rented.instance.launch_asked_at.value_or(now());
+  start_by_ = launched_at + budget.start_by;
+  terms.hold = job().hold;
+  terms.start_within = start_by_ - now();
+  terms.stop_within = launched_at + budget.stop_by - now();
+  terms.power_off_within = launched_at + budget.power_off_by - now();
+  return terms;
+}
+
+}  // namespace rrun

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/error.hpp"
+#include "job/payload.hpp"
+#include "ledger/ledger.hpp"
+#include "provider/provider.hpp"
+#include "run/events.hpp"
+#include "wire/messages.hpp"
+
+namespace rrun {
+
+// The time that the budget allows for starting is over.
+class OutOfTime : public std::exception {};
+
+// What all steps of one supervisor share: the run's records, its events and its provider.
+class Session {
+ public:
+  Session(Ledger& ledger, const std::string& run_id);
+
+  [[nodiscard]] const RunRecord& run() const { return run_; }
+  [[nodiscard]] const Job& job() const { return run_.job; }
+  [[nodiscard]] Stage stage() const { return run_.life.stage; }
+  [[nodiscard]] const RunFiles& files() const { return files_; }
+  MachineRecord machine() { return ledger_.machine(run_.machine_id); }
+  EventLog& events() { return events_; }
+  Provider& provider() { return *provider_; }
+
+  // Picks up what commands have written meanwhile.
+  void refresh() { run_ = ledger_.run(run_.id); }
+  void update(const std::function<void(RunRecord&)>& change) { run_ = ledger_.update_run(run_.id, change); }
+  void record(const Fact& fact) { run_ = ledger_.record(run_.id, fact); }
+  void set_holds_run(bool holds);
+
+  [[nodiscard]] bool cancel_requested() const;
+
+  // Until the job may have started, ends any wait on a cancel or when start-up has run out of time.
+  // After that there are results to save, and nothing is cut short.
+  Checkpoint checkpoint();
+
+  void give_up() { is_giving_up_ = true; }
+
+  // What the machine is to enforce, counted from now.
+  wire::Terms terms();
+
+ private:
+  Ledger& ledger_;
+  RunRecord run_;
+  RunFiles files_;
+  EventLog events_;
+  std::unique_ptr<Provider> provider_;
+  Instant start_by_ = kNever;
+  bool is_giving_up_ = false;
+};
+
+}  // namespace rrun

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "job/payload.hpp"
+#include "run/connection.hpp"
+
+namespace rrun {
+
+// Acquires the machine, sends folder and image, and starts the job; or records why not.
+// Without a payload, as after a crash, it is put together again from this process's environment.
+void start_run(Session& session, Connection& connection, const std::optional<Payload>& payload);
+
+// After a crash around the start: asks the machine whether the job has started.
+void confirm_start(Session& session, Connection& connection);
+
+}  // namespace rrun

@@ -1,0 +1,145 @@
+#include "run/watch.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/units.hpp"
+#include "run/mirror.hpp"
+#include "run/policy.hpp"
+
+namespace rrun {
+namespace {
+
+// The local copy of one stream. Its size is the offset to go on from, so no byte is lost or repeated.
+class Log {
+ public:
+  explicit Log(const fs::path& path) : path_(path), file_(open_file(path, O_WRONLY | O_CREAT | O_APPEND)) {}
+
+  [[nodiscard]] std::uint64_t size() const { return size_of(file_.get()); }
+  void append(std::string_view bytes) { write_all(file_.get(), bytes, path_.native()); }
+  void flush() {
+    if (::fsync(file_.get()) != 0) throw_errno("write", path_.native());
+  }
+
+ private:
+  fs::path path_;
+  Fd file_;
+};
+
+class Watch {
+ public:
+  Watch(Session& session, Connection& connection)
+      : session_(session),
+        connection_(connection),
+        stdout_(session.files().stdout_log()),
+        stderr_(session.files().stderr_log()),
+        mirror_(session) {}
+
+  void run() {
+    do {
+      session_.refresh();
+      if (session_.stage() != Stage::kRunning) return;
+      if (session_.cancel_requested()) stop();
+      if (session_.run().extend.is_pending()) extend();
+      copy_output();
+      if (report_.job.phase == wire::Phase::kRunning) {
+        warn();
+        mirror_.tend();
+      }
+    } while (report_.job.phase == wire::Phase::kRunning || stdout_.size() < report_.stdout_size ||
+             stderr_.size() < report_.stderr_size);
+    stdout_.flush();
+    stderr_.flush();
+    if (report_.job.ending == wire::Ending::kExited && !report_.job.detail.empty())
+      session_.events().warn(report_.job.detail);
+    session_.record(end_of_job(report_, session_.run(), session_.cancel_requested()));
+  }
+
+ private:
+  void copy_output() {
+    report_ = connection_.ask<wire::Report>(wire::Watch{stdout_.size(), stderr_.size(), 250ms});
+    const std::string_view bytes = report_.bytes;
+    stdout_.append(bytes.substr(0, report_.stdout_length));
+    stderr_.append(bytes.substr(report_.stdout_length));
+  }
+
+  void stop() {
+    if (std::exchange(stop_sent_, true)) return;
+    connection_.ask<wire::Done>(wire::Stop{});
+    session_.events().note(
+        fmt::format("Stopping the job: SIGTERM now, SIGKILL in {}", format_duration(session_.job().grace)));
+  }
+
+  void extend() {
+    const int asked = session_.run().extend.asked;
+    Problem problem;
+    try {
+      const auto before = connection_.ask<wire::Report>(wire::Watch{stdout_.size(), stderr_.size()});
+      if (before.job.phase != wire::Phase::kRunning || before.time_left <= 0s) {
+        throw Error("it is too late: the job has ended or is being stopped");
+      }
+      connection_.greet();
+      grow_disk(before.disk_size);
+      const Instant power_off_by = now() + session_.terms().power_off_within;
+      session_.provider().amend_bill([&](Bill& bill) { bill.power_off_by = power_off_by; });
+    } catch (const MachineLost&) {
+      throw;
+    } catch (const Error& error) {
+      problem = {error.what(), error.cure()};
+    }
+    session_.update([&](RunRecord& run) {
+      run.extend.answered = asked;
+      run.extend.problem = problem;
+      run.extend_disk_gib.reset();
+    });
+    warned_of_limit_ = false;
+  }
+
+  void grow_disk(std::uint64_t size_before) {
+    const std::optional<int> gib = session_.run().extend_disk_gib;
+    if (!gib) return;
+    session_.provider().grow_disk(*gib);
+    connection_.greet();  // a larger disk uses up a cap sooner
+    for (const Instant give_up_at = now() + 30s;
+         connection_.ask<wire::Report>(wire::GrowDisk{}).disk_size <= size_before;) {
+      if (now() > give_up_at)
+        throw Error("the volume has its new size, but the machine shows no more space", "Try again.");
+      pause(1s);
+    }
+  }
+
+  void warn() {
+    const std::string& id = session_.run().id;
+    if (!warned_of_limit_ && limit_is_near(report_)) {
+      warned_of_limit_ = true;
+      const bool by_time =
+          report_.clock + report_.time_left + 1s >= report_.job.started_at + session_.job().limits.max_time;
+      session_.events().warn(fmt::format("A limit stops the job in {}. To give it more: rrun extend {} {}",
+                                         format_duration(report_.time_left), id,
+                                         by_time ? "--max-time +1h" : "--max-cost +10"));
+    }
+    if (disk_is_nearly_full(report_) && now() > next_disk_warning_) {
+      next_disk_warning_ = now() + 30min;
+      const std::string cure = fmt::format(" To grow it: rrun extend {} --disk +100G", id);
+      session_.events().warn(fmt::format("The machine's disk is nearly full: {} of {} left.{}",
+                                         format_size(report_.disk_free), format_size(report_.disk_size),
+                                         session_.provider().is_rented() ? cure : ""));
+    }
+  }
+
+  Session& session_;
+  Connection& connection_;
+  Log stdout_;
+  Log stderr_;
+  Mirror mirror_;
+  wire::Report report_;
+  bool stop_sent_ = false;
+  bool warned_of_limit_ = false;
+  Instant next_disk_warning_;
+};
+
+}  // namespace
+
+void watch_job(Session& session, Connection& connection) { Watch(session, connection).run(); }
+
+}  // namespace rrun

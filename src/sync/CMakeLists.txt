@@ -1,0 +1,1 @@
+rrun_layer(sync USES base)

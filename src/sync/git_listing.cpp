@@ -1,0 +1,135 @@
+#include "sync/git_listing.hpp"
+
+#include <fnmatch.h>
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+
+namespace rrun {
+namespace {
+
+struct Rule {
+  std::string negation;  // "!" or ""
+  std::string pattern;   // without a leading slash
+  bool anchored;
+};
+
+Rule parse_rule(std::string_view text) {
+  const bool negated = text.starts_with('!');
+  if (negated) text.remove_prefix(1);
+  const bool anchored = contains(text.substr(0, text.size() - 1), "/");
+  return {negated ? "!" : "", std::string(text.substr(text.starts_with('/') ? 1 : 0)), anchored};
+}
+
+class Git {
+ public:
+  Git(const fs::path& folder, Checkpoint checkpoint)
+      : base_{{"git"}, folder, current_environment()}, checkpoint_(std::move(checkpoint)) {
+    // Inside a git hook these would point every call at the hook's repository.
+    for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"}) {
+      base_.environment->erase(name);
+    }
+  }
+
+  [[nodiscard]] Finished attempt(const Words& arguments) const {
+    Command command = base_;
+    append(command.words, arguments);
+    return run_to_end(command, 1h, checkpoint_);
+  }
+
+  std::string ask(const Words& arguments) const {  // NOLINT(modernize-use-nodiscard): also used for its effect
+    Finished finished = attempt(arguments);
+    if (!finished.ok()) {
+      throw Error(
+          fmt::format("git cannot list {}: {}", printable(base_.folder.native()), last_lines(finished.errors, 3)),
+          finished.status == 127 ? "Install git: it judges the ignore rules." : "Check `git status` there.");
+    }
+    return std::move(finished.output);
+  }
+
+  [[nodiscard]] Words list(Words arguments, const Words& excludes) const {
+    arguments.insert(arguments.begin(), {"ls-files", "-z"});
+    append(arguments, excludes);
+    Words paths = split(ask(arguments), '\0');
+    for (std::string& path : paths) {
+      if (path.ends_with('/')) path.pop_back();
+    }
+    return paths;
+  }
+
+  // The folder's path inside its repository. Nothing if it has none, or lies in a part that the repository ignores.
+  [[nodiscard]] std::optional<std::string> prefix() const {
+    const Finished place = attempt({"rev-parse", "--is-inside-work-tree", "--show-prefix"});
+    constexpr std::string_view kInside = "true\n";
+    if (!place.ok() || !place.output.starts_with(kInside)) return std::nullopt;
+    std::string path = place.output.substr(kInside.size(), place.output.size() - kInside.size() - 1);
+    if (!path.empty() &&
+        attempt({"check-ignore", "--quiet", "../" + fs::path(path).parent_path().filename().native()}).ok()) {
+      return std::nullopt;
+    }
+    return path;
+  }
+
+  // Makes the folder the work tree of an empty repository elsewhere, and leaves it untouched.
+  void borrow_repository(const fs::path& empty_folder) {
+    ask({"init", "--quiet", "--bare", "--template=", empty_folder});
+    append(base_.words, {"--git-dir", empty_folder, "--work-tree", "."});
+  }
+
+ private:
+  Command base_;
+  Checkpoint checkpoint_;
+};
+
+}  // namespace
+
+GitListing list_with_git(const fs::path& folder, const Words& rules, const Checkpoint& checkpoint) {
+  Git git(folder, checkpoint);
+  const std::optional<std::string> prefix = git.prefix();
+  std::optional<TemporaryFolder> repository;
+  if (!prefix) git.borrow_repository(repository.emplace().path());
+
+  Words excludes;  // git anchors these at the top of the repository
+  for (const std::string& text : rules) {
+    const Rule rule = parse_rule(text);
+    excludes.push_back("--exclude=" +
+                       (rule.anchored ? rule.negation + literal_rule(prefix.value_or("")) + rule.pattern : text));
+  }
+  GitListing listing;
+  for (auto& path : git.list({"--cached", "--others", "--exclude-standard"}, excludes))
+    listing.kept.insert(std::move(path));
+  for (auto& path : git.list({"--others", "--ignored", "--directory", "--exclude-standard"}, excludes)) {
+    listing.ignored.insert(std::move(path));
+  }
+  if (prefix && !excludes.empty()) {
+    for (const std::string& path : git.list({"--cached", "--ignored"}, excludes)) {
+      listing.kept.erase(path);
+      listing.ignored.insert(path);
+    }
+  }
+  return listing;
+}
+
+Words rules_inside(const Words& rules, const std::string& path) {
+  Words inside;
+  for (const std::string& text : rules) {
+    Rule rule = parse_rule(text);
+    for (const std::string& name : split(path, '/')) {
+      if (!rule.anchored || rule.pattern.starts_with("**")) break;
+      const auto slash = rule.pattern.find('/');
+      const bool leads_here =
+          slash != std::string::npos && ::fnmatch(rule.pattern.substr(0, slash).c_str(), name.c_str(), 0) == 0;
+      rule.pattern = leads_here ? rule.pattern.substr(slash + 1) : "";
+    }
+    if (!rule.pattern.empty()) inside.push_back(rule.anchored ? rule.negation + "/" + rule.pattern : text);
+  }
+  return inside;
+}
+
+std::string literal_rule(const std::string& path) {
+  std::string rule = "/";
+  for (const char c : path) rule.append(contains("*?[\\ ", {&c, 1}) ? "\\" : "").push_back(c);
+  return rule;
+}
+
+}  // namespace rrun

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.hpp"
+
+namespace rrun {
+
+// One file, folder or symbolic link of a tree.
+struct Entry {
+  enum class Kind { kFile, kFolder, kLink };
+
+  std::string path;  // relative, with '/' between names, in any bytes
+  Kind kind = Kind::kFile;
+  std::uint32_t mode = 0;
+  std::uint64_t size = 0;
+  std::int64_t modified_ns = 0;
+  std::int64_t changed_ns = 0;  // ctime, which no program can set back: it tells versions apart
+  std::string link_target;
+
+  bool operator==(const Entry&) const = default;
+  [[nodiscard]] bool is_file() const { return kind == Kind::kFile; }
+  [[nodiscard]] bool is_folder() const { return kind == Kind::kFolder; }
+};
+
+// Sorted by path, so a folder comes before what is in it.
+using Manifest = std::vector<Entry>;
+
+Entry entry_from_status(std::string path, const struct stat& status);
+
+// Lists a tree without following links. A folder that `wanted` refuses is not entered. Devices and sockets are skipped.
+Manifest scan_tree(const fs::path& root, const std::function<bool(const Entry&)>& wanted);
+
+const Entry* find_entry(const Manifest& manifest, std::string_view path);
+std::uint64_t total_size(const Manifest& manifest);
+std::size_t count_files(const Manifest& manifest);  // links included
+
+// Whether `path` stays inside a tree: not absolute, and no name in it is empty, "." or "..".
+bool is_safe_path(std::string_view path);
+
+std::string_view parent_of(std::string_view path);
+std::string_view name_of(std::string_view path);
+
+}  // namespace rrun

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "base/text.hpp"
+#include "sync/manifest.hpp"
+
+namespace rrun {
+
+// What a job has to give back at one moment.
+struct Listing {
+  Manifest entries;
+  Words busy;       // files that are still being written; they are not among the entries
+  Words unmatched;  // --output patterns that match nothing, so that everything comes back
+};
+
+// The job's folder without caches and virtual environments, unless one of `outputs` names them.
+Manifest scan_job_folder(const fs::path& root, const Words& outputs);
+
+// What is new or changed since `baseline`, narrowed to `outputs`, with the folders that lead to it.
+Listing choose_results(const Manifest& current, const Manifest& baseline, const Words& outputs);
+
+// Whether `pattern` matches `path` or a folder above it. As in a shell, * stops at '/'; ** does not.
+bool matches_output(const std::string& pattern, std::string_view path);
+
+// What a mirror may delete of `mirrored` because the job did. A checkpoint goes only once a newer file has arrived
+// and nothing but logs is half written, so that at every moment one whole checkpoint is here.
+Manifest superseded(const Manifest& mirrored, const Listing& listing);
+
+}  // namespace rrun

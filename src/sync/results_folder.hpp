@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+#include "sync/batch.hpp"
+#include "sync/results.hpp"
+#include "sync/tree.hpp"
+
+namespace rrun {
+
+// A file to fetch, and how much of it is here already. The sender checks the hash before it resumes.
+struct Wanted {
+  Entry entry;
+  std::uint64_t offset = 0;
+  std::string prefix_hash;
+};
+
+// The local end of a run's results. Files are staged beside their place, and appear only whole and on the disk.
+// A local file that changed since the launch is never overwritten: the result gets the name NAME.rrun-RUN_ID.
+class ResultsFolder {
+ public:
+  // `receipt` remembers what this run has put here.
+  ResultsFolder(const fs::path& root, fs::path receipt, const std::string& run_id, Instant launched_at);
+
+  std::vector<Wanted> wanted(const Manifest& entries);
+  void stage(const Batch& batch);
+
+  struct Published {
+    Words missing;   // listed, but not here whole
+    Words diverted;  // the names of those that gave way to a local file
+  };
+  Published publish(const Manifest& entries);
+
+  // What this run has put here and has not removed.
+  [[nodiscard]] Manifest received() const;
+
+  // Removes those of `entries` that are still as they were received.
+  void remove(const Manifest& entries);
+
+ private:
+  [[nodiscard]] std::string staged_path(const Entry& entry) const;
+  bool is_untouched(const std::string& path);
+  bool is_here(const Entry& entry);
+  bool is_staged(const Entry& entry);
+  bool may_replace(const Entry& entry);
+  void flush_staged(const Manifest& entries);
+  void put(const Entry& remote, const Entry& placed);
+  void save_receipt() const;
+
+  Tree tree_;
+  fs::path receipt_;
+  std::string suffix_;
+  Instant launched_at_;
+  std::map<std::string, Entry> received_;         // by local path; the entry keeps its path on the machine
+  std::map<std::string, std::string> placed_at_;  // local path, by path on the machine
+};
+
+}  // namespace rrun

@@ -1,0 +1,96 @@
+#include "sync/selection.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "sync/git_listing.hpp"
+
+namespace rrun {
+namespace {
+
+// git lists only files. Walking beside its lists adds modes, sizes and empty folders.
+class Selector {
+ public:
+  Selector(fs::path root, Words rules, Checkpoint checkpoint)
+      : root_(std::move(root)), rules_(std::move(rules)), checkpoint_(std::move(checkpoint)) {}
+
+  Selection select() {
+    ask_git("");
+    selection_.manifest = scan_tree(root_, [this](const Entry& entry) { return wants(entry); });
+    std::ranges::sort(selection_.left_out);
+    return std::move(selection_);
+  }
+
+ private:
+  void ask_git(const std::string& folder) {
+    const GitListing listing = list_with_git(root_ / folder, rules_inside(rules_, folder), checkpoint_);
+    const std::string prefix = folder.empty() ? "" : folder + "/";
+    for (const std::string& path : listing.ignored) ignored_.insert(prefix + path);
+    for (const std::string& path : listing.kept) {
+      const std::string& kept = *kept_.insert(prefix + path).first;
+      for (auto parent = parent_of(kept); !parent.empty() && leading_to_kept_.emplace(parent).second;) {
+        parent = parent_of(parent);
+      }
+    }
+    if (kept_.size() > kMaxUploadEntries) refuse(fmt::format("{} files", kMaxUploadEntries));
+  }
+
+  bool wants(const Entry& entry) {
+    if (name_of(entry.path) == ".git") return false;
+    if (entry.is_folder()) return wants_folder(entry.path);
+    if (!kept_.contains(entry.path)) return false;
+    bytes_ += entry.size;
+    if (bytes_ > kMaxUploadBytes) refuse(format_size(kMaxUploadBytes));
+    return true;
+  }
+
+  bool wants_folder(const std::string& path) {
+    if (checkpoint_) checkpoint_();
+    if (kept_.contains(path) && path_exists(root_ / path / ".git")) {
+      ask_git(path);
+      return true;
+    }
+    if (leading_to_kept_.contains(path) || (!ignored_.contains(path) && holds_no_ignored(path))) return true;
+    if (parent_of(path).empty()) selection_.left_out.push_back(path);
+    return false;
+  }
+
+  // A folder whose files are all excluded is left out with them; one that has no files at all is sent.
+  [[nodiscard]] bool holds_no_ignored(const std::string& folder) const {
+    const auto next = ignored_.lower_bound(folder + "/");
+    return next == ignored_.end() || !next->starts_with(folder + "/");
+  }
+
+  [[noreturn]] void refuse(std::string_view limit) const {
+    throw Error(fmt::format("{} holds more than the upload limit of {}", printable(root_.native()), limit),
+                "List data folders in .rrunignore or --exclude, and let the job fetch them.");
+  }
+
+  fs::path root_;
+  Words rules_;
+  Checkpoint checkpoint_;
+  std::unordered_set<std::string> kept_;
+  std::unordered_set<std::string> leading_to_kept_;
+  std::set<std::string> ignored_;
+  std::uint64_t bytes_ = 0;
+  Selection selection_;
+};
+
+}  // namespace
+
+Selection select_source(const fs::path& root, const Words& rules, const Checkpoint& checkpoint) {
+  return Selector(root, rules, checkpoint).select();
+}
+
+Words parse_ignore_rules(std::string_view text) {
+  Words rules;
+  for (std::string line : split(text, '\n')) {
+    while ((line.ends_with(' ') || line.ends_with('\t')) && !line.ends_with("\\ ")) line.pop_back();
+    if (!line.empty() && !line.starts_with('#')) rules.push_back(line);
+  }
+  return rules;
+}
+
+}  // namespace rrun

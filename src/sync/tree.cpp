@@ -1,0 +1,114 @@
+#include "sync/tree.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace rrun {
+namespace {
+
+std::string leaf(const std::string& path) { return std::string(name_of(path)); }
+
+}  // namespace
+
+Tree::Tree(fs::path root) : root_(std::move(root)) {
+  std::error_code error;
+  fs::create_directories(root_, error);
+  errno = error.value();
+  if (error) throw_errno("make the folder", root_.native());
+  root_fd_ = open_file(root_, O_RDONLY | O_DIRECTORY);
+}
+
+void Tree::fail(std::string_view action, std::string_view path) const { throw_errno(action, (root_ / path).native()); }
+
+Fd Tree::open_folder(std::string_view path, IfMissing if_missing) {
+  Fd folder(::fcntl(root_fd_.get(), F_DUPFD_CLOEXEC, 0));
+  for (const std::string& name : split(path, '/')) {
+    struct stat status {};
+    if (::fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+      if (if_missing == IfMissing::kMake && ::mkdirat(folder.get(), name.c_str(), 0777) != 0) fail("make", path);
+    } else if (S_ISDIR(status.st_mode) && (status.st_mode & S_IRWXU) != S_IRWXU) {
+      ::fchmodat(folder.get(), name.c_str(), (status.st_mode & 0777U) | S_IRWXU, 0);  // until `set_folder_mode`
+    }
+    Fd next(::openat(folder.get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!next && if_missing == IfMissing::kGiveUp) return {};
+    if (!next) fail("write into", path);
+    folder = std::move(next);
+  }
+  return folder;
+}
+
+Fd Tree::open_parent(const std::string& path, IfMissing if_missing) {
+  if (!is_safe_path(path)) {
+    throw Error(fmt::format("refusing the path {}, which would leave {}", in_quotes(path), printable(root_.native())));
+  }
+  return open_folder(parent_of(path), if_missing);
+}
+
+std::optional<Entry> Tree::look_at(const std::string& path) {
+  const Fd parent = open_parent(path, IfMissing::kGiveUp);
+  struct stat status {};
+  if (!parent || ::fstatat(parent.get(), leaf(path).c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return std::nullopt;
+  Entry entry = entry_from_status(path, status);
+  if (entry.kind == Entry::Kind::kLink) entry.link_target = fs::read_symlink(root_ / path);
+  return entry;
+}
+
+void Tree::make_folder(const std::string& path) {
+  open_parent(path, IfMissing::kMake);
+  open_folder(path, IfMissing::kMake);
+}
+
+void Tree::make_link(const Entry& link) {
+  const Fd parent = open_parent(link.path, IfMissing::kMake);
+  ::unlinkat(parent.get(), leaf(link.path).c_str(), 0);
+  if (::symlinkat(link.link_target.c_str(), parent.get(), leaf(link.path).c_str()) != 0) fail("make", link.path);
+}
+
+Fd Tree::open_for_writing(const std::string& path, std::uint64_t offset) {
+  const Fd parent = open_parent(path, IfMissing::kMake);
+  const std::string name = leaf(path);
+  if (offset == 0) ::unlinkat(parent.get(), name.c_str(), 0);
+  Fd file(::openat(parent.get(), name.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600));
+  if (!file) fail("write", path);
+  const std::uint64_t size = size_of(file.get());
+  if (size < offset) throw Error(fmt::format("a part of {} arrived out of order", in_quotes(path)));
+  if (size > offset && ::ftruncate(file.get(), static_cast<off_t>(offset)) != 0) fail("write", path);
+  return file;
+}
+
+void Tree::move(const std::string& from, const std::string& to) {
+  const Fd source = open_parent(from, IfMissing::kMake);
+  const Fd target = open_parent(to, IfMissing::kMake);
+  if (::renameat(source.get(), leaf(from).c_str(), target.get(), leaf(to).c_str()) != 0) fail("write", to);
+}
+
+void Tree::set_folder_mode(const Entry& folder) {
+  if (!is_safe_path(folder.path)) return;
+  if (const Fd opened = open_folder(folder.path, IfMissing::kGiveUp)) {
+    ::fchmod(opened.get(), static_cast<mode_t>(folder.mode & 0777U));
+  }
+}
+
+void Tree::remove(const std::string& path) {
+  const Fd parent = open_parent(path, IfMissing::kGiveUp);
+  if (parent && ::unlinkat(parent.get(), leaf(path).c_str(), 0) != 0) {
+    ::unlinkat(parent.get(), leaf(path).c_str(), AT_REMOVEDIR);
+  }
+}
+
+void apply_attributes(int file, const Entry& entry) {
+  // Some file systems keep neither, and the content matters more.
+  ::fchmod(file, static_cast<mode_t>(entry.mode & 0777U));
+  const timespec time{entry.modified_ns / 1'000'000'000, entry.modified_ns % 1'000'000'000};
+  const std::array times = {time, time};
+  ::futimens(file, times.data());
+}
+
+}  // namespace rrun

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "sync/manifest.hpp"
+
+namespace rrun {
+
+// A folder that paths from elsewhere are written into. No link is ever followed, so nothing can land outside it.
+class Tree {
+ public:
+  explicit Tree(fs::path root);
+
+  [[nodiscard]] const fs::path& root() const { return root_; }
+  [[nodiscard]] int descriptor() const { return root_fd_.get(); }
+
+  [[nodiscard]] std::optional<Entry> look_at(const std::string& path);
+
+  void make_folder(const std::string& path);
+  void make_link(const Entry& link);
+  Fd open_for_writing(const std::string& path, std::uint64_t offset);
+  void move(const std::string& from, const std::string& to);
+  void set_folder_mode(const Entry& folder);
+
+  // Removes a file, a link or an empty folder; anything else stays.
+  void remove(const std::string& path);
+
+ private:
+  enum class IfMissing { kMake, kGiveUp };
+  Fd open_folder(std::string_view path, IfMissing if_missing);
+  Fd open_parent(const std::string& path, IfMissing if_missing);
+  [[noreturn]] void fail(std::string_view action, std::string_view path) const;
+
+  fs::path root_;
+  Fd root_fd_;
+};
+
+// Gives a written file the mode and time of `entry`.
+void apply_attributes(int file, const Entry& entry);
+
+}  // namespace rrun

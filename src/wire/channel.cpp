@@ -1,0 +1,72 @@
+#include "wire/channel.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "wire/frame.hpp"
+
+namespace rrun::wire {
+
+Channel::Channel(Fd input, Fd output, Checkpoint checkpoint)
+    : input_(std::move(input)), output_(std::move(output)), checkpoint_(std::move(checkpoint)) {
+  set_nonblocking(input_.get());
+  set_nonblocking(output_.get());
+}
+
+void Channel::send(Message message) {
+  if (checkpoint_) checkpoint_();
+  write(to_frame(std::move(message)));
+}
+
+Message Channel::receive() {
+  if (checkpoint_) checkpoint_();
+  return read_frame([this](std::size_t count) { return read(count); });
+}
+
+void Channel::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(output_.get(), bytes.data(), bytes.size());
+    if (count > 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(count));
+    } else if (errno == EAGAIN || errno == EINTR) {
+      wait_for(output_, POLLOUT);
+    } else {
+      throw LinkLost("the connection was closed");
+    }
+  }
+}
+
+std::string Channel::read(std::size_t count) {
+  std::string bytes(count, '\0');
+  for (std::size_t filled = 0; filled < count;) {
+    const ssize_t got = ::read(input_.get(), &bytes[filled], count - filled);
+    if (got > 0) {
+      filled += static_cast<std::size_t>(got);
+    } else if (got < 0 && (errno == EAGAIN || errno == EINTR)) {
+      wait_for(input_, POLLIN);
+    } else {
+      throw LinkLost("the connection was closed");
+    }
+  }
+  return bytes;
+}
+
+void Channel::wait_for(const Fd& fd, short events) {
+  waiting_since_ = now();
+  while (!wait_until_ready(fd.get(), events, kCheckpointInterval)) {
+    if (checkpoint_) checkpoint_();
+  }
+  waiting_since_ = kNever;
+}
+
+Seconds Channel::silence() const { return std::max<Seconds>(now() - waiting_since_.load(), 0s); }
+
+void Channel::close() {
+  input_.close();
+  output_.close();
+}
+
+}  // namespace rrun::wire

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "wire/messages.hpp"
+
+namespace rrun::wire {
+
+// The other end is gone. Nothing is wrong with the run, and a new connection may carry on.
+class LinkLost : public Error {
+ public:
+  using Error::Error;
+};
+
+// Messages over a pair of pipes. It never reads ahead, so the pipes can carry other bytes before and after.
+class Channel {
+ public:
+  Channel(Fd input, Fd output, Checkpoint checkpoint = {});
+
+  void send(Message message);
+  Message receive();
+
+  void write(std::string_view bytes);
+  std::string read(std::size_t count);
+
+  // How long the other end has kept this one waiting. Any thread may ask.
+  [[nodiscard]] Seconds silence() const;
+
+  void close();
+
+ private:
+  void wait_for(const Fd& fd, short events);
+
+  Fd input_;
+  Fd output_;
+  Checkpoint checkpoint_;
+  std::atomic<Instant> waiting_since_{kNever};
+};
+
+}  // namespace rrun::wire

@@ -1,0 +1,72 @@
+#include "wire/messages.hpp"
+
+#include <type_traits>
+
+#include "sync/manifest_codec.hpp"
+#include "wire/messages_codec.hpp"
+
+namespace rrun {
+
+RRUN_FIELDS(Piece, entry, offset, length)
+RRUN_FIELDS(Batch, pieces)
+RRUN_FIELDS(Wanted, entry, offset, prefix_hash)
+
+namespace wire {
+
+RRUN_FIELDS(Failure, message, cure)
+RRUN_FIELDS(Report, job, clock, time_left, stdout_size, stderr_size, disk_free, disk_size, powered_off_at,
+            stdout_length)
+RRUN_FIELDS(Hello, run_id, terms)
+RRUN_FIELDS(Devices, vendor, count, driver)
+RRUN_FIELDS(Pull, image, may_install_docker, patience)
+RRUN_FIELDS(PullState, done, has_docker, steps_done, steps)
+RRUN_FIELDS(Start, command, setup, variables, image, docker_args, outputs, grace)
+RRUN_FIELDS(Watch, stdout_offset, stderr_offset, patience)
+RRUN_FIELDS(ListingPart, entries, busy, unmatched, last)
+RRUN_FIELDS(Fetch, files)
+
+namespace {
+
+template <class T>
+concept HasBody = requires(T message) {
+  message.bytes;
+};
+
+template <std::size_t Index = 0>
+Message decode_kind(std::size_t kind, const Json& fields, std::string& body) {
+  if constexpr (Index == std::variant_size_v<Message>) {
+    throw Error(fmt::format("damaged data: there is no message of kind {}", kind));
+  } else {
+    if (kind != Index) return decode_kind<Index + 1>(kind, fields, body);
+    using T = std::variant_alternative_t<Index, Message>;
+    T message;
+    if constexpr (!std::is_empty_v<T>) fields.get_to(message);
+    if constexpr (HasBody<T>) message.bytes = std::move(body);
+    return message;
+  }
+}
+
+}  // namespace
+
+Encoded encode(Message message) {
+  Encoded encoded;
+  Json fields;
+  std::visit(
+      [&]<class T>(T& content) {
+        if constexpr (!std::is_empty_v<T>) fields = content;
+        if constexpr (HasBody<T>) encoded.body = std::move(content.bytes);
+      },
+      message);
+  encoded.header = to_cbor(Json::array({message.index(), std::move(fields)}));
+  return encoded;
+}
+
+Message decode(Encoded encoded) try {
+  const Json header = parse_cbor(encoded.header);
+  return decode_kind(header.at(0).get<std::size_t>(), header.at(1), encoded.body);
+} catch (const Json::exception& error) {
+  throw Error(fmt::format("damaged data: {}", error.what()));
+}
+
+}  // namespace wire
+}  // namespace rrun

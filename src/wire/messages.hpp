@@ -1,0 +1,151 @@
+#pragma once
+
+// What rrun and its agent say to each other. rrun always sends its own agent, so both ends are of one version.
+// Each request names its reply, and may be repeated. `Failure` may come in its place, and ends the connection.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
+#include "sync/batch.hpp"
+#include "sync/results_folder.hpp"
+
+namespace rrun::wire {
+
+// What the machine enforces with no client. Spans, not moments, because the two clocks differ.
+struct Terms {
+  bool guarded = false;  // the machine has a guard, whose deadline the agent must keep moving
+  Seconds boot_timeout = kForever;
+  Seconds hold = kForever;
+  Seconds grace = 30s;
+  Seconds max_time = kForever;
+  Seconds start_within = kForever;
+  Seconds stop_within = kForever;
+  Seconds power_off_within = kForever;
+};
+
+// Stored on machines by number: add to the end only.
+enum class Phase { kWaiting, kRunning, kEnded };
+enum class Ending { kExited, kCancelled, kTimeLimit, kCostLimit, kInterrupted, kCouldNotRun };
+
+// Times are by the machine's clock.
+struct JobStatus {
+  Phase phase = Phase::kWaiting;
+  Ending ending = Ending::kExited;
+  int exit_code = 0;
+  std::string detail;
+  Instant started_at;
+  Instant ended_at;  // while it runs: when it was last known to
+};
+
+struct Done {};
+
+struct Failure {
+  std::string message;
+  std::string cure;
+};
+
+struct Report {
+  JobStatus job;
+  Instant clock;
+  Seconds time_left = kForever;  // until a limit stops the job
+  std::uint64_t stdout_size = 0;
+  std::uint64_t stderr_size = 0;
+  std::uint64_t disk_free = 0;
+  std::uint64_t disk_size = 0;
+  std::optional<Instant> powered_off_at;
+  std::uint64_t stdout_length = 0;  // in answer to `Watch`: `bytes` holds this much of stdout, then stderr
+  std::string bytes;
+};
+
+// First on every connection, and again when the terms change. -> Report
+struct Hello {
+  std::string run_id;
+  std::optional<Terms> terms;  // a second connection leaves them to the first
+};
+
+struct Survey {};  // -> Devices
+struct Devices {
+  std::string vendor;
+  int count = 0;
+  std::string driver;
+};
+
+// Starts to fetch an image in the background, or says how far that is. -> PullState
+struct Pull {
+  std::string image;
+  bool may_install_docker = false;
+  Seconds patience{0};
+};
+struct PullState {
+  bool done = false;
+  bool has_docker = true;
+  std::uint64_t steps_done = 0;
+  std::uint64_t steps = 0;
+};
+
+// Makes this connection the one that uploads: a `Batch` may follow, which has no reply. -> UploadState
+struct Upload {};
+struct UploadState {
+  std::uint64_t entries = 0;  // whole ones
+  std::uint64_t offset = 0;   // into the next
+};
+
+// -> Report, once the job runs and needs no client
+struct Start {
+  Words command;
+  std::string setup;
+  Variables variables;
+  std::string image;  // empty: no container
+  Words docker_args;
+  Words outputs;
+  Seconds grace{0};
+};
+
+// -> Report, as soon as there is output past these offsets, the job has ended, or patience has run out
+struct Watch {
+  std::uint64_t stdout_offset = 0;
+  std::uint64_t stderr_offset = 0;
+  Seconds patience{0};
+};
+
+struct Stop {};  // -> Done
+
+struct List {};  // -> ListingPart, until one is the last
+struct ListingPart {
+  Manifest entries;
+  Words busy;
+  Words unmatched;
+  bool last = false;
+};
+
+// -> any number of Batch, then Done. A file that has changed since it was listed is not completed.
+struct Fetch {
+  std::vector<Wanted> files;
+};
+
+struct GrowDisk {};  // -> Report
+
+struct Remove {};  // ends the job and removes every trace of the run -> Done
+
+using Message = std::variant<Done, Failure, Report, Hello, Survey, Devices, Pull, PullState, Upload, UploadState, Batch,
+                             Start, Watch, Stop, List, ListingPart, Fetch, GrowDisk, Remove>;
+
+// Keeps a `ListingPart` or a `Fetch` inside one frame, even with the longest paths.
+inline constexpr std::size_t kEntriesPerMessage = 1000;
+
+// A message as structure and bulk bytes, which need no parsing.
+struct Encoded {
+  std::string header;
+  std::string body;
+};
+
+Encoded encode(Message message);
+Message decode(Encoded encoded);
+
+}  // namespace rrun::wire

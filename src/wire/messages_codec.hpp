@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/codec.hpp"
+#include "wire/messages.hpp"
+
+// The parts of messages that the agent also stores.
+namespace rrun::wire {
+
+RRUN_FIELDS(Terms, guarded, boot_timeout, hold, grace, max_time, start_within, stop_within, power_off_within)
+RRUN_FIELDS(JobStatus, phase, ending, exit_code, detail, started_at, ended_at)
+RRUN_FIELDS(UploadState, entries, offset)
+
+}  // namespace rrun::wire
