@@ -7,6 +7,7 @@ set(RRUN_SANITIZERS "" CACHE STRING "Value for -fsanitize=; such a build has no 
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/CrossAgent.cmake)
 
 # Each layer may use only those before it.
 foreach(layer base job sync wire accel agent aws ledger provider run cli)
@@ -14,6 +15,8 @@ foreach(layer base job sync wire accel agent aws ledger provider run cli)
     add_subdirectory(src/${layer})
   endif()
 endforeach()
+
+include(cmake/Packaging.cmake)
 
 if(RRUN_TESTS)
   enable_testing()

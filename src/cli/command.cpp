@@ -63,6 +63,9 @@ const std::vector<CommandSpec>& all_commands() {
            kJson,
        gc_command},
       {"init", "", "Write an rrun.yaml to start from", kJson, init_command},
+      {"completion", "SHELL", "Print the completion script for bash, zsh or fish", {}, completion_command},
+      {"schema", "", "Print the JSON Schema of rrun.yaml", {}, schema_command},
+      {"manual", "", "Print the man page", {}, manual_command},
   };
   return kCommands;
 }

@@ -5,7 +5,12 @@
 // Each returns the exit status.
 namespace rrun::cli {
 
+// Each in a file of its own
 int launch_command(Context& context);
+int init_command(Context& context);
+int completion_command(Context& context);
+int schema_command(Context& context);
+int manual_command(Context& context);
 
 // inspect_commands.cpp
 int ls_command(Context& context);
@@ -23,7 +28,5 @@ int extend_command(Context& context);
 int machines_command(Context& context);
 int down_command(Context& context);
 int gc_command(Context& context);
-
-int init_command(Context& context);
 
 }  // namespace rrun::cli
