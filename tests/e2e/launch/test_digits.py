@@ -1,0 +1,56 @@
+"""The demo's training, on all three targets."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import lab
+from e2e.harness import ROOT, Result, Rrun
+from e2e.launch.helpers import assert_says, docker_run
+
+
+def train(rrun: Rrun, *options: str) -> Result:
+    shutil.copytree(
+        ROOT / "examples/digits", rrun.project, dirs_exist_ok=True, ignore=shutil.ignore_patterns("rrun-results")
+    )
+    result = rrun.run("launch", *options)
+    losses = [float(loss) for loss in re.findall(r"^epoch .* loss (\S+)  test accuracy", result.out, re.MULTILINE)]
+    assert len(losses) == 20
+    assert losses[-1] < losses[0] / 10
+    results = rrun.results()
+    assert results.keys() == {"model.joblib", "metrics.json"}
+    assert json.loads(results["metrics.json"])["test_accuracy"] > 0.95
+    assert b"MLPClassifier" in results["model.joblib"]
+    assert_says(result.err, "startup", "execution", "termination", "total", "Estimated cost")
+    assert rrun.processes() == []
+    return result
+
+
+def test_it_trains_on_this_computer(rrun: Rrun) -> None:
+    rrun.env["PATH"] = f"{Path(sys.executable).parent}:{rrun.env['PATH']}"
+    train(rrun, "--wait-cleanup")
+    assert (rrun.show()["name"], rrun.show()["cost_usd"]) == ("digits", 0)
+
+
+def test_it_trains_in_a_container_on_an_ssh_host(
+    rrun: Rrun, ssh_host: lab.SshHost, in_container: tuple[str, ...]
+) -> None:
+    train(rrun, *in_container)
+    run = rrun.show()["id"]
+    assert "lab/python" in docker_run(ssh_host.host)
+    assert run not in ssh_host.ssh("docker ps --all --no-trunc; find ~/.rrun; ps -eo args").stdout
+
+
+def test_it_trains_in_a_container_on_ec2(rrun: Rrun, account: lab.Account) -> None:
+    result = train(rrun, "--on", "c6i.large", "--image", "lab/python", "--wait-cleanup")
+    (machine,) = account.machines
+    assert "lab/python" in docker_run(machine.host)
+    assert account.leftovers() == []
+    assert result.err.index("$0.085/h") < result.err.index("Launched")
+    record = rrun.show()
+    billed_hours = max(60, record["seconds"]["total"]) / 3600
+    assert record["cost_usd"] == pytest.approx(0.106 * billed_hours, rel=0.25)
