@@ -1,0 +1,99 @@
+"""A run can be cancelled at any moment, and then nothing of it goes on."""
+
+import os
+import signal
+
+import pytest
+
+import lab
+from e2e.harness import Rrun
+from e2e.promises.support import (
+    CHECKPOINT,
+    STUBBORN,
+    TRAINING,
+    Target,
+    Terminal,
+    launch_into_a_long_upload,
+    on,
+    sh,
+    until,
+)
+
+pytestmark = pytest.mark.account(kind="light")
+
+
+def test_cancel_ends_the_whole_process_tree_and_the_container(rrun: Rrun, account: lab.Account, target: Target) -> None:
+    mark = f"9{os.getpid()}7"
+    escapes = f"setsid sleep {mark} & (env -i setsid sh -c 'trap \"\" TERM; sleep {mark}' &); "
+    look = f"grep -la '^sleep.{mark}' /proc/[0-9]*/cmdline 2>/dev/null"
+    if "busybox" in target.options:
+        look += "; docker ps --all --quiet"
+    run = rrun.detach(*target.options, "--grace", "2s", *sh(escapes + STUBBORN[-1]))
+    until(lambda: target.shell(look).count("cmdline") == 2 and "begun" in rrun.run("logs", run).out, "the children")
+    remains = []
+    account.faults.append(lab.faults.callback("TerminateInstances", lambda _: remains.append(target.shell(look))))
+
+    rrun.run("cancel", "--wait-cleanup", run)
+    assert (remains or [target.shell(look)]) == [""]
+    assert rrun.results() == CHECKPOINT
+    assert (rrun.show()["state"], rrun.show()["exit_code"]) == ("cancelled", 130)
+    assert account.leftovers() == []
+    assert rrun.processes() == []
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        "GetCallerIdentity",
+        "CreateSecurityGroup",
+        "AuthorizeSecurityGroupIngress",
+        "RunInstances",
+        "DescribeInstances",
+        "ModifyInstanceAttribute",
+    ],
+)
+def test_ctrl_c_during_a_call_to_aws(rrun: Rrun, account: lab.Account, action: str) -> None:
+    def press(_: lab.Call) -> None:
+        terminal.process.send_signal(signal.SIGINT)
+
+    account.faults.append(lab.faults.callback(action, press, when="after"))
+    terminal = Terminal(rrun, "launch", "--wait-cleanup", *on(), *TRAINING)
+    terminal.finish(130)
+    assert account.leftovers() == []
+
+
+@pytest.mark.parametrize(
+    ("event", "options"),
+    [
+        pytest.param("Launching", on(), marks=pytest.mark.account(pending_seconds=600), id="pending"),
+        pytest.param("Connecting", on(), marks=pytest.mark.account(dark_seconds=600), id="boot"),
+        pytest.param(
+            "Pulling", (*on()[:2], "--image", "lab/hang"), marks=pytest.mark.account(kind="booted"), id="pull"
+        ),
+        pytest.param("Running", (*on(), "--setup", "sleep 1000"), id="setup"),
+    ],
+)
+def test_ctrl_c_in_a_phase_of_start_up(rrun: Rrun, account: lab.Account, event: str, options: tuple[str, ...]) -> None:
+    terminal = Terminal(rrun, "launch", "--wait-cleanup", *options, *TRAINING)
+    terminal.wait_for_event(event)
+    lab.wait_until(lambda: account.machines)
+    terminal.process.send_signal(signal.SIGINT)
+    assert terminal.finish(130).out == ""
+    assert rrun.show()["state"] == "cancelled"
+    assert account.leftovers() == []
+
+
+def test_ctrl_c_during_the_upload(rrun: Rrun, account: lab.Account) -> None:
+    terminal = launch_into_a_long_upload(rrun, account, "--wait-cleanup", *on(), *TRAINING)
+    terminal.process.send_signal(signal.SIGINT)
+    terminal.finish(130)
+    assert account.leftovers() == []
+
+
+def test_sigterm_cancels_a_running_job_and_collects(rrun: Rrun, account: lab.Account) -> None:
+    terminal = Terminal(rrun, "launch", "--wait-cleanup", *on(), "--grace", "2s", *STUBBORN)
+    terminal.wait_for_output("begun")
+    terminal.process.terminate()
+    terminal.finish(130)
+    assert rrun.results() == CHECKPOINT
+    assert account.leftovers() == []
