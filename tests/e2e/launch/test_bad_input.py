@@ -14,6 +14,7 @@ BAD_FLAGS = {
     "--imgae python": ["--imgae", "--image"],
     "--env_file x": ["--env_file", "--env-file"],
     "--on locla": ["locla", "local"],
+    "--on local.": ["'local.'", "not a target"],
     "--on me@box": ["me@box", "ssh://"],
     "--on ssh://-x": ["ssh://[USER@]HOST[:PORT]"],
     "--on ssh://box:99999": ["99999"],
@@ -51,6 +52,9 @@ BAD_FILES = {
     "list_for_value": ("name: a\nimage: [a, b]\n", ["rrun.yaml:2", "single value"]),
     "bad_value": ("name: a\r\n\r\ngrace: soon\r\n", ["rrun.yaml:3", "soon"]),
     "bad_switch": ("quiet: maybe\n", ["rrun.yaml:1", "true or false"]),
+    "unquoted_negation": ("name: a\nexclude: [a, !keep.txt]\n", ["rrun.yaml:2", "quote"]),
+    "unquoted_glob": ("exclude:\n  - *.txt\n", ["rrun.yaml:2", "quote"]),
+    "word_read_as_a_tag": ("command: !echo hi\n", ["rrun.yaml:1", "quote"]),
     "not_a_map": ("python train.py\n", ["rrun.yaml:1", "key: value"]),
     "two_documents": ("name: a\n---\nname: b\n", ["rrun.yaml:3"]),
     "binary": ("\0\1\2", ["rrun.yaml", "not a text file"]),
@@ -93,6 +97,11 @@ def test_a_missing_command_shows_where_it_goes(rrun: Rrun) -> None:
     assert_says(refused(rrun), "no command", "-- python train.py")
     assert_says(refused(rrun, "python", "train.py"), "'python'", "after --")
     assert_says(refused(rrun, "python", "train.py", "--epochs", "3"), "after --")
+
+
+def test_a_job_file_with_the_other_ending_is_pointed_out(rrun: Rrun) -> None:
+    rrun.write("rrun.yml", "command: echo ran\n")
+    assert_says(rrun.run("launch", status=None).err, "rrun.yml")
 
 
 def test_an_option_without_its_value_is_named(rrun: Rrun) -> None:

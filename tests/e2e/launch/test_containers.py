@@ -76,7 +76,7 @@ def test_shared_memory_is_as_large_as_the_hosts(
     rrun: Rrun, ssh_host: lab.SshHost, in_container: tuple[str, ...]
 ) -> None:
     size = "stat -f -c '%b %S' /dev/shm"
-    script = f"head -c 100M /dev/zero >/dev/shm/batch && rm /dev/shm/batch && {size}"
+    script = f"head -c 100000000 /dev/zero >/dev/shm/batch && rm /dev/shm/batch && {size}"
     assert sh(rrun, script, *in_container).out == ssh_host.ssh(size).stdout
 
 

@@ -6,6 +6,7 @@ import pty
 import random
 import re
 import termios
+from collections.abc import Iterator
 
 import pytest
 
@@ -50,20 +51,23 @@ def test_a_terminal_shows_the_price_and_then_each_phase_with_its_time(rrun: Rrun
     assert phases == ["Launched", "Connected", "Sent", "Collected", "Terminated"]
 
 
-def test_a_slow_upload_shows_a_progress_bar(rrun: Rrun, ssh_host: lab.SshHost, on_host: tuple[str, ...]) -> None:
-    rrun.write("data", random.Random(0).randbytes(12_000_000))
+@pytest.fixture
+def slow_host(ssh_host: lab.SshHost, on_host: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     ssh_host.host.slow(4_000_000)
-    try:
-        written = on_terminal(rrun, *on_host, "--", "cp", "data", "model")
-    finally:
-        ssh_host.host.slow(None)
+    yield on_host
+    ssh_host.host.slow(None)
+
+
+def test_slow_transfers_show_a_progress_bar(rrun: Rrun, slow_host: tuple[str, ...]) -> None:
+    rrun.write("data", random.Random(0).randbytes(12_000_000))
+    written = on_terminal(rrun, *slow_host, "--", "cp", "data", "model")
     assert re.search("Sending" + PROGRESS_BAR, written)
     assert re.search("Collecting" + PROGRESS_BAR, written)
     assert not any(re.search(PROGRESS_BAR, line) for line in visible_lines(written))
 
 
-def test_a_pull_shows_a_progress_bar(rrun: Rrun, on_host: tuple[str, ...]) -> None:
-    on_terminal(rrun, *on_host, "--image", "lab/hang", "--", "true", stop_at="Pulling" + PROGRESS_BAR, status=130)
+def test_a_pull_shows_a_progress_bar(rrun: Rrun, slow_host: tuple[str, ...]) -> None:
+    on_terminal(rrun, *slow_host, "--image", "lab/huge", "--", "true", stop_at="Pulling" + PROGRESS_BAR, status=130)
 
 
 @pytest.mark.parametrize("variable", [{"NO_COLOR": "1"}, {"TERM": "dumb"}], ids=["no_color", "dumb"])

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import lab
-from e2e.harness import Rrun
+from e2e.harness import Rrun, finish
 from e2e.launch.helpers import BARE_EC2, assert_only_read, assert_says, launch_requests, plan, sh
 from lab.ssh_host import make_key
 
@@ -65,8 +65,13 @@ def test_a_machine_with_another_host_key_gets_nothing(rrun: Rrun, account: lab.A
     make_key(tmp_path / "other")
     account.add_file("/etc/ssh/other_key", (tmp_path / "other").read_text(), 0o600)
     account.add_file("/etc/ssh/sshd_config.d/00-other.conf", "HostKey /etc/ssh/other_key\n", 0o644)
-    result = sh(rrun, "echo ran", *BARE_EC2, "--boot-timeout", "4s", status=125)
-    assert result.out == ""
+    launch = rrun.start("launch", *BARE_EC2, "--", "echo", "ran")
+    lab.wait_until(lambda: account.machines and account.machines[0].host.boots, 120)
+    host = account.machines[0].host
+    lab.wait_until(lambda: "[preauth]" in host.console(), 120)
+    assert not host.path("/home/ubuntu/.rrun").exists()
+    launch.terminate()
+    assert finish(launch, 130).out == ""
     assert account.leftovers() == []
 
 

@@ -121,6 +121,15 @@ def test_a_command_that_cannot_run_fails_as_in_a_shell(rrun: Rrun, command: str,
     assert f"{command}:" in rrun.run("launch", "--quiet", "--", command, status=status).err.replace("'", "")
 
 
+def test_a_script_with_windows_line_ends_is_not_called_missing(rrun: Rrun) -> None:
+    rrun.write("train.sh", "#!/bin/sh\r\necho ran\r\n", 0o755)
+    assert_says(rrun.run("launch", "--", "./train.sh", status=None).err, "interpreter")
+
+
+def test_the_setup_runs_whatever_path_the_job_is_given(rrun: Rrun) -> None:
+    assert rrun.run("launch", "--env", "PATH=/opt/bin", "--setup", "true", "--", "/bin/echo", "ran").out == "ran\n"
+
+
 def test_a_child_that_lingers_does_not_hold_the_run_up(rrun: Rrun) -> None:
     assert sh(rrun, "sleep 600 & echo done", "--wait-cleanup").out == "done\n"
     assert rrun.processes() == []
