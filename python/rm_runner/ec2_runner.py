@@ -16,9 +16,9 @@ _INSTALL_VENDOR_PACKAGES = """\
 if [ -n "${RRUN_VENDOR_PACKAGES:-}" ]; then
   echo "Installing $RRUN_VENDOR_PACKAGES"
   if python3 -m pip --version >/dev/null 2>&1; then
-    python3 -m pip install --quiet $RRUN_VENDOR_PACKAGES
+    PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --quiet $RRUN_VENDOR_PACKAGES
   elif command -v pip >/dev/null; then
-    pip install --quiet $RRUN_VENDOR_PACKAGES
+    PIP_BREAK_SYSTEM_PACKAGES=1 pip install --quiet $RRUN_VENDOR_PACKAGES
   else
     echo "rrun: warning: the image has no pip, so the job runs without $RRUN_VENDOR_PACKAGES"
   fi

@@ -8,7 +8,6 @@ import os
 import re
 import selectors
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -128,7 +127,7 @@ class Call:
                     interrupt, deadline = TimeoutError(f"still waiting after {self.timeout} seconds"), None
                 except (KeyboardInterrupt, SystemExit) as raised:
                     interrupt = raised
-                child.send_signal(signal.SIGINT)
+                child.terminate()  # to rrun the same as SIGINT, which a background process inherits as ignored
         for sink in sinks.values():
             sink(b"")
         if interrupt is not None:

@@ -101,7 +101,13 @@ class Run:
     def wait(self, timeout: float | timedelta | None = None, *, wait_cleanup: bool = False) -> Run:
         """Waits silently until the run is over. After KeyboardInterrupt or TimeoutError the job goes on."""
         seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
-        return self._follow("wait", timeout=seconds, wait_cleanup=wait_cleanup)
+        try:
+            return self._follow("wait", timeout=seconds, wait_cleanup=wait_cleanup)
+        except TimeoutError:
+            # A short timeout can pass before the program has even looked.
+            if not self.refresh().done or (wait_cleanup and not self._record["cleaned_up"]):
+                raise
+        return self.wait()
 
     def attach(self, *, quiet: bool = False, wait_cleanup: bool = False) -> Run:
         """Shows the output from its start until the run is over. After KeyboardInterrupt the job goes on."""

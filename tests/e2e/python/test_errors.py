@@ -82,6 +82,12 @@ def test_a_command_that_cannot_be_run_is_refused(command: str | list[str] | None
     assert rrun.runs() == []
 
 
+def test_a_launch_whose_arguments_never_arrive_starts_nothing(here: Rrun) -> None:
+    here.write("rrun.yaml", "command: 'true'")
+    here.run("launch", "--overlay=-", status=125)
+    assert rrun.runs() == []
+
+
 def test_a_missing_program_is_named(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
     monkeypatch.setenv("RRUN_PROGRAM", str(tmp_path / "gone"))
     with pytest.raises(rrun.Error, match=f"cannot find the program '{tmp_path}/gone'"):

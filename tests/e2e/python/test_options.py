@@ -56,11 +56,6 @@ def test_the_published_schema_is_the_programs(computer: Rrun) -> None:
     assert PUBLISHED_SCHEMA.read_text() == computer.run("schema").out, "run: rrun schema >docs/rrun.schema.json"
 
 
-def as_an_editor_reads(text: str) -> dict[str, object]:
-    """In YAML 1.2 `on` is a word. To PyYAML it is True."""
-    return {"on" if key is True else key: value for key, value in yaml.safe_load(text).items()}
-
-
 def test_the_schema_accepts_the_examples_and_what_init_writes(
     computer: Rrun, validator: jsonschema.Draft7Validator
 ) -> None:

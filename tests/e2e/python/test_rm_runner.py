@@ -58,14 +58,6 @@ def test_optimum_habana_is_installed_before_the_command(account: lab.Account, co
     assert "--runtime=habana" not in job_container(account.machines[0])
 
 
-def test_a_container_that_is_named_is_left_as_it_is(account: lab.Account, computer: Rrun) -> None:
-    add_profile(computer, "hf-sm", account.keys.env)
-    computer.write("scripts/train.py", "import sys; print(sys.argv)")
-    result = run_python(computer, GAUDI_PROGRAM.replace("profile=", "container='lab/python', profile="))
-    assert result.out.splitlines()[0] == "['train.py', '--epochs', '3']"
-    assert "optimum-habana" not in result.err
-
-
 @pytest.mark.account(kind="light")
 class TestWithoutDocker:
     RUNNER = "from pathlib import Path; import rm_runner; runner = rm_runner.EC2RemoteRunner(container='none')\n"

@@ -54,6 +54,10 @@ def test_a_wait_that_times_out_leaves_the_job_running(running: rrun.Run, timeout
     assert running.state == "running"
 
 
+def test_no_timeout_is_too_short_for_a_run_that_is_over() -> None:
+    assert rrun.launch("true").wait(0).state == "succeeded"
+
+
 def test_attach_shows_the_output_from_its_start(
     running: rrun.Run, gate: Path, capsys: pytest.CaptureFixture[str]
 ) -> None:
