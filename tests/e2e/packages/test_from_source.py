@@ -1,0 +1,29 @@
+"""`pip install git+file://...`, which builds the last commit in a clone of its own."""
+
+from pathlib import Path
+
+import pytest
+
+import lab
+from e2e.harness import ROOT, Rrun
+from e2e.packages.installed import assert_trains_the_demo, fresh_venv, run
+
+pytestmark = pytest.mark.timeout(1800)  # for a build that finds nothing in ccache
+
+
+@pytest.fixture(scope="module")
+def source_bin(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """As on a computer with no cross compiler, whatever this one has."""
+    no_arm = "--config-settings=cmake.define.RRUN_CROSS_AGENT=OFF"
+    return fresh_venv(tmp_path_factory.mktemp("source"), no_arm, f"git+{ROOT.as_uri()}")
+
+
+def test_it_trains_the_demo_from_python(rrun: Rrun, source_bin: Path) -> None:
+    assert_trains_the_demo(rrun, source_bin / "python", "-c", "import rm_runner, rrun; rrun.launch().check()")
+
+
+def test_with_no_agent_for_arm_no_arm_instance_is_launched(account: lab.Account, rrun: Rrun, source_bin: Path) -> None:
+    result = run(rrun, source_bin / "rrun", "launch", "--on", "t4g.micro", "--", "true", status=125)
+    assert "has no agent for Linux on arm64, only for Linux on x86_64" in result.err
+    assert account.machines == []
+    assert not account.leftovers()
