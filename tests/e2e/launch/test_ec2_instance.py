@@ -1,6 +1,7 @@
 """What is asked of EC2, and who can reach the instance."""
 
 import base64
+import shutil
 from pathlib import Path
 
 import pytest
@@ -65,11 +66,12 @@ def test_a_machine_with_another_host_key_gets_nothing(rrun: Rrun, account: lab.A
     make_key(tmp_path / "other")
     account.add_file("/etc/ssh/other_key", (tmp_path / "other").read_text(), 0o600)
     account.add_file("/etc/ssh/sshd_config.d/00-other.conf", "HostKey /etc/ssh/other_key\n", 0o644)
+    complaints = rrun.write("../complaints")
+    spy = rrun.write("../bin/ssh", f'#!/bin/sh\nexec {shutil.which("ssh")} "$@" 2>>{complaints}\n', 0o755)
+    rrun.env["PATH"] = f"{spy.parent}:{rrun.env['PATH']}"
     launch = rrun.start("launch", *BARE_EC2, "--", "echo", "ran")
-    lab.wait_until(lambda: account.machines and account.machines[0].host.boots, 120)
-    host = account.machines[0].host
-    lab.wait_until(lambda: "[preauth]" in host.console(), 120)
-    assert not host.path("/home/ubuntu/.rrun").exists()
+    lab.wait_until(lambda: "Host key verification failed" in complaints.read_text(), 120)
+    assert not account.machines[0].host.path("/home/ubuntu/.rrun").exists()
     launch.terminate()
     assert finish(launch, 130).out == ""
     assert account.leftovers() == []
