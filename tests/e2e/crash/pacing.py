@@ -26,7 +26,9 @@ class Pacing:
         if entry in self._polled and entry[0] in ("pending", "shutting-down"):
             self._let_states_last(0)
             lab.wait_until(lambda: machine.history[-1] != entry, 120, f"the end of {entry[0]}")
-            self._let_states_last(0 if self._stopped else math.inf)
+            self._let_states_last(math.inf)
+            if self._stopped:  # meanwhile, by another thread
+                self._let_states_last(0)
             lab.wait_until(lambda: machine.state != "running" or _has_sshd(machine), 120, "sshd")
         self._polled.add(entry)
         proceed()

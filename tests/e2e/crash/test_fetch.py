@@ -1,4 +1,4 @@
-"""Every fault at every step of fetching from a parked instance, on light machines."""
+"""Faults at every step of fetching from a parked instance, on light machines."""
 
 import functools
 
@@ -8,6 +8,8 @@ from e2e.crash.promises import check_command, check_recovery
 from e2e.crash.trial import RESULTS, Outcome, Trial, fresh_trial
 
 AT_ONCE = 6
+# A cell here boots twice, so one fault stands for each effect: the step was not made, or was made unbeknown to rrun.
+FAULTS = {("after", "kill"), ("before", "500"), ("after", "lost"), ("before", "full"), ("after", "ioerr")}
 USER_IS_IDLE = "! grep -qs '^Uid:.1000' /proc/[0-9]*/status"
 
 
@@ -38,7 +40,7 @@ def record_fetch() -> list[Point]:
 
 @functools.cache
 def cells() -> list[Cell]:
-    return every_fault_at(sure_points(record_fetch))
+    return [cell for cell in every_fault_at(sure_points(record_fetch)) if (cell.point.moment, cell.fault) in FAULTS]
 
 
 def test_the_matrix_spans_a_whole_fetch(sealed_lab: None) -> None:
