@@ -133,6 +133,7 @@ class Server {
     }
     part.unmatched = std::move(listing.unmatched);
     part.last = true;
+    part.job_is_running = board_.read().job.phase == Phase::kRunning && verdict::read(folder_) == verdict::kRunning;
     return part;
   }
 

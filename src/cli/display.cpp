@@ -1,6 +1,7 @@
 #include "cli/display.hpp"
 
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,6 +21,13 @@ std::size_t terminal_width() {
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+bool are_one_file(int first, int second) {
+  struct stat one {};
+  struct stat other {};
+  return ::fstat(first, &one) == 0 && ::fstat(second, &other) == 0 && one.st_dev == other.st_dev &&
+         one.st_ino == other.st_ino;
+}
+
 std::string progress_bar(const Event& progress) {
   constexpr std::uint64_t kWidth = 20;
   const std::uint64_t total = std::max({progress.total, progress.done, std::uint64_t{1}});
@@ -33,7 +41,8 @@ std::string progress_bar(const Event& progress) {
 
 Display::Display()
     : terminal_(::isatty(STDERR_FILENO) != 0 && environment_value("TERM").value_or("") != "dumb"),
-      colour_(terminal_ && !environment_value("NO_COLOR")) {}
+      colour_(terminal_ && !environment_value("NO_COLOR")),
+      streams_are_one_(are_one_file(STDOUT_FILENO, STDERR_FILENO)) {}
 
 std::string Display::painted(Colour colour, std::string_view text) const {
   return colour_ ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text) : std::string(text);
@@ -110,7 +119,7 @@ void Display::tick() {
 void Display::job_output(int fd, std::string_view bytes, const Checkpoint& checkpoint) {
   settle();
   write_stream(fd, bytes, checkpoint);
-  if (fd == STDERR_FILENO || (terminal_ && ::isatty(fd) != 0)) mid_line_ = !bytes.ends_with('\n');
+  if (fd == STDERR_FILENO || streams_are_one_) mid_line_ = !bytes.ends_with('\n');
 }
 
 }  // namespace rrun::cli

@@ -38,6 +38,7 @@ class Display {
 
   bool terminal_;
   bool colour_;
+  bool streams_are_one_;
   bool quiet_ = false;
   bool status_drawn_ = false;
   bool mid_line_ = false;  // the job's last output did not end its line

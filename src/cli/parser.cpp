@@ -57,6 +57,20 @@ Words for_the_parser(const Words& words) {
   return prepared;
 }
 
+// With an empty variable, `--name $NAME --dry-run` would take the switch for the name, and really launch.
+void refuse_flags_as_values(const CommandSpec& command, const Words& words) {
+  const auto flag_named = [&](const std::string& word) { return std::ranges::find(command.flags, word, &Flag::name); };
+  for (std::size_t i = 0; i + 1 < words.size(); ++i) {
+    const auto flag = flag_named(words[i]);
+    if (flag == command.flags.end() || flag->placeholder.empty()) continue;
+    const std::string& value = words[++i];
+    if (!flag->placeholder.starts_with("ARG") && flag_named(split_assignment(value).name) != command.flags.end()) {
+      throw Error(fmt::format("{} needs a value, and is followed by {}", flag->name, in_quotes(value)),
+                  fmt::format("If that is the value, write {}={}", flag->name, printable(value)));
+    }
+  }
+}
+
 void take_operand(Invocation& invocation, Words extras) {
   const CommandSpec& command = *invocation.command;
   const std::string see_help = fmt::format("See `rrun {} --help`.", command.name);
@@ -100,6 +114,7 @@ std::optional<Invocation> parse_command_line(const Words& words) {
 
   CLI::App app(command.summary, std::string(trim(fmt::format("rrun {} {}", command.name, command.operand))));
   describe(command, app);
+  refuse_flags_as_values(command, {words.begin(), dashes});
   try {
     app.parse(for_the_parser({words.begin() + 1, dashes}));
   } catch (const CLI::CallForHelp&) {

@@ -1,9 +1,9 @@
 #include "job/job_file.hpp"
 
-#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <set>
 #include <sstream>
 
@@ -26,8 +26,10 @@ class OutlineCheck : public YAML::EventHandler {
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
   void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
-  void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
-                const std::string& /*value*/) override {}
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& /*value*/) override {
+    last_line_ = mark.line;
+  }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
                        YAML::EmitterStyle::value /*style*/) override {
     descend(mark);
@@ -39,6 +41,8 @@ class OutlineCheck : public YAML::EventHandler {
   }
   void OnMapEnd() override { --depth_; }
 
+  [[nodiscard]] int last_line() const { return last_line_; }
+
  private:
   void descend(const YAML::Mark& mark) {
     if (++depth_ > kMaxJobFileNesting) {
@@ -48,6 +52,7 @@ class OutlineCheck : public YAML::EventHandler {
 
   int depth_ = 0;
   int documents_ = 0;
+  int last_line_ = 0;
 };
 
 class JobFileReader {
@@ -61,7 +66,7 @@ class JobFileReader {
       if (document.IsNull()) continue;
       if (std::exchange(seen_document, true)) fail(document, "a second document starts here", "Keep one job a file.");
       if (!document.IsMap()) fail(document, "expected lines of the form key: value", "`rrun init` writes an example.");
-      refuse_repeated_keys(document);
+      refuse_repeated_keys(document, "-");
       for (const auto& entry : document) read_entry(entry.first, entry.second);
     }
     return std::move(settings_);
@@ -69,12 +74,23 @@ class JobFileReader {
 
  private:
   [[nodiscard]] std::vector<YAML::Node> load() const {
+    if (const auto at = std::min(text_.find(":\u00a0"), text_.find("\n\u00a0")); at != std::string::npos) {
+      const auto line = std::ranges::count(text_.substr(0, at + 1), '\n') + 1;
+      throw Error(fmt::format("{}:{}: there is a no-break space, which YAML does not take for a space", name_, line),
+                  "Type the spaces of that line again.");
+    }
+    OutlineCheck check;
     try {
-      std::istringstream stream(text_);
+      // The parser misses an open quote if a newline ends the text, and takes all later keys for part of the value.
+      std::istringstream stream(text_.substr(0, text_.find_last_not_of(" \t\n") + 1));
       YAML::Parser parser(stream);
-      for (OutlineCheck check; parser.HandleNextDocument(check);) continue;
+      while (parser.HandleNextDocument(check)) continue;
       return YAML::LoadAll(text_);
     } catch (const YAML::Exception& error) {
+      if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
+        throw Error(fmt::format("{}:{}: a quote is never closed", name_, check.last_line() + 1),
+                    "Close it, here or just below.");
+      }
       throw Error(fmt::format("{}:{}: {}", name_, error.mark.line + 1, printable(error.msg)),
                   "Mend the YAML there: indent with spaces, and put a value in quotes if it holds ': ' or brackets.");
     }
@@ -84,10 +100,10 @@ class JobFileReader {
     throw Error(fmt::format("{}:{}: {}", name_, at.Mark().line + 1, problem), std::move(cure));
   }
 
-  void refuse_repeated_keys(const YAML::Node& map) const {
+  void refuse_repeated_keys(const YAML::Node& map, std::string_view same_as_underscore) const {
     std::set<std::string> seen;
     for (const auto& entry : map) {
-      if (!seen.insert(scalar(entry.first)).second) {
+      if (!seen.insert(replace_all(scalar(entry.first), same_as_underscore, "_")).second) {
         fail(entry.first, fmt::format("{} is given twice", in_quotes(scalar(entry.first))), "Keep one of them.");
       }
     }
@@ -117,7 +133,7 @@ class JobFileReader {
     if (value.IsNull()) return;
     if (option == nullptr && value.IsScalar()) key_ = kScriptKey;
     if (value.IsMap() && option != nullptr && option->shape == Option::Shape::kPairs) {
-      refuse_repeated_keys(value);
+      refuse_repeated_keys(value, "_");
       for (const auto& pair : value) read_pair(pair.first, pair.second);
     } else if (value.IsSequence() && key_ == "setup") {
       add(value, "");

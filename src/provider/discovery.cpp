@@ -83,6 +83,8 @@ Adoption reconstruct(const FoundInstance& found, const Checkpoint& checkpoint) {
   const auto type = aws::find_instance_type(client, instance.type);
   const Instant created_at = parse_iso8601(found.tag(kCreatedTag)).value_or(now());
   const Instant started_at = instance.started_at.value_or(created_at);
+  const int disk_gib = instance.volume.empty() ? 0 : aws::volume_size(client, instance.volume);
+  const std::optional<double> price = aws::hourly_price(client, instance.type);
   MachineRecord machine{.id = found.tag(kMachineTag),
                         .run_id = found.tag(kRunTag),
                         .target = instance.type,
@@ -94,9 +96,9 @@ Adoption reconstruct(const FoundInstance& found, const Checkpoint& checkpoint) {
                                  .architecture = instance.architecture,
                                  .network_cards = type ? type->network_cards : 1,
                                  .ssh_user = found.tag(kUserTag),
-                                 .disk_gib = instance.volume.empty() ? 0 : aws::volume_size(client, instance.volume),
+                                 .disk_gib = disk_gib,
                                  .owns_group = false,
-                                 .compute_hourly_usd = aws::hourly_price(client, instance.type)},
+                                 .compute_hourly_usd = price},
                         .instance = {.group_ready = true,
                                      .launch_asked_at = started_at,
                                      .id = instance.id,

@@ -67,7 +67,7 @@ void collect_results(Session& session, Connection& connection) {
   }
   const std::size_t files = count_files(listing.entries);
   events.end(files == 0
-                 ? "The job left no results"
+                 ? "Found no results"
                  : fmt::format("Collected {} ({})", count_of(files, "file"), format_size(total_size(listing.entries))));
   session.update([&](RunRecord& run) {
     run.result_files = files;

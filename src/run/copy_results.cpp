@@ -7,17 +7,16 @@
 namespace rrun {
 namespace {
 
-Listing ask_for_listing(AgentLink& link) {
-  Listing listing;
+// Returns whether the job is still running.
+bool ask_for_listing(AgentLink& link, Listing& listing) {
   link.send(wire::List{});
-  for (bool last = false; !last;) {
+  while (true) {
     auto part = link.receive_a<wire::ListingPart>();
     std::ranges::move(part.entries, std::back_inserter(listing.entries));
     append(listing.busy, part.busy);
     append(listing.unmatched, part.unmatched);
-    last = part.last;
+    if (part.last) return part.job_is_running;
   }
-  return listing;
 }
 
 void download(AgentLink& link, const std::vector<Wanted>& wanted, ResultsFolder& folder, const CopyProgress& progress) {
@@ -49,16 +48,17 @@ void keep_out_of_git(const fs::path& results) {
 }  // namespace
 
 Copied copy_results(AgentLink& link, const RunRecord& run, const RunFiles& files, const CopyProgress& progress) {
-  Listing listing = ask_for_listing(link);
+  Listing listing;
+  const bool is_running = ask_for_listing(link, listing);
   ResultsFolder folder(run.job.results, files.receipt(), run.id, run.life.created_at);
   keep_out_of_git(run.job.results);
   download(link, folder.wanted(listing.entries), folder, progress);
   ResultsFolder::Published published = folder.publish(listing.entries);
-  if (published.missing.empty()) {
+  // A job that did not succeed may have died while it wrote the successor of what it deleted.
+  if (published.missing.empty() && (is_running || run.life.outcome == Outcome::kSucceeded)) {
     Manifest gone = folder.received();
     std::erase_if(gone, [&](const Entry& entry) { return find_entry(listing.entries, entry.path) != nullptr; });
-    // A job that did not succeed may have died while it wrote the successor of what it deleted.
-    if (!gone.empty()) folder.remove(run.life.outcome == Outcome::kSucceeded ? gone : superseded(gone, listing));
+    if (!gone.empty()) folder.remove(is_running ? superseded(gone, listing) : gone);
   }
   return {std::move(listing), std::move(published.missing), std::move(published.diverted)};
 }

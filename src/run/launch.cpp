@@ -24,7 +24,7 @@ Words exclusion_rules(const Job& job, const Home& home) {
   Words rules = path_exists(ignore_file) ? parse_ignore_rules(read_text_file(ignore_file)) : Words();
   for (const std::string& pattern : job.excludes)
     rules.push_back(pattern.starts_with("./") ? pattern.substr(1) : pattern);
-  rules.push_back(fmt::format("{}/", kDefaultResultsFolder));
+  rules.emplace_back(kDefaultResultsFolder);
   rules.emplace_back(".rrun-*/");  // results that are still arriving
   // rrun's own state and the env file hold secrets, and results would grow with every run.
   for (const fs::path& own : {home.root, fs::path(job.results), fs::path(job.env_file)}) {
@@ -71,8 +71,8 @@ void check_results_folder(const fs::path& folder) {
 }
 
 LaunchPlan plan_launch(const Job& job, const Home& home, const Checkpoint& checkpoint) {
-  LaunchPlan plan{.run = {.id = random_id(kRunIdLength), .job = without_tokens(job), .life = {.created_at = now()}},
-                  .payload = resolve_payload(job, current_environment())};
+  LaunchPlan plan{.run = {.id = random_id(kRunIdLength), .job = without_tokens(job), .life = {.created_at = now()}}};
+  plan.payload = resolve_payload(job, current_environment());
   RunRecord& run = plan.run;
   if (job.results.empty()) run.job.results = default_results_folder(run.id);
   check_results_folder(run.job.results);

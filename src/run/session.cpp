@@ -1,5 +1,7 @@
 #include "run/session.hpp"
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "job/budget.hpp"
 
@@ -24,6 +26,11 @@ Checkpoint Session::checkpoint() {
   return [this] {
     if (stage() != Stage::kPreparing || is_giving_up_) return;
     if (cancel_requested()) throw Cancelled();
+    if (now() > std::min(next_refresh_at_, start_by_)) {  // `rrun extend` may have allowed more
+      next_refresh_at_ = now() + 500ms;
+      refresh();
+      if (run_.extend.is_pending()) terms();
+    }
     if (now() > start_by_) throw OutOfTime();
   };
 }

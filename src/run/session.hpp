@@ -53,6 +53,7 @@ class Session {
   EventLog events_;
   std::unique_ptr<Provider> provider_;
   Instant start_by_ = kNever;
+  Instant next_refresh_at_;
   bool is_giving_up_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "job/budget.hpp"
+#include "run/extension.hpp"
 #include "run/job_setting.hpp"
 #include "sync/snapshot.hpp"
 
@@ -63,6 +64,7 @@ class Startup {
         done += batch.bytes.size();
         link.send(std::move(batch));
         events_.progress(done, total, "bytes");
+        heed_extension(session_, link);
       });
       snapshot.send(batcher, there.entries, there.offset);
       link.ask<wire::UploadState>(wire::Upload{});
@@ -71,7 +73,10 @@ class Startup {
   }
 
   wire::PullState ask_for_image(Seconds patience) {
-    return connection_.ask<wire::PullState>(wire::Pull{image_.image, session_.provider().is_rented(), patience});
+    return connection_.with_link([&](AgentLink& link) {
+      heed_extension(session_, link);
+      return link.ask<wire::PullState>(wire::Pull{image_.image, session_.provider().is_rented(), patience});
+    });
   }
 
   void wait_for_image() {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/units.hpp"
+#include "run/extension.hpp"
 #include "run/mirror.hpp"
 #include "run/policy.hpp"
 
@@ -40,7 +41,8 @@ class Watch {
       session_.refresh();
       if (session_.stage() != Stage::kRunning) return;
       if (session_.cancel_requested()) stop();
-      if (session_.run().extend.is_pending()) extend();
+      if (connection_.with_link([this](AgentLink& link) { return heed_extension(session_, link); }))
+        warned_of_limit_ = false;
       copy_output();
       if (report_.job.phase == wire::Phase::kRunning) {
         warn();
@@ -68,44 +70,6 @@ class Watch {
     connection_.ask<wire::Done>(wire::Stop{});
     session_.events().note(
         fmt::format("Stopping the job: SIGTERM now, SIGKILL in {}", format_duration(session_.job().grace)));
-  }
-
-  void extend() {
-    const int asked = session_.run().extend.asked;
-    Problem problem;
-    try {
-      const auto before = connection_.ask<wire::Report>(wire::Watch{stdout_.size(), stderr_.size()});
-      if (before.job.phase != wire::Phase::kRunning || before.time_left <= 0s) {
-        throw Error("it is too late: the job has ended or is being stopped");
-      }
-      connection_.greet();
-      grow_disk(before.disk_size);
-      const Instant power_off_by = now() + session_.terms().power_off_within;
-      session_.provider().amend_bill([&](Bill& bill) { bill.power_off_by = power_off_by; });
-    } catch (const MachineLost&) {
-      throw;
-    } catch (const Error& error) {
-      problem = {error.what(), error.cure()};
-    }
-    session_.update([&](RunRecord& run) {
-      run.extend.answered = asked;
-      run.extend.problem = problem;
-      run.extend_disk_gib.reset();
-    });
-    warned_of_limit_ = false;
-  }
-
-  void grow_disk(std::uint64_t size_before) {
-    const std::optional<int> gib = session_.run().extend_disk_gib;
-    if (!gib) return;
-    session_.provider().grow_disk(*gib);
-    connection_.greet();  // a larger disk uses up a cap sooner
-    for (const Instant give_up_at = now() + 30s;
-         connection_.ask<wire::Report>(wire::GrowDisk{}).disk_size <= size_before;) {
-      if (now() > give_up_at)
-        throw Error("the volume has its new size, but the machine shows no more space", "Try again.");
-      pause(1s);
-    }
   }
 
   void warn() {

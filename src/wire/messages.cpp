@@ -22,7 +22,7 @@ RRUN_FIELDS(Pull, image, may_install_docker, patience)
 RRUN_FIELDS(PullState, done, has_docker, steps_done, steps)
 RRUN_FIELDS(Start, command, setup, variables, image, docker_args, outputs, grace)
 RRUN_FIELDS(Watch, stdout_offset, stderr_offset, patience)
-RRUN_FIELDS(ListingPart, entries, busy, unmatched, last)
+RRUN_FIELDS(ListingPart, entries, busy, unmatched, last, job_is_running)
 RRUN_FIELDS(Fetch, files)
 
 namespace {

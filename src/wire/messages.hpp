@@ -122,6 +122,7 @@ struct ListingPart {
   Words busy;
   Words unmatched;
   bool last = false;
+  bool job_is_running = false;  // still, after the listing was made; if not, a file may be one that it died writing
 };
 
 // -> any number of Batch, then Done. A file that has changed since it was listed is not completed.

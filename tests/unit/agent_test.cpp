@@ -1,0 +1,71 @@
+#include "accel/images.hpp"
+#include "agent/deadlines.hpp"
+#include "agent/docker.hpp"
+#include "support.hpp"
+
+namespace rrun::agent {
+namespace {
+
+constexpr Instant kStart{1000s};
+
+RunState state_in(wire::Phase phase) {
+  return {.terms = {.guarded = true,
+                    .boot_timeout = 15min,
+                    .hold = 5min,
+                    .max_time = 2h,
+                    .start_within = 1h,
+                    .stop_within = 3h,
+                    .power_off_within = 4h},
+          .terms_at = kStart,
+          .client_seen_at = kStart,
+          .job = {.phase = phase, .started_at = kStart + 10min, .ended_at = kStart + 20min}};
+}
+
+TEST(Deadline, BeforeTheJobItFollowsTheClientUpToABound) {
+  RunState state = state_in(wire::Phase::kWaiting);
+  EXPECT_EQ(power_off_time(state, kStart + 10min), kStart + 15min);
+  state.client_seen_at = kStart + 59min;
+  EXPECT_EQ(power_off_time(state, kStart + 59min), kStart + 1h + 15s);
+}
+
+TEST(Deadline, WhileTheJobRunsItStaysAheadButNeverPassesTheTerms) {
+  EXPECT_EQ(power_off_time(state_in(wire::Phase::kRunning), kStart + 1h), kStart + 65min);
+  EXPECT_EQ(power_off_time(state_in(wire::Phase::kRunning), kStart + 239min), kStart + 4h);
+}
+
+TEST(Deadline, AfterTheJobItHoldsFromTheEndOrTheLastContact) {
+  RunState state = state_in(wire::Phase::kEnded);
+  EXPECT_EQ(power_off_time(state, kStart + 24min), kStart + 25min);
+  state.client_seen_at = kStart + 24min;
+  EXPECT_EQ(power_off_time(state, kStart + 24min), kStart + 29min);
+}
+
+TEST(Deadline, TheEarlierLimitStopsTheJob) {
+  RunState state = state_in(wire::Phase::kRunning);
+  EXPECT_EQ(stop_time(state).at, kStart + 130min);
+  EXPECT_EQ(stop_time(state).reason, wire::Ending::kTimeLimit);
+  state.terms.stop_within = 1h;
+  EXPECT_EQ(stop_time(state).reason, wire::Ending::kCostLimit);
+}
+
+TEST(Docker, TheUsersArgumentsReplaceThoseThatTheyWouldClashWith) {
+  EXPECT_EQ(default_container_args({}), (Words{"--user=0:0", "--network=host", "--ipc=host"}));
+  EXPECT_EQ(default_container_args({"--network=none", "--shm-size", "1g"}), Words{"--user=0:0"});
+}
+
+TEST(Images, GaudiFollowsTheDriversRelease) {
+  const auto image = [](std::string_view driver) {
+    return gaudi_image(driver, "x86_64").value_or(ImageChoice{"none"}).image;
+  };
+  EXPECT_EQ(image("1.7.0"),
+            "vault.habana.ai/gaudi-docker/1.7.0/ubuntu20.04/habanalabs/pytorch-installer-1.12.0:latest");
+  EXPECT_EQ(image("1.15.2"),
+            "vault.habana.ai/gaudi-docker/1.15.3/ubuntu22.04/habanalabs/pytorch-installer-2.2.0:latest");
+  EXPECT_EQ(image("1.1.0"), "none");
+  EXPECT_EQ(image(""), "none");
+  EXPECT_EQ(parse_driver_versions("driver_version\n1.18.0-ee698fb\nN/A\n 535.104.05\r\n"),
+            (Words{"1.18.0", "535.104.05"}));
+}
+
+}  // namespace
+}  // namespace rrun::agent

@@ -1,0 +1,117 @@
+#include "job/budget.hpp"
+#include "job/env_file.hpp"
+#include "job/job_file.hpp"
+#include "job/params.hpp"
+#include "job/payload.hpp"
+#include "job/request.hpp"
+#include "job/target.hpp"
+#include "job/text_file.hpp"
+#include "support.hpp"
+
+namespace rrun {
+namespace {
+
+Job job_from(const std::string& yaml) {
+  return build_request(parse_job_file(normalise_text(yaml), "rrun.yaml", "/project"), "/project").job;
+}
+
+TEST(JobFile, ScalarsKeepTheirSpelling) {
+  const Job job = job_from(
+      "\xef\xbb\xbf"
+      "command: [x, 3.10, 1e-5, no, null, ~, 010]\r\nenv: {A: 3.10, B: no}\r\n");
+  EXPECT_EQ(job.command, (Words{"x", "3.10", "1e-5", "no", "null", "~", "010"}));
+  EXPECT_EQ(job.env, (Words{"A=3.10", "B=no"}));
+}
+
+TEST(JobFile, ErrorsNameLineAndCure) {
+  EXPECT_EQ(error_of([] { job_from("command: x\nimgae: y\n"); }),
+            "rrun.yaml:2: unknown key 'imgae' | Did you mean image?");
+  EXPECT_TRUE(
+      fails_with("rrun.yaml:2: grace: 'soon' is not a duration", [] { job_from("command: x\ngrace: soon\n"); }));
+  EXPECT_TRUE(fails_with("rrun.yaml:2: 'name' is given twice", [] { job_from("name: a\nname: b\n"); }));
+  EXPECT_TRUE(fails_with("limit of 3 levels", [] { job_from("command: " + std::string(5000, '[')); }));
+}
+
+TEST(JobFile, AliasesCannotExpandWithoutEnd) {
+  std::string yaml = "name: &big " + std::string(100'000, 'x') + "\ncommand: [";
+  for (int i = 0; i < 1000; ++i) yaml += "*big,";
+  EXPECT_TRUE(fails_with("more than the limit", [&] { job_from(yaml + "]"); }));
+}
+
+TEST(JobFile, OnlyEc2HasADefaultTimeLimit) {
+  EXPECT_EQ(job_from("command: x\non: g5.xlarge").limits.max_time, 24h);
+  EXPECT_EQ(job_from("command: x\non: g5.xlarge\nmax_time: none").limits.max_time, kForever);
+  EXPECT_EQ(job_from("command: x").limits.max_time, kForever);
+}
+
+TEST(Params, BecomeFlags) {
+  const Job job = job_from("command: x\nparams: {lr: 3e-5, fp16: true, off: false, word: 'true', n: -1, dims: [1, 2]}");
+  EXPECT_EQ(params_to_arguments(job.params),
+            (Words{"--lr", "3e-5", "--fp16", "--word", "true", "--n=-1", "--dims", "1", "2"}));
+  EXPECT_EQ(params_to_arguments({"lr=1", "fp16", "lr=2", "!fp16"}), (Words{"--lr", "2"}));
+}
+
+TEST(Params, StayTextInAShellLine) {
+  const Payload payload = resolve_payload(job_from("command: |\n  python x.py\nparams: {a: '$(id); x'}"), {});
+  EXPECT_EQ(payload.command, (Words{"sh", "-c", "python x.py --a '$(id); x'"}));
+}
+
+TEST(EnvFile, ReadsWhatPeopleWrite) {
+  const Variables read = parse_env_file("# c\nexport A = 1 # c\nB=\"x\\ny\" # c\nC='$a\\n'\nD=a#b\nE=\nF\nG=\"1\n2\"",
+                                        ".env", {{"F", "f"}});
+  EXPECT_EQ(read,
+            (Variables{{"A", "1"}, {"B", "x\ny"}, {"C", "$a\\n"}, {"D", "a#b"}, {"E", ""}, {"F", "f"}, {"G", "1\n2"}}));
+}
+
+TEST(EnvFile, AnErrorShowsNoValue) {
+  EXPECT_EQ(error_of([] { parse_env_file("A=1\nB=\"hunter2\n", ".env", {}); }),
+            ".env:2: the quote is never closed | Close the quote.");
+  EXPECT_FALSE(contains(error_of([] { parse_env_file("hunter2\n", ".env", {}); }), "hunter2"));
+}
+
+TEST(TextFile, DecodesUtf16) {
+  EXPECT_EQ(normalise_text({"\xff\xfe"
+                            "A\0\xe9\0\r\0\n\0\x3d\xd8\x00\xde",
+                            14}),
+            "Aé\n😀");
+}
+
+TEST(Tokens, AreMaskedButWordsAreNot) {
+  EXPECT_EQ(mask_tokens("--token=hf_AbCdEf123456 x"), "--token=hf_**** x");
+  EXPECT_EQ(mask_tokens("hf_hub_download hf_datasets task-runner"), "hf_hub_download hf_datasets task-runner");
+  const Job stored = without_tokens(job_from("command: [login, hf_AbCdEf123456]"));
+  EXPECT_TRUE(fails_with("does not store", [&] { resolve_payload(stored, {}); }));
+}
+
+TEST(Target, ReadsSshHostsAndRefusesOptions) {
+  const Target target = parse_target("ssh://me@[::1]:2222");
+  EXPECT_EQ((Words{target.user, target.host, target.port}), (Words{"me", "::1", "2222"}));
+  for (const char* text : {"ssh://-oProxyCommand=x", "ssh://a;b", "ssh://h:0", "ssh://", "ssh://h:22x"}) {
+    EXPECT_TRUE(fails_with("not an SSH host", [&] { parse_target(text); })) << text;
+  }
+}
+
+TEST(Budget, ACapLeavesTimeToStopCollectAndPowerOff) {
+  const Budget budget = plan_budget({.limits = {24h, 10.0}}, 10.0, 0);
+  EXPECT_TRUE(budget.capped);
+  EXPECT_EQ(budget.power_off_by, 1h - 90s);
+  EXPECT_NEAR(budget.stop_by.count(), 3600 - 90 - 360 - 30, 1e-6);
+  EXPECT_EQ(budget.worst_cost, 10.0);
+}
+
+TEST(Budget, EveryPhaseHasABoundWithoutACap) {
+  const Budget budget = plan_budget({.limits = {2h}}, 1.0, 0);
+  EXPECT_EQ(budget.start_by, 1h);
+  EXPECT_EQ(budget.power_off_by, 3h + 30s + 5min + 30min);
+  EXPECT_NEAR(budget.worst_cost.value_or(0), 3.6167, 1e-3);
+  EXPECT_EQ(plan_budget({}, 1.0, 0).worst_cost, std::nullopt);
+}
+
+TEST(Budget, RefusesACapThatCannotBeKept) {
+  EXPECT_TRUE(fails_with("at least 60 s", [] { plan_budget({.limits = {24h, 0.5}}, 55.0, 0); }));
+  EXPECT_TRUE(fails_with("is unknown", [] { plan_budget({.limits = {24h, 50.0}}, std::nullopt, 0); }));
+  EXPECT_TRUE(fails_with("--grace", [] { plan_budget({.limits = {24h, 2.0}, .grace = 10min}, 55.0, 0); }));
+}
+
+}  // namespace
+}  // namespace rrun

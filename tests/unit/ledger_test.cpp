@@ -1,0 +1,74 @@
+#include "ledger/ledger.hpp"
+
+#include "support.hpp"
+
+namespace rrun {
+namespace {
+
+void add_run(Ledger& ledger, const std::string& id, const std::string& name) {
+  ledger.add({.id = id, .job = {.command = {"\xff\x01"}, .name = name}, .machine_id = id}, {.id = id});
+}
+
+TEST(Ledger, FindsRunsByIdNamePrefixAndLast) {
+  const TemporaryFolder home;
+  Ledger ledger(Home{home.path()});
+  add_run(ledger, "abc1", "same");
+  add_run(ledger, "abd2", "same");
+  add_run(ledger, "xyz3", "abc1");
+  const auto id_of = [&](const std::string& reference) { return ledger.find_run(reference).value_or(RunRecord()).id; };
+  EXPECT_EQ((Words{id_of("abc1"), id_of("same"), id_of("abd"), id_of("last"), id_of("%"), id_of("' OR 1 --")}),
+            (Words{"abc1", "abd2", "abd2", "xyz3", "", ""}));
+  EXPECT_TRUE(fails_with("more than one run", [&] { id_of("ab"); }));
+  EXPECT_EQ(ledger.run("abc1").job.command, Words{"\xff\x01"});
+}
+
+TEST(Ledger, AChangeThatFailsLeavesNoTrace) {
+  const TemporaryFolder home;
+  Ledger ledger(Home{home.path()});
+  add_run(ledger, "abc1", "name");
+  EXPECT_TRUE(fails_with("cannot use the ledger", [&] { ledger.add({.id = "new"}, {.id = "abc1"}); }));
+  EXPECT_FALSE(ledger.has_run("new"));
+}
+
+TEST(Migrations, RunOnceInOrderAndKeepTheData) {
+  const TemporaryFolder folder;
+  const fs::path file = folder.path() / "db";
+  Words migrations = {"CREATE TABLE t (a); INSERT INTO t VALUES ('old')"};
+  Database(file, migrations).query("INSERT INTO t VALUES ('user')");
+  append(migrations, {"ALTER TABLE t ADD b", "UPDATE t SET b = a || '!'"});
+  EXPECT_EQ(Database(file, migrations).query("SELECT b FROM t"), (Words{"old!", "user!"}));
+  EXPECT_EQ(Database(file, migrations).query("PRAGMA user_version"), Words{"3"});
+}
+
+TEST(Migrations, OneThatFailsChangesNothing) {
+  const TemporaryFolder folder;
+  const fs::path file = folder.path() / "db";
+  const Words first = {"CREATE TABLE t (a); INSERT INTO t VALUES ('old')"};
+  Database(file, first).query("SELECT 1");
+  EXPECT_THROW(Database(file, {first[0], "DELETE FROM t", "NONSENSE"}), Error);
+  EXPECT_EQ(Database(file, first).query("SELECT a FROM t"), Words{"old"});
+}
+
+TEST(Migrations, ANewerFormatIsRefused) {
+  const TemporaryFolder folder;
+  Database(folder.path() / "db", {"SELECT 1", "SELECT 2"}).query("SELECT 1");
+  EXPECT_TRUE(fails_with("format version 2", [&] { Database(folder.path() / "db", {"SELECT 1"}); }));
+}
+
+TEST(Bill, CountsAMinuteAtLeastAndLearnsTheRealEnd) {
+  const Instant start(1000s);
+  Bill bill{.power_off_by = start + 2h};
+  bill.open(Charge::Kind::kCompute, 60.0, start);
+  EXPECT_EQ(bill.total(start + 1s), 1.0);
+  bill.close_unseen(start + 10h);
+  EXPECT_EQ(bill.total(start + 10h), 120.0);
+  EXPECT_TRUE(bill.is_upper_bound());
+  bill.learn_end(start + 30min);
+  EXPECT_EQ(bill.total(start + 10h), 30.0);
+  EXPECT_FALSE(bill.is_upper_bound());
+  bill.open(Charge::Kind::kCompute, std::nullopt, start + 11h);
+  EXPECT_EQ(bill.total(start + 12h), std::nullopt);
+}
+
+}  // namespace
+}  // namespace rrun

@@ -1,0 +1,67 @@
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "ledger/lifecycle.hpp"
+#include "run/policy.hpp"
+#include "support.hpp"
+
+namespace rrun {
+namespace {
+
+using Kind = Fact::Kind;
+
+// Any fact at any time, as crashes and concurrent commands may bring them, with a lean towards those that advance.
+Fact any_fact(Stage stage) {
+  const std::array advancing = {Kind::kStartSent, Kind::kJobStarted, Kind::kJobEnded, Kind::kCollected,
+                                Kind::kReleased,  Kind::kCleanedUp,  Kind::kCleanedUp};
+  const auto any_kind = rc::gen::resize(100, rc::gen::inRange(0, static_cast<int>(Kind::kCleanedUp) + 1));
+  const Kind kind =
+      *rc::gen::arbitrary<bool>() ? advancing.at(static_cast<std::size_t>(stage)) : static_cast<Kind>(*any_kind);
+  return {.kind = kind,
+          .outcome = *rc::gen::element(Outcome::kFailed, Outcome::kCancelled, Outcome::kLimit),
+          .at = Instant(Seconds(*rc::gen::inRange(0, 1000)))};
+}
+
+RC_GTEST_PROP(Lifecycle, AMachineIsReleasedOnlyWhenNothingOnItIsWanted, ()) {
+  Lifecycle life;
+  bool job_may_have_run = false;
+  bool results_accounted_for = false;
+  for (int step = 0; step < 30; ++step) {
+    const Fact fact = any_fact(life.stage);
+    const Lifecycle before = std::exchange(life, after(life, fact));
+    if (life.stage == Stage::kStarting) job_may_have_run = true;
+    if (fact.kind == Kind::kStartMissed && before.stage == Stage::kStarting) job_may_have_run = false;
+    results_accounted_for = results_accounted_for || (fact.kind == Kind::kCollected && before.stage == Stage::kEnded) ||
+                            fact.kind == Kind::kMachineLost || fact.kind == Kind::kDiscarded;
+    for (const Errand errand : {Errand::kAttend, Errand::kTidy}) {
+      const Step next = next_step(life.stage, errand);
+      if (next == Step::kRelease || next == Step::kAbandon) RC_ASSERT(!job_may_have_run || results_accounted_for);
+      if (next == Step::kStart) RC_ASSERT(!job_may_have_run && errand == Errand::kAttend);
+    }
+  }
+}
+
+RC_GTEST_PROP(Lifecycle, RepeatsChangeNothingAndAConclusionStands, ()) {
+  Lifecycle life;
+  for (int step = 0; step < 30; ++step) {
+    const Fact fact = any_fact(life.stage);
+    const Lifecycle before = std::exchange(life, after(life, fact));
+    RC_ASSERT(after(life, fact) == life);
+    RC_ASSERT(life.stage >= before.stage || fact.kind == Kind::kStartMissed);
+    if (before.stage >= Stage::kCollected) RC_ASSERT(state_name(life) == state_name(before));
+    if (life.stage >= Stage::kCollected) RC_ASSERT(exit_code(life).has_value() && !life.parked);
+    const Durations took = durations(life, Instant(500s));
+    RC_ASSERT(took.startup >= 0s && took.execution >= 0s && took.termination >= 0s);
+    RC_ASSERT(took.startup + took.execution + took.termination == took.total);
+  }
+}
+
+TEST(Policy, ParksOnlyForATransferThatWouldTakeLongOrPassTheCap) {
+  EXPECT_FALSE(is_too_slow({.bytes_left = 1000, .bytes_done = 1, .elapsed = 1s}, kForever));
+  EXPECT_FALSE(is_too_slow({.bytes_left = 1000, .bytes_done = 100, .elapsed = 10s}, kForever));
+  EXPECT_TRUE(is_too_slow({.bytes_left = 1000, .bytes_done = 100, .elapsed = 10s}, 60s));
+  EXPECT_TRUE(is_too_slow({.bytes_left = 10000, .bytes_done = 100, .elapsed = 10s}, kForever));
+}
+
+}  // namespace
+}  // namespace rrun

@@ -1,0 +1,75 @@
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "support.hpp"
+#include "wire/channel.hpp"
+#include "wire/frame.hpp"
+
+namespace rrun::wire {
+namespace {
+
+Message from_frame(std::string_view bytes) {
+  return read_frame([&](std::size_t count) {
+    if (count > bytes.size()) throw LinkLost("cut short");
+    return std::string(std::exchange(bytes, bytes.substr(count)).substr(0, count));
+  });
+}
+
+std::string any_bytes() { return *rc::gen::container<std::string>(rc::gen::arbitrary<char>()); }
+
+Batch any_batch() {
+  Batch batch;
+  const Entry entry{.path = any_bytes(),
+                    .size = *rc::gen::arbitrary<std::uint64_t>(),
+                    .modified_ns = *rc::gen::arbitrary<std::int64_t>()};
+  batch.pieces.push_back({entry, *rc::gen::arbitrary<std::uint64_t>(), 1});
+  for (int repeats = *rc::gen::inRange(1, 400); repeats > 0; --repeats)
+    batch.bytes += entry.path;  // long enough to compress
+  return batch;
+}
+
+RC_GTEST_PROP(Wire, AJobArrivesByteForByte, ()) {
+  const Start sent{.command = {any_bytes(), any_bytes()},
+                   .setup = any_bytes(),
+                   .variables = {{any_bytes(), any_bytes()}},
+                   .grace = kForever};
+  const auto received = std::get<Start>(from_frame(to_frame(sent)));
+  RC_ASSERT(received.command == sent.command && received.setup == sent.setup);
+  RC_ASSERT(received.variables == sent.variables && received.grace == sent.grace);
+}
+
+RC_GTEST_PROP(Wire, ABatchArrivesByteForByte, ()) {
+  const Batch sent = any_batch();
+  const auto received = std::get<Batch>(from_frame(to_frame(sent)));
+  RC_ASSERT(received.bytes == sent.bytes);
+  RC_ASSERT(received.pieces.at(0).entry == sent.pieces[0].entry && received.pieces[0].offset == sent.pieces[0].offset);
+}
+
+RC_GTEST_PROP(Wire, AFrameThatIsCutShortIsNeverTakenForAMessage, ()) {
+  const std::string frame = to_frame(any_batch());
+  RC_ASSERT_THROWS_AS(from_frame(frame.substr(0, *rc::gen::inRange<std::size_t>(0, frame.size()))), LinkLost);
+}
+
+RC_GTEST_PROP(Wire, ADamagedFrameGivesAnErrorOrAMessageThatCanBeSentAgain, ()) {
+  std::string frame = to_frame(any_batch());
+  frame[*rc::gen::inRange<std::size_t>(0, frame.size())] = *rc::gen::arbitrary<char>();
+  std::string again;
+  if (error_of([&] { again = to_frame(from_frame(frame)); }) == "no error")
+    RC_ASSERT(to_frame(from_frame(again)) == again);
+}
+
+TEST(Wire, AFrameOverTheLimitIsRefusedBeforeItIsRead) {
+  EXPECT_TRUE(fails_with("limit of 16.0 MiB", [] { from_frame(std::string(12, '\x7f')); }));
+  EXPECT_TRUE(fails_with("limit of 16.0 MiB", [] { to_frame(Batch{.bytes = std::string(kMaxFramePart + 1, 'x')}); }));
+}
+
+TEST(Wire, DeepNestingIsRefused) {
+  for (const char opener : {'\x81', '\x7f', '\x9f', '\xc1'}) {
+    EXPECT_TRUE(fails_with("damaged data", [&] { decode({std::string(kMiB, opener), ""}); }));
+  }
+}
+
+TEST(Wire, RepetitiveDataIsCompressed) { EXPECT_LT(to_frame(Batch{.bytes = std::string(kMiB, 'x')}).size(), kKiB); }
+
+}  // namespace
+}  // namespace rrun::wire
