@@ -9,12 +9,16 @@ import lab
 from e2e.harness import Rrun
 from e2e.promises.support import (
     CHECKPOINT,
+    MODEL,
     STUBBORN,
     TRAINING,
     Target,
     Terminal,
+    begin,
+    gate,
     launch_into_a_long_upload,
     on,
+    open_gate,
     sh,
     until,
 )
@@ -87,6 +91,18 @@ def test_ctrl_c_during_the_upload(rrun: Rrun, account: lab.Account) -> None:
     terminal = launch_into_a_long_upload(rrun, account, "--wait-cleanup", *on(), *TRAINING)
     terminal.process.send_signal(signal.SIGINT)
     terminal.finish(130)
+    assert account.leftovers() == []
+
+
+@pytest.mark.account(disk_mib=300)
+def test_a_job_on_a_full_disk_can_be_reached_and_cancelled(rrun: Rrun, account: lab.Account) -> None:
+    run, machine = begin(rrun, account, *on(), *sh(f"echo weights >model; echo begun; {gate()}; yes"))
+    rrun.die()
+    machine.host.disk.fill()
+    open_gate(machine.host)
+    rrun.run("cancel", "--wait-cleanup", run)
+    assert rrun.results() == MODEL
+    assert rrun.show()["state"] == "cancelled"
     assert account.leftovers() == []
 
 

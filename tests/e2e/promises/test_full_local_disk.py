@@ -7,8 +7,11 @@ import pytest
 import lab
 from e2e.harness import Rrun
 from e2e.promises.support import (
+    CHECKPOINT,
     MIB,
     MODEL,
+    PATIENCE,
+    STUBBORN,
     TRAINING,
     Terminal,
     assert_large_result_is_whole,
@@ -88,4 +91,17 @@ def test_a_full_state_folder_launches_nothing_and_still_lets_a_machine_be_ended(
         assert len(account.machines) == 1
 
         rrun.run("down", "--wait-cleanup", run)
+    assert account.leftovers() == []
+
+
+def test_a_job_can_be_cancelled_though_the_state_folder_is_full(rrun: Rrun, account: lab.Account) -> None:
+    with small_disk(rrun.home, 4):
+        run, machine = begin(rrun, account, *on(), "--grace", "2s", *STUBBORN)
+        ballast = fill(rrun.home)
+        rrun.run("cancel", run, status=None)
+        machine.wait_for("stopped", "terminated", timeout=PATIENCE)
+
+        ballast.unlink()
+        rrun.run("wait", "--wait-cleanup", run, status=130)
+        assert rrun.results() == CHECKPOINT
     assert account.leftovers() == []

@@ -118,6 +118,19 @@ def test_another_computer_fetches_with_nothing_but_the_credentials(
     assert "a day" not in rrun.run("gc").err
 
 
+def test_a_fetch_from_another_computer_that_fails_leaves_it_to_the_first(
+    rrun: Rrun, account: lab.Account, other_computer: Rrun
+) -> None:
+    run, _ = park(rrun, account, *on("g5.xlarge"), *TRAINING)
+    account.faults.append(lab.faults.deny("StartInstances"))
+    other_computer.run("fetch", run, status=125)
+    account.faults.clear()
+
+    rrun.run("fetch", "--wait-cleanup", run)
+    assert rrun.results() == MODEL
+    assert account.leftovers() == []
+
+
 def test_another_computer_leaves_a_running_job_alone(rrun: Rrun, account: lab.Account, other_computer: Rrun) -> None:
     run, machine = begin(rrun, account, *on(), *TRAINING)
     assert "still running" in other_computer.run("fetch", run, status=125).err

@@ -142,6 +142,14 @@ def test_fresh_credentials_take_over_from_a_supervisor_whose_own_have_expired(rr
     assert account.leftovers() == []
 
 
+def test_a_reboot_under_a_client_ends_the_run_with_its_results(rrun: Rrun, account: lab.Account) -> None:
+    run, machine = begin(rrun, account, *on(), *sh("echo weights >>model; echo begun; sleep 1000"))
+    machine.host.shell("systemctl reboot")
+    assert "interrupted" in rrun.run("attach", "--wait-cleanup", run, status=125).err
+    assert rrun.results() == MODEL
+    assert account.leftovers() == []
+
+
 def test_an_instance_that_someone_terminates_is_reported_lost(rrun: Rrun, account: lab.Account) -> None:
     run, machine = begin(rrun, account, *on(), *TRAINING)
     rrun.die()
