@@ -60,7 +60,7 @@ def extended(case: Case) -> None:
 
 def extended_while_uploading(case: Case) -> None:
     case.terminal = launch_into_a_long_upload(case.rrun, case.account, *CAPPED, "--", "true")
-    Terminal(case.rrun, "extend", "last", "--max-cost", "+1")
+    case.rrun.run("extend", "last", "--max-cost", "+1")
 
 
 def unreachable(case: Case) -> None:
