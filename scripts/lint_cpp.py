@@ -1,6 +1,7 @@
-"""Checks the layering of src/, and runs clang-tidy on each file that has not passed in its present form.
+"""Checks the layering of src/, and runs clang-tidy on each folder that has not passed in its present form.
 
-A pass is remembered by the content of the file and of the project's headers that it includes, so it holds in any clone.
+clang-tidy spends nearly all its time in library headers, so a folder's files are checked as one unit. A pass is
+remembered by the content of those files and of the project's headers that they include, so it holds in any clone.
 """
 
 import functools
@@ -9,11 +10,13 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 LAYERS = ("base", "job", "sync", "wire", "accel", "agent", "aws", "ledger", "provider", "run", "cli")
-TIDY = ("clang-tidy", "-p", "build", "--quiet", "--extra-arg=-Wno-unknown-warning-option")
+COMPILER_FLAGS = ("-std=c++20", f"-I{Path('src').resolve()}", '-DRRUN_VERSION=""')
+ALONE = Path("src/base/fmt_runtime.cpp")  # it configures a header that the others include too
 
 
 @functools.cache
@@ -22,13 +25,13 @@ def includes(file: Path) -> tuple[Path, ...]:
     return tuple(file.parent / name if (file.parent / name).exists() else Path("src", name) for name in names)
 
 
-def with_headers(file: Path) -> frozenset[Path]:
-    found, pending = set(), [file]
+def with_headers(files: list[Path]) -> list[Path]:
+    found, pending = set(), list(files)
     while pending:
         if (each := pending.pop()) not in found:
             found.add(each)
             pending += includes(each)
-    return frozenset(found)
+    return sorted(found)
 
 
 def layering_faults() -> list[str]:
@@ -40,28 +43,39 @@ def layering_faults() -> list[str]:
     ]
 
 
-def tidy(file: Path, settings: bytes, passes: Path) -> bool:
-    contents = b"".join(bytes(part) + part.read_bytes() for part in sorted(with_headers(file)))
+def units() -> list[list[Path]]:
+    files = {*Path("src").rglob("*.cpp"), *Path("tests").rglob("*.cpp")} - {ALONE}
+    folders = sorted({file.parent for file in files}, reverse=True)  # the slow ones first
+    return [*(sorted(file for file in files if file.parent == folder) for folder in folders), [ALONE]]
+
+
+def tidy(files: list[Path], settings: bytes, passes: Path) -> bool:
+    contents = b"".join(bytes(part) + part.read_bytes() for part in with_headers(files))
     mark = passes / hashlib.sha256(settings + contents).hexdigest()
-    if not mark.exists():
-        result = subprocess.run([*TIDY, file], capture_output=True, text=True, check=False)
-        if result.returncode != 0:
-            print(result.stdout or result.stderr, flush=True)
-            return False
+    if mark.exists():
+        return True
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unit:
+        unit.writelines(f'#include "{file.resolve()}"  // NOLINT(bugprone-suspicious-include)\n' for file in files)
+        unit.flush()
+        command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", unit.name, "--", *COMPILER_FLAGS]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode == 0:
         mark.touch()
-    return True
+    else:
+        print(result.stdout or result.stderr, flush=True)
+    return result.returncode == 0
 
 
 def main(passes: Path) -> int:
     passes.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output(["clang-tidy", "--version"]).split(b"Host CPU")[0]
-    settings = version + Path(".clang-tidy").read_bytes() + Path("cmake/Settings.cmake").read_bytes()
-    files = sorted([*Path("src").glob("*/*.cpp"), *Path("tests").glob("*/*.cpp")])
+    settings = version + Path(".clang-tidy").read_bytes() + Path(__file__).read_bytes()
     faults = layering_faults()
-    print(*faults, sep="\n", end="\n" if faults else "")
+    for fault in faults:
+        print(fault)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        passed = list(pool.map(lambda file: tidy(file, settings, passes), files))
-    print(f"clang-tidy: {sum(passed)} of {len(files)} files are clean")
+        passed = list(pool.map(lambda files: tidy(files, settings, passes), units()))
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} units are clean")
     return 0 if all(passed) and not faults else 1
 
 

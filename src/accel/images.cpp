@@ -57,6 +57,16 @@ std::optional<ImageChoice> gaudi_image(std::string_view driver, std::string_view
                      fmt::format("optimum-habana=={}", fit->optimum_habana)};
 }
 
+std::string gaudi_misfit(std::string_view driver, std::string_view image) {
+  const Words parts = split(image, '/');
+  const bool is_intels = parts.size() > 2 && parts[1] == "gaudi-docker";
+  if (!is_intels || driver.empty() || release_line(parts[2]) == release_line(driver)) return {};
+  const auto fitting = gaudi_image(driver, "");
+  return fmt::format(
+      "The Gaudi driver is release {} and the image is for {}, so acquiring a device will probably fail.{}", driver,
+      parts[2], fitting ? " This one fits: " + fitting->image : "");
+}
+
 std::optional<ImageChoice> nvidia_image(std::string_view driver, std::string_view architecture) {
   constexpr double kFirstCuda12Driver = 525;
   if (architecture == "arm64") return ImageChoice{"nvcr.io/nvidia/pytorch:25.05-py3"};

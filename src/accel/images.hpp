@@ -12,4 +12,7 @@ std::optional<ImageChoice> gaudi_image(std::string_view driver, std::string_view
 std::optional<ImageChoice> nvidia_image(std::string_view driver, std::string_view architecture);
 std::optional<ImageChoice> cpu_image(std::string_view driver, std::string_view architecture);
 
+// Names both releases if one of Intel's images is for another than the driver's.
+std::string gaudi_misfit(std::string_view driver, std::string_view image);
+
 }  // namespace rrun

@@ -32,7 +32,8 @@ const std::vector<Vendor>& all_vendors() {
        // From release 1.21 on PyTorch takes an unset variable for eager mode, and optimum-habana for lazy.
        .variables = {{"PT_HPU_LAZY_MODE", "1"}},
        .ami = {"", kAmazon, "Deep Learning AMI Habana*"},
-       .choose_image = gaudi_image},
+       .choose_image = gaudi_image,
+       .explain_misfit = gaudi_misfit},
       {.id = "none",
        .ami = {"/aws/service/canonical/ubuntu/server/24.04/stable/current/{debian_arch}/hvm/ebs-gp3/ami-id",
                {"099720109477", "513442679011", "837727238323"},  // Canonical; in GovCloud; in China

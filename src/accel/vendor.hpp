@@ -32,6 +32,7 @@ struct Vendor {
   Variables variables;  // defaults for the job
   AmiSource ami;
   std::optional<ImageChoice> (*choose_image)(std::string_view driver, std::string_view architecture);
+  std::string (*explain_misfit)(std::string_view driver, std::string_view image) = nullptr;  // empty if they may fit
 };
 
 // In the order of detection; the last is "none", for machines with only CPUs.

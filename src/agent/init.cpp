@@ -11,6 +11,7 @@
 #include "agent/ownership.hpp"
 #include "agent/processes.hpp"
 #include "agent/verdict.hpp"
+#include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/shell.hpp"
 #include "base/signals.hpp"
@@ -46,13 +47,17 @@ Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& e
   variables["RRUN_WORK"] = folder.work();
   variables["RRUN_SETUP"] = start.setup;
   const std::string script = std::string(kSetupShell) + shell_join(command.words);
-  try {
-    command.words = {"bash", "-l", "-c", script, "setup"};
-    return {command, streams};
-  } catch (const SpawnError&) {
-    command.words = {"sh", "-c", script, "setup"};
-    return {command, streams};
+  // By path too, since the job's own PATH may lead to no shell.
+  for (const Words& shell : {Words{"bash", "-l"}, Words{"/bin/bash", "-l"}, Words{"/bin/sh"}}) {
+    command.words = shell;
+    append(command.words, {"-c", script, "setup"});
+    try {
+      return {command, streams};
+    } catch (const SpawnError&) {
+      continue;
+    }
   }
+  throw Error("--setup needs a shell, and there is no /bin/sh");
 }
 
 // The job and all that it starts. Orphans come to this process, so none can slip away.
@@ -127,7 +132,14 @@ int begin(const RunFolder& folder, const Words& command) {
   try {
     become({command});
   } catch (const SpawnError& error) {
-    write_all(STDERR_FILENO, fmt::format("rrun: {}\n", error.what()), "stderr");
+    const bool lacks_interpreter =
+        error.shell_status() == 127 && contains(command.front(), "/") && path_exists(command.front());
+    const std::string why =
+        lacks_interpreter
+            ? fmt::format("cannot run {}: the interpreter on its #! line is missing, or the file has CRLF line ends",
+                          in_quotes(command.front()))
+            : error.what();
+    write_all(STDERR_FILENO, fmt::format("rrun: {}\n", why), "stderr");
     return error.shell_status();
   }
 }

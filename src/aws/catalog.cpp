@@ -146,17 +146,22 @@ std::optional<double> gp3_price_per_gib_month(Client& client) {
   return price_of(client, {{"productFamily", "Storage"}, {"volumeApiName", "gp3"}});
 }
 
-std::string vcpu_quota_code(const std::string& type) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 6> kFamilies = {{{"dl", "L-6E869C2A"},
-                                                                                  {"trn", "L-2C3B7624"},
-                                                                                  {"inf", "L-1945791B"},
-                                                                                  {"g", "L-DB2E81BA"},
-                                                                                  {"vt", "L-DB2E81BA"},
-                                                                                  {"p", "L-417A185B"}}};
-  for (const auto& [prefix, code] : kFamilies) {
-    if (type.starts_with(prefix)) return code;
-  }
-  return "L-1216C47A";
+Quota vcpu_quota(const std::string& type) {
+  struct Family {
+    std::string_view prefix;
+    const char* code;
+    const char* label;
+  };
+  constexpr std::array<Family, 7> kFamilies = {{{"dl", "L-6E869C2A", "DL"},
+                                                {"trn", "L-2C3B7624", "Trn"},
+                                                {"inf", "L-1945791B", "Inf"},
+                                                {"g", "L-DB2E81BA", "G and VT"},
+                                                {"vt", "L-DB2E81BA", "G and VT"},
+                                                {"p", "L-417A185B", "P"},
+                                                {"", "L-1216C47A", "Standard"}}};
+  const Family& family =
+      *std::ranges::find_if(kFamilies, [&](const Family& each) { return type.starts_with(each.prefix); });
+  return {family.code, fmt::format("Running On-Demand {} instances", family.label)};
 }
 
 }  // namespace rrun::aws

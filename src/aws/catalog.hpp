@@ -47,7 +47,11 @@ std::optional<std::string> public_parameter(Client& client, const std::string& n
 std::optional<double> hourly_price(Client& client, const std::string& type);
 std::optional<double> gp3_price_per_gib_month(Client& client);
 
-// The code of the on-demand vCPU quota that governs `type`.
-std::string vcpu_quota_code(const std::string& type);
+// The on-demand vCPU quota that governs `type`.
+struct Quota {
+  std::string code;
+  std::string name;
+};
+Quota vcpu_quota(const std::string& type);
 
 }  // namespace rrun::aws

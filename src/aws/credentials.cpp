@@ -14,7 +14,8 @@ constexpr Seconds kHelperTimeLimit = 2min;
 Credentials from_keys(const Section& keys, const std::string& place) {
   const auto value = [&](const char* key) { return keys.contains(key) ? keys.at(key) : ""; };
   if (value("aws_secret_access_key").empty()) {
-    throw Error(fmt::format("{} has an AWS access key id but no secret access key", place), "Add the secret key.");
+    throw CredentialsError(fmt::format("{} has an AWS access key id but no secret access key", place),
+                           "Add the secret key.");
   }
   const std::string token = value("aws_session_token");
   return {value("aws_access_key_id"), value("aws_secret_access_key"),
@@ -37,8 +38,8 @@ Credentials from_helper_output(const std::string& output, const std::string& hel
   };
   if (!reply.contains("Version") || reply["Version"] != 1 || text("AccessKeyId").empty() ||
       text("SecretAccessKey").empty()) {
-    throw Error(fmt::format("{} printed no credentials", helper),
-                "It must print JSON with Version 1, AccessKeyId and SecretAccessKey.");
+    throw CredentialsError(fmt::format("{} printed no credentials", helper),
+                           "It must print JSON with Version 1, AccessKeyId and SecretAccessKey.");
   }
   return {text("AccessKeyId"), text("SecretAccessKey"), text("SessionToken"),
           parse_iso8601(text("Expiration")).value_or(kNever)};
@@ -48,8 +49,8 @@ Credentials from_process(const Profile& profile, const Checkpoint& checkpoint) {
   const std::string helper = fmt::format("the credential_process of profile {}", in_quotes(profile.name));
   const Finished run = run_to_end({shell_split(profile.value("credential_process"))}, kHelperTimeLimit, checkpoint);
   if (!run.ok()) {
-    throw Error(fmt::format("{} failed with status {}: {}", helper, run.status, last_lines(run.errors, 3)),
-                "Run it by hand to see why.");
+    throw CredentialsError(fmt::format("{} failed with status {}: {}", helper, run.status, last_lines(run.errors, 3)),
+                           "Run it by hand to see why.");
   }
   return from_helper_output(run.output, helper);
 }
@@ -69,13 +70,15 @@ Credentials from_cli(const Profile& profile, const std::string& region, const Ch
                         "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, run `aws configure`, or name a --profile.");
   }
   if (run.status == 127 || contains(to_lower(run.errors), "invalid choice")) {
-    throw Error(fmt::format("profile {} uses a role or a login, which rrun resolves through the AWS CLI version 2",
-                            in_quotes(profile.name)),
-                "Install that version, so that `aws configure export-credentials` works.");
+    throw CredentialsError(
+        fmt::format("profile {} uses a role or a login, which rrun resolves through the AWS CLI version 2",
+                    in_quotes(profile.name)),
+        "Install that version, so that `aws configure export-credentials` works.");
   }
-  throw Error(fmt::format("the AWS CLI has no credentials for profile {}: {}", in_quotes(profile.name),
-                          last_lines(run.errors, 3)),
-              fmt::format("If the login has expired: aws sso login --profile {}", shell_quote(profile.name)));
+  throw CredentialsError(
+      fmt::format("the AWS CLI has no credentials for profile {}: {}", in_quotes(profile.name),
+                  last_lines(run.errors, 3)),
+      fmt::format("If the login has expired: aws sso login --profile {}", shell_quote(profile.name)));
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "aws/failure.hpp"
 #include "aws/profile.hpp"
-#include "base/error.hpp"
 #include "base/time.hpp"
 
 namespace rrun::aws {
@@ -16,9 +16,9 @@ struct Credentials {
 };
 
 // No source of credentials is set up at all.
-class NoCredentials : public Error {
+class NoCredentials : public CredentialsError {
  public:
-  using Error::Error;
+  using CredentialsError::CredentialsError;
 };
 
 // Follows the AWS CLI's chain. Keys and credential_process are read here; for roles, SSO and the rest it asks the CLI.

@@ -71,6 +71,12 @@ Reaction classify(std::string_view code, long status) {
   return passing || code.empty() || status == 429 || status >= 500 ? Reaction::kRetry : Reaction::kStop;
 }
 
+bool is_about_credentials(const Error& error) {
+  const auto* failure = dynamic_cast<const Failure*>(&error);
+  return failure != nullptr ? failure->reaction() == Reaction::kRenewCredentials
+                            : dynamic_cast<const CredentialsError*>(&error) != nullptr;
+}
+
 Failure failure_from_reply(const std::string& action, const std::string& region, long status, const std::string& body) {
   const Complaint complaint = status == 0 ? Complaint{"", body} : read_complaint(body);
   const Reaction reaction = classify(complaint.code, status);

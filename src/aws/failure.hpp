@@ -37,6 +37,14 @@ class Failure : public Error {
   Reaction reaction_;
 };
 
+// No credentials could be had.
+class CredentialsError : public Error {
+ public:
+  using Error::Error;
+};
+
+bool is_about_credentials(const Error& error);
+
 // Reads the error body of any service: EC2's XML, STS's XML, JSON, or a proxy's page. `action` is like
 // "ec2:RunInstances".
 Failure failure_from_reply(const std::string& action, const std::string& region, long status, const std::string& body);

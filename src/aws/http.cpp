@@ -6,7 +6,9 @@
 #include <exception>
 #include <memory>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/units.hpp"
 
 namespace rrun::aws {
@@ -37,6 +39,16 @@ int on_progress(void* context, curl_off_t /*a*/, curl_off_t /*b*/, curl_off_t /*
   }
 }
 
+// The libcurl inside the wheel knows only Debian's place for the certificates.
+std::string system_ca_bundle() {
+  if (const auto named = environment_value("SSL_CERT_FILE")) return *named;
+  for (const char* path :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (path_exists(path)) return path;
+  }
+  return {};
+}
+
 void configure(CURL* curl, const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -45,7 +57,8 @@ void configure(CURL* curl, const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
   curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout / 1ms));
   if (request.body) curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body->c_str());
-  if (!request.ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, request.ca_bundle.c_str());
+  const std::string ca_bundle = request.ca_bundle.empty() ? system_ca_bundle() : request.ca_bundle;
+  if (!ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_bundle.c_str());
   if (request.direct_ipv4) {
     curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
     curl_easy_setopt(curl, CURLOPT_IPRESOLVE, static_cast<long>(CURL_IPRESOLVE_V4));

@@ -20,8 +20,9 @@ std::string read_file(const fs::path& path, std::uint64_t limit) {
   std::string bytes;
   for (errno = 0; read_some(file.get(), bytes, limit + 1); errno = 0) {
     if (bytes.size() > limit) {
-      throw Error(fmt::format("{} is larger than the limit of {}", printable(path.native()), format_size(limit)),
-                  "Check that this is the right file.");
+      throw Error(fmt::format("{} is larger than the limit of {}",
+                              path == "-" ? "what came on stdin" : printable(path.native()), format_size(limit)),
+                  "Check that it is what you meant to give. Large data belongs in the source folder.");
     }
   }
   if (errno != 0) throw_errno("read", path.native());

@@ -59,8 +59,10 @@ std::string zsh_script() {
     cases += fmt::format("    {}) _arguments -S '--help[Print help]'", command.name);
     for (const Flag& flag : command.flags) {
       const std::string value = fmt::format(":{}:{}", zsh_escaped(flag.placeholder), takes_path(flag) ? "_files" : " ");
-      cases += " \\\n      " + shell_quote(fmt::format("*{}[{}]{}", flag.name, zsh_escaped(flag.help),
-                                                       flag.placeholder.empty() ? "" : value));
+      const std::string meaning = fmt::format("[{}]{}", zsh_escaped(flag.help), flag.placeholder.empty() ? "" : value);
+      for (const std::string& name : {flag.name, flag.short_name}) {
+        if (!name.empty()) cases += " \\\n      " + shell_quote(fmt::format("*{}{}", name, meaning));
+      }
     }
     if (const std::string operands = list_operands(command); !operands.empty()) {
       cases += " \\\n      " + shell_quote(fmt::format("1:operand:{{compadd -- $({})}}", operands));
@@ -97,8 +99,9 @@ std::string fish_script() {
     const std::string within = fmt::format("complete -c rrun -n '__fish_seen_subcommand_from {}'", command.name);
     for (const Flag& flag : command.flags) {
       const char* value = takes_path(flag) ? " -r -F" : " -x";
-      script += fmt::format("{} -l {}{} -d {}\n", within, flag.name.substr(2), flag.placeholder.empty() ? "" : value,
-                            fish_quote(flag.help));
+      const std::string letter = flag.short_name.empty() ? "" : " -s " + flag.short_name.substr(1);
+      script += fmt::format("{} -l {}{}{} -d {}\n", within, flag.name.substr(2), letter,
+                            flag.placeholder.empty() ? "" : value, fish_quote(flag.help));
     }
     if (const std::string operands = list_operands(command); !operands.empty()) {
       script += fmt::format("{} -f -a {}\n", within, fish_quote("(" + operands + ")"));

@@ -83,6 +83,9 @@ void Context::remind_of_parked_machines() try {
           fmt::format("Run {0} is parked with its results, and its disk costs {1} a day. "
                       "`rrun fetch {0}` collects them; `rrun down {0}` deletes them.",
                       run.id, format_usd(machine.plan.disk_hourly() * 24)));
+    } else if (run.needs_credentials && run.life.stage < Stage::kCollected) {
+      display_.warn(fmt::format(
+          "Run {0} is out of touch, and may have parked. With fresh AWS credentials: rrun attach {0}", run.id));
     } else if (run.life.stage == Stage::kCollected && run.trouble && !machine.instance.id.empty()) {
       display_.warn(
           fmt::format("Instance {} of run {} may still be billing. `rrun gc` ends it.", machine.instance.id, run.id));

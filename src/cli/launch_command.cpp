@@ -21,6 +21,9 @@ Settings gather_settings(const Invocation& invocation) {
   const fs::path here = fs::current_path();
   std::string file = invocation.value("--file");
   if (file.empty() && path_exists(kDefaultJobFile)) file = kDefaultJobFile;
+  if (file.empty() && path_exists("rrun.yml")) {
+    throw Error("there is an rrun.yml here, but the job file is called rrun.yaml", "Rename it, or give -f rrun.yml.");
+  }
   Settings settings;
   if (!file.empty()) {
     std::error_code unreadable;
@@ -28,7 +31,10 @@ Settings gather_settings(const Invocation& invocation) {
     settings = parse_job_file(read_text_file(file), printable(file), folder);
   }
   if (const std::string overlay = invocation.value("--overlay"); !overlay.empty()) {
-    for (const Setting& setting : parse_job_file(read_text_file(overlay), printable(overlay), here)) {
+    const std::string text = read_text_file(overlay);
+    // The program that was to write it may have died, and the job would run without its limits.
+    if (text.empty()) throw Error("the overlay is empty", "Write {} for one that changes nothing.");
+    for (const Setting& setting : parse_job_file(text, printable(overlay), here)) {
       settings.push_back({setting.key, setting.value, setting.key == kScriptKey ? "command" : setting.key, here});
     }
   }
@@ -102,7 +108,7 @@ int launch_command(Context& context) {
   if (!request.events.empty()) context.open_events_file(request.events);
   for (const std::string& warning : request.warnings) display.warn(warning);
 
-  const LaunchPlan plan = plan_launch(request.job, Home::from_environment(), context.checkpoint());
+  const LaunchPlan plan = plan_launch(request, Home::from_environment(), context.checkpoint());
   if (request.dry_run) return show_plan(context, plan);
   for (const std::string& line : plan_lines(plan, false)) display.note(line);
 

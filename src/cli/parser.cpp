@@ -74,7 +74,7 @@ void refuse_flags_as_values(const CommandSpec& command, const Words& words) {
 void take_operand(Invocation& invocation, Words extras) {
   const CommandSpec& command = *invocation.command;
   const std::string see_help = fmt::format("See `rrun {} --help`.", command.name);
-  if (!extras.empty() && !extras.front().starts_with('-') && !command.operand.empty()) {
+  if (!extras.empty() && !extras.front().starts_with('-') && !command.operand.empty() && invocation.operand.empty()) {
     invocation.operand = extras.front();
     extras.erase(extras.begin());
   }
@@ -128,7 +128,13 @@ std::optional<Invocation> parse_command_line(const Words& words) {
     invocation.flags.emplace_back(option->get_name(), option->results().at(taken[option]++));
   }
   Words extras = app.remaining();
-  append(command.takes_command ? invocation.job_command : extras, after_dashes);
+  if (command.takes_command) {
+    invocation.job_command = after_dashes;
+  } else if (after_dashes.size() == 1 && !command.operand.empty()) {
+    invocation.operand = after_dashes.front();
+  } else {
+    append(extras, after_dashes);
+  }
   take_operand(invocation, extras);
   return invocation;
 }

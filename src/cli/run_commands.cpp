@@ -123,7 +123,7 @@ int extend_command(Context& context) {
     return seen.extend.answered >= request || seen.life.stage > Stage::kRunning;
   };
   const RunRecord run = follower.follow_until(is_answered, context.checkpoint());
-  if (run.extend.answered < request) throw Error("it is too late: the job has ended");
+  if (run.extend.answered < request) throw Error(kTooLateToExtend);
   throw_if_set(run.extend.problem);
 
   const InstancePlan plan = context.ledger().machine(run.machine_id).plan;

@@ -17,7 +17,10 @@ OrderedJson schema_of(Option::Shape shape, const std::string& help) {
     schema["type"].push_back("array");
     schema["items"] = {{"type", types}};
   }
-  if (shape == Option::Shape::kPairs) schema["type"].push_back("object");
+  if (shape == Option::Shape::kPairs) {
+    schema["type"].push_back("object");
+    schema["additionalProperties"] = {{"type", types}};
+  }
   return schema;
 }
 
@@ -26,15 +29,20 @@ OrderedJson schema_of(Option::Shape shape, const std::string& help) {
 int schema_command(Context& /*context*/) {
   OrderedJson keys = {
       {kCommandKey, schema_of(Option::Shape::kList, "Words to run without a shell, or one line for sh -c")}};
+  OrderedJson dashed_keys;  // accepted, but not offered by editors
   for (const Option& option : all_options()) {
+    if (contains(option.key, "_"))
+      dashed_keys["^" + option.flag().substr(2) + "$"]["$ref"] = "#/properties/" + option.key;
     keys[option.key] = schema_of(option.key == "setup" ? Option::Shape::kList : option.shape, option.help);
   }
+  keys["params"]["additionalProperties"] = schema_of(Option::Shape::kList, "The flag's value or values; true for none");
   const OrderedJson schema = {{"$schema", "http://json-schema.org/draft-07/schema#"},
                               {"title", "rrun.yaml"},
                               {"description", "A job for Remote Runner"},
                               {"type", {"object", "null"}},
                               {"additionalProperties", false},
-                              {"properties", keys}};
+                              {"properties", keys},
+                              {"patternProperties", dashed_keys}};
   print(to_json_text(schema, 2) + "\n");
   return 0;
 }

@@ -26,8 +26,9 @@ class OutlineCheck : public YAML::EventHandler {
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
   void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t /*anchor*/,
                 const std::string& /*value*/) override {
+    if (tag.size() > 1 && tag.starts_with('!')) throw YAML::ParserException(mark, "YAML would drop " + in_quotes(tag));
     last_line_ = mark.line;
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
@@ -92,7 +93,8 @@ class JobFileReader {
                     "Close it, here or just below.");
       }
       throw Error(fmt::format("{}:{}: {}", name_, error.mark.line + 1, printable(error.msg)),
-                  "Mend the YAML there: indent with spaces, and put a value in quotes if it holds ': ' or brackets.");
+                  "Mend the YAML there: indent with spaces, not tabs, and put a value in quotes if it holds ': ' or "
+                  "brackets, or starts with ! or *.");
     }
   }
 

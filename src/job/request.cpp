@@ -5,6 +5,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "job/target.hpp"
+#include "job/values.hpp"
 
 namespace rrun {
 namespace {
@@ -87,6 +88,33 @@ void choose_source(LaunchRequest& request, const Settings& settings, const fs::p
   }
 }
 
+// What a shell would understand, and a command of plain words does not, is caught before a machine is paid for.
+void check_command(const Job& job) {
+  if (job.command.empty() ? trim(job.script).empty() : job.command.front().empty()) {
+    throw Error("there is no command to run",
+                "Give one after --, as in: rrun launch -- python train.py. Or set command in rrun.yaml.");
+  }
+  const std::string program = job.command.empty() ? "sh" : job.command.front();
+  if (const Assignment first = split_assignment(program); first.value && checked::is_variable_name(first.name)) {
+    throw Error(fmt::format("the command starts with {}=..., but it runs without a shell", first.name),
+                fmt::format("Set the variable with --env {}=VALUE.", first.name));
+  }
+  if (const auto space = program.find(' '); space != std::string::npos && !contains(program.substr(0, space), "/")) {
+    throw Error(fmt::format("the command's first word is {}, but it runs without a shell", in_quotes(program)),
+                "Give each word on its own, or write: -- sh -c 'LINE'");
+  }
+}
+
+void choose_when_to_return(LaunchRequest& request, const Settings& settings) {
+  if (!request.detach || !request.wait_cleanup) return;
+  request.detach = !last_setting(settings, "detach")->from_file;
+  request.wait_cleanup = !last_setting(settings, "wait_cleanup")->from_file;
+  if (request.detach == request.wait_cleanup) {
+    throw Error("--detach returns at once and --wait-cleanup at the very end",
+                "Give only one. `rrun wait --wait-cleanup RUN` waits for a detached run.");
+  }
+}
+
 std::string default_name(const Job& job) {
   const std::string folder = fs::path(job.source).filename();
   return is_plain(folder, "._- ") && folder.size() <= 64 && folder != "last" ? folder : "job";
@@ -98,14 +126,8 @@ LaunchRequest build_request(const Settings& settings, const fs::path& working_fo
   LaunchRequest request;
   Job& job = request.job;
   apply_all(request, settings);
-  if (job.command.empty() ? trim(job.script).empty() : job.command.front().empty()) {
-    throw Error("there is no command to run",
-                "Give one after --, as in: rrun launch -- python train.py. Or set command in rrun.yaml.");
-  }
-  if (request.detach && request.wait_cleanup) {
-    throw Error("--detach returns at once and --wait-cleanup at the very end",
-                "Give only one. `rrun wait --wait-cleanup RUN` waits for a detached run.");
-  }
+  check_command(job);
+  choose_when_to_return(request, settings);
   if (job.aws.tags.size() > kMostTags) throw Error(fmt::format("more than {} tags", kMostTags), "Give fewer.");
   report_unused(request, settings);
   choose_source(request, settings, working_folder);

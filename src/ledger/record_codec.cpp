@@ -13,7 +13,7 @@ RRUN_FIELDS(Lifecycle, stage, outcome, job_exit_code, error, parked, results_los
             released_at)
 RRUN_FIELDS(Request, asked, answered, problem)
 RRUN_FIELDS(RunRecord, id, job, life, machine_id, attempts, start_failed, image, upload_bytes, result_files,
-            result_bytes, busy_files, trouble, fetch, extend, extend_disk_gib)
+            result_bytes, busy_files, trouble, fetch, extend, extend_disk_gib, limits_before_extend, needs_credentials)
 
 RRUN_FIELDS(Charge, kind, hourly_usd, from, to, end_unseen)
 RRUN_FIELDS(Bill, charges, power_off_by)

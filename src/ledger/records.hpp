@@ -37,6 +37,8 @@ struct RunRecord {
   Request fetch;
   Request extend;
   std::optional<int> extend_disk_gib;
+  Limits limits_before_extend;
+  bool needs_credentials = false;  // the supervisor reaches neither the machine nor, with its own credentials, AWS
 };
 
 // What will be asked of EC2, all looked up before anything is created.

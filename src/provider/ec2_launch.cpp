@@ -111,13 +111,15 @@ void Ec2Provider::record_launch(const std::string& id) {
 
 void Ec2Provider::explain_refusal(const aws::Failure& failure) const {
   if (failure.code() == "VcpuLimitExceeded") {
-    const std::string code = aws::vcpu_quota_code(plan_.type);
+    const aws::Quota quota = aws::vcpu_quota(plan_.type);
     throw Error(
-        fmt::format("the on-demand vCPU quota {} in {} is too low for {}, which needs {} vCPUs (VcpuLimitExceeded)",
-                    code, plan_.region, plan_.type, plan_.vcpus),
-        fmt::format("Ask for more: aws service-quotas request-service-quota-increase --region {} "
-                    "--service-code ec2 --quota-code {} --desired-value {}",
-                    plan_.region, code, plan_.vcpus));
+        fmt::format(
+            "the on-demand vCPU quota \"{}\" ({}) in {} is too low for {}, which needs {} vCPUs (VcpuLimitExceeded)",
+            quota.name, quota.code, plan_.region, plan_.type, plan_.vcpus),
+        fmt::format(
+            "Ask for that many on top of those in use: aws service-quotas request-service-quota-increase --region {} "
+            "--service-code ec2 --quota-code {} --desired-value N",
+            plan_.region, quota.code));
   }
   if (failure.reaction() == aws::Reaction::kNextZone) {
     throw Error(fmt::format("AWS has no {} to spare in {} of {}. {}", plan_.type,

@@ -2,12 +2,12 @@
 
 #include "base/units.hpp"
 #include "run/copy_results.hpp"
-#include "run/policy.hpp"
+#include "run/slow_link.hpp"
 
 namespace rrun {
 namespace {
 
-class TooSlow : public std::exception {};
+class Parked : public std::exception {};
 
 std::string some_of(Words paths) {
   constexpr std::size_t kMostNamed = 5;
@@ -17,20 +17,10 @@ std::string some_of(Words paths) {
 }
 
 Copied copy_once(Session& session, AgentLink& link) {
-  const Instant power_off_at = now() + session.terms().power_off_within;
-  std::optional<Instant> began_at;
-  std::uint64_t done_before = 0;
-  bool may_switch = session.provider().is_rented();
+  SlowLinkCheck slow_link(session);
   return copy_results(link, session.run(), session.files(), [&](std::uint64_t done, std::uint64_t total) {
-    if (!began_at) {
-      began_at = now();
-      done_before = done;
-    }
     session.events().progress(done, total, "bytes");
-    if (!may_switch || !is_too_slow({total - done, done - done_before, now() - *began_at}, power_off_at - now()))
-      return;
-    may_switch = false;
-    if (session.provider().has_cheaper_form()) throw TooSlow();
+    if (slow_link.parks(done, total)) throw Parked();
   });
 }
 
@@ -43,10 +33,8 @@ Copied copy_all(Session& session, Connection& connection) {
       throw Error(fmt::format("{} could not be read on the machine: {}", count_of(copied.missing.size(), "result file"),
                               some_of(copied.missing)),
                   "Check their permissions, and that nothing still writes them.");
-    } catch (const TooSlow&) {
-      session.events().note(
-          "At this speed collecting would cost much; parking the instance to go on from a cheap type");
-      session.provider().park();
+    } catch (const Parked&) {
+      continue;  // the next connection starts it again
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "run/connection.hpp"
 
+#include "aws/failure.hpp"
 #include "base/units.hpp"
 
 namespace rrun {
@@ -47,6 +48,7 @@ void Connection::connect() {
     pause(backoff.next(), session_.checkpoint());
   }
   was_connected_ = true;
+  note_credentials({});
   if (session_.run().life.parked) session_.record({Fact::Kind::kReached});
   if (std::exchange(reported_loss_, false)) session_.events().note("Connected again");
 }
@@ -71,9 +73,11 @@ void Connection::look_into(Outage& outage) {
     }
   } catch (const WrongAccount&) {
     throw;
-  } catch (const Error&) {
+    note_credentials({});
+  } catch (const Error& error) {
     // This computer may be offline, or its credentials expired. SSH may work all the same.
     if (session_.run().life.parked && presence != Presence::kParked) throw;
+    if (!outage.last_words.empty() && aws::is_about_credentials(error)) note_credentials({error.what(), error.cure()});
   }
   if (presence != Presence::kUp && session_.stage() == Stage::kPreparing) {
     if (!was_connected_ && !outage.last_words.empty()) throw ssh_never_answered(outage);
@@ -84,6 +88,17 @@ void Connection::look_into(Outage& outage) {
                       "What was mirrored or fetched is kept.");
   }
   if (presence == Presence::kParked) wake(outage);
+}
+
+// Keys in a supervisor's environment can never be renewed, so a later command may take over with its own.
+void Connection::note_credentials(const Problem& problem) {
+  const bool needed = static_cast<bool>(problem);
+  if (session_.run().needs_credentials == needed || session_.stage() == Stage::kPreparing) return;
+  session_.update([needed](RunRecord& run) { run.needs_credentials = needed; });
+  if (!needed) return;
+  session_.events().warn(
+      fmt::format("The machine does not answer, and AWS cannot be asked why: {}\n{} Then: rrun attach {}",
+                  problem.message, problem.cure, session_.run().id));
 }
 
 void Connection::wake(Outage& outage) {

@@ -53,6 +53,7 @@ class Connection {
   void connect();
   void open(int attempt);
   void look_into(Outage& outage);
+  void note_credentials(const Problem& problem);
   void wake(Outage& outage);
   void give_up_if_hopeless(const Outage& outage);
   [[nodiscard]] Error ssh_never_answered(const Outage& outage) const;

@@ -1,5 +1,7 @@
 #include "run/extension.hpp"
 
+#include "run/requests.hpp"
+
 namespace rrun {
 namespace {
 
@@ -32,7 +34,7 @@ bool heed_extension(Session& session, AgentLink& link) {
     const auto before = link.ask<wire::Report>(wire::Hello{session.run().id});
     const wire::Phase phase = before.job.phase;
     if (phase == wire::Phase::kEnded || (phase == wire::Phase::kRunning && before.time_left <= 0s)) {
-      throw Error("it is too late: the job has ended or is being stopped");
+      throw Error(kTooLateToExtend);
     }
     renew_terms(session, link);
     if (disk_gib) grow_disk(session, link, *disk_gib, before.disk_size);
@@ -41,11 +43,8 @@ bool heed_extension(Session& session, AgentLink& link) {
   } catch (const Error& error) {
     problem = {error.what(), error.cure()};
   }
-  session.update([&](RunRecord& run) {
-    run.extend.answered = asked;
-    run.extend.problem = problem;
-    if (run.extend_disk_gib == disk_gib) run.extend_disk_gib.reset();
-  });
+  session.update([&](RunRecord& run) { answer_extension(run, asked, problem); });
+  if (problem) renew_terms(session, link);
   return true;
 }
 

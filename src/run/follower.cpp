@@ -9,6 +9,7 @@ namespace rrun {
 namespace {
 
 constexpr int kMostQuickDeaths = 5;
+constexpr int kMostTakeovers = 3;
 
 // What is safe and what to do, for a run whose supervisor could not go on.
 Error stalled(const RunRecord& run, const Problem& problem) {
@@ -80,6 +81,15 @@ void Follower::revive(const RunRecord& run) {
   }
 }
 
+// Replaces a supervisor whose credentials have expired by one with ours. Only a few times: ours may be no better.
+void Follower::lend_credentials() {
+  const bool is_ours = supervisor_ && !supervisor_->has_ended();
+  if (is_ours || payload_ || takeovers_++ >= kMostTakeovers) return;
+  kill_supervisor(files_);
+  for (const Instant give_up_at = now() + 1s; is_supervised(files_) && now() < give_up_at;) pause(1ms);
+  revive(ledger_.run(run_id_));
+}
+
 RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& goal, const Checkpoint& checkpoint) {
   Instant last_news_at = now();
   for (std::uint64_t delivered = 0;; pause(now() < last_news_at + 2s ? 10ms : 50ms, checkpoint)) {
@@ -89,6 +99,7 @@ RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& go
     catch_up();
     if (goal(run)) return run;
     if (!supervised) revive(run);
+    if (supervised && run.needs_credentials) lend_credentials();
     const std::uint64_t total = stdout_offset_ + stderr_offset_ + events_offset_;
     if (std::exchange(delivered, total) != total) last_news_at = now();
   }

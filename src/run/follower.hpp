@@ -43,6 +43,7 @@ class Follower {
  private:
   void deliver_output(std::uint64_t stdout_bytes, std::uint64_t stderr_bytes);
   void revive(const RunRecord& run);
+  void lend_credentials();
 
   Ledger& ledger_;
   std::string run_id_;
@@ -53,6 +54,7 @@ class Follower {
   std::optional<SupervisorProcess> supervisor_;
   bool has_seen_attempt_ = false;
   int quick_deaths_ = 0;
+  int takeovers_ = 0;
   Instant revived_at_;
   std::uint64_t stdout_offset_ = 0;
   std::uint64_t stderr_offset_ = 0;

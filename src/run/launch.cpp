@@ -19,7 +19,7 @@ namespace {
 
 constexpr std::size_t kRunIdLength = 10;
 
-Words exclusion_rules(const Job& job, const Home& home) {
+Words exclusion_rules(const Job& job, const Home& home, const fs::path& events) {
   const fs::path ignore_file = fs::path(job.source) / ".rrunignore";
   Words rules = path_exists(ignore_file) ? parse_ignore_rules(read_text_file(ignore_file)) : Words();
   for (const std::string& pattern : job.excludes)
@@ -27,7 +27,7 @@ Words exclusion_rules(const Job& job, const Home& home) {
   rules.emplace_back(kDefaultResultsFolder);
   rules.emplace_back(".rrun-*/");  // results that are still arriving
   // rrun's own state and the env file hold secrets, and results would grow with every run.
-  for (const fs::path& own : {home.root, fs::path(job.results), fs::path(job.env_file)}) {
+  for (const fs::path& own : {home.root, fs::path(job.results), fs::path(job.env_file), events}) {
     const std::string inside =
         own.empty() ? "" : fs::weakly_canonical(own).lexically_relative(fs::canonical(job.source));
     if (is_safe_path(inside)) rules.push_back(literal_rule(inside));
@@ -70,13 +70,15 @@ void check_results_folder(const fs::path& folder) {
               "Choose another place with --results.");
 }
 
-LaunchPlan plan_launch(const Job& job, const Home& home, const Checkpoint& checkpoint) {
+LaunchPlan plan_launch(const LaunchRequest& request, const Home& home, const Checkpoint& checkpoint) {
+  const Job& job = request.job;
   LaunchPlan plan{.run = {.id = random_id(kRunIdLength), .job = without_tokens(job), .life = {.created_at = now()}}};
   plan.payload = resolve_payload(job, current_environment());
   RunRecord& run = plan.run;
   if (job.results.empty()) run.job.results = default_results_folder(run.id);
   check_results_folder(run.job.results);
-  if (!job.source.empty()) plan.upload = select_source(job.source, exclusion_rules(run.job, home), checkpoint);
+  if (!job.source.empty())
+    plan.upload = select_source(job.source, exclusion_rules(run.job, home, request.events), checkpoint);
   run.upload_bytes = total_size(plan.upload.manifest);
   plan.machine = plan_machine(run, job, home, checkpoint);
   run.machine_id = plan.machine.id;

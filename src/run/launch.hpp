@@ -20,7 +20,7 @@ struct LaunchPlan {
   std::optional<Budget> budget;  // on EC2
 };
 
-LaunchPlan plan_launch(const Job& job, const Home& home, const Checkpoint& checkpoint);
+LaunchPlan plan_launch(const LaunchRequest& request, const Home& home, const Checkpoint& checkpoint);
 
 // Captures the folder, enters the run in the ledger, and starts its supervisor.
 SupervisorProcess launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint);

@@ -66,10 +66,18 @@ int request_extension(Ledger& ledger, const std::string& run_id, const Extension
     if (run.life.stage > Stage::kRunning || run.life.parked) {
       throw Error(fmt::format("run {} cannot be extended, because its job is over", run_id), "Launch it again.");
     }
+    if (!run.extend.is_pending()) run.limits_before_extend = run.job.limits;
     extend(run, ledger.machine(run.machine_id), extension);
     ++run.extend.asked;
   };
   return ledger.update_run(run_id, change).extend.asked;
+}
+
+void answer_extension(RunRecord& run, int asked, const Problem& problem) {
+  run.extend.answered = problem ? run.extend.asked : asked;  // later ones were built on this one
+  run.extend.problem = problem;
+  if (problem) run.job.limits = run.limits_before_extend;
+  if (!run.extend.is_pending()) run.extend_disk_gib.reset();
 }
 
 void discard(Ledger& ledger, const std::string& run_id) {

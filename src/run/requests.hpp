@@ -22,6 +22,10 @@ struct Extension {
 };
 int request_extension(Ledger& ledger, const std::string& run_id, const Extension& extension);
 
+// The supervisor's answer. With a `problem`, the limits go back to what they were.
+void answer_extension(RunRecord& run, int asked, const Problem& problem);
+inline constexpr const char* kTooLateToExtend = "it is too late: the job has ended or is being stopped";
+
 // Gives up the run's job and results, so that its machine is released next.
 void discard(Ledger& ledger, const std::string& run_id);
 

@@ -22,6 +22,9 @@ class Startup {
     const wire::Report machine = connect();
     const wire::Devices devices = devices_of(session_.machine().plan, connection_.ask<wire::Devices>(wire::Survey{}));
     image_ = choose_image(session_.job(), session_.machine().plan, devices);
+    const auto explain_misfit = vendor_by_id(devices.vendor).explain_misfit;
+    const std::string misfit = explain_misfit != nullptr ? explain_misfit(devices.driver, image_.image) : "";
+    if (!misfit.empty()) events_.warn(misfit);
     if (!image_.image.empty()) ask_for_image(0s);  // so that it is pulled during the upload
     if (!session_.job().source.empty()) upload(machine.disk_free);
     if (!image_.image.empty()) wait_for_image();

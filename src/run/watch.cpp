@@ -7,6 +7,8 @@
 #include "run/extension.hpp"
 #include "run/mirror.hpp"
 #include "run/policy.hpp"
+#include "run/requests.hpp"
+#include "run/slow_link.hpp"
 
 namespace rrun {
 namespace {
@@ -37,6 +39,7 @@ class Watch {
         mirror_(session) {}
 
   void run() {
+    SlowLinkCheck slow_link(session_);
     do {
       session_.refresh();
       if (session_.stage() != Stage::kRunning) return;
@@ -47,6 +50,8 @@ class Watch {
       if (report_.job.phase == wire::Phase::kRunning) {
         warn();
         mirror_.tend();
+      } else if (slow_link.parks(stdout_.size() + stderr_.size(), report_.stdout_size + report_.stderr_size)) {
+        connection_.close();
       }
     } while (report_.job.phase == wire::Phase::kRunning || stdout_.size() < report_.stdout_size ||
              stderr_.size() < report_.stderr_size);
@@ -54,7 +59,10 @@ class Watch {
     stderr_.flush();
     if (report_.job.ending == wire::Ending::kExited && !report_.job.detail.empty())
       session_.events().warn(report_.job.detail);
-    session_.record(end_of_job(report_, session_.run(), session_.cancel_requested()));
+    session_.update([this](RunRecord& run) {
+      if (run.extend.is_pending()) answer_extension(run, run.extend.asked, {kTooLateToExtend});
+      run.life = after(run.life, end_of_job(report_, run, session_.cancel_requested()));
+    });
   }
 
  private:

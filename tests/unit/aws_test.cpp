@@ -38,9 +38,9 @@ TEST(ConfigFile, FollowsTheCliSyntax) {
 }
 
 TEST(Quotas, LongPrefixesComeBeforeTheStandardLetters) {
-  EXPECT_EQ(vcpu_quota_code("dl1.24xlarge"), "L-6E869C2A");
-  EXPECT_EQ(vcpu_quota_code("trn1.2xlarge"), "L-2C3B7624");
-  EXPECT_EQ(vcpu_quota_code("t3.micro"), "L-1216C47A");
+  EXPECT_EQ(vcpu_quota("dl1.24xlarge").code, "L-6E869C2A");
+  EXPECT_EQ(vcpu_quota("trn1.2xlarge").code, "L-2C3B7624");
+  EXPECT_EQ(vcpu_quota("t3.micro").code, "L-1216C47A");
 }
 
 TEST(Owner, IsTheSameFromOneLoginToTheNext) {
