@@ -58,8 +58,9 @@ std::optional<double> price_of(Client& client, std::map<std::string, std::string
     const Json page =
         Json::parse(client.json("pricing", "us-east-1", "AWSPriceListService.GetProducts", to_json_text(request)));
     if (const auto price = price_in(page)) return price;
-    if (!page.contains("NextToken") || page["NextToken"].is_null() || page["NextToken"] == "") return std::nullopt;
-    request["NextToken"] = page["NextToken"];
+    const Json token = page.value("NextToken", Json());
+    if (!token.is_string() || token.get<std::string>().empty()) return std::nullopt;
+    request["NextToken"] = token;
   }
 } catch (const Failure&) {
   return std::nullopt;
