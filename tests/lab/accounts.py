@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 from typing import Any, Self, Unpack
 
 from lab import paths
@@ -97,6 +98,10 @@ class Account:
     def add_file(self, path: str, content: str | bytes, mode: int = 0o755) -> None:
         """Puts a file on every machine launched from now on."""
         self._state.files[path] = (content, mode)
+
+    def share_folder(self, folder: Path) -> None:
+        """Shows a folder of this computer, read-only and at the same path, to every machine launched from now on."""
+        self._state.shared_folders.append(folder)
 
     def change_public_address(self) -> str:
         self._state.caller.move()

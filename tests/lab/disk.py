@@ -46,6 +46,12 @@ class Disk:
             os.truncate(self._file, round(self._file.stat().st_size * factor / MIB) * MIB)
             run("losetup", "--set-capacity", self.device)
 
+    def share(self, folder: Path) -> None:
+        """Shows a folder of this computer, read-only and at the same path, from the next boot on."""
+        target = self.root / folder.relative_to("/")
+        target.mkdir(parents=True, exist_ok=True)
+        self._mount(target, "--bind", "-o", "ro", folder)
+
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._folder).free
 

@@ -52,6 +52,8 @@ class Launch:
     interface_tags: dict[str, str]
     volumes: list[Volume]
     request: dict[str, str]
+    reservation_id: str = ""
+    index: int = 0  # its place among the instances of one request
 
 
 class Machine:

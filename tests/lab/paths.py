@@ -6,8 +6,17 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parent
 CACHE = Path(os.environ.get("RRUN_LAB_HOME") or Path.home() / ".cache/rrun/lab")
-IMAGE = CACHE / f"image-{hashlib.sha256((SOURCE / 'build-image').read_bytes()).hexdigest()[:12]}"
 SCRATCH_VARIABLE = "RRUN_LAB_SCRATCH"
+
+
+def _built(prefix: str, *recipe: str) -> Path:
+    """Named after its recipe, as the build scripts name it."""
+    digest = hashlib.sha256(b"".join((SOURCE / name).read_bytes() for name in recipe))
+    return CACHE / f"{prefix}-{digest.hexdigest()[:12]}"
+
+
+IMAGE = _built("image", "build-image")
+MPI_LAYERS = _built("mpi", "build-mpi-image", "all_reduce.c")
 
 
 def scratch() -> Path:

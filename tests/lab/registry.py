@@ -18,7 +18,12 @@ from lab.web import Reply, Request, Service
 NAMES = ("apt.lab", "registry.lab", "registry-1.docker.io", "vault.habana.ai", "nvcr.io", "public.ecr.aws", "ghcr.io")
 MEDIA = "application/vnd.docker."
 MANIFEST_TYPE = MEDIA + "distribution.manifest.v2+json"
-LAYERS = {"lab/python": "python", "lab/huge": "huge"}
+BUSYBOX = paths.IMAGE / "layers/busybox.blob"
+LAYERS = {
+    "lab/python": paths.IMAGE / "layers/python.blob",
+    "lab/huge": paths.IMAGE / "layers/huge.blob",
+    "lab/mpi": paths.MPI_LAYERS / "mpi.blob",
+}
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,10 @@ def _pull(name: str, part: str, reference: str) -> Reply:
         return _refuse(401, "UNAUTHORIZED", "authentication required")
     if "denied" in words:
         return _refuse(403, "DENIED", "requested access to the resource is denied")
-    image = _image(LAYERS.get(name, "busybox"), name if "hang" in words else "")
+    layer = LAYERS.get(name, BUSYBOX)
+    if not layer.exists():
+        return _refuse(404, "NAME_UNKNOWN", "this image is not built: run tests/lab/build-mpi-image")
+    image = _image(layer, name if "hang" in words else "")
     if part == "manifests":
         headers = {"Content-Type": MANIFEST_TYPE, "Docker-Content-Digest": _digest(image.manifest)}
         return Reply(image.manifest, headers=headers)
@@ -80,9 +88,8 @@ def _digest(blob: bytes) -> str:
 
 
 @functools.cache
-def _image(layer_name: str, comment: str) -> Image:
+def _image(layer: Path, comment: str) -> Image:
     """A comment makes the image differ from one that the machine already has, so that it must download."""
-    layer = paths.IMAGE / "layers" / f"{layer_name}.blob"
     digest, unpacked = (
         "sha256:" + layer.with_suffix(end).read_text().strip() for end in (".digest", ".unpacked-digest")
     )

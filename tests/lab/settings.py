@@ -1,6 +1,6 @@
 """How one account behaves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
 Kind = Literal["booted", "light"]
@@ -19,7 +19,8 @@ class Settings:
     stopping_seconds: float = 0.3
     shutting_down_seconds: float = 0.3
 
-    hidden_seconds: float = 0  # how long new instances and security groups stay unknown to other calls
+    capacity: dict[str, int] = field(default_factory=dict)  # the most that one launch gets in a zone; others: no limit
+    hidden_seconds: float = 0  # how long new instances and groups stay unknown to other calls
     page_size: int | None = None
     empty_pages: bool = False  # an empty page with a token comes before every real one
     clock_offset_seconds: float = 0  # how far AWS's clock is ahead, for Date and the signature check
@@ -35,6 +36,7 @@ class Options(TypedDict, total=False):
     dark_seconds: float
     stopping_seconds: float
     shutting_down_seconds: float
+    capacity: dict[str, int]
     hidden_seconds: float
     page_size: int | None
     empty_pages: bool

@@ -22,6 +22,8 @@ HOURLY_USD = {
     "t3.micro": 0.0104,
     "t3.small": 0.0208,
     "t4g.small": 0.0168,
+    "trn1.2xlarge": 1.34375,
+    "trn1.32xlarge": 21.50,
 }
 GP3_MONTHLY_USD = 0.08
 SPOT_SHARE = 0.3

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from email.utils import formatdate
 from urllib.parse import parse_qsl
 
-from lab.aws import catalog, groups, images, instances, moto_bridge, volumes
+from lab.aws import catalog, groups, images, instances, moto_bridge, placement, volumes
 from lab.aws.identity import AUTHORIZATION, Users
 from lab.aws.listing import paginate
 from lab.aws.state import State
@@ -40,11 +40,12 @@ ACCOUNT_ACTIONS: dict[str, Callable[[State, Call], Data]] = {
     "CreateSecurityGroup": groups.create,
     "DescribeSecurityGroups": groups.describe,
     "AuthorizeSecurityGroupIngress": groups.change_rules,
+    "AuthorizeSecurityGroupEgress": groups.change_rules,
     "RevokeSecurityGroupIngress": groups.change_rules,
     "DeleteSecurityGroup": groups.delete,
-    "CreatePlacementGroup": groups.create_placement_group,
-    "DescribePlacementGroups": groups.describe_placement_groups,
-    "DeletePlacementGroup": groups.delete_placement_group,
+    "CreatePlacementGroup": placement.create,
+    "DescribePlacementGroups": placement.describe,
+    "DeletePlacementGroup": placement.delete,
 }
 
 

@@ -1,12 +1,12 @@
-"""Security groups: moto's records, plus delayed visibility, dependencies and real filtering. Placement groups too."""
+"""Security groups: moto's records, plus delayed visibility, dependencies and real filtering."""
 
 import time
 from typing import Any
 
 from lab.aws import moto_bridge
-from lab.aws.listing import named, select
+from lab.aws.listing import named
 from lab.aws.state import State
-from lab.aws.wire import AwsError, Call, Data, tag_set
+from lab.aws.wire import AwsError, Call, Data
 from lab.machine import Machine
 
 
@@ -58,32 +58,6 @@ def enforce(state: State, region_name: str) -> None:
             for source in _sources(rule, machines, public=public)
         ]
         machine.host.port.admit_only(matches)
-
-
-def create_placement_group(state: State, call: Call) -> Data:
-    existing, name = state.region(call.region).placement_groups, call.required("GroupName")
-    if name in existing:
-        raise AwsError("InvalidPlacementGroup.Duplicate", f"The placement group '{name}' already exists.")
-    existing[name] = call.tags("placement-group")
-    return {"PlacementGroup": {"GroupName": name, "State": "available"}}
-
-
-def describe_placement_groups(state: State, call: Call) -> Data:
-    existing = {
-        name: {"GroupName": name, "State": "available", "Strategy": "cluster", "Tags": tag_set(tags)}
-        for name, tags in state.region(call.region).placement_groups.items()
-    }
-    groups = named(call.values("GroupName"), existing, "InvalidPlacementGroup.Unknown", "placement group")
-    return {"PlacementGroups": select(call, groups, {"group-name": "GroupName", "state": "State"})}
-
-
-def delete_placement_group(state: State, call: Call) -> Data:
-    existing, name = state.region(call.region).placement_groups, call.required("GroupName")
-    named([name], existing, "InvalidPlacementGroup.Unknown", "placement group")
-    if any(m.launch.placement_group == name and m.state != "terminated" for m in state.machines_in(call.region)):
-        raise AwsError("InvalidPlacementGroup.InUse", f"The placement group '{name}' is in use.")
-    del existing[name]
-    return {}
 
 
 def _group_id(state: State, call: Call) -> str:

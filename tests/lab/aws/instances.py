@@ -2,7 +2,7 @@
 
 import base64
 
-from lab.aws import catalog, launch, moto_bridge
+from lab.aws import catalog, launch, moto_bridge, placement
 from lab.aws.listing import select
 from lab.aws.state import State
 from lab.aws.volumes import find_volumes
@@ -15,6 +15,7 @@ FILTERS = {
     "instance-state-name": "State.Name",
     "instance-lifecycle": "InstanceLifecycle",
     "client-token": "ClientToken",
+    "launch-index": "AmiLaunchIndex",
     "image-id": "ImageId",
     "availability-zone": "Placement.AvailabilityZone",
     "placement-group-name": "Placement.GroupName",
@@ -33,11 +34,11 @@ TRANSITIONS = {
 
 
 def run(state: State, call: Call) -> Data:
-    return _reservation(state, [_describe(state, machine) for machine in launch.run_instances(state, call)])
+    return _reservation(state, [_describe(state, machine) for machine in _unordered(launch.run_instances(state, call))])
 
 
 def describe(state: State, call: Call) -> Data:
-    machines = state.visible_machines(call.region, call.values("InstanceId"))
+    machines = _unordered(state.visible_machines(call.region, call.values("InstanceId")))
     chosen = select(call, (_describe(state, machine) for machine in machines), FILTERS)
     return {"Reservations": [_reservation(state, [instance]) for instance in chosen]}
 
@@ -88,7 +89,9 @@ def modify_attribute(state: State, call: Call) -> Data:
 def modify_placement(state: State, call: Call) -> Data:
     machine = _one(state, call)
     _require_state(machine, "stopped")
-    machine.launch.placement_group = call.required("GroupName")
+    if name := call.required("GroupName"):  # An empty name takes the instance out of its group.
+        placement.check_joinable(state, call.region, name, machine.launch.zone)
+    machine.launch.placement_group = name
     return {"Return": True}
 
 
@@ -149,7 +152,13 @@ def _state(name: str) -> Data:
 
 
 def _reservation(state: State, instances: list[Data]) -> Data:
-    return {"ReservationId": "r" + instances[0]["InstanceId"][1:], "OwnerId": state.account_id, "Instances": instances}
+    reservation_id = state.machines[instances[0]["InstanceId"]].launch.reservation_id
+    return {"ReservationId": reservation_id, "OwnerId": state.account_id, "Instances": instances}
+
+
+def _unordered(machines: list[Machine]) -> list[Machine]:
+    """AWS promises no order, so the first instance of a batch comes last."""
+    return sorted(machines, key=lambda machine: -machine.launch.index)
 
 
 def _describe(state: State, machine: Machine) -> Data:
@@ -158,6 +167,7 @@ def _describe(state: State, machine: Machine) -> Data:
         "InstanceId": machine.id,
         "ImageId": facts.image.id(facts.region),
         "InstanceType": facts.type,
+        "AmiLaunchIndex": facts.index,
         "Architecture": facts.image.architecture,
         "State": _state(now),
         "StateReason": {"Code": reason.partition(":")[0], "Message": reason} if reason else None,

@@ -5,7 +5,7 @@ import binascii
 from typing import Any
 
 from lab.accelerators import status_tools
-from lab.aws import catalog, groups, images
+from lab.aws import catalog, groups, images, placement
 from lab.aws.listing import named
 from lab.aws.state import State, new_id
 from lab.aws.wire import AwsError, Call
@@ -29,8 +29,11 @@ def run_instances(state: State, call: Call) -> list[Machine]:
         if earlier[0].launch.request != call.params:
             raise AwsError("IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent")
         return earlier
-    call.required("MinCount")
-    machines = [_create(state, _settle(state, call, subnet)) for _ in range(int(call.required("MaxCount")))]
+    launches = [_settle(state, call, subnet) for _ in range(_count(state, call, subnet.availability_zone))]
+    reservation_id = new_id("r")
+    for index, launch in enumerate(launches):
+        launch.reservation_id, launch.index = reservation_id, index
+    machines = [_create(state, launch) for launch in launches]
     groups.enforce(state, call.region)
     for machine in machines:
         machine.bring_to_life()
@@ -68,6 +71,18 @@ def check_offered(launch: Launch) -> None:
     if launch.zone not in catalog.offerings(launch.region, "availability-zone").get(launch.type, []):
         message = f"Your requested instance type ({launch.type}) is not supported in your zone ({launch.zone})."
         raise AwsError("Unsupported", message)
+
+
+def _count(state: State, call: Call, zone: str) -> int:
+    """As many as the zone has, up to MaxCount; or none at all, if it has fewer than MinCount."""
+    least, most = int(call.required("MinCount")), int(call.required("MaxCount"))
+    if not 1 <= least <= most:
+        raise AwsError("InvalidParameterValue", "MinCount must be at least 1, and no more than MaxCount")
+    free = state.settings.capacity.get(zone, most)
+    if free < least:
+        message = f"We currently do not have sufficient capacity in the Availability Zone you requested ({zone})."
+        raise AwsError("InsufficientInstanceCapacity", message)
+    return min(free, most)
 
 
 def _subnet(state: State, call: Call) -> Any:  # noqa: ANN401
@@ -134,7 +149,9 @@ def _settle(state: State, call: Call, subnet: Any) -> Launch:  # noqa: ANN401
     key = params.get("KeyName")
     key_pairs = named([key], region.moto.key_pairs, "InvalidKeyPair.NotFound", "key pair") if key else []
     if placement_group := params.get("Placement.GroupName", ""):
-        named([placement_group], region.placement_groups, "InvalidPlacementGroup.Unknown", "placement group")
+        placement.check_joinable(state, call.region, placement_group, subnet.availability_zone)
+    if params.get(f"{INTERFACE}.InterfaceType") == "efa-only":
+        raise AwsError("InvalidParameterValue", "The primary network interface cannot be of the type efa-only")
     launch = Launch(
         region=call.region,
         zone=subnet.availability_zone,
@@ -174,5 +191,7 @@ def _create(state: State, launch: Launch) -> Machine:
         host.write(path, script, 0o755)
     for path, (content, mode) in state.files.items():
         host.write(path, content, mode)
+    for folder in state.shared_folders:
+        host.disk.share(folder)
     state.machines[instance_id] = Machine(instance_id, launch, host, state.caller, settings)
     return state.machines[instance_id]

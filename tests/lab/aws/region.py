@@ -1,15 +1,25 @@
 """One account's networks in one region, on top of moto."""
 
+import time
+from dataclasses import dataclass, field
 from typing import Any
 
 from lab.aws import moto_bridge
+
+
+@dataclass
+class PlacementGroup:
+    id: str
+    strategy: str
+    tags: dict[str, str]
+    created_at: float = field(default_factory=time.time)
 
 
 class Region:
     def __init__(self, account_id: str, name: str) -> None:
         self.moto = moto_bridge.backend(account_id, name)
         self.group_births: dict[str, float] = {}
-        self.placement_groups: dict[str, dict[str, str]] = {}
+        self.placement_groups: dict[str, PlacementGroup] = {}
         # A real default VPC has an internet gateway and a default route; moto's has neither.
         self._route_to_internet(self.moto.default_vpc.id)
 

@@ -4,6 +4,7 @@ import itertools
 import secrets
 import threading
 import time
+from pathlib import Path
 
 from lab import network
 from lab.aws import moto_bridge
@@ -28,6 +29,7 @@ class State:
         self.metadata_url = ""
         self.closed = False
         self.files: dict[str, tuple[str | bytes, int]] = {}
+        self.shared_folders: list[Path] = []
         self.machines: dict[str, Machine] = {}
         self.regions: dict[str, Region] = {}
         self.launches: dict[tuple[str, str], list[Machine]] = {}  # by scope and client token
