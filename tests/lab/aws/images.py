@@ -84,7 +84,7 @@ IMAGES = {
     "ubuntu-arm64": Image("ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-arm64-server-20260101", CANONICAL, 8, "arm64"),
     "gpu": _nvidia("Base", "x86_64"),
     "gpu-arm64": _nvidia("ARM64 Base", "arm64"),
-    "neuron": Image("Deep Learning Base Neuron AMI (Ubuntu 24.04) 20260101", AMAZON, 35),
+    "neuron": Image("Deep Learning Base Neuron AMI (Ubuntu 24.04) 20260101", AMAZON, 35, vendor="Neuron"),
     "habana-1.4": _habana("1.10.2", "1.4.1", "20220510"),
     "habana-1.5": _habana("1.11.0", "1.5.0", "20220701"),
     "habana-impostor": _habana("1.12.0", "1.6.0", "20260101", STRANGER),
