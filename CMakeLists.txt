@@ -10,7 +10,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/CrossAgent.cmake)
 
 # Each layer may use only those before it.
-foreach(layer base job sync wire accel agent aws ledger provider run cli)
+foreach(layer base job sync accel wire agent aws ledger provider run cli)
   if(NOT RRUN_AGENT_ONLY OR layer MATCHES "^(base|sync|wire|accel|agent)$")
     add_subdirectory(src/${layer})
   endif()

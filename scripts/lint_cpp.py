@@ -14,7 +14,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-LAYERS = ("base", "job", "sync", "wire", "accel", "agent", "aws", "ledger", "provider", "run", "cli")
+LAYERS = ("base", "job", "sync", "accel", "wire", "agent", "aws", "ledger", "provider", "run", "cli")
 COMPILER_FLAGS = ("-std=c++20", f"-I{Path('src').resolve()}", '-DRRUN_VERSION=""')
 ALONE = Path("src/base/fmt_runtime.cpp")  # it configures a header that the others include too
 

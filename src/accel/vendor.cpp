@@ -2,44 +2,28 @@
 
 #include <algorithm>
 
-#include "accel/images.hpp"
+#include "accel/tool_output.hpp"
 
 namespace rrun {
 namespace {
 
-std::string leading_version(std::string_view text) {
-  const std::string_view version = text.substr(0, text.find_first_not_of("0123456789."));
-  return contains(version, ".") ? std::string(version) : "";
+Vendor no_vendor() {
+  return {.id = "none",
+          .ami = {"/aws/service/canonical/ubuntu/server/24.04/stable/current/{debian_arch}/hvm/ebs-gp3/ami-id",
+                  {"099720109477", "513442679011", "837727238323"},  // Canonical; in GovCloud; in China
+                  "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{debian_arch}-server-*"},
+          .survey = [](const AskTool&) { return Inventory(); },
+          .access = [](const DeviceGrant&) { return DeviceAccess(); },
+          .choose_image = [](const Inventory&, std::string_view architecture) -> std::optional<ImageChoice> {
+            return ImageChoice{architecture == "arm64" ? "python:3.12" : kPyTorchImage};  // PyTorch has none for Arm
+          }};
 }
 
 }  // namespace
 
 const std::vector<Vendor>& all_vendors() {
-  static const Words kAmazon = {"amazon", "898082745236"};
-  static const std::vector<Vendor> kVendors = {
-      {.id = "nvidia",
-       .manufacturer = "NVIDIA",
-       .driver_query = {"nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"},
-       .docker_args = {"--gpus", "all"},
-       .ami = {"/aws/service/deeplearning/ami/{arch}/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id", kAmazon,
-               "Deep Learning *Base OSS Nvidia Driver GPU AMI (Ubuntu 24.04) *"},
-       .choose_image = nvidia_image},
-      {.id = "gaudi",
-       .manufacturer = "Habana",
-       .driver_query = {"hl-smi", "-Q", "driver_version", "-f", "csv,noheader"},
-       .docker_args = {"--runtime=habana", "-e", "HABANA_VISIBLE_DEVICES=all", "-e",
-                       "OMPI_MCA_btl_vader_single_copy_mechanism=none", "--cap-add=sys_nice"},
-       // From release 1.21 on PyTorch takes an unset variable for eager mode, and optimum-habana for lazy.
-       .variables = {{"PT_HPU_LAZY_MODE", "1"}},
-       .ami = {"", kAmazon, "Deep Learning AMI Habana*"},
-       .choose_image = gaudi_image,
-       .explain_misfit = gaudi_misfit},
-      {.id = "none",
-       .ami = {"/aws/service/canonical/ubuntu/server/24.04/stable/current/{debian_arch}/hvm/ebs-gp3/ami-id",
-               {"099720109477", "513442679011", "837727238323"},  // Canonical; in GovCloud; in China
-               "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{debian_arch}-server-*"},
-       .choose_image = cpu_image},
-  };
+  static const std::vector<Vendor> kVendors = {nvidia_vendor(), neuron_vendor(), amd_vendor(), gaudi_vendor(),
+                                               no_vendor()};
   return kVendors;
 }
 
@@ -54,12 +38,16 @@ const Vendor* vendor_by_manufacturer(std::string_view manufacturer) {
   return found == all_vendors().end() ? nullptr : &*found;
 }
 
-Words parse_driver_versions(std::string_view output) {
-  Words versions;
-  for (const std::string& line : split(output, '\n')) {
-    if (std::string version = leading_version(trim(line)); !version.empty()) versions.push_back(std::move(version));
+Inventory survey_machine(const AskTool& ask) {
+  Inventory faulty;
+  for (const Vendor& vendor : all_vendors()) {
+    Inventory found = vendor.survey(ask);
+    found.vendor = vendor.id;
+    std::ranges::sort(found.devices, {}, &Device::index);
+    if (!found.devices.empty()) return found;
+    if (faulty.fault.empty() && !found.fault.empty()) faulty = found;
   }
-  return versions;
+  return faulty;
 }
 
 std::string driver_in_ami_name(std::string_view name) {

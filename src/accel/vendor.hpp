@@ -5,8 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/environment.hpp"
-#include "base/text.hpp"
+#include "accel/device.hpp"
 
 namespace rrun {
 
@@ -19,31 +18,53 @@ struct ImageChoice {
 // Where a vendor's AMI is found. {arch} is x86_64 or arm64, and {debian_arch} is amd64 or arm64.
 struct AmiSource {
   std::string parameter;  // in SSM; tried first
-  Words owners;           // never empty: anyone can publish an image under any name
+  Words owners;           // empty only if there is no AMI: anyone can publish an image under any name
   std::string name_pattern;
 };
 
-// All that differs between accelerator vendors.
+// All that differs between accelerator vendors. Each has a file of its own.
 struct Vendor {
   std::string id;            // the value of RRUN_ACCELERATOR
   std::string manufacturer;  // as DescribeInstanceTypes names it
-  Words driver_query;        // prints the driver's version, once for each device
-  Words docker_args;
-  Variables variables;  // defaults for the job
+  std::string runtime;       // the container runtime that Docker must know, if any
   AmiSource ami;
-  std::optional<ImageChoice> (*choose_image)(std::string_view driver, std::string_view architecture);
-  std::string (*explain_misfit)(std::string_view driver, std::string_view image) = nullptr;  // empty if they may fit
+
+  // Subsets must be aligned blocks of 1, 2 or 4 modules.
+  bool needs_module_groups = false;
+  bool needs_neighbours = false;  // a subset must have no gaps
+
+  // A device is held by whoever has this open, with {} for its index. Empty where daemons have it open too.
+  std::string device_node;
+
+  Inventory (*survey)(const AskTool& ask);
+  DeviceAccess (*access)(const DeviceGrant& grant);
+
+  // Nothing if no image is known to fit. The driver may be unknown.
+  std::optional<ImageChoice> (*choose_image)(const Inventory& machine, std::string_view architecture);
+
+  // Why an image cannot work on a machine, as far as its name tells. Empty if it may.
+  std::string (*explain_misfit)(const Inventory& machine, std::string_view image) = nullptr;
 };
+
+Vendor nvidia_vendor();
+Vendor neuron_vendor();
+Vendor amd_vendor();
+Vendor gaudi_vendor();
 
 // In the order of detection; the last is "none", for machines with only CPUs.
 const std::vector<Vendor>& all_vendors();
 const Vendor& vendor_by_id(std::string_view id);
 const Vendor* vendor_by_manufacturer(std::string_view manufacturer);
 
-// The versions in the output of a `driver_query`, without build suffixes. Any other line is skipped.
-Words parse_driver_versions(std::string_view output);
+// The devices of the first vendor that has any; else the first fault; else none.
+Inventory survey_machine(const AskTool& ask);
 
 // The driver's version, where the name of an AMI gives it.
 std::string driver_in_ami_name(std::string_view name);
+
+inline constexpr const char* kPyTorchImage = "pytorch/pytorch:2.9.1-cuda12.8-cudnn9-runtime";
+
+// The accounts under which AWS publishes its deep learning AMIs.
+inline Words amazon_owners() { return {"amazon", "898082745236"}; }
 
 }  // namespace rrun

@@ -8,8 +8,10 @@
 
 #include <csignal>
 
+#include "agent/launchers.hpp"
 #include "agent/ownership.hpp"
 #include "agent/processes.hpp"
+#include "agent/rank.hpp"
 #include "agent/verdict.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
@@ -18,6 +20,7 @@
 #include "sync/manifest_file.hpp"
 #include "sync/results.hpp"
 #include "wire/channel.hpp"
+#include "wire/rank_variables.hpp"
 
 namespace rrun::agent {
 namespace {
@@ -38,6 +41,7 @@ Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& e
   append(command.words, start.command);
   Variables& variables = *command.environment;
   variables["PWD"] = folder.work();
+  variables.erase(rank_variables::kLauncher);  // of a run that this one was launched from
   for (const auto& [name, value] : start.variables) variables[name] = value;
   // Until `begin`, both streams are stderr: stdout belongs to the command alone.
   const ChildSetup streams{.output = errors.get(), .errors = errors.get(), .own_session = true};
@@ -85,9 +89,10 @@ class JobTree {
   }
 
   // Every process gets the whole grace period: a shell dies at once, while the Python below it saves a checkpoint.
-  void end(Seconds grace) {
+  // Where there are ranks only they are told, since a launcher that is told kills them within seconds.
+  void end(Seconds grace, const std::vector<pid_t>& ranks) {
     if (!reap()) return;
-    signal_all(descendants(), SIGTERM);
+    signal_all(ranks.empty() ? descendants() : ranks, SIGTERM);
     signal_all(descendants(), SIGCONT);
     if (wait_until_gone(grace)) return;
     for (int round = 0; round < 50 && reap(); ++round) {
@@ -117,7 +122,10 @@ int init(const RunFolder& folder) {
   }
   const bool shut_down = interruptions() > 0;
   if (tree.status()) tree.wait_until_gone(1s);  // lets a `tee` finish
-  tree.end(tree.status() ? std::min<Seconds>(start.grace, 5s) : start.grace);
+  const bool has_ranks = !tree.status() && start.variables.contains(rank_variables::kLauncher);
+  if (has_ranks) try_open_file(folder.stopping(), O_WRONLY | O_CREAT);
+  tree.end(tree.status() ? std::min<Seconds>(start.grace, 5s) : start.grace,
+           has_ranks ? processes_with_variable(rank_mark(start.variables.at("RRUN_RUN_ID"))) : std::vector<pid_t>());
   verdict::write(folder, shut_down ? verdict::kShutDown : tree.status().value_or(128 + SIGKILL));
   reclaim_files(folder);
   return 0;
@@ -128,12 +136,15 @@ int begin(const RunFolder& folder, const Words& command) {
   save_manifest(folder.baseline(), scan_job_folder(folder.work(), {}));
   fs::permissions(folder.baseline(), fs::perms::others_read, fs::perm_options::add);
   pause(10ms);  // one tick of the file clock, so that the command's first write is told from the last before it
-  ::dup2(open_file(folder.stdout_pipe(), O_WRONLY).get(), STDOUT_FILENO);
+  // Ranks open stdout for themselves, so what a launcher has to say stays on stderr.
+  const std::string launcher = environment_value(rank_variables::kLauncher).value_or("");
+  if (launcher.empty() || launcher == rank_variables::kOwnMpirun)
+    ::dup2(open_file(folder.stdout_pipe(), O_WRONLY).get(), STDOUT_FILENO);
   try {
-    become({command});
+    become(launcher.empty() ? Command{command} : launcher_command(folder, command, current_environment()));
   } catch (const SpawnError& error) {
-    const bool lacks_interpreter =
-        error.shell_status() == 127 && contains(command.front(), "/") && path_exists(command.front());
+    const bool lacks_interpreter = launcher.empty() && error.shell_status() == 127 && contains(command.front(), "/") &&
+                                   path_exists(command.front());
     const std::string why =
         lacks_interpreter
             ? fmt::format("cannot run {}: the interpreter on its #! line is missing, or the file has CRLF line ends",

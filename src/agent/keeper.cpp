@@ -9,9 +9,12 @@
 #include <csignal>
 
 #include "agent/board.hpp"
+#include "agent/claims.hpp"
 #include "agent/deadlines.hpp"
 #include "agent/docker.hpp"
+#include "agent/peers.hpp"
 #include "agent/processes.hpp"
+#include "agent/rank.hpp"
 #include "agent/spool.hpp"
 #include "agent/verdict.hpp"
 #include "base/files.hpp"
@@ -35,6 +38,8 @@ struct Conclusion {
   Ending ending = Ending::kExited;
   int exit_code = 0;
   std::string detail;
+  std::optional<RankFailure> first_failure;
+  bool ran_out_of_memory = false;
 };
 
 void record_end(const RunFolder& folder, const Conclusion& end, Instant at) {
@@ -42,6 +47,10 @@ void record_end(const RunFolder& folder, const Conclusion& end, Instant at) {
     if (state.job.phase != Phase::kRunning) return;
     state.job = {Phase::kEnded,        end.ending, end.exit_code, end.detail.substr(0, kLongestDetail),
                  state.job.started_at, at};
+    state.job.ran_out_of_memory = end.ran_out_of_memory;
+    if (!end.first_failure) return;
+    state.job.failed_rank = end.first_failure->rank;
+    state.job.rank_failed_at = end.first_failure->at;
   });
 }
 
@@ -51,10 +60,30 @@ class Keeper {
       : folder_(folder),
         start_(std::move(start)),
         board_(folder),
+        claim_(claims::share(folder.run_id())),
+        peers_(start_.group),
         stdout_(folder.stdout_pipe(), folder.stdout_spool()),
         stderr_(folder.stderr_pipe(), folder.stderr_spool()) {}
 
   Conclusion run() {
+    const std::string memory_kills_before = out_of_memory_count();
+    attend_to_job();
+    Conclusion end = conclude();
+    // The rank's own status says more than the launcher's, and may be why another node stopped this one.
+    const auto failure = first_rank_failure(folder_);
+    if (failure && (end.ending == Ending::kOtherNode || (end.ending == Ending::kExited && end.exit_code != 0))) {
+      end = {Ending::kExited, failure->status, "", failure};
+    }
+    end.ran_out_of_memory = out_of_memory_count() != memory_kills_before;
+    claim_.close();
+    peers_.announce(end.ending == Ending::kExited && end.exit_code == 0 ? Peers::State::kSucceeded
+                                                                        : Peers::State::kFailed);
+    peers_.linger();
+    return end;
+  }
+
+ private:
+  void attend_to_job() {
     Pipe orders = make_pipe();
     Pipe complaints = make_pipe();
     const Words words = start_.image.empty() ? Words{own_executable(), "init", folder_.root}
@@ -75,10 +104,7 @@ class Keeper {
       if (stop_reason_) to_init.close();
     }
     pump();
-    return conclude();
   }
-
- private:
   void pump() {
     std::array<pollfd, 3> streams = {
         {{stdout_.source(), POLLIN, 0}, {stderr_.source(), POLLIN, 0}, {complaints_pipe_.get(), POLLIN, 0}}};
@@ -94,10 +120,16 @@ class Keeper {
     if (renew) next_renewal_ = now() + 2s;
     const RunState state = renew ? board_.update([](RunState& alive) { alive.job.ended_at = now(); }) : board_.read();
     if (stop_reason_) return;
+    if (start_.group.serves_lead && peers_.lead_has_succeeded()) stop_reason_ = Ending::kExited;
+    if (const auto trouble = peers_.trouble()) {
+      stop_reason_ = Ending::kOtherNode;
+      stop_detail_ = *trouble;
+    }
     if (const StopTime limit = stop_time(state); now() >= limit.at) stop_reason_ = limit.reason;
     if (state.cancel_requested) stop_reason_ = Ending::kCancelled;
     if (interruptions() > 0) stop_reason_ = Ending::kInterrupted;
     if (stop_reason_) stopping_since_ = now();
+    if (stop_reason_ && stop_reason_ != Ending::kExited) peers_.announce(Peers::State::kFailed);
   } catch (const Error&) {
     // A disk that fails for a moment must not end the job. If it goes on failing, the guard steps in.
   }
@@ -108,7 +140,7 @@ class Keeper {
     ::unlink(folder_.ballast().c_str());
     const bool stdout_whole = stdout_.finish();
     const bool whole = stderr_.finish() && stdout_whole;
-    if (stop_reason_ && stop_reason_ != Ending::kInterrupted) return {*stop_reason_, std::max(said, 0)};
+    if (stop_reason_ && stop_reason_ != Ending::kInterrupted) return {*stop_reason_, 0, stop_detail_};
     if (stop_reason_ || said == verdict::kShutDown) return {Ending::kInterrupted, 0, "the machine or Docker shut down"};
     if (said == verdict::kNotEntered) return {Ending::kCouldNotRun, 0, last_lines(complaints_, 6)};
     if (said == verdict::kRunning) return {Ending::kInterrupted, 0, "its container or rrun's agent was killed"};
@@ -121,6 +153,8 @@ class Keeper {
   RunFolder folder_;
   wire::Start start_;
   Board board_;
+  Fd claim_;
+  Peers peers_;
   Spool stdout_;
   Spool stderr_;
   Fd complaints_pipe_;
@@ -129,6 +163,7 @@ class Keeper {
   Instant next_renewal_;
   Instant stopping_since_ = kNever;
   std::optional<Ending> stop_reason_;
+  std::string stop_detail_;
 };
 
 void prepare_folder(const RunFolder& folder, const wire::Start& start) {

@@ -3,12 +3,15 @@
 //   serve    answers one connection from rrun          keep     owns the job: spools its output, enforces the terms
 //   init     the job's parent, bare or in a container  begin    notes the folder's state, then becomes the command
 //   install  puts a fresh copy in place                reclaim  hands files that root wrote to the user
+//   rank     what a launcher starts for each rank      call-node, await-mpirun  stand in for ssh and sshd under mpirun
 
 #include <unistd.h>
 
 #include "agent/init.hpp"
 #include "agent/keeper.hpp"
+#include "agent/mpi_shell.hpp"
 #include "agent/ownership.hpp"
+#include "agent/rank.hpp"
 #include "agent/server.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -29,6 +32,9 @@ int play_role(const Words& words) {
   if (role == "keep") return keep(RunFolder{words[2]});
   if (role == "init") return init(RunFolder{words[2]});
   if (role == "begin") return begin(RunFolder{words[2]}, Words(words.begin() + 3, words.end()));
+  if (role == "rank") return run_rank(RunFolder{words[2]});
+  if (role == "call-node") return call_node({words.begin() + 2, words.end()});
+  if (role == "await-mpirun") return await_mpirun(RunFolder{words[2]});
   if (role == "reclaim") return reclaim_files(RunFolder{words[2]}) ? 0 : 1;
   if (role != "install" || words.size() != 4) throw Error("this program is started by rrun, not by hand");
   install(words[0], words[2], words[3]);

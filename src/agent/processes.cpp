@@ -51,6 +51,28 @@ std::vector<pid_t> processes_with_variable(const std::string& assignment) {
   return found;
 }
 
+std::vector<pid_t> processes_holding(const std::string& path) {
+  std::vector<pid_t> found;
+  if (!path_exists(path)) return found;
+  for (const auto& process : read_for_each_process("comm")) {
+    std::error_code hidden;
+    for (fs::directory_iterator fd("/proc/" + std::to_string(process.first) + "/fd", hidden), end; fd != end;
+         fd.increment(hidden)) {
+      if (fs::read_symlink(fd->path(), hidden) != path) continue;
+      found.push_back(process.first);
+      break;
+    }
+  }
+  return found;
+}
+
+std::string out_of_memory_count() {
+  for (const std::string& line : split(try_read_file("/proc/vmstat", kMiB).value_or(""), '\n')) {
+    if (line.starts_with("oom_kill ")) return line;
+  }
+  return {};
+}
+
 void signal_all(const std::vector<pid_t>& processes, int signal) {
   for (const pid_t pid : processes) ::kill(pid, signal);
 }

@@ -13,6 +13,12 @@ std::vector<pid_t> descendants();
 // Every process that was started with NAME=VALUE in its environment.
 std::vector<pid_t> processes_with_variable(const std::string& assignment);
 
+// Those that have `path` open, as far as this user may see.
+std::vector<pid_t> processes_holding(const std::string& path);
+
+// How many processes the kernel has killed for lack of memory since it booted.
+std::string out_of_memory_count();
+
 void signal_all(const std::vector<pid_t>& processes, int signal);
 
 }  // namespace rrun::agent

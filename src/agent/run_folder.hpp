@@ -26,6 +26,8 @@ struct RunFolder {
   [[nodiscard]] fs::path stdout_pipe() const { return exchange() / "stdout"; }
   [[nodiscard]] fs::path stderr_pipe() const { return exchange() / "stderr"; }
   [[nodiscard]] fs::path baseline() const { return exchange() / "baseline"; }
+  [[nodiscard]] fs::path first_failure() const { return exchange() / "first-failure"; }
+  [[nodiscard]] fs::path stopping() const { return exchange() / "stopping"; }
   [[nodiscard]] fs::path verdict() const { return exchange() / "verdict"; }
 };
 

@@ -7,12 +7,14 @@
 #include <thread>
 
 #include "agent/board.hpp"
+#include "agent/claims.hpp"
 #include "agent/deadlines.hpp"
+#include "agent/disk.hpp"
 #include "agent/guard.hpp"
 #include "agent/harvest.hpp"
-#include "agent/host.hpp"
 #include "agent/keeper.hpp"
 #include "agent/puller.hpp"
+#include "agent/survey.hpp"
 #include "agent/verdict.hpp"
 #include "base/files.hpp"
 #include "sync/unpacker.hpp"
@@ -62,7 +64,12 @@ class Server {
     return report();
   }
 
-  static Message answer(const Survey& /*request*/) { return survey_devices(); }
+  [[nodiscard]] Message answer(const Survey& request) { return survey_host(folder_.run_id(), request); }
+
+  Message answer(const Claim& request) {
+    claim_ = claims::take(folder_.run_id(), request.devices);
+    return Claimed{static_cast<bool>(claim_)};
+  }
 
   Message answer(const Pull& request) {
     if (!puller_) puller_.emplace(request);
@@ -95,6 +102,7 @@ class Server {
            now() < deadline) {
       pause(5ms);
     }
+    claim_.close();  // the keeper has it now
     return report();
   }
 
@@ -153,6 +161,7 @@ class Server {
          pause(100ms)) {
       kill_remains(folder_, !state.image.empty());
     }
+    claims::forget(folder_.run_id());
     if (!remove_tree(folder_.work())) take_ownership(folder_, state);
     if (!remove_tree(folder_.root)) {
       throw Error(fmt::format("cannot remove {} on the machine", printable(folder_.root.native())),
@@ -186,6 +195,7 @@ class Server {
   RunFolder folder_;
   Board board_;
   std::uint64_t uploader_ = 0;
+  Fd claim_;
   std::optional<Puller> puller_;
   std::jthread heartbeat_;
 };

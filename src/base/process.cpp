@@ -123,6 +123,10 @@ std::optional<int> Process::wait_for(Seconds patience) {
   return status_;
 }
 
+void Process::signal(int number) const {
+  if (pid_ > 0 && !status_) ::kill(pid_, number);
+}
+
 int shell_status(int wait_status) {
   return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

@@ -49,6 +49,7 @@ class Process {
 
   // The status as a shell gives it (128+N for a signal), or nothing if the child still runs after `patience`.
   std::optional<int> wait_for(Seconds patience);
+  void signal(int number) const;
   pid_t release() { return std::exchange(pid_, -1); }
 
  private:

@@ -50,6 +50,12 @@ struct Job {
   std::string env_file;
   Words secrets;  // names only
 
+  std::optional<int> devices;  // for each node
+  bool all_devices = false;    // asked for by name: a shared host's free ones will not do
+  std::string launcher;
+  std::optional<int> procs;
+  int nodes = 1;
+
   Limits limits;
   Seconds boot_timeout = 15min;
   Seconds hold = 5min;

@@ -7,7 +7,6 @@
 #include "base/shell.hpp"
 #include "base/units.hpp"
 #include "job/params.hpp"
-#include "job/target.hpp"
 #include "job/values.hpp"
 
 namespace rrun {
@@ -43,7 +42,8 @@ std::vector<Option> file_options() {
 
 std::vector<Option> program_options() {
   return {
-      {"image", kSingle, "IMAGE|none", "Container to run in (default: on EC2 one that fits the driver, else none)",
+      {"image", kSingle, "IMAGE|auto|none",
+       "Container to run in; auto fits the driver (default: auto on EC2, else none)",
        [](R r, S s) { r.job.image = checked::image(s.value); }},
       {"docker_arg", kList, "ARG", "One more argument for docker run",
        [](R r, S s) { r.job.docker_args.push_back(s.value); }},
@@ -58,6 +58,24 @@ std::vector<Option> program_options() {
        [](R r, S s) { r.job.env_file = local_path(s); }},
       {"secret", kList, "NAME", "Pass on a variable from here; its value is never stored or shown",
        [](R r, S s) { r.job.secrets.push_back(checked::secret_name(s.value)); }},
+  };
+}
+
+std::vector<Option> parallel_options() {
+  return {
+      {"devices", kSingle, "N|all",
+       "Devices on each node (default: all; on a shared host with no launcher, all that are free)",
+       [](R r, S s) {
+         r.job.all_devices = s.value == "all";
+         if (!r.job.all_devices) r.job.devices = checked::count(s.value, 0);
+       }},
+      {"launcher", kSingle, "mpi|torchrun|deepspeed",
+       "Engine that starts the command once for each rank (default: none)",
+       [](R r, S s) { r.job.launcher = checked::launcher(s.value); }},
+      {"procs", kSingle, "N", "Ranks on each node (default: one for each device)",
+       [](R r, S s) { r.job.procs = checked::count(s.value, 1); }},
+      {"nodes", kSingle, "N", "Number of machines (default: 1, or as many as --on names)",
+       [](R r, S s) { r.job.nodes = checked::count(s.value, 1); }},
   };
 }
 
@@ -121,13 +139,12 @@ std::vector<Option> launch_options() {
 
 const std::vector<Option>& all_options() {
   static const std::vector<Option> kOptions = [] {
-    std::vector<Option> options = {{"on", kSingle, "TARGET",
-                                    "local (default), ssh://[USER@]HOST[:PORT], or an EC2 type such as g5.xlarge",
-                                    [](R r, S s) {
-                                      const Target target = parse_target(s.value);
-                                      r.job.on = target.kind == Target::Kind::kEc2 ? target.instance_type : s.value;
-                                    }}};
-    for (const auto& group : {file_options(), program_options(), limit_options(), aws_options(), launch_options()}) {
+    std::vector<Option> options = {
+        {"on", kSingle, "TARGET",
+         "local (default), ssh://[USER@]HOST[:PORT] (with commas, one for each node), or an EC2 type such as g5.xlarge",
+         [](R r, S s) { r.job.on = checked::targets(s.value); }}};
+    for (const auto& group :
+         {file_options(), program_options(), parallel_options(), limit_options(), aws_options(), launch_options()}) {
       options.insert(options.end(), group.begin(), group.end());
     }
     return options;

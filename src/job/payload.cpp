@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/shell.hpp"
 #include "job/env_file.hpp"
 #include "job/params.hpp"
@@ -71,13 +72,27 @@ Payload resolve_payload(const Job& job, const Variables& environment) {
     payload.variables[variable.name] = variable.value.value_or("");
   }
   for (const std::string& name : job.secrets) {
-    if (!environment.contains(name))
-      throw Error(fmt::format("the secret {} is not set", name), "Set it and launch again.");
-    payload.variables[name] = environment.at(name);
+    const auto value = secret_value(name, environment);
+    if (!value) throw Error(fmt::format("the secret {} is not set", name), "Set it and launch again.");
+    payload.variables[name] = *value;
   }
   for (const std::string& word : payload.command) refuse_oversized("a word of the command", word.size());
   for (const auto& [name, value] : payload.variables) refuse_oversized(name, name.size() + 1 + value.size());
   return payload;
+}
+
+std::optional<std::string> secret_value(const std::string& name, const Variables& environment) {
+  const auto value_or = [&](const char* key, const std::string& otherwise) {
+    return environment.contains(key) && !environment.at(key).empty() ? environment.at(key) : otherwise;
+  };
+  if (name != "HF_TOKEN") return environment.contains(name) ? std::optional(environment.at(name)) : std::nullopt;
+  const std::string home = value_or("HOME", "");
+  const std::string hub_home = value_or("HF_HOME", value_or("XDG_CACHE_HOME", home + "/.cache") + "/huggingface");
+  std::string token = value_or("HF_TOKEN", value_or("HUGGING_FACE_HUB_TOKEN", ""));
+  for (const std::string& file : {value_or("HF_TOKEN_PATH", hub_home + "/token"), home + "/.huggingface/token"}) {
+    if (token.empty()) token = trim(normalise_text(try_read_file(resolve_path(file, "."), kKiB).value_or("")));
+  }
+  return token.empty() ? std::nullopt : std::optional(token);
 }
 
 std::string mask_tokens(std::string_view text) {

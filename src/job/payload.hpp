@@ -19,6 +19,9 @@ struct Payload {
 // Reads the env file and the secrets. Fails for a job that `without_tokens` changed, or if one is missing.
 Payload resolve_payload(const Job& job, const Variables& environment);
 
+// From the environment; HF_TOKEN also from where the Hugging Face Hub's login keeps it.
+std::optional<std::string> secret_value(const std::string& name, const Variables& environment);
+
 // Replaces what looks like an access token (hf_..., ghp_..., AKIA...) by its prefix and stars.
 std::string mask_tokens(std::string_view text);
 

@@ -4,6 +4,7 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "job/parallel.hpp"
 #include "job/target.hpp"
 #include "job/values.hpp"
 
@@ -50,6 +51,8 @@ std::string why_unused(const Setting& setting, const LaunchRequest& request) {
   if (is_one_of(setting.key, {"docker_arg", "runtime_args"}) && (job.image.empty() ? !on_ec2 : job.image == "none")) {
     return "needs a container, and the job has no --image";
   }
+  if (setting.key == "nodes" && setting.value != std::to_string(job.nodes) && !on_ec2)
+    return "does not fit the hosts of " + job.on;
   if (setting.key == "exclude" && request.no_source) return "has nothing to exclude from, as no folder is sent";
   if (setting.key == "ssh_cidr" && !job.aws.security_group.empty()) return "cannot change a given security group";
   return {};
@@ -127,6 +130,7 @@ LaunchRequest build_request(const Settings& settings, const fs::path& working_fo
   Job& job = request.job;
   apply_all(request, settings);
   check_command(job);
+  check_parallelism(job, last_setting(settings, "nodes") != nullptr && !last_setting(settings, "nodes")->from_file);
   choose_when_to_return(request, settings);
   if (job.aws.tags.size() > kMostTags) throw Error(fmt::format("more than {} tags", kMostTags), "Give fewer.");
   report_unused(request, settings);

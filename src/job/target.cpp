@@ -48,7 +48,7 @@ Target parse_ssh_target(std::string_view text) {
 
 Target parse_target(std::string_view text) {
   if (text == "local") return {};
-  if (text.starts_with(kSshScheme)) return parse_ssh_target(text);
+  if (text.starts_with(kSshScheme)) return parse_ssh_target(text.substr(0, text.find(',')));
   if (is_plain(text, ".-") && std::ranges::count(text, '.') == 1 && !text.starts_with('.') && !text.ends_with('.')) {
     return {.kind = Target::Kind::kEc2, .instance_type = to_lower(text)};
   }

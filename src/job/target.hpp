@@ -16,6 +16,7 @@ struct Target {
   std::string instance_type;
 };
 
+// Of several SSH hosts, the first.
 Target parse_target(std::string_view text);
 
 inline bool is_ec2(std::string_view target) { return parse_target(target).kind == Target::Kind::kEc2; }

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
 #include <cctype>
 #include <cmath>
 #include <filesystem>
@@ -10,6 +11,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "job/payload.hpp"
+#include "job/target.hpp"
 
 namespace rrun::checked {
 namespace {
@@ -50,6 +53,32 @@ std::string not_empty(const std::string& text) {
   return text;
 }
 
+int count(const std::string& text, int least) {
+  constexpr int kMost = 1024;
+  const double number = parse_number(text).value_or(-1);
+  require(number >= least && number <= kMost && number == std::floor(number), text,
+          fmt::format("a whole number from {} to {}", least, kMost), "Write it like 8.");
+  return static_cast<int>(number);
+}
+
+std::string targets(const std::string& text) {
+  if (!text.starts_with("ssh://")) return parse_target(text).kind == Target::Kind::kEc2 ? to_lower(text) : text;
+  Words hosts;
+  for (const std::string& part : split(text, ',')) {
+    const std::string host = fmt::format("{}{}", trim(part).starts_with("ssh://") ? "" : "ssh://", trim(part));
+    parse_target(host);
+    require(std::ranges::count(hosts, host) == 0, host, "a further host: it is named twice", "Name each host once.");
+    hosts.push_back(host);
+  }
+  return join(hosts, ",");
+}
+
+std::string launcher(const std::string& text) {
+  require(is_one_of(text, {"mpi", "torchrun", "deepspeed", "none"}), text, "a launcher",
+          suggest(text, {"mpi", "torchrun", "deepspeed"}, "Give mpi, torchrun, deepspeed or none."));
+  return text == "none" ? "" : text;
+}
+
 std::string image(const std::string& text) {
   require(is_plain(text, "._-/:@") && std::isalnum(static_cast<unsigned char>(text[0])) != 0, text, "an image name",
           "Write it like python:3.12, or none.");
@@ -88,7 +117,7 @@ std::string secret_name(const std::string& text) {
     throw Error(fmt::format("{} is given with a value, which others could read", assignment.name),
                 "Export the variable, and give only its name.");
   }
-  local_value(text);
+  if (!secret_value(text, current_environment())) local_value(text);
   return text;
 }
 

@@ -11,6 +11,9 @@ namespace rrun::checked {
 bool boolean(std::string_view text);
 Seconds positive_duration(std::string_view text);
 std::string not_empty(const std::string& text);
+int count(const std::string& text, int least);
+std::string targets(const std::string& text);
+std::string launcher(const std::string& text);
 std::string image(const std::string& text);
 std::string output_path(const std::string& text);
 std::string run_name(const std::string& text);

@@ -9,6 +9,9 @@ namespace rrun {
 
 RRUN_FIELDS(Piece, entry, offset, length)
 RRUN_FIELDS(Batch, pieces)
+RRUN_FIELDS(Holder, pid, command, container)
+RRUN_FIELDS(Device, index, module, name, address, cores, busy, holders, claimed_by)
+RRUN_FIELDS(Inventory, vendor, driver, devices, fault)
 RRUN_FIELDS(Wanted, entry, offset, prefix_hash)
 
 namespace wire {
@@ -17,10 +20,14 @@ RRUN_FIELDS(Failure, message, cure)
 RRUN_FIELDS(Report, job, clock, time_left, stdout_size, stderr_size, disk_free, disk_size, powered_off_at,
             stdout_length)
 RRUN_FIELDS(Hello, run_id, terms)
-RRUN_FIELDS(Devices, vendor, count, driver)
+RRUN_FIELDS(Survey, wants_runtimes, wants_network)
+RRUN_FIELDS(Host, inventory, runtimes, architecture, has_rdma, address, interface, free_ports)
+RRUN_FIELDS(Claim, devices)
+RRUN_FIELDS(Claimed, granted)
+RRUN_FIELDS(Group, node, addresses, ports, key, serves_lead)
 RRUN_FIELDS(Pull, image, may_install_docker, patience)
 RRUN_FIELDS(PullState, done, has_docker, steps_done, steps)
-RRUN_FIELDS(Start, command, setup, variables, image, docker_args, outputs, grace)
+RRUN_FIELDS(Start, command, setup, variables, image, docker_args, outputs, grace, group)
 RRUN_FIELDS(Watch, stdout_offset, stderr_offset, patience)
 RRUN_FIELDS(ListingPart, entries, busy, unmatched, last, job_is_running)
 RRUN_FIELDS(Fetch, files)

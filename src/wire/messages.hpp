@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "accel/device.hpp"
 #include "base/environment.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
@@ -31,7 +32,7 @@ struct Terms {
 
 // Stored on machines by number: add to the end only.
 enum class Phase { kWaiting, kRunning, kEnded };
-enum class Ending { kExited, kCancelled, kTimeLimit, kCostLimit, kInterrupted, kCouldNotRun };
+enum class Ending { kExited, kCancelled, kTimeLimit, kCostLimit, kInterrupted, kCouldNotRun, kOtherNode };
 
 // Times are by the machine's clock.
 struct JobStatus {
@@ -40,7 +41,10 @@ struct JobStatus {
   int exit_code = 0;
   std::string detail;
   Instant started_at;
-  Instant ended_at;  // while it runs: when it was last known to
+  Instant ended_at;                // while it runs: when it was last known to
+  std::optional<int> failed_rank;  // the first of this node
+  Instant rank_failed_at;
+  bool ran_out_of_memory = false;
 };
 
 struct Done {};
@@ -69,11 +73,38 @@ struct Hello {
   std::optional<Terms> terms;  // a second connection leaves them to the first
 };
 
-struct Survey {};  // -> Devices
-struct Devices {
-  std::string vendor;
-  int count = 0;
-  std::string driver;
+// -> Host
+struct Survey {
+  bool wants_runtimes = false;
+  bool wants_network = false;
+};
+
+inline constexpr std::size_t kPortsPerNode = 3;
+struct Host {
+  Inventory inventory;
+  std::optional<Words> runtimes;  // Docker's, if it answers
+  std::string architecture;       // x86_64 or arm64
+  bool has_rdma = false;
+  std::string address;
+  std::string interface;
+  std::vector<int> free_ports;
+};
+
+// Keeps other runs off these devices while this connection, and then the job, lasts. -> Claimed
+struct Claim {
+  std::vector<int> devices;
+};
+struct Claimed {
+  bool granted = false;
+};
+
+// Where the keepers of a run's nodes find each other.
+struct Group {
+  std::size_t node = 0;
+  Words addresses;
+  std::vector<int> ports;
+  std::string key;
+  bool serves_lead = false;  // this node's job only serves mpirun on the first, and ends with it
 };
 
 // Starts to fetch an image in the background, or says how far that is. -> PullState
@@ -105,6 +136,7 @@ struct Start {
   Words docker_args;
   Words outputs;
   Seconds grace{0};
+  Group group;
 };
 
 // -> Report, as soon as there is output past these offsets, the job has ended, or patience has run out
@@ -134,8 +166,8 @@ struct GrowDisk {};  // -> Report
 
 struct Remove {};  // ends the job and removes every trace of the run -> Done
 
-using Message = std::variant<Done, Failure, Report, Hello, Survey, Devices, Pull, PullState, Upload, UploadState, Batch,
-                             Start, Watch, Stop, List, ListingPart, Fetch, GrowDisk, Remove>;
+using Message = std::variant<Done, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState, Upload,
+                             UploadState, Batch, Start, Watch, Stop, List, ListingPart, Fetch, GrowDisk, Remove>;
 
 // Keeps a `ListingPart` or a `Fetch` inside one frame, even with the longest paths.
 inline constexpr std::size_t kEntriesPerMessage = 1000;

@@ -7,7 +7,8 @@
 namespace rrun::wire {
 
 RRUN_FIELDS(Terms, guarded, boot_timeout, hold, grace, max_time, start_within, stop_within, power_off_within)
-RRUN_FIELDS(JobStatus, phase, ending, exit_code, detail, started_at, ended_at)
+RRUN_FIELDS(JobStatus, phase, ending, exit_code, detail, started_at, ended_at, failed_rank, rank_failed_at,
+            ran_out_of_memory)
 RRUN_FIELDS(UploadState, entries, offset)
 
 }  // namespace rrun::wire

@@ -1,6 +1,5 @@
-#include "agent/host.hpp"
+#include "agent/disk.hpp"
 
-#include "accel/vendor.hpp"
 #include "base/process.hpp"
 
 namespace rrun::agent {
@@ -18,16 +17,6 @@ fi
 case $2 in xfs) xfs_growfs "$3" ;; *) resize2fs "$device" ;; esac)sh";
 
 }  // namespace
-
-wire::Devices survey_devices() {
-  for (const Vendor& vendor : all_vendors()) {
-    if (vendor.driver_query.empty()) continue;
-    const Finished query = run_to_end({vendor.driver_query}, 60s);
-    const Words versions = query.ok() ? parse_driver_versions(query.output) : Words();
-    if (!versions.empty()) return {vendor.id, static_cast<int>(versions.size()), versions.front()};
-  }
-  return {all_vendors().back().id};
-}
 
 void grow_file_system(const fs::path& folder) {
   const Finished grown = run_to_end({{"sudo", "-n", "sh", "-c", kGrowFileSystem, "sh", folder}}, 5min);

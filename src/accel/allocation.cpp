@@ -1,0 +1,84 @@
+#include "accel/allocation.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.hpp"
+
+namespace rrun {
+namespace {
+
+using IsUsable = bool (*)(const Device&);
+
+bool is_free(const Device& device) { return !device.busy && device.claimed_by.empty(); }
+bool can_be_waited_for(const Device& device) { return !device.busy || !device.claimed_by.empty(); }
+
+bool is_valid_size(const Vendor& vendor, std::size_t count, std::size_t total) {
+  return !vendor.needs_module_groups || count == total || count <= 2 || count == 4;
+}
+
+std::optional<Devices> pick(const Vendor& vendor, Devices devices, std::size_t count, IsUsable is_usable) {
+  const bool is_subset = count < devices.size();
+  std::erase_if(devices, [&](const Device& device) { return !is_usable(device); });
+  std::ranges::sort(devices, {}, &Device::module);
+  for (auto first = devices.begin(); count > 0 && devices.end() - first >= static_cast<std::ptrdiff_t>(count);
+       ++first) {
+    const Devices block(first, first + static_cast<std::ptrdiff_t>(count));
+    const bool adjoins = block.back().module - block.front().module + 1 == static_cast<int>(count);
+    const bool is_aligned = block.front().module % static_cast<int>(count) == 0;
+    if (!is_subset || (vendor.needs_module_groups ? adjoins && is_aligned : adjoins || !vendor.needs_neighbours))
+      return block;
+  }
+  return count == 0 ? std::optional(Devices()) : std::nullopt;
+}
+
+std::string describe_holders(const Device& device) {
+  Words holders;
+  for (const Holder& holder : device.holders) {
+    holders.push_back(fmt::format("pid {}{}{}", holder.pid,
+                                  holder.command.empty() ? "" : " " + in_quotes(holder.command),
+                                  holder.container.empty() ? "" : " in container " + holder.container));
+  }
+  return fmt::format(
+      "device {} is held by {}", device.index,
+      holders.empty() ? "a process that this user cannot see (run the status tool as root)" : join(holders, " and "));
+}
+
+[[noreturn]] void refuse(const Vendor& vendor, const Devices& devices, std::size_t count) {
+  Words lines;
+  for (const Device& device : devices) {
+    if (!can_be_waited_for(device)) lines.push_back(describe_holders(device));
+  }
+  const std::size_t free = devices.size() - lines.size();
+  throw Error(fmt::format("the job needs {} of {} {} devices, and {} are free{}:\n{}", count, devices.size(), vendor.id,
+                          free, free >= count ? ", but not in a group that works together" : "", join(lines, "\n")),
+              "Stop that process (a notebook's kernel keeps its device until it is shut down), or ask for fewer with "
+              "--devices.");
+}
+
+}  // namespace
+
+Allocation allocate(const Vendor& vendor, const Devices& devices, const DeviceWish& wish) {
+  const std::size_t total = devices.size();
+  const std::size_t most = wish.count ? static_cast<std::size_t>(*wish.count) : total;
+  const std::size_t least = wish.or_what_is_free ? std::min<std::size_t>(1, most) : most;
+  if (most > total) {
+    throw Error(fmt::format("the job needs {}, and the machine has {}", count_of(most, "device"), total),
+                "Lower --devices.");
+  }
+  if (!is_valid_size(vendor, most, total)) {
+    throw Error(fmt::format("{} {} devices cannot work together", most, vendor.id),
+                fmt::format("Ask for 1, 2, 4 or all {}.", total));
+  }
+  for (std::size_t count = most + 1; count-- > least;) {
+    const auto granted = is_valid_size(vendor, count, total) ? pick(vendor, devices, count, is_free) : std::nullopt;
+    if (granted) return {*granted};
+  }
+  if (!pick(vendor, devices, least, can_be_waited_for)) refuse(vendor, devices, least);
+  std::set<std::string> runs;
+  for (const Device& device : devices) runs.insert(device.claimed_by);
+  runs.erase("");
+  return {.waiting_for = {runs.begin(), runs.end()}};
+}
+
+}  // namespace rrun

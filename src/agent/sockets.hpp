@@ -1,0 +1,25 @@
+#pragma once
+
+// Lines of text over TCP, between the nodes of one run.
+
+#include <optional>
+#include <string>
+
+#include "base/fd.hpp"
+
+namespace rrun::agent {
+
+// Each gives an empty descriptor on failure.
+Fd listen_on(int port);
+Fd accept_within(const Fd& listener, Seconds patience);
+Fd connect_within(const std::string& address, int port, Seconds patience);
+
+bool send_and_finish(const Fd& socket, const std::string& text);
+
+// All that the other end sends, or nothing if that is too much or takes too long.
+std::optional<std::string> receive_all(const Fd& socket, Seconds patience);
+
+// One that nothing listens on, below the range from which outgoing connections get theirs.
+int free_port();
+
+}  // namespace rrun::agent

@@ -1,0 +1,75 @@
+#include "job/parallel.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "job/target.hpp"
+
+namespace rrun {
+namespace {
+
+std::string launcher_of_words(const Words& words) {
+  const auto is_prefix = [](const std::string& word) {
+    return word.empty() || contains(word, "=") || is_one_of(word, {"exec", "env", "time"});
+  };
+  const auto first = std::ranges::find_if_not(words, is_prefix);
+  if (first == words.end()) return {};
+  const std::string program = std::filesystem::path(*first).filename();
+  const auto next = std::find_if(first + 1, words.end(),
+                                 [](const std::string& word) { return !word.empty() && !word.starts_with('-'); });
+  const std::string argument = next == words.end() ? "" : std::filesystem::path(*next).filename();
+  if (is_one_of(program, {"mpirun", "mpiexec", "torchrun", "deepspeed", "gaudi_spawn.py"})) return program;
+  if (program == "accelerate" && argument == "launch") return "accelerate launch";
+  const bool is_launching_module =
+      is_one_of(argument, {"gaudi_spawn.py", "torch.distributed.run", "torch.distributed.launch"});
+  return program.starts_with("python") && is_launching_module ? argument : "";
+}
+
+std::string launcher_of_line(std::string line) {
+  std::ranges::replace_if(
+      line,
+      [](char c) {
+        return contains(";&|(", {&c, 1});
+      },
+      '\n');
+  for (const std::string& command : split(line, '\n')) {
+    if (std::string launcher = launcher_of_words(split(trim(command), ' ')); !launcher.empty()) return launcher;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string launcher_in(const Job& job) {
+  const Words& words = job.command;
+  if (words.empty()) return launcher_of_line(job.script);
+  const bool is_shell_line =
+      words.size() > 2 && words[0].ends_with("sh") && words[1].starts_with('-') && words[1].ends_with('c');
+  return is_shell_line ? launcher_of_line(words[2]) : launcher_of_words(words);
+}
+
+void check_parallelism(Job& job, bool nodes_were_given) {
+  const auto hosts = static_cast<int>(split(job.on, ',').size());
+  if (!is_ec2(job.on)) {
+    if (nodes_were_given && job.nodes != hosts) {
+      throw Error(fmt::format("--nodes {} does not fit --on {}, which names {}", job.nodes, job.on,
+                              count_of(static_cast<std::size_t>(hosts), "host")),
+                  "Name one SSH host for each node: --on ssh://a,ssh://b");
+    }
+    job.nodes = hosts;
+  }
+  if (job.nodes > kMostNodes) throw Error(fmt::format("a job can have at most {} nodes", kMostNodes), "Use fewer.");
+  if (job.procs && job.launcher.empty())
+    throw Error("--procs needs a --launcher", "Add --launcher mpi, torchrun or deepspeed.");
+  if (const std::string inner = launcher_in(job); !inner.empty() && !job.launcher.empty()) {
+    throw Error(fmt::format("--launcher {} would start a second launcher, {}, for each rank", job.launcher, inner),
+                fmt::format("Give the training command without {}, or leave --launcher out.", inner));
+  }
+}
+
+std::string target_of_node(const Job& job, int node) {
+  return is_ec2(job.on) ? job.on : split(job.on, ',').at(static_cast<std::size_t>(node));
+}
+
+}  // namespace rrun
