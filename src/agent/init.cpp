@@ -127,6 +127,14 @@ int begin(const RunFolder& folder, const Words& command) {
   reclaim_files(folder);  // doing it later would make the files of --setup look changed
   save_manifest(folder.baseline(), scan_job_folder(folder.work(), {}));
   fs::permissions(folder.baseline(), fs::perms::others_read, fs::perm_options::add);
+  std::error_code deleted;
+  if (const fs::path here = fs::current_path(deleted);
+      fs::relative(here, folder.work(), deleted).native().starts_with("..")) {
+    write_all(STDERR_FILENO,
+              fmt::format("rrun: warning: --setup left the job's folder for {}; files written there do not come back\n",
+                          printable(here.native())),
+              "stderr");
+  }
   pause(10ms);  // one tick of the file clock, so that the command's first write is told from the last before it
   ::dup2(open_file(folder.stdout_pipe(), O_WRONLY).get(), STDOUT_FILENO);
   try {

@@ -187,6 +187,7 @@ void notice_dead_keeper(const RunFolder& folder) {
 void kill_remains(const RunFolder& folder, bool in_container) {
   if (const auto docker = in_container ? Docker::find() : std::nullopt) docker->remove_container(folder);
   signal_all(processes_with_variable("RRUN_RUN_ID=" + folder.run_id()), SIGKILL);
+  if (verdict::read(folder) == verdict::kRunning) verdict::write(folder, verdict::kShutDown);
 }
 
 }  // namespace rrun::agent

@@ -93,7 +93,9 @@ HttpResponse Client::send(const Call& call) {
                       .ca_bundle = environment_value("AWS_CA_BUNDLE").value_or(profile_.value("ca_bundle")),
                       .timeout = std::clamp<Seconds>(options_.patience, 3s, 60s)};
   if (!keys.session_token.empty()) request.headers.push_back("X-Amz-Security-Token: " + keys.session_token);
-  HttpResponse response = http_.perform(request, options_.checkpoint);
+  // A change that is given up half way may yet take effect, after its clean-up has looked for it.
+  const bool only_reads = call.action.starts_with("Describe") || call.action.starts_with("Get");
+  HttpResponse response = http_.perform(request, only_reads ? options_.checkpoint : Checkpoint());
   if (response.date) {
     const std::scoped_lock lock(mutex_);
     clock_offset_ = *response.date - now();

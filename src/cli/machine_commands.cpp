@@ -144,7 +144,13 @@ int down_command(Context& context) {
   status |= for_each_reporting(context, discarded, [&](const std::string& id) {
     Follower follower(ledger, id);
     RunRecord run = follower.follow_to(Stage::kReleased, context.checkpoint());
-    const std::string instance = ledger.machine(run.machine_id).instance.id;
+    const MachineRecord machine = ledger.machine(run.machine_id);
+    if (machine.holds_run) {
+      throw Error(
+          fmt::format("{} cannot be reached, so the job of run {} may still be running there", machine.target, id),
+          "`rrun gc` ends it once the host is back.");
+    }
+    const std::string& instance = machine.instance.id;
     context.display().note(instance.empty() ? fmt::format("Run {} is ended", id)
                                             : fmt::format("Terminated {} of run {}", instance, id));
     if (context.invocation().is_on("--wait-cleanup")) run = follower.follow_to_the_very_end(context.checkpoint());

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/conclusion.hpp"
@@ -30,9 +32,14 @@ int follow_to_end(Context& context, Follower& follower) try {
 // The run that the operand names, which may have been launched from another computer.
 RunRecord run_to_fetch(Context& context) {
   const std::string& reference = context.invocation().operand;
-  if (auto run = find_run_or_instance(context.ledger(), reference)) return *run;
+  const auto known = find_run_or_instance(context.ledger(), reference);
+  const bool was_given_up =
+      known && known->life.results_lost && known->life.stage == Stage::kSettled && is_ec2(known->job.on);
+  if (known && !was_given_up) return *known;
   const Discovery discovery = discover_with_ledger(context.ledger(), context.search_scope(), context.checkpoint());
-  const FoundInstance found = pick_instance(discovery, reference);
+  const auto is_still_there = [&](const FoundInstance& each) { return each.tag(kRunTag) == known->id; };
+  if (known && std::ranges::none_of(untracked_instances(context.ledger(), discovery), is_still_there)) return *known;
+  const FoundInstance found = pick_instance(discovery, known ? known->id : reference);
   if (!is_one_of(found.instance.state, {"stopping", "stopped"})) {
     throw Error(fmt::format("instance {} is still {}, and only the computer that started it has its key",
                             found.instance.id, found.instance.state),

@@ -51,13 +51,9 @@ Words upload_lines(const LaunchPlan& plan, bool in_full) {
                                 format_size(plan.run.upload_bytes), short_path(plan.run.job.source)));
     if (!largest.empty()) lines.push_back("Largest: " + join(largest, ", "));
   }
-  for (const Entry& entry : manifest) {
-    const fs::path target = (fs::path(parent_of(entry.path)) / entry.link_target).lexically_normal();
-    if (entry.kind != Entry::Kind::kLink || target == "." || (target.is_relative() && *target.begin() != ".."))
-      continue;
-    lines.push_back(fmt::format("Links are sent as links: {} leads out of the folder, to {}", printable(entry.path),
-                                printable(entry.link_target)));
-    break;
+  if (const Words links = links_leading_out(manifest); !links.empty()) {
+    lines.push_back(fmt::format("Links are sent as links: {} leads out of the folder, to {}", printable(links.front()),
+                                printable(find_entry(manifest, links.front())->link_target)));
   }
   Words folders = plan.upload.left_out;
   if (folders.size() > kMostLeftOutShown && !in_full) {

@@ -57,8 +57,9 @@ void Ec2Provider::wake() {
     const std::string cheap = cheaper_type(*instance).value_or(instance->type);
     try {
       start_as(cheap, *instance);
-    } catch (const aws::Failure& failure) {
-      if (!failure.is_refusal() || cheap == plan_.type) throw;
+    } catch (const Error& failure) {
+      const auto after_try = cheap == plan_.type ? std::nullopt : look();
+      if (!after_try || after_try->state != "stopped") throw;
       context_.note(failure.what());
       start_as(plan_.type, *instance);
     }

@@ -51,11 +51,24 @@ bool Ec2Provider::may_be_hidden() const {
 std::optional<aws::Instance> Ec2Provider::look() {
   const Instant asked_at = now();
   auto instance = aws::find_instance(client(), instance_.id);
-  if (!instance && !may_be_hidden())
-    instance = {.id = instance_.id, .state = "terminated"};  // AWS forgets after an hour
+  if (!instance && !may_be_hidden()) instance = look_harder();
   if (instance && instance->state == "pending") last_seen_pending_ = asked_at;
   if (instance) take_note(*instance);
   return instance;
+}
+
+// AWS forgets an instance an hour after its end. It gives the same answer to another account, and now and then by
+// mistake.
+aws::Instance Ec2Provider::look_harder() {
+  identity_checked_ = false;  // the credentials may have been renewed since
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    pause(500ms, context_.checkpoint);
+    const auto tagged = aws::find_instances(client(), {{fmt::format("tag:{}", kOwnerTag), {plan_.owner}}});
+    const auto found = std::ranges::find(tagged, instance_.id, &aws::Instance::id);
+    if (found != tagged.end()) return *found;
+    if (auto named = aws::find_instance(client(), instance_.id)) return *named;
+  }
+  return {.id = instance_.id, .state = "terminated"};
 }
 
 void Ec2Provider::take_note(const aws::Instance& seen) {
@@ -120,8 +133,9 @@ void Ec2Provider::mend_access() {
   const std::string cidr = client().public_address() + "/32";
   if (cidr == old_cidr) return;
   aws::allow_ssh(client(), instance_.group, cidr);
+  update(
+      [&](MachineRecord& machine) { machine.plan.cidr = cidr; });  // first, so that it never names a rule that is gone
   if (!old_cidr.empty()) aws::revoke_ssh(client(), instance_.group, old_cidr);
-  update([&](MachineRecord& machine) { machine.plan.cidr = cidr; });
   context_.note(fmt::format("Your public address is new; SSH is now open to {}", cidr));
 }
 

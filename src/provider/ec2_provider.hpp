@@ -36,6 +36,7 @@ class Ec2Provider : public Provider {
   [[nodiscard]] fs::path key_folder() const;
 
   std::optional<aws::Instance> look();
+  aws::Instance look_harder();
   void take_note(const aws::Instance& seen);
   void record_end_of_compute(const std::string& state);
   [[nodiscard]] bool may_be_hidden() const;

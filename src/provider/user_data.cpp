@@ -10,13 +10,14 @@
 namespace rrun {
 namespace {
 
-// It starts before cloud-init, so that it also works when cloud-init fails, and waits a minute for a new grant.
+// It starts before cloud-init, so that it also works when cloud-init fails, and waits for a new grant
+// until cloud-init has finished, or five minutes at most: the network alone can hold a boot up for two.
 // Deleting the ballast lets cloud-init work on a disk that the job has filled.
 // It powers off only on a clear reading of clock and deadline, and never by `shutdown`, which locks logins out.
 constexpr const char* kGuard = R"sh(echo $$ >{pid}
 [ -e /run/rrun-granted ] || rm -f /var/lib/rrun/ballast
 waited=0
-until [ -e /run/rrun-granted ] || [ $((waited += 1)) -gt 60 ]; do sleep 1; done
+until [ -e /run/rrun-granted ] || [ -e /run/cloud-init/result.json ] || [ $((waited += 1)) -gt 300 ]; do sleep 1; done
 off=0
 while :; do
   read -r seen <{deadline} && case $seen in '' | *[!0-9]*) ;; *) off=$seen ;; esac

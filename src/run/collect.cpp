@@ -7,6 +7,8 @@
 namespace rrun {
 namespace {
 
+constexpr int kMostFruitlessConnections = 10;
+
 class Parked : public std::exception {};
 
 std::string some_of(Words paths) {
@@ -16,18 +18,31 @@ std::string some_of(Words paths) {
   return printable(join(paths, ", ")) + more;
 }
 
-Copied copy_once(Session& session, AgentLink& link) {
+// How far all connections together have come.
+struct Headway {
+  std::uint64_t most_done = 0;
+  int connections_without = 0;
+};
+
+Copied copy_once(Session& session, AgentLink& link, Headway& headway) {
+  // Each new connection keeps the instance on, so a link that always breaks at the same point must not be tried for
+  // ever.
+  if (++headway.connections_without > kMostFruitlessConnections && session.provider().is_rented()) {
+    throw Error("the connection keeps breaking before any more of the results has arrived", "Try another network.");
+  }
   SlowLinkCheck slow_link(session);
   return copy_results(link, session.run(), session.files(), [&](std::uint64_t done, std::uint64_t total) {
+    if (done > headway.most_done) headway = {done};
     session.events().progress(done, total, "bytes");
     if (slow_link.parks(done, total)) throw Parked();
   });
 }
 
 Copied copy_all(Session& session, Connection& connection) {
+  Headway headway;
   for (int passes = 1;; ++passes) {
     try {
-      Copied copied = connection.with_link([&](AgentLink& link) { return copy_once(session, link); });
+      Copied copied = connection.with_link([&](AgentLink& link) { return copy_once(session, link, headway); });
       if (copied.missing.empty()) return copied;
       if (passes < 3) continue;
       throw Error(fmt::format("{} could not be read on the machine: {}", count_of(copied.missing.size(), "result file"),
@@ -52,6 +67,10 @@ void collect_results(Session& session, Connection& connection) {
   }
   if (!copied.diverted.empty()) {
     events.warn("Local files were in the way and are kept. The results are beside them: " + some_of(copied.diverted));
+  }
+  if (const Words links = links_leading_out(listing.entries); !links.empty()) {
+    events.warn("These results are links that lead out of the job's folder; what they point to is not brought back: " +
+                some_of(links));
   }
   const std::size_t files = count_files(listing.entries);
   events.end(files == 0

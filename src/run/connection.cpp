@@ -9,6 +9,8 @@ namespace {
 // An instance that outlives its deadline by this much, or a cancel, with no way in, is stopped from outside.
 constexpr Seconds kUnreachableTooLong = 2min;
 
+constexpr double kNegligibleHourlyUsd = 0.1;
+
 }  // namespace
 
 struct Connection::Outage {
@@ -61,6 +63,7 @@ void Connection::look_into(Outage& outage) {
   Presence presence = Presence::kUp;
   try {
     presence = provider.observe();
+    note_credentials({});
     if (presence != Presence::kGone &&
         (was_connected_ || session_.stage() > Stage::kPreparing || now() > outage.began_at + 30s)) {
       provider.mend_access();
@@ -73,7 +76,6 @@ void Connection::look_into(Outage& outage) {
     }
   } catch (const WrongAccount&) {
     throw;
-    note_credentials({});
   } catch (const Error& error) {
     // This computer may be offline, or its credentials expired. SSH may work all the same.
     if (session_.run().life.parked && presence != Presence::kParked) throw;
@@ -87,7 +89,8 @@ void Connection::look_into(Outage& outage) {
     throw MachineLost(fmt::format("instance {} was terminated", machine.instance.id),
                       "What was mirrored or fetched is kept.");
   }
-  if (presence == Presence::kParked) wake(outage);
+  const bool may_be_stale = outage.woke_machine && now() < outage.began_at + 15s;
+  if (presence == Presence::kParked && !may_be_stale) wake(outage);
 }
 
 // Keys in a supervisor's environment can never be renewed, so a later command may take over with its own.
@@ -109,8 +112,23 @@ void Connection::wake(Outage& outage) {
                     session_.machine().instance.volume),
         fmt::format("Check that this network allows SSH, then: rrun fetch {}", session_.run().id));
   }
+  refuse_to_pass_the_cap();
   session_.provider().wake();
   outage.began_at = now();
+}
+
+// The cap has cut a collection short, and going on at the full price would make a mockery of it. The user decides.
+void Connection::refuse_to_pass_the_cap() {
+  const MachineRecord machine = session_.machine();
+  const bool was_cut_short = was_connected_ && session_.stage() == Stage::kEnded && !machine.instance.restarted;
+  const double price = machine.plan.compute_hourly_usd.value_or(0);
+  if (!was_cut_short || !session_.job().limits.max_cost || price < kNegligibleHourlyUsd ||
+      session_.provider().has_cheaper_form())
+    return;
+  throw Error(fmt::format("the instance parked before all results were here, and can only start again as {}, at {}/h "
+                          "outside --max-cost",
+                          machine.plan.type, format_usd(price)),
+              fmt::format("To go on from where it stopped: rrun fetch {}", session_.run().id));
 }
 
 // Once the job may have started there is no giving up, short of `rrun down`.

@@ -55,6 +55,7 @@ class Connection {
   void look_into(Outage& outage);
   void note_credentials(const Problem& problem);
   void wake(Outage& outage);
+  void refuse_to_pass_the_cap();
   void give_up_if_hopeless(const Outage& outage);
   [[nodiscard]] Error ssh_never_answered(const Outage& outage) const;
   void drop(const wire::LinkLost& loss);

@@ -37,16 +37,17 @@ void sweep_run(Ledger& ledger, const RunRecord& run, Sweep& report, const Checkp
 }
 
 // Another computer of the same owner may be about to launch into a young group.
-bool is_orphan(const FoundGroup& found, const Discovery& discovery) {
+bool is_orphan(Ledger& ledger, const FoundGroup& found, const Discovery& discovery) {
   const aws::Tags& tags = found.group.tags;
-  bool had_instance = false;
+  if (is_tracked(ledger, tags.at(kRunTag))) return false;
+  bool is_known_to_be_over = ledger.has_run(tags.at(kRunTag));
   for (const FoundInstance& candidate : discovery.instances) {
     if (candidate.tag(kMachineTag) != tags.at(kMachineTag)) continue;
     if (!candidate.instance.is_ended()) return false;
-    had_instance = true;
+    is_known_to_be_over = true;
   }
   const auto created_at = tags.contains(kCreatedTag) ? parse_iso8601(tags.at(kCreatedTag)) : std::nullopt;
-  return had_instance || now() > created_at.value_or(Instant()) + 3 * kConsistencyWindow;
+  return is_known_to_be_over || now() > created_at.value_or(Instant()) + 3 * kConsistencyWindow;
 }
 
 void sweep_account(Ledger& ledger, const Discovery& discovery, Sweep& report, const Checkpoint& checkpoint) {
@@ -59,7 +60,7 @@ void sweep_account(Ledger& ledger, const Discovery& discovery, Sweep& report, co
                      found.place.region, found.tag(kRunTag), found.instance.id)});
   }
   for (const FoundGroup& found : discovery.groups) {
-    if (is_tracked(ledger, found.group.tags.at(kRunTag)) || !is_orphan(found, discovery)) continue;
+    if (!is_orphan(ledger, found, discovery)) continue;
     try {
       delete_orphan_group(found, checkpoint);
       report.cleaned.push_back({found.group.id, "security group deleted"});

@@ -28,8 +28,9 @@ Words exclusion_rules(const Job& job, const Home& home, const fs::path& events) 
   rules.emplace_back(".rrun-*/");  // results that are still arriving
   // rrun's own state and the env file hold secrets, and results would grow with every run.
   for (const fs::path& own : {home.root, fs::path(job.results), fs::path(job.env_file), events}) {
+    std::error_code nameless;  // a pipe, as /dev/fd/N
     const std::string inside =
-        own.empty() ? "" : fs::weakly_canonical(own).lexically_relative(fs::canonical(job.source));
+        own.empty() ? "" : fs::weakly_canonical(own, nameless).lexically_relative(fs::canonical(job.source));
     if (is_safe_path(inside)) rules.push_back(literal_rule(inside));
   }
   return rules;

@@ -90,6 +90,16 @@ std::size_t count_files(const Manifest& manifest) {
   return manifest.size() - static_cast<std::size_t>(std::ranges::count_if(manifest, &Entry::is_folder));
 }
 
+Words links_leading_out(const Manifest& manifest) {
+  Words paths;
+  for (const Entry& entry : manifest) {
+    if (entry.kind != Entry::Kind::kLink) continue;
+    const fs::path target = (fs::path(parent_of(entry.path)) / entry.link_target).lexically_normal();
+    if (target.is_absolute() || (target / "").native().starts_with("../")) paths.push_back(entry.path);
+  }
+  return paths;
+}
+
 bool is_safe_path(std::string_view path) {
   return !contains_any(fmt::format("/{}/", path), {"//", "/./", "/../", {"\0", 1}});
 }

@@ -41,6 +41,9 @@ const Entry* find_entry(const Manifest& manifest, std::string_view path);
 std::uint64_t total_size(const Manifest& manifest);
 std::size_t count_files(const Manifest& manifest);  // links included
 
+// The paths of links whose targets are outside the tree.
+std::vector<std::string> links_leading_out(const Manifest& manifest);
+
 // Whether `path` stays inside a tree: not absolute, and no name in it is empty, "." or "..".
 bool is_safe_path(std::string_view path);
 

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/files.hpp"
@@ -14,6 +15,15 @@ bool is_cache(const fs::path& root, const std::string& folder) {
   return is_one_of(name_of(folder),
                    {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".ipynb_checkpoints"}) ||
          path_exists(root / folder / "pyvenv.cfg") || path_exists(root / folder / "conda-meta");
+}
+
+std::string without_numbers(const std::string& path) {
+  std::string shape;
+  for (const char c : path) {
+    const bool is_digit = c >= '0' && c <= '9';
+    if (!is_digit || !shape.ends_with('0')) shape += is_digit ? '0' : c;
+  }
+  return shape;
 }
 
 bool is_log(const std::string& path) {
@@ -69,15 +79,24 @@ Listing choose_results(const Manifest& current, const Manifest& baseline, const 
 
 Manifest superseded(const Manifest& mirrored, const Listing& listing) {
   if (!std::ranges::all_of(listing.busy, is_log)) return {};
-  Manifest arrivals = listing.entries;
-  std::erase_if(arrivals, [](const Entry& entry) { return !entry.is_file() || is_log(entry.path); });
-  const auto newest = std::ranges::max_element(arrivals, {}, &Entry::changed_ns);
-  Manifest gone;
-  for (const Entry& entry : mirrored) {
-    const bool listed = find_entry(listing.entries, entry.path) != nullptr ||
-                        std::ranges::find(listing.busy, entry.path) != listing.busy.end();
-    if (!listed && newest != arrivals.end() && newest->changed_ns > entry.changed_ns) gone.push_back(entry);
+  std::map<std::string, std::int64_t> newest_of_shape;
+  for (const Entry& entry : listing.entries) {
+    std::int64_t& newest = newest_of_shape[without_numbers(entry.path)];
+    newest = std::max(newest, entry.changed_ns);
   }
+  Manifest gone;
+  std::set<std::string_view> unfinished_folders;
+  for (const Entry& entry : mirrored) {
+    if (find_entry(listing.entries, entry.path) != nullptr || std::ranges::count(listing.busy, entry.path) > 0)
+      continue;
+    if (!entry.is_file() || newest_of_shape[without_numbers(entry.path)] > entry.changed_ns) {
+      gone.push_back(entry);
+    } else if (find_entry(listing.entries, parent_of(entry.path)) == nullptr) {
+      unfinished_folders.insert(parent_of(entry.path));
+    }
+  }
+  unfinished_folders.erase("");
+  std::erase_if(gone, [&](const Entry& entry) { return unfinished_folders.contains(parent_of(entry.path)); });
   return gone;
 }
 

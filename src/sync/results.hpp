@@ -23,8 +23,9 @@ Listing choose_results(const Manifest& current, const Manifest& baseline, const 
 // Whether `pattern` matches `path` or a folder above it. As in a shell, * stops at '/'; ** does not.
 bool matches_output(const std::string& pattern, std::string_view path);
 
-// What a mirror may delete of `mirrored` because the job did. A checkpoint goes only once a newer file has arrived
-// and nothing but logs is half written, so that at every moment one whole checkpoint is here.
+// What a mirror may delete of `mirrored` because the job did. A checkpoint goes only once a newer one, whose paths
+// differ only in their numbers, has arrived and nothing but logs is half written, so that at every moment one whole
+// checkpoint is here.
 Manifest superseded(const Manifest& mirrored, const Listing& listing);
 
 }  // namespace rrun

@@ -164,7 +164,15 @@ TEST(Mirror, DeletesACheckpointOnlyOnceItsSuccessorIsWhole) {
   const Entry successor{.path = "ckpt-2.pt", .changed_ns = 2};
   EXPECT_EQ(superseded({old}, {.entries = {successor}, .busy = {"train.log"}}), Manifest{old});
   EXPECT_EQ(superseded({old}, {.entries = {successor}, .busy = {"optimizer.pt"}}), Manifest{});
-  EXPECT_EQ(superseded({old}, {.entries = {{.path = "train.log", .changed_ns = 2}}}), Manifest{});
+  EXPECT_EQ(superseded({old}, {.entries = {{.path = "metrics.json", .changed_ns = 2}}}), Manifest{});
+}
+
+TEST(Mirror, KeepsAllOfACheckpointUntilAllOfTheNextIsThere) {
+  const Manifest old = {{.path = "step-9/model", .changed_ns = 1}, {.path = "step-9/optimizer", .changed_ns = 1}};
+  Listing listing{.entries = {{.path = "step-10/model", .changed_ns = 2}}};
+  EXPECT_EQ(superseded(old, listing), Manifest{});
+  listing.entries.push_back({.path = "step-10/optimizer", .changed_ns = 2});
+  EXPECT_EQ(superseded(old, listing), old);
 }
 
 TEST(IgnoreRules, AreCarriedIntoNestedRepositories) {
