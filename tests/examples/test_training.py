@@ -1,0 +1,142 @@
+"""The training examples, launched from their own folders, on CPU and offline. make_data.py describes the data."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import lab
+from e2e.harness import ROOT, Result, Rrun
+
+USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+TORCH = USER_CACHE / "rrun/torch"
+MODELS = os.environ.get("HF_HUB_CACHE") or Path(os.environ.get("HF_HOME") or USER_CACHE / "huggingface") / "hub"
+PATH = f"{TORCH}/bin:/usr/local/bin:/usr/bin:/bin"
+ENVIRONMENT = {"PATH": PATH, "HF_HUB_CACHE": str(MODELS), "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+
+pytestmark = pytest.mark.timeout(900)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    assert TORCH.is_dir(), "run tests/examples/prepare"
+    folder = tmp_path_factory.mktemp("data")
+    subprocess.run(["python3", Path(__file__).with_name("make_data.py"), folder], env=ENVIRONMENT, check=True)
+    return folder
+
+
+@pytest.fixture
+def rrun(tmp_path: Path, request: pytest.FixtureRequest) -> Iterator[Rrun]:
+    computer = Rrun(tmp_path, request.getfixturevalue("account") if "account" in request.fixturenames else None)
+    computer.env |= ENVIRONMENT
+    yield computer
+    computer.die()
+    shutil.rmtree(tmp_path)  # Checkpoints are too large to leave to pytest, which keeps three runs.
+
+
+def copy_example(rrun: Rrun, name: str, data: Path) -> None:
+    leftovers = shutil.ignore_patterns("output", "node-*", "rrun-results")
+    shutil.copytree(ROOT / "examples" / name, rrun.project, ignore=leftovers, dirs_exist_ok=True)
+    shutil.copytree(data / name, rrun.project / "data")
+
+
+def launch(rrun: Rrun, *options: str, status: int = 0, **params: object) -> Result:
+    flags = [f"--params={name.replace('_', '-')}={value}" for name, value in {"dataset": "data", **params}.items()]
+    process = rrun.start("launch", "--wait-cleanup", *options, *flags)
+    stdout, stderr = process.communicate()  # The harness's own time limit is too short for training.
+    result = Result(process.returncode, stdout, stderr)
+    assert result.status == status, result.err[-4000:]
+    return result
+
+
+def metrics(rrun: Rrun) -> dict[str, Any]:
+    """Of the last run. They are printed for docs/examples.md: see them with pytest -s."""
+    (file,) = Path(rrun.show()["results"]).glob("output/**/metrics.json")
+    print(found := json.loads(file.read_text()))
+    return found
+
+
+def tear(file: Path) -> None:
+    os.truncate(file, file.stat().st_size // 2)
+
+
+def test_mnist_on_two_ranks_ends_with_equal_weights_and_the_accuracy_of_one(rrun: Rrun, data: Path) -> None:
+    copy_example(rrun, "mnist", data)
+    launch(rrun, epochs=10)
+    one = metrics(rrun)
+    launch(rrun, "--launcher", "mpi", "--procs", "2", epochs=10)
+    two = metrics(rrun)
+
+    first, second = two["weights_sha256_by_rank"]
+    assert first == second
+    assert one["accuracy"] > 0.93
+    # Two standard errors of an accuracy of 96% on 454 images.
+    assert two["accuracy"] == pytest.approx(one["accuracy"], abs=0.018)
+
+
+def test_mnist_passes_over_a_torn_checkpoint_and_ends_with_the_same_weights(rrun: Rrun, data: Path) -> None:
+    copy_example(rrun, "mnist", data)
+    options = ("--results", ".", "--launcher", "torchrun", "--procs", "2")
+    launch(rrun, *options, epochs=3)
+    unbroken = metrics(rrun)
+    tear(rrun.project / "output/checkpoint-0003.pt")
+    (rrun.project / "output/metrics.json").unlink()
+
+    log = launch(rrun, *options, epochs=3).out
+    assert "resuming from output/checkpoint-0002.pt" in log
+    assert [line.split()[1] for line in log.splitlines() if line.startswith("epoch")] == ["3/3"]
+    assert metrics(rrun) == unbroken
+
+
+def test_pretrained_distilbert_learns_to_judge_reviews(rrun: Rrun, data: Path) -> None:
+    copy_example(rrun, "text-classification", data)
+    launch(rrun, "--output", "**/*.json", max_length=8, batch_size=16, max_steps=16, log_steps=4)
+
+    result = metrics(rrun)
+    assert result["training_loss_by_step"]["16"] < result["training_loss_by_step"]["4"] * 0.6
+    assert result["accuracy"] > 0.9
+    assert result["f1"] > 0.9
+    assert json.loads(rrun.results()["output/imdb/model/config.json"])["id2label"] == {"0": "bad", "1": "good"}
+
+
+def test_pretrained_vit_learns_to_tell_three_digits_apart(rrun: Rrun, data: Path) -> None:
+    copy_example(rrun, "image-classification", data)
+    launch(rrun, "--output", "**/*.json", batch_size=3, max_steps=12, log_steps=3, learning_rate=1e-4)
+
+    result = metrics(rrun)
+    assert result["training_loss_by_step"]["12"] < result["training_loss_by_step"]["3"] * 0.6
+    assert result["loss"] < math.log(3) * 0.6  # that of guessing
+
+
+def test_trainer_on_two_nodes_passes_over_a_torn_checkpoint(rrun: Rrun, account: lab.Account, data: Path) -> None:
+    copy_example(rrun, "text-classification", data)
+    shutil.copytree(data / "tiny-model", rrun.project / "tiny")
+    account.share_folder(TORCH)
+    options = (
+        *("--on", "m6i.large", "--nodes", "2", "--launcher", "torchrun", "--results", ".", "--image", "lab/python"),
+        *(f"--docker-arg=--volume={TORCH}:{TORCH}:ro", f"--docker-arg=--env={PATH=!s}", "--env", "HF_HUB_OFFLINE"),
+    )
+    params = {"model": "tiny", "max_length": 8, "batch_size": 8, "max_steps": 8, "save_steps": 4, "log_steps": 2}
+    launch(rrun, *options, **params)
+    unbroken = metrics(rrun)
+    assert unbroken["loss"] == pytest.approx(math.log(2), abs=0.02)  # that of guessing, and not once for each rank
+    tear(rrun.project / "output/imdb/checkpoint-8/model.safetensors")
+    (rrun.project / "output/imdb/metrics.json").unlink()
+
+    assert "[node 0] resuming from output/imdb/checkpoint-4" in launch(rrun, *options, **params).out
+    resumed = metrics(rrun)
+    assert resumed["training_loss_by_step"] == pytest.approx(unbroken["training_loss_by_step"], abs=0.01)
+    weights = "output/imdb/checkpoint-8/model.safetensors"
+    assert (rrun.project / weights).read_bytes() == (rrun.project / "node-1" / weights).read_bytes()
+
+
+def test_a_push_without_a_token_is_refused_before_training(rrun: Rrun, data: Path) -> None:
+    copy_example(rrun, "text-classification", data)
+    assert "launch with --secret HF_TOKEN" in launch(rrun, status=2, push_to_hub="someone/reviews").err
+    assert rrun.results() == {}
