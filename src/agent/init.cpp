@@ -125,7 +125,7 @@ int init(const RunFolder& folder) {
   const bool has_ranks = !tree.status() && start.variables.contains(rank_variables::kLauncher);
   if (has_ranks) try_open_file(folder.stopping(), O_WRONLY | O_CREAT);
   tree.end(tree.status() ? std::min<Seconds>(start.grace, 5s) : start.grace,
-           has_ranks ? processes_with_variable(rank_mark(start.variables.at("RRUN_RUN_ID"))) : std::vector<pid_t>());
+           has_ranks ? processes_with_variable(rank_mark(start.variables.at("RRUN_JOB"))) : std::vector<pid_t>());
   verdict::write(folder, shut_down ? verdict::kShutDown : tree.status().value_or(128 + SIGKILL));
   reclaim_files(folder);
   return 0;

@@ -94,6 +94,7 @@ class Keeper {
     complaints_pipe_ = std::move(complaints.read_end);
     wire::Channel to_init(Fd(), std::move(orders.write_end));
     try {
+      start_.variables[split_assignment(folder_.process_mark()).name] = folder_.run_id();
       to_init.send(start_);
     } catch (const wire::LinkLost&) {
       // It has failed already, and says why on stderr.
@@ -221,7 +222,7 @@ void notice_dead_keeper(const RunFolder& folder) {
 
 void kill_remains(const RunFolder& folder, bool in_container) {
   if (const auto docker = in_container ? Docker::find() : std::nullopt) docker->remove_container(folder);
-  signal_all(processes_with_variable("RRUN_RUN_ID=" + folder.run_id()), SIGKILL);
+  signal_all(processes_with_variable(folder.process_mark()), SIGKILL);
   if (verdict::read(folder) == verdict::kRunning) verdict::write(folder, verdict::kShutDown);
 }
 

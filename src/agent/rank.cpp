@@ -38,7 +38,7 @@ Command command_of_rank(Variables variables) {
   for (const char* name : kDeviceVariables) {
     if (auto saved = variables.extract(saved_name(name))) variables[name] = saved.mapped();
   }
-  variables[kMark] = variables["RRUN_RUN_ID"];
+  variables[kMark] = variables["RRUN_JOB"];
   const Words words = shell_split(variables.extract(kCommand).mapped());
   const fs::path folder = variables["PWD"] = variables.extract(kFolder).mapped();
   return {words, folder, variables};

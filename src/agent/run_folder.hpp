@@ -12,6 +12,7 @@ struct RunFolder {
   fs::path root;
 
   [[nodiscard]] std::string run_id() const { return root.filename(); }
+  [[nodiscard]] std::string process_mark() const { return "RRUN_JOB=" + run_id(); }  // in all processes of the job
   [[nodiscard]] std::string container() const { return "rrun-" + run_id(); }
 
   [[nodiscard]] fs::path board() const { return root / "board"; }

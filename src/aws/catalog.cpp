@@ -83,7 +83,8 @@ std::optional<InstanceType> find_instance_type(Client& client, const std::string
   if (item == items.end()) return std::nullopt;
   InstanceType type{.name = name,
                     .vcpus = item->number("vCpuInfo/defaultVCpus"),
-                    .network_cards = std::max(1, item->number("networkInfo/maximumNetworkCards"))};
+                    .network_cards = std::max(1, item->number("networkInfo/maximumNetworkCards")),
+                    .has_efa = to_lower(item->text("networkInfo/efaSupported")) == "true"};
   for (const Xml& architecture : item->items("processorInfo/supportedArchitectures")) {
     if (type.architecture.empty() || type.architecture == "i386") type.architecture = architecture.content;
   }

@@ -21,6 +21,7 @@ struct InstanceType {
   std::string architecture;  // x86_64 or arm64
   int vcpus = 0;
   int network_cards = 1;
+  bool has_efa = false;
   std::string manufacturer;  // of the accelerators; empty if there are none
   std::string device_name;
   int devices = 0;

@@ -15,6 +15,7 @@ Instance read_instance(const Xml& item) {
                     .architecture = item.text("architecture"),
                     .address = item.text("ipAddress"),
                     .started_at = parse_iso8601(item.text("launchTime")),
+                    .launch_index = item.number("amiLaunchIndex"),
                     .tags = read_tags(item)};
   for (const Xml& mapping : item.items("blockDeviceMapping")) {
     if (instance.volume.empty() || mapping.text("deviceName") == item.text("rootDeviceName")) {
@@ -55,10 +56,10 @@ std::vector<Instance> find_instances(Client& client, const Filters& filters) {
   return describe_instances(client, with_filters(filters));
 }
 
-std::string run_instance(Client& client, const LaunchOrder& order) {
+Words run_instances(Client& client, const LaunchOrder& order) {
   Params params = {{"ClientToken", order.token},
-                   {"MinCount", "1"},
-                   {"MaxCount", "1"},
+                   {"MinCount", std::to_string(order.count)},
+                   {"MaxCount", std::to_string(order.count)},
                    {"InstanceType", order.type},
                    {"ImageId", order.ami},
                    {"InstanceInitiatedShutdownBehavior", "terminate"},
@@ -76,7 +77,16 @@ std::string run_instance(Client& client, const LaunchOrder& order) {
                    {"NetworkInterface.1.DeleteOnTermination", "true"}};
   if (order.no_cpu_surcharge) params["CreditSpecification.CpuCredits"] = "standard";
   add_tags(params, {"instance", "volume", "network-interface"}, order.tags);
-  return client.ec2("RunInstances", params, {"InvalidGroup.NotFound"}).text("instancesSet/item/instanceId");
+  if (!order.placement_group.empty()) params["Placement.GroupName"] = order.placement_group;
+  if (order.with_efa)
+    params["NetworkInterface.1.InterfaceType"] = "efa";  // only one: with more, AWS gives no public address
+  std::vector<Xml> items =
+      client.ec2("RunInstances", params, {"InvalidGroup.NotFound", "InvalidPlacementGroup.Unknown"})
+          .items("instancesSet");
+  std::ranges::stable_sort(items, {}, [](const Xml& item) { return item.number("amiLaunchIndex"); });
+  Words ids;
+  for (const Xml& item : items) ids.push_back(item.text("instanceId"));
+  return ids;
 }
 
 void stop_on_power_off(Client& client, const std::string& id) {

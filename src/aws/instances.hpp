@@ -21,6 +21,7 @@ struct Instance {
   std::string address;
   std::string volume;
   std::optional<Instant> started_at;
+  int launch_index = 0;          // among those that one call launched
   bool is_tied_to_type = false;  // by a Marketplace product, EFA or a placement group
   std::vector<SecurityGroup> groups;
   Tags tags;
@@ -43,10 +44,13 @@ struct LaunchOrder {
   std::string user_data;
   Tags tags;
   bool no_cpu_surcharge = false;  // a T type then slows down when it is busy, instead of costing more
+  int count = 1;                  // all of them, or none
+  std::string placement_group;
+  bool with_efa = false;
 };
 
-// Returns the id. The instance terminates when it powers off.
-std::string run_instance(Client& client, const LaunchOrder& order);
+// Returns the ids by launch index. The instances terminate when they power off.
+Words run_instances(Client& client, const LaunchOrder& order);
 
 // Makes a power-off stop the instance instead, and reads that back.
 void stop_on_power_off(Client& client, const std::string& id);

@@ -102,6 +102,19 @@ void revoke_ssh(Client& client, const std::string& group, const std::string& cid
   change_ssh_rule(client, "RevokeSecurityGroupIngress", group, cidr, "InvalidPermission.NotFound");
 }
 
+void open_group_to_itself(Client& client, const std::string& group) {
+  for (const char* action : {"AuthorizeSecurityGroupIngress", "AuthorizeSecurityGroupEgress"}) {
+    try {
+      client.ec2(
+          action,
+          {{"GroupId", group}, {"IpPermissions.1.IpProtocol", "-1"}, {"IpPermissions.1.Groups.1.GroupId", group}},
+          {"InvalidGroup.NotFound"});
+    } catch (const Failure& failure) {
+      if (failure.code() != "InvalidPermission.Duplicate") throw;
+    }
+  }
+}
+
 Deletion delete_group(Client& client, const std::string& group) try {
   client.ec2("DeleteSecurityGroup", {{"GroupId", group}});
   return Deletion::kDeleted;

@@ -37,6 +37,9 @@ std::string create_group(Client& client, const std::string& name, const std::str
 void allow_ssh(Client& client, const std::string& group, const std::string& cidr);
 void revoke_ssh(Client& client, const std::string& group, const std::string& cidr);
 
+// All traffic from and to its own members. EFA needs both rules, whatever else the group allows.
+void open_group_to_itself(Client& client, const std::string& group);
+
 enum class Deletion { kDeleted, kNotFound, kInUse };
 Deletion delete_group(Client& client, const std::string& group);
 

@@ -62,6 +62,10 @@ const std::vector<CommandSpec>& all_commands() {
        Flags{{"--prune-logs", "AGE", "Also delete the local logs of runs that ended more than AGE ago"}} + kPlace +
            kJson,
        gc_command},
+      {"doctor", "", "Run the checks that come before a job, on this computer or SSH hosts",
+       Flags{{"--file", "FILE", "Job file (default: ./rrun.yaml if it exists)", "-f"}} +
+           option_flags({"on", "remote_dir", "image", "runtime_args", "devices", "launcher", "procs"}) + kJson,
+       doctor_command, true},
       {"init", "", "Write an rrun.yaml to start from", kJson, init_command},
       {"completion", "SHELL", "Print the completion script for bash, zsh or fish", {}, completion_command},
       {"schema", "", "Print the JSON Schema of rrun.yaml", {}, schema_command},

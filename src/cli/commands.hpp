@@ -7,6 +7,7 @@ namespace rrun::cli {
 
 // Each in a file of its own
 int launch_command(Context& context);
+int doctor_command(Context& context);
 int init_command(Context& context);
 int completion_command(Context& context);
 int schema_command(Context& context);

@@ -6,7 +6,7 @@
 namespace rrun::cli {
 
 void publish_state(Context& context, const RunRecord& run) {
-  const RunView view = RunView::of(context.ledger(), run);
+  const RunView view = RunView::of(context.ledger(), run.id);
   context.display().settle();
   context.write_event(run_event(run.life.stage >= Stage::kReleased ? "finished" : "detached", view));
   if (context.wants_json()) print(run_json(view));
@@ -28,7 +28,11 @@ int see_through(Context& context, Follower& follower, bool wait_cleanup, const C
   } else if (run.life.error) {
     display.error(run.life.error.message, run.life.error.cure);
   }
-  for (const std::string& line : summary_lines(RunView::of(context.ledger(), run))) display.note(line);
+  if (run.failed_rank)
+    display.warn(fmt::format("Rank {} was the first to fail, with status {}", *run.failed_rank,
+                             run.life.job_exit_code.value_or(0)));
+  for (const Problem& found : run.diagnosis) display.warn(fmt::format("{}\n{}", found.message, found.cure));
+  for (const std::string& line : summary_lines(RunView::of(context.ledger(), run.id))) display.note(line);
   if (wait_cleanup) run = follower.follow_to_the_very_end(checkpoint);
   publish_state(context, run);
   return exit_code(run.life).value_or(kExitFailure);

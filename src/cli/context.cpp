@@ -9,6 +9,7 @@
 #include "base/units.hpp"
 #include "cli/json_views.hpp"
 #include "job/target.hpp"
+#include "ledger/nodes.hpp"
 #include "run/housekeeping.hpp"
 
 namespace rrun::cli {
@@ -29,7 +30,7 @@ Ledger& Context::ledger() {
 }
 
 RunRecord Context::named_run() {
-  if (auto run = ledger().find_run(invocation_.operand)) return *run;
+  if (auto run = ledger().find_run(invocation_.operand)) return combine_nodes(ledger().nodes(run->id));
   Words names;
   for (const RunRecord& run : ledger().runs()) names.push_back(run.job.name);
   throw Error(names.empty() && invocation_.operand == "last" ? "there are no runs yet"
@@ -79,10 +80,10 @@ void Context::remind_of_parked_machines() try {
   for (const RunRecord& run : ledger_->unsettled_runs()) {
     const MachineRecord machine = ledger_->machine(run.machine_id);
     if (run.life.parked && is_ec2(run.job.on)) {
-      display_.warn(
-          fmt::format("Run {0} is parked with its results, and its disk costs {1} a day. "
-                      "`rrun fetch {0}` collects them; `rrun down {0}` deletes them.",
-                      run.id, format_usd(machine.plan.disk_hourly() * 24)));
+      display_.warn(fmt::format(
+          "Run {0} is parked with its results, and its disk costs {1} a day. "
+          "`rrun fetch {0}` collects them; `rrun down {0}` deletes them.",
+          ledger_->has_run(run.visible_id()) ? run.visible_id() : run.id, format_usd(machine.plan.disk_hourly() * 24)));
     } else if (run.needs_credentials && run.life.stage < Stage::kCollected) {
       display_.warn(fmt::format(
           "Run {0} is out of touch, and may have parked. With fresh AWS credentials: rrun attach {0}", run.id));

@@ -77,7 +77,10 @@ void Display::settle() {
   erase_status();
 }
 
-void Display::show(const Event& event) {
+// Nodes start side by side, so only the first one's phases are drawn while they last.
+void Display::show(Event event) {
+  if (event.node > 0 && is_one_of(event.type, {"begin", "progress"})) return;
+  if (event.node) event.message = fmt::format("node {}: {}", *event.node, event.message);
   if (event.type == "warning") return warn(event.message);
   if (quiet_) return;
   if (event.type == "progress") {
@@ -85,7 +88,7 @@ void Display::show(const Event& event) {
   } else if (event.type == "note") {
     note(event.message);
   } else if (event.type == "end") {
-    phase_.reset();
+    if (event.node.value_or(0) == 0) phase_.reset();
     line("✓", Colour::kGreen, "",
          fmt::format("{} {}", event.message, painted(Colour::kDim, "in " + format_duration(event.seconds))));
   } else if (event.phase == "run") {

@@ -18,7 +18,7 @@ class Display {
 
   void set_quiet(bool quiet) { quiet_ = quiet; }
 
-  void show(const Event& event);
+  void show(Event event);
   void tick();
   void job_output(int fd, std::string_view bytes, const Checkpoint& checkpoint);
 

@@ -37,6 +37,8 @@ Object run_object(const RunView& view) {
   const RunRecord& run = view.run;
   const Durations took = durations(run.life, now());
   const Problem& problem = view.problem();
+  Object diagnosis = Object::array();
+  for (const Problem& found : run.diagnosis) diagnosis.push_back({{"cause", found.message}, {"cure", found.cure}});
   return {{"id", run.id},
           {"name", run.job.name},
           {"state", state_name(run.life)},
@@ -44,6 +46,9 @@ Object run_object(const RunView& view) {
           {"job_exit_code", run.life.job_exit_code},
           {"error", or_null(problem.message)},
           {"cure", or_null(problem.cure)},
+          {"failed_rank", run.failed_rank},
+          {"diagnosis", diagnosis},
+          {"nodes", run.job.nodes},
           {"seconds",
            {{"startup", seconds(took.startup)},
             {"execution", seconds(took.execution)},
@@ -77,6 +82,7 @@ Object plan_object(const LaunchPlan& plan) {
           {"on", job.on},
           {"command", describe_command(job)},
           {"image", or_null(expected_image(plan))},
+          {"nodes", job.nodes},
           {"instance", instance_object(plan.machine)},
           {"hourly_usd", dollars(plan.budget ? plan.machine.plan.hourly_usd() : 0.0)},
           {"worst_cost_usd", dollars(plan.budget ? plan.budget->worst_cost : 0.0)},
@@ -131,6 +137,18 @@ std::string sweep_json(const Sweep& sweep) {
 
 std::string logs_json(const std::string& run_id, const std::string& stdout_text, const std::string& stderr_text) {
   return document({{"id", run_id}, {"stdout", stdout_text}, {"stderr", stderr_text}});
+}
+
+std::string checks_json(const std::vector<std::pair<std::string, Check>>& checks_by_host) {
+  Object array = Object::array();
+  for (const auto& [host, check] : checks_by_host) {
+    array.push_back({{"on", host},
+                     {"name", check.name},
+                     {"passed", check.passed},
+                     {"finding", check.finding},
+                     {"cure", or_null(check.cure)}});
+  }
+  return document(array);
 }
 
 std::string path_json(const std::string& path) { return document({{"path", path}}); }

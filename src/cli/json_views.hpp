@@ -10,6 +10,7 @@
 #include "cli/views.hpp"
 #include "run/housekeeping.hpp"
 #include "run/launch.hpp"
+#include "run/preflight.hpp"
 
 namespace rrun::cli {
 
@@ -19,6 +20,7 @@ std::string plan_json(const LaunchPlan& plan);
 std::string machines_json(const std::vector<MachineView>& machines);
 std::string sweep_json(const Sweep& sweep);
 std::string logs_json(const std::string& run_id, const std::string& stdout_text, const std::string& stderr_text);
+std::string checks_json(const std::vector<std::pair<std::string, Check>>& checks_by_host);
 std::string path_json(const std::string& path);
 
 // The lines that a command adds to the supervisor's events: `type` is created, detached or finished.

@@ -5,47 +5,16 @@
 #include "cli/commands.hpp"
 #include "cli/conclusion.hpp"
 #include "cli/json_views.hpp"
+#include "cli/settings.hpp"
 #include "cli/text_views.hpp"
-#include "job/job_file.hpp"
 #include "job/request.hpp"
-#include "job/text_file.hpp"
+#include "ledger/nodes.hpp"
 #include "run/housekeeping.hpp"
 #include "run/launch.hpp"
 #include "run/requests.hpp"
 
 namespace rrun::cli {
 namespace {
-
-// The job file, then the overlay, then the flags.
-Settings gather_settings(const Invocation& invocation) {
-  const fs::path here = fs::current_path();
-  std::string file = invocation.value("--file");
-  if (file.empty() && path_exists(kDefaultJobFile)) file = kDefaultJobFile;
-  if (file.empty() && path_exists("rrun.yml")) {
-    throw Error("there is an rrun.yml here, but the job file is called rrun.yaml", "Rename it, or give -f rrun.yml.");
-  }
-  Settings settings;
-  if (!file.empty()) {
-    std::error_code unreadable;
-    const fs::path folder = fs::is_regular_file(file, unreadable) ? resolve_path(file, here).parent_path() : here;
-    settings = parse_job_file(read_text_file(file), printable(file), folder);
-  }
-  if (const std::string overlay = invocation.value("--overlay"); !overlay.empty()) {
-    const std::string text = read_text_file(overlay);
-    // The program that was to write it may have died, and the job would run without its limits.
-    if (text.empty()) throw Error("the overlay is empty", "Write {} for one that changes nothing.");
-    for (const Setting& setting : parse_job_file(text, printable(overlay), here)) {
-      settings.push_back({setting.key, setting.value, setting.key == kScriptKey ? "command" : setting.key, here});
-    }
-  }
-  for (const auto& [flag, value] : invocation.flags) {
-    const std::string key = replace_all(flag.substr(2), "-", "_");
-    if (find_option(key) != nullptr) settings.push_back({key, value, flag, here});
-  }
-  for (const std::string& word : invocation.job_command)
-    settings.push_back({std::string(kCommandKey), word, "the command", here});
-  return settings;
-}
 
 int show_plan(Context& context, const LaunchPlan& plan) {
   context.write_event(plan_event(plan));
@@ -57,14 +26,15 @@ int show_plan(Context& context, const LaunchPlan& plan) {
 // The first Ctrl-C cancels, and goes on following. The second leaves the rest to the supervisor.
 class CancelOnInterrupt {
  public:
-  CancelOnInterrupt(Display& display, RunFiles files) : display_(display), files_(std::move(files)) {}
+  CancelOnInterrupt(Display& display, Home home, Words run_ids)
+      : display_(display), home_(std::move(home)), run_ids_(std::move(run_ids)) {}
 
   void operator()() {
     display_.tick();
     if (interruptions() == 0) return;
     if (!cancelled_at_) {
       cancelled_at_ = now();
-      request_cancel(files_);
+      request_cancel(home_, run_ids_);
       display_.note("Cancelling. Press Ctrl-C again to let that finish in the background");
     }
     // `timeout` and some wrappers deliver one signal twice.
@@ -79,7 +49,8 @@ class CancelOnInterrupt {
 
  private:
   Display& display_;
-  RunFiles files_;
+  Home home_;
+  Words run_ids_;
   std::optional<Instant> cancelled_at_;
   int seen_ = 0;
 };
@@ -114,9 +85,11 @@ int launch_command(Context& context) {
 
   Ledger& ledger = context.ledger();
   std::vector<SupervisorProcess> clean_ups = start_unfinished_clean_ups(ledger);
-  CancelOnInterrupt interrupts(display, ledger.home().run(plan.run.id));
+  Words run_ids;
+  for (int node = 0; node < plan.run.job.nodes; ++node) run_ids.push_back(node_run_id(plan.run.id, node));
+  CancelOnInterrupt interrupts(display, ledger.home(), run_ids);
   Follower follower(
-      ledger, plan.run.id,
+      ledger, run_ids,
       context.audience(request.detach ? Context::Shows::kEvents : Context::Shows::kEverything, std::ref(interrupts)));
   follower.take_over(launch(ledger, plan, context.checkpoint()), plan.payload);
   context.write_event(run_event("created", {plan.run, plan.machine, true}));

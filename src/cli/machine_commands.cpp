@@ -58,7 +58,8 @@ Doomed choose_doomed(Context& context) {
     throw Error("`rrun down` needs either a machine or --all", "`rrun machines` lists them.");
   Ledger& ledger = context.ledger();
   const auto known = find_run_or_instance(ledger, reference);
-  if (known && (known->life.stage != Stage::kSettled || !reference.starts_with("i-"))) return {.runs = {*known}};
+  if (known && (known->life.stage != Stage::kSettled || !reference.starts_with("i-")))
+    return {.runs = ledger.nodes(known->id)};
   Doomed doomed{.discovery = discover_with_ledger(ledger, context.search_scope(), context.checkpoint())};
   if (all) {
     doomed.runs = runs_with_instances(ledger);
@@ -69,7 +70,7 @@ Doomed choose_doomed(Context& context) {
   } else if (known && untracked_instances(ledger, doomed.discovery).empty()) {
     doomed.runs = {*known};
   } else {
-    doomed.strays = {pick_instance(doomed.discovery, reference)};
+    doomed.strays = pick_instances(doomed.discovery, reference);
   }
   return doomed;
 }
@@ -98,7 +99,7 @@ int machines_command(Context& context) {
   for (const RunRecord& run : runs_with_instances(ledger)) {
     MachineRecord machine = ledger.machine(run.machine_id);
     for (const FoundInstance& found : discovery.instances) {  // AWS may know more than the ledger
-      if (found.tag(kRunTag) != run.id) continue;
+      if (found.run_id() != run.id) continue;
       machine.instance.id = found.instance.id;
       machine.instance.type = found.instance.type;
       machine.instance.state = found.instance.state;
@@ -130,8 +131,7 @@ int down_command(Context& context) {
 
   int status = report_problems(context, doomed.discovery);
   status |= for_each_reporting(context, doomed.strays, [&](const FoundInstance& found) {
-    doomed.runs.push_back(
-        ledger.run(adopt(ledger, found, default_results_folder(found.tag(kRunTag)), context.checkpoint())));
+    doomed.runs.push_back(ledger.run(adopt(ledger, found, context.checkpoint())));
   });
   Words discarded;
   status |= for_each_reporting(context, doomed.runs, [&](const RunRecord& run) {
@@ -142,8 +142,8 @@ int down_command(Context& context) {
   const auto supervisors = start_unfinished_clean_ups(ledger);  // all at once
   std::vector<RunView> ended;
   status |= for_each_reporting(context, discarded, [&](const std::string& id) {
-    Follower follower(ledger, id);
-    RunRecord run = follower.follow_to(Stage::kReleased, context.checkpoint());
+    Follower follower(ledger, {id});
+    const RunRecord run = follower.follow_to(Stage::kReleased, context.checkpoint());
     const MachineRecord machine = ledger.machine(run.machine_id);
     if (machine.holds_run) {
       throw Error(
@@ -153,8 +153,8 @@ int down_command(Context& context) {
     const std::string& instance = machine.instance.id;
     context.display().note(instance.empty() ? fmt::format("Run {} is ended", id)
                                             : fmt::format("Terminated {} of run {}", instance, id));
-    if (context.invocation().is_on("--wait-cleanup")) run = follower.follow_to_the_very_end(context.checkpoint());
-    ended.push_back(RunView::of(ledger, run));
+    if (context.invocation().is_on("--wait-cleanup")) follower.follow_to_the_very_end(context.checkpoint());
+    ended.push_back(RunView::of(ledger, id));
   });
   if (doomed.runs.empty() && status == 0) context.display().note("No machines " + where_searched(doomed.discovery));
   if (context.wants_json()) print(runs_json(ended));

@@ -5,6 +5,7 @@
 #include "cli/conclusion.hpp"
 #include "cli/text_views.hpp"
 #include "job/target.hpp"
+#include "ledger/nodes.hpp"
 #include "provider/ownership.hpp"
 #include "run/housekeeping.hpp"
 #include "run/launch.hpp"
@@ -16,7 +17,7 @@ namespace {
 using Shows = Context::Shows;
 
 Follower follower_for(Context& context, const std::string& run_id, Shows shows) {
-  Follower follower(context.ledger(), run_id, context.audience(shows, context.checkpoint()));
+  Follower follower(context.ledger(), context.ledger().node_ids(run_id), context.audience(shows, context.checkpoint()));
   if (shows == Shows::kEvents) follower.skip_past_events();
   return follower;
 }
@@ -32,21 +33,25 @@ int follow_to_end(Context& context, Follower& follower) try {
 // The run that the operand names, which may have been launched from another computer.
 RunRecord run_to_fetch(Context& context) {
   const std::string& reference = context.invocation().operand;
-  const auto known = find_run_or_instance(context.ledger(), reference);
+  auto known = find_run_or_instance(context.ledger(), reference);
+  if (known) known = combine_nodes(context.ledger().nodes(known->id));
   const bool was_given_up =
       known && known->life.results_lost && known->life.stage == Stage::kSettled && is_ec2(known->job.on);
   if (known && !was_given_up) return *known;
   const Discovery discovery = discover_with_ledger(context.ledger(), context.search_scope(), context.checkpoint());
   const auto is_still_there = [&](const FoundInstance& each) { return each.tag(kRunTag) == known->id; };
   if (known && std::ranges::none_of(untracked_instances(context.ledger(), discovery), is_still_there)) return *known;
-  const FoundInstance found = pick_instance(discovery, known ? known->id : reference);
-  if (!is_one_of(found.instance.state, {"stopping", "stopped"})) {
-    throw Error(fmt::format("instance {} is still {}, and only the computer that started it has its key",
-                            found.instance.id, found.instance.state),
-                "It parks when its job is over: fetch it then.");
+  const std::vector<FoundInstance> nodes = pick_instances(discovery, known ? known->id : reference);
+  for (const FoundInstance& found : nodes) {
+    if (!is_one_of(found.instance.state, {"stopping", "stopped"})) {
+      throw Error(fmt::format("instance {} is still {}, and only the computer that started it has its key",
+                              found.instance.id, found.instance.state),
+                  "It parks when its job is over: fetch it then.");
+    }
   }
-  const fs::path results = default_results_folder(found.tag(kRunTag));
-  return context.ledger().run(adopt(context.ledger(), found, results, context.checkpoint()));
+  Words ids;
+  for (const FoundInstance& found : nodes) ids.push_back(adopt(context.ledger(), found, context.checkpoint()));
+  return combine_nodes(context.ledger().nodes(known ? known->id : ids.front()));
 }
 
 RunRecord redirect_results(Context& context, const RunRecord& run) {
@@ -58,7 +63,10 @@ RunRecord redirect_results(Context& context, const RunRecord& run) {
   }
   if (run.life.stage < Stage::kCollected) check_results_folder(folder);
   if (folder == run.job.results) return run;
-  return context.ledger().update_run(run.id, [&](RunRecord& changed) { changed.job.results = folder; });
+  for (const std::string& id : context.ledger().node_ids(run.id)) {
+    context.ledger().update_run(id, [&](RunRecord& node) { node.job.results = results_of_node(folder, node.node); });
+  }
+  return run;
 }
 
 void throw_if_set(const Problem& problem) {
@@ -83,7 +91,7 @@ int cancel_command(Context& context) {
   Follower follower = follower_for(context, run.id, Shows::kEvents);
   if (run.life.stage < Stage::kEnded) {
     if (!is_supervised(context.ledger().home().run(run.id))) refuse_other_account(context.ledger(), run.id);
-    request_cancel(context.ledger().home().run(run.id));
+    request_cancel(context.ledger().home(), context.ledger().node_ids(run.id));
   } else {
     context.display().note("The job had already ended");
   }
@@ -99,7 +107,8 @@ int fetch_command(Context& context) {
     return 0;
   }
   Follower follower = follower_for(context, run.id, Shows::kEvents);
-  const int request = run.life.stage < Stage::kEnded ? request_fetch(context.ledger(), run.id) : 0;
+  const int request =
+      run.life.stage < Stage::kEnded ? request_fetch(context.ledger(), context.ledger().node_ids(run.id)) : 0;
   const auto is_answered = [request](const RunRecord& seen) {
     return seen.life.stage >= Stage::kCollected ||
            (seen.life.stage == Stage::kRunning && seen.fetch.answered >= request);
@@ -125,7 +134,7 @@ int extend_command(Context& context) {
   }
   const std::string id = context.named_run().id;
   Follower follower = follower_for(context, id, Shows::kEvents);
-  const int request = request_extension(context.ledger(), id, extension);
+  const int request = request_extension(context.ledger(), context.ledger().node_ids(id), extension);
   const auto is_answered = [request](const RunRecord& seen) {
     return seen.extend.answered >= request || seen.life.stage > Stage::kRunning;
   };

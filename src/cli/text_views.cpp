@@ -32,8 +32,9 @@ Words instance_lines(const LaunchPlan& launch) {
   const std::string devices = plan.devices > 0 ? fmt::format(" ({} x {})", plan.devices, plan.device_name) : "";
   const std::string price =
       plan.compute_hourly_usd ? fmt::format("${:.6g}/h", *plan.compute_hourly_usd) : "price unknown";
-  return {fmt::format("{}{} in {}: {}, plus {}/h for a {}G disk and the address", plan.type, devices, plan.region,
-                      price, format_usd(plan.disk_hourly() + kAddressHourlyUsd), plan.disk_gib),
+  return {fmt::format("{}{}{} in {}: {}, plus {}/h for a {}G disk and the address",
+                      plan.nodes > 1 ? fmt::format("Each of {} nodes is a ", plan.nodes) : "", plan.type, devices,
+                      plan.region, price, format_usd(plan.disk_hourly() + kAddressHourlyUsd), plan.disk_gib),
           budget_line(launch.run.job, launch.budget.value()),
           fmt::format("Extra: data transfer out of AWS, and {} a day for the disk if it parks",
                       format_usd(plan.disk_hourly() * 24))};
@@ -141,7 +142,10 @@ std::string run_details(const RunView& view) {
       {"Exit status", exit_code ? std::to_string(*exit_code) : ""},
       {"Error", replace_all(view.problem().message, "\n", " ")},
       {"What to do", view.problem().cure},
+      {"Failed rank", run.failed_rank ? std::to_string(*run.failed_rank) : ""},
+      {"Diagnosis", run.diagnosis.empty() ? "" : run.diagnosis.front().message + " " + run.diagnosis.front().cure},
       {"On", run.job.on},
+      {"Nodes", run.job.nodes > 1 ? std::to_string(run.job.nodes) : ""},
       {"Instance",
        instance.id.empty() ? "" : fmt::format("{} in {}, {}", instance.id, view.machine.plan.region, instance.state)},
       {"Image", run.image},

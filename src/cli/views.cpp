@@ -3,14 +3,29 @@
 #include <algorithm>
 #include <map>
 
-#include "run/job_setting.hpp"
+#include "ledger/nodes.hpp"
+#include "run/preflight.hpp"
 
 namespace rrun::cli {
+namespace {
 
-RunView RunView::of(Ledger& ledger, RunRecord run) {
-  MachineRecord machine = ledger.machine(run.machine_id);
-  const bool supervised = run.life.stage != Stage::kSettled && is_supervised(ledger.home().run(run.id));
-  return {std::move(run), std::move(machine), supervised};
+constexpr const char* kUnknownImage = "one that fits the driver";
+
+}  // namespace
+
+RunView RunView::of(Ledger& ledger, const std::string& run_id) {
+  const std::vector<RunRecord> nodes = ledger.nodes(run_id);
+  RunView view;
+  view.run = combine_nodes(nodes);
+  view.machine = ledger.machine(view.run.machine_id);
+  for (const RunRecord& node : nodes) {
+    view.supervised =
+        view.supervised || (node.life.stage != Stage::kSettled && is_supervised(ledger.home().run(node.id)));
+    if (node.id == run_id) continue;
+    for (const Charge& charge : ledger.machine(node.machine_id).bill.charges)
+      view.machine.bill.charges.push_back(charge);
+  }
+  return view;
 }
 
 std::optional<int> RunView::exit_code() const {
@@ -25,7 +40,7 @@ std::string RunView::command() const {
 MachineView MachineView::of(const RunRecord& run, const MachineRecord& machine, bool in_ledger) {
   const InstanceState& instance = machine.instance;
   return {instance.id,
-          run.id,
+          run.visible_id(),
           run.job.name,
           instance.type,
           machine.plan.region,
@@ -55,9 +70,10 @@ std::vector<std::pair<std::string, std::uint64_t>> largest_paths(const Manifest&
 }
 
 std::string expected_image(const LaunchPlan& plan) try {
-  return choose_image(plan.run.job, plan.machine.plan, devices_of(plan.machine.plan, {})).image;
+  if (plan.run.job.image == "auto" && !plan.budget) return kUnknownImage;
+  return choose_image(plan.run.job, inventory_of(plan.machine.plan, {}), plan.machine.plan.architecture).image;
 } catch (const Error&) {
-  return "one that fits the driver";
+  return kUnknownImage;
 }
 
 }  // namespace rrun::cli

@@ -17,7 +17,8 @@ struct RunView {
   MachineRecord machine;
   bool supervised = false;
 
-  static RunView of(Ledger& ledger, RunRecord run);
+  // Of all its nodes together: the machine is the lead's, with the bills of all.
+  static RunView of(Ledger& ledger, const std::string& run_id);
 
   [[nodiscard]] std::optional<double> cost() const { return machine.bill.total(now()); }
   [[nodiscard]] const Problem& problem() const { return run.trouble ? run.trouble : run.life.error; }

@@ -1,5 +1,7 @@
 #include "ledger/ledger.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "ledger/record_codec.hpp"
@@ -11,9 +13,10 @@ namespace {
 Words migrations() {
   return {R"(
     CREATE TABLE runs (
-      number INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, name BLOB NOT NULL,
+      number INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, name BLOB NOT NULL, lead BLOB NOT NULL,
       settled INTEGER NOT NULL DEFAULT 0, record BLOB NOT NULL);
     CREATE INDEX unsettled_runs ON runs (number) WHERE settled = 0;
+    CREATE INDEX nodes_of_runs ON runs (lead);
     CREATE TABLE machines (id BLOB PRIMARY KEY, record BLOB NOT NULL);)"};
 }
 
@@ -28,10 +31,15 @@ fs::path prepare(const Home& home) {
 
 Ledger::Ledger(Home home) : home_(std::move(home)), database_(prepare(home_), migrations()) {}
 
-void Ledger::add(const RunRecord& run, const MachineRecord& machine) {
+void Ledger::add(const std::vector<RunRecord>& runs, const std::vector<MachineRecord>& machines) {
   database_.transaction([&] {
-    database_.query("INSERT INTO runs (id, name, record) VALUES (?, ?, ?)", {run.id, run.job.name, encode_record(run)});
-    database_.query("INSERT INTO machines (id, record) VALUES (?, ?)", {machine.id, encode_record(machine)});
+    for (const RunRecord& run : runs) {
+      database_.query("INSERT INTO runs (id, name, lead, record) VALUES (?, ?, ?, ?)",
+                      {run.id, run.job.name, run.visible_id(), encode_record(run)});
+    }
+    for (const MachineRecord& machine : machines) {
+      database_.query("INSERT INTO machines (id, record) VALUES (?, ?)", {machine.id, encode_record(machine)});
+    }
   });
 }
 
@@ -57,13 +65,27 @@ bool Ledger::has_run(const std::string& id) {
   return !database_.query("SELECT 1 FROM runs WHERE id = ?", {id}).empty();
 }
 
+std::vector<RunRecord> Ledger::nodes(const std::string& id) {
+  std::vector<RunRecord> found = select_runs("WHERE id = ?1 OR lead = ?1", {id});
+  std::ranges::sort(found, {}, &RunRecord::node);
+  return found.empty() ? std::vector{run(id)} : found;
+}
+
+Words Ledger::node_ids(const std::string& id) {
+  Words ids;
+  for (const RunRecord& node : nodes(id)) ids.push_back(node.id);
+  return ids;
+}
+
 std::optional<RunRecord> Ledger::find_run(const std::string& reference) {
   if (reference.empty()) return std::nullopt;
-  auto found = reference == "last"
-                   ? select_runs("ORDER BY number DESC LIMIT 1")
-                   : select_runs("WHERE id = ?1 OR name = ?1 ORDER BY id = ?1 DESC, number DESC LIMIT 1", {reference});
+  auto found =
+      reference == "last"
+          ? select_runs("WHERE lead = id ORDER BY number DESC LIMIT 1")
+          : select_runs("WHERE id = ?1 OR (name = ?1 AND lead = id) ORDER BY id = ?1 DESC, number DESC LIMIT 1",
+                        {reference});
   if (found.empty() && reference != "last")
-    found = select_runs("WHERE substr(id, 1, length(?1)) = ?1 LIMIT 2", {reference});
+    found = select_runs("WHERE substr(id, 1, length(?1)) = ?1 AND lead = id LIMIT 2", {reference});
   if (found.size() > 1) {
     throw Error(
         fmt::format("{} fits more than one run, such as {} and {}", in_quotes(reference), found[0].id, found[1].id),
@@ -72,7 +94,9 @@ std::optional<RunRecord> Ledger::find_run(const std::string& reference) {
   return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
 }
 
-std::vector<RunRecord> Ledger::runs() { return select_runs("ORDER BY number"); }
+std::vector<RunRecord> Ledger::runs() {
+  return select_runs("WHERE lead = id OR lead NOT IN (SELECT id FROM runs) ORDER BY number");
+}
 
 std::vector<RunRecord> Ledger::unsettled_runs() { return select_runs("WHERE settled = 0 ORDER BY number"); }
 

@@ -18,16 +18,20 @@ class Ledger {
 
   [[nodiscard]] const Home& home() const { return home_; }
 
-  void add(const RunRecord& run, const MachineRecord& machine);
+  void add(const std::vector<RunRecord>& runs, const std::vector<MachineRecord>& machines);
 
   RunRecord run(const std::string& id);
   MachineRecord machine(const std::string& id);
   bool has_run(const std::string& id);
 
+  // All nodes of a lead, itself first. For a further node, just that one.
+  std::vector<RunRecord> nodes(const std::string& id);
+  Words node_ids(const std::string& id);
+
   // `reference` is an id, `last`, a name (of its newest run) or the start of one id.
   std::optional<RunRecord> find_run(const std::string& reference);
 
-  // Oldest first.
+  // Oldest first. The first lists no further nodes, the second does.
   std::vector<RunRecord> runs();
   std::vector<RunRecord> unsettled_runs();
 

@@ -7,22 +7,26 @@ namespace rrun {
 RRUN_FIELDS(Limits, max_time, max_cost)
 RRUN_FIELDS(AwsOptions, region, profile, ami, ssh_user, disk_gib, subnet, security_group, ssh_cidr, tags)
 RRUN_FIELDS(Job, command, script, params, on, name, source, excludes, outputs, results, mirror, image, docker_args,
-            runtime_args, setup, remote_dir, env, env_file, secrets, limits, boot_timeout, hold, grace, aws, had_tokens)
+            runtime_args, setup, remote_dir, env, env_file, secrets, limits, boot_timeout, hold, grace, aws, had_tokens,
+            devices, all_devices, launcher, procs, nodes)
 RRUN_FIELDS(Problem, message, cure)
 RRUN_FIELDS(Lifecycle, stage, outcome, job_exit_code, error, parked, results_lost, created_at, started_at, ended_at,
             released_at)
+RRUN_FIELDS(MeetingPlace, address, ports, procs)
 RRUN_FIELDS(Request, asked, answered, problem)
 RRUN_FIELDS(RunRecord, id, job, life, machine_id, attempts, start_failed, image, upload_bytes, result_files,
-            result_bytes, busy_files, trouble, fetch, extend, extend_disk_gib, limits_before_extend, needs_credentials)
+            result_bytes, busy_files, trouble, fetch, extend, extend_disk_gib, limits_before_extend, needs_credentials,
+            failed_rank, rank_failed_at, diagnosis, lead_id, node, group_key, meeting_place, stopped_by_other_node)
 
 RRUN_FIELDS(Charge, kind, hourly_usd, from, to, end_unseen)
 RRUN_FIELDS(Bill, charges, power_off_by)
 RRUN_FIELDS(InstancePlan, region, profile, account, owner, type, architecture, vcpus, network_cards, vendor,
             device_name, devices, ami, ami_name, ssh_user, root_device, disk_gib, vpc, subnets, owns_group, cidr,
-            cidr_follows_caller, compute_hourly_usd, disk_usd_per_gib_month, cpu_surcharge_hourly_usd)
+            cidr_follows_caller, compute_hourly_usd, disk_usd_per_gib_month, cpu_surcharge_hourly_usd, nodes,
+            has_placement_group, has_efa)
 RRUN_FIELDS(InstanceState, group_asked_at, group, group_ready, zones_refused, launch_asked_at, id, state, type, address,
-            volume, restarted)
-RRUN_FIELDS(MachineRecord, id, run_id, target, remote_dir, holds_run, plan, instance, bill)
+            volume, restarted, placement_asked, batch)
+RRUN_FIELDS(MachineRecord, id, run_id, target, remote_dir, holds_run, plan, instance, bill, lead_id, node)
 
 std::string encode_record(const RunRecord& run) { return to_cbor(run); }
 std::string encode_record(const MachineRecord& machine) { return to_cbor(machine); }

@@ -21,7 +21,16 @@ struct Request {
   [[nodiscard]] bool is_pending() const { return answered < asked; }
 };
 
+// What a node that is ready to start tells the others.
+struct MeetingPlace {
+  std::string address;
+  std::vector<int> ports;
+  int procs = 1;
+};
+
 struct RunRecord {
+  [[nodiscard]] const std::string& visible_id() const { return lead_id.empty() ? id : lead_id; }
+
   std::string id;
   Job job;  // without tokens
   Lifecycle life;
@@ -39,6 +48,17 @@ struct RunRecord {
   std::optional<int> extend_disk_gib;
   Limits limits_before_extend;
   bool needs_credentials = false;  // the supervisor reaches neither the machine nor, with its own credentials, AWS
+
+  std::optional<int> failed_rank;
+  std::optional<Instant> rank_failed_at;
+  std::vector<Problem> diagnosis;
+
+  // See nodes.hpp.
+  std::string lead_id;  // empty for the lead itself
+  int node = 0;
+  std::string group_key;
+  std::optional<MeetingPlace> meeting_place;
+  bool stopped_by_other_node = false;
 };
 
 // What will be asked of EC2, all looked up before anything is created.
@@ -68,6 +88,10 @@ struct InstancePlan {
   std::string cidr;
   bool cidr_follows_caller = true;
 
+  int nodes = 1;
+  bool has_placement_group = false;
+  bool has_efa = false;
+
   std::optional<double> compute_hourly_usd;
   double disk_usd_per_gib_month = kDefaultDiskUsdPerGibMonth;
   double cpu_surcharge_hourly_usd = 0;  // the most that a T type adds for a busy processor
@@ -78,9 +102,10 @@ struct InstancePlan {
   [[nodiscard]] std::optional<double> hourly_usd() const {
     return compute_hourly_usd ? std::optional(*compute_hourly_usd + disk_hourly() + kAddressHourlyUsd) : std::nullopt;
   }
+  // For all nodes together, so that one budget divides a cap among them.
   [[nodiscard]] std::optional<double> worst_hourly_usd() const {
     const auto usual = hourly_usd();
-    return usual ? std::optional(*usual + cpu_surcharge_hourly_usd) : std::nullopt;
+    return usual ? std::optional(nodes * (*usual + cpu_surcharge_hourly_usd)) : std::nullopt;
   }
 };
 
@@ -97,6 +122,8 @@ struct InstanceState {
   std::string address;
   std::string volume;
   bool restarted = false;  // to collect from it, which is outside the budget
+  bool placement_asked = false;
+  Words batch;  // the ids of all nodes' instances
 };
 
 struct MachineRecord {
@@ -108,6 +135,8 @@ struct MachineRecord {
   InstancePlan plan;
   InstanceState instance;
   Bill bill;
+  std::string lead_id;  // of the machine that launched this one and named what they share; empty for that one
+  int node = 0;
 };
 
 }  // namespace rrun

@@ -5,6 +5,9 @@
 
 #include "accel/vendor.hpp"
 #include "aws/catalog.hpp"
+#include "aws/placement.hpp"
+#include "base/units.hpp"
+#include "ledger/nodes.hpp"
 #include "provider/ownership.hpp"
 
 namespace rrun {
@@ -29,6 +32,9 @@ Discovery search(const Place& place, const Checkpoint& checkpoint) try {
   }
   for (const aws::SecurityGroup& group : aws::find_groups(client, ours)) {
     if (is_ours(group.tags, place)) found.groups.push_back({place, group});
+  }
+  for (const auto& [name, tags] : aws::find_placement_groups(client, ours)) {
+    if (is_ours(tags, place)) found.groups.push_back({place, {name, name, "", tags}, true});
   }
   return found;
 } catch (const Error& error) {
@@ -57,6 +63,8 @@ void extend(std::vector<T>& all, const std::vector<T>& more) {
 }
 
 }  // namespace
+
+std::string FoundInstance::run_id() const { return node_run_id(tag(kRunTag), instance.launch_index); }
 
 Discovery discover(const SearchScope& scope, const Checkpoint& checkpoint) try {
   std::vector<std::future<Discovery>> searches;
@@ -116,19 +124,26 @@ Adoption reconstruct(const FoundInstance& found, const Checkpoint& checkpoint) {
   const bool parked = is_one_of(instance.state, {"stopping", "stopped"});
   if (parked) machine.bill.close_unseen(now());
   // The machine knows the rest, and whether the job ever started.
-  const RunRecord run{.id = machine.run_id,
-                      .job = {.on = instance.type, .name = found.tag(kNameTag)},
-                      .life = {.stage = Stage::kStarting, .parked = parked, .created_at = created_at},
-                      .machine_id = machine.id};
-  return {run, machine};
+  RunRecord run{.id = machine.run_id,
+                .job = {.on = instance.type, .name = found.tag(kNameTag)},
+                .life = {.stage = Stage::kStarting, .parked = parked, .created_at = created_at},
+                .machine_id = machine.id};
+  run.job.nodes = machine.plan.nodes = static_cast<int>(parse_number(found.tag(kNodesTag)).value_or(1));
+  machine.instance.placement_asked = machine.plan.nodes > 1;
+  if (instance.launch_index == 0) return {run, machine};
+  machine.lead_id = machine.id;
+  machine.node = instance.launch_index;
+  machine.id = machine.run_id = found.run_id();
+  return {further_node(run, instance.launch_index), machine};
 }
 
 void delete_orphan_group(const FoundGroup& found, const Checkpoint& checkpoint) {
   aws::Client client(options_for(found.place, checkpoint));
   Backoff backoff(500ms, 4s);
-  for (const Instant give_up_at = now() + 5min; aws::delete_group(client, found.group.id) == aws::Deletion::kInUse;) {
+  const auto try_deleting = found.is_placement_group ? aws::delete_placement_group : aws::delete_group;
+  for (const Instant give_up_at = now() + 5min; try_deleting(client, found.group.id) == aws::Deletion::kInUse;) {
     if (now() > give_up_at) {
-      throw Error(fmt::format("security group {} in {} is still in use", found.group.id, found.place.region),
+      throw Error(fmt::format("{} {} in {} is still in use", found.kind(), found.group.id, found.place.region),
                   "It costs nothing.");
     }
     pause(backoff.next(), checkpoint);

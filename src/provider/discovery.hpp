@@ -29,6 +29,9 @@ struct FoundInstance {
   Place place;
   aws::Instance instance;
 
+  // Of its own node; the tag names the lead.
+  [[nodiscard]] std::string run_id() const;
+
   [[nodiscard]] std::string tag(const std::string& key) const {
     return instance.tags.contains(key) ? instance.tags.at(key) : "";
   }
@@ -37,6 +40,9 @@ struct FoundInstance {
 struct FoundGroup {
   Place place;
   aws::SecurityGroup group;
+  bool is_placement_group = false;  // then its id is its name
+
+  [[nodiscard]] std::string kind() const { return is_placement_group ? "placement group" : "security group"; }
 };
 
 struct Discovery {

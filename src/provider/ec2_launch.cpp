@@ -17,13 +17,17 @@ constexpr const char* kUserDataFile = "user-data";
 }  // namespace
 
 void Ec2Provider::acquire() {
-  if (instance_.id.empty()) {
+  if (instance_.id.empty() && !machine_.lead_id.empty()) {
+    // If the lead gives up, so does the checkpoint.
+    while (!take_instance_from_lead()) pause(kCheckpointInterval, context_.checkpoint);
+  } else if (instance_.id.empty()) {
     ensure_keys(key_folder());
     ensure_group();
     if (plan_.owns_group && !instance_.group_ready) {
       aws::allow_ssh(client(), instance_.group, plan_.cidr);
       update([](MachineRecord& machine) { machine.instance.group_ready = true; });
     }
+    prepare_cluster();
     launch();
   }
   wait_until_running();
@@ -34,7 +38,7 @@ void Ec2Provider::ensure_group() {
   aws::Client& ec2 = client();
   if (!instance_.group_asked_at) update([](MachineRecord& machine) { machine.instance.group_asked_at = now(); });
   try {
-    const std::string group = aws::create_group(ec2, group_name(machine_.id), plan_.vpc,
+    const std::string group = aws::create_group(ec2, group_name(shared_id()), plan_.vpc,
                                                 tags_for(context_.ledger.run(context_.run_id), machine_));
     update([&](MachineRecord& machine) { machine.instance.group = group; });
   } catch (const aws::Failure& failure) {
@@ -72,19 +76,22 @@ void Ec2Provider::launch() {
 }
 
 void Ec2Provider::send_launch() {
-  std::string id;
+  Words batch;
   try {
-    id = aws::run_instance(client(),
-                           {.token = fmt::format("rrun-{}-{}", machine_.id, instance_.zones_refused),
-                            .type = plan_.type,
-                            .ami = plan_.ami,
-                            .root_device = plan_.root_device,
-                            .disk_gib = plan_.disk_gib,
-                            .subnet = plan_.subnets.at(instance_.zones_refused),
-                            .group = instance_.group,
-                            .user_data = read_file(key_folder() / kUserDataFile, kMiB),
-                            .tags = tags_for(context_.ledger.run(context_.run_id), machine_),
-                            .no_cpu_surcharge = is_burstable(plan_.type) && plan_.cpu_surcharge_hourly_usd == 0});
+    batch = aws::run_instances(client(),
+                               {.token = fmt::format("rrun-{}-{}", machine_.id, instance_.zones_refused),
+                                .type = plan_.type,
+                                .ami = plan_.ami,
+                                .root_device = plan_.root_device,
+                                .disk_gib = plan_.disk_gib,
+                                .subnet = plan_.subnets.at(instance_.zones_refused),
+                                .group = instance_.group,
+                                .user_data = read_file(key_folder() / kUserDataFile, kMiB),
+                                .tags = tags_for(context_.ledger.run(context_.run_id), machine_),
+                                .no_cpu_surcharge = is_burstable(plan_.type) && plan_.cpu_surcharge_hourly_usd == 0,
+                                .count = plan_.nodes,
+                                .placement_group = plan_.has_placement_group ? group_name(machine_.id) : "",
+                                .with_efa = plan_.has_efa});
   } catch (const aws::Failure& failure) {
     if (failure.is_refusal() && failure.code() != "IdempotentParameterMismatch") {
       update([](MachineRecord& machine) {
@@ -94,13 +101,14 @@ void Ec2Provider::send_launch() {
     }
     throw;
   }
-  record_launch(id);
+  record_launch(batch);
 }
 
-void Ec2Provider::record_launch(const std::string& id) {
+void Ec2Provider::record_launch(const Words& batch) {
   update([&](MachineRecord& machine) {
     const Instant asked_at = machine.instance.launch_asked_at.value_or(now());
-    machine.instance.id = id;
+    machine.instance.batch = batch;
+    machine.instance.id = batch.at(static_cast<std::size_t>(machine.node));
     machine.instance.type = machine.plan.type;
     machine.instance.state = "pending";
     machine.bill.open(Charge::Kind::kCompute, machine.plan.compute_hourly_usd, asked_at);
@@ -115,7 +123,7 @@ void Ec2Provider::explain_refusal(const aws::Failure& failure) const {
     throw Error(
         fmt::format(
             "the on-demand vCPU quota \"{}\" ({}) in {} is too low for {}, which needs {} vCPUs (VcpuLimitExceeded)",
-            quota.name, quota.code, plan_.region, plan_.type, plan_.vcpus),
+            quota.name, quota.code, plan_.region, plan_.type, plan_.vcpus * plan_.nodes),
         fmt::format(
             "Ask for that many on top of those in use: aws service-quotas request-service-quota-increase --region {} "
             "--service-code ec2 --quota-code {} --desired-value N",

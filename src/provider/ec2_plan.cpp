@@ -25,7 +25,8 @@ constexpr double kSurchargePerVcpuHour = 0.05;
 }
 
 const Vendor& vendor_of(const aws::InstanceType& type, const Job& job) {
-  if (const Vendor* vendor = vendor_by_manufacturer(type.manufacturer)) return *vendor;
+  const Vendor* vendor = vendor_by_manufacturer(type.manufacturer);
+  if (vendor != nullptr && (!vendor->ami.owners.empty() || !job.aws.ami.empty())) return *vendor;
   if (!job.aws.ami.empty()) return vendor_by_id("none");
   throw Error(
       fmt::format("{} has {} {} devices, for which rrun knows no AMI", type.name, type.manufacturer, type.device_name),
@@ -150,6 +151,13 @@ InstancePlan plan_instance(const Job& job, const Checkpoint& checkpoint) {
                     .devices = type->devices,
                     .owns_group = owns_group,
                     .cidr_follows_caller = owns_group && job.aws.ssh_cidr.empty()};
+  if (job.devices > type->devices) {
+    throw Error(fmt::format("--devices {} is more than the {} of {}", *job.devices, type->devices, type->name),
+                "Lower it, or choose a larger type.");
+  }
+  plan.nodes = job.nodes;
+  plan.has_placement_group = job.nodes > 1 && !is_burstable(plan.type);  // which excludes T types
+  plan.has_efa = job.nodes > 1 && type->has_efa;
   set_image(plan, choose_image(client, job, *type, vendor.ami), job.aws);
   place(plan, subnets.get(), offering_zones);
   plan.cidr = cidr.get();

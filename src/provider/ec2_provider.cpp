@@ -36,7 +36,7 @@ void Ec2Provider::update(const std::function<void(MachineRecord&)>& change) {
   context_.ledger.update_machine(machine_.id, [this](MachineRecord& stored) { stored = machine_; });
 }
 
-fs::path Ec2Provider::key_folder() const { return context_.ledger.home().machine(machine_.id); }
+fs::path Ec2Provider::key_folder() const { return context_.ledger.home().machine(shared_id()); }
 
 // A booting instance drops packets, and short fresh tries find sshd sooner than TCP's own backoff does.
 // Every third try is patient, for slow links.

@@ -9,7 +9,7 @@
 namespace rrun {
 
 // One EC2 instance with its security group. Defined by topic: ec2_provider.cpp (looking), ec2_launch.cpp,
-// ec2_parking.cpp and ec2_release.cpp.
+// ec2_nodes.cpp, ec2_parking.cpp and ec2_release.cpp.
 class Ec2Provider : public Provider {
  public:
   Ec2Provider(ProviderContext context, MachineRecord machine);
@@ -45,14 +45,23 @@ class Ec2Provider : public Provider {
   void ensure_group();
   void launch();
   void send_launch();
-  void record_launch(const std::string& id);
+  void record_launch(const Words& batch);
   [[noreturn]] void explain_refusal(const aws::Failure& failure) const;
+
+  [[nodiscard]] const std::string& shared_id() const {
+    return machine_.lead_id.empty() ? machine_.id : machine_.lead_id;
+  }
+  void prepare_cluster();
+  bool take_instance_from_lead();
+  void adopt_shared_resources();
+  bool is_needed_by_other_nodes();
 
   std::optional<std::string> cheaper_type(const aws::Instance& instance);
   void start_as(const std::string& type, const aws::Instance& instance);
 
   void settle_unclear_launch();
   void terminate();
+  void delete_once_unused(const std::string& what, const std::function<aws::Deletion()>& try_deleting);
 
   ProviderContext context_;
   MachineRecord machine_;

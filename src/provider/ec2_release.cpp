@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "aws/placement.hpp"
 #include "base/files.hpp"
 #include "provider/ec2_provider.hpp"
 #include "provider/ownership.hpp"
@@ -10,7 +13,11 @@ constexpr Seconds kGroupConsistencyWindow = 30s;
 }  // namespace
 
 void Ec2Provider::release() try {
-  if (instance_.id.empty() && instance_.launch_asked_at) settle_unclear_launch();
+  if (instance_.id.empty() && !machine_.lead_id.empty()) {
+    take_instance_from_lead();
+  } else if (instance_.id.empty() && instance_.launch_asked_at) {
+    settle_unclear_launch();
+  }
   if (!instance_.id.empty() && !is_one_of(instance_.state, {"shutting-down", "terminated"})) terminate();
 } catch (const WrongAccount&) {
   throw;
@@ -27,8 +34,12 @@ void Ec2Provider::release() try {
 
 // An empty search proves nothing while AWS may hide a new instance. The same request again gives a definite answer.
 void Ec2Provider::settle_unclear_launch() {
-  const auto found = aws::find_instances(client(), {{fmt::format("tag:{}", kMachineTag), {machine_.id}}});
-  if (!found.empty()) return record_launch(found.front().id);
+  auto found = aws::find_instances(client(), {{fmt::format("tag:{}", kMachineTag), {machine_.id}}});
+  std::ranges::stable_sort(found, {}, &aws::Instance::launch_index);
+  Words batch;
+  for (const aws::Instance& instance : found) batch.push_back(instance.id);
+  if (!batch.empty() && (batch.size() >= static_cast<std::size_t>(plan_.nodes) || !may_be_hidden()))
+    return record_launch(batch);
   if (!may_be_hidden()) return;
   try {
     send_launch();
@@ -50,7 +61,22 @@ void Ec2Provider::terminate() {
   }
 }
 
+void Ec2Provider::delete_once_unused(const std::string& what, const std::function<aws::Deletion()>& try_deleting) {
+  Backoff backoff(500ms, 4s);
+  for (const Instant give_up_at = now() + 20min;; pause(backoff.next(), context_.checkpoint)) {
+    const aws::Deletion result = try_deleting();
+    const bool may_be_new =
+        !instance_.group_ready && now() < instance_.group_asked_at.value_or(Instant()) + kGroupConsistencyWindow;
+    if (result == aws::Deletion::kDeleted || (result == aws::Deletion::kNotFound && !may_be_new)) return;
+    if (now() > give_up_at)
+      throw Error(fmt::format("{} in {} is still in use", what, plan_.region),
+                  "It costs nothing. `rrun gc` tries again.");
+  }
+}
+
 void Ec2Provider::clean_up() {
+  if (is_needed_by_other_nodes()) return;
+  adopt_shared_resources();
   if (plan_.owns_group && instance_.group.empty() && instance_.group_asked_at) {
     try {
       ensure_group();  // as with a launch, asking again is the one way to a definite answer
@@ -58,17 +84,12 @@ void Ec2Provider::clean_up() {
       if (!failure.is_refusal()) throw;
     }
   }
-  Backoff backoff(500ms, 4s);
-  for (const Instant give_up_at = now() + 20min; plan_.owns_group && !instance_.group.empty();
-       pause(backoff.next(), context_.checkpoint)) {
-    const aws::Deletion result = aws::delete_group(client(), instance_.group);
-    const bool may_be_new =
-        !instance_.group_ready && now() < instance_.group_asked_at.value_or(Instant()) + kGroupConsistencyWindow;
-    if (result == aws::Deletion::kDeleted || (result == aws::Deletion::kNotFound && !may_be_new)) break;
-    if (now() > give_up_at) {
-      throw Error(fmt::format("security group {} in {} is still in use", instance_.group, plan_.region),
-                  "It costs nothing. `rrun gc` tries again.");
-    }
+  if (plan_.owns_group && !instance_.group.empty()) {
+    delete_once_unused("security group " + instance_.group,
+                       [this] { return aws::delete_group(client(), instance_.group); });
+  }
+  if (const std::string name = group_name(shared_id()); instance_.placement_asked) {
+    delete_once_unused("placement group " + name, [&] { return aws::delete_placement_group(client(), name); });
   }
   remove_tree(key_folder());
 }

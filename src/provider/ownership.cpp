@@ -16,8 +16,9 @@ std::string owner_of(const aws::Identity& identity) {
 aws::Tags tags_for(const RunRecord& run, const MachineRecord& machine) {
   aws::Tags tags = {{"Name", "rrun " + run.job.name},
                     {kOwnerTag, machine.plan.owner},
-                    {kRunTag, run.id},
-                    {kMachineTag, machine.id},
+                    {kRunTag, run.visible_id()},
+                    {kMachineTag, machine.lead_id.empty() ? machine.id : machine.lead_id},
+                    {kNodesTag, std::to_string(machine.plan.nodes)},
                     {kNameTag, run.job.name},
                     {kUserTag, machine.plan.ssh_user},
                     {kCreatedTag, to_iso8601(run.life.created_at)}};

@@ -15,6 +15,7 @@ inline constexpr const char* kRunTag = "rrun:run";
 inline constexpr const char* kMachineTag = "rrun:machine";
 inline constexpr const char* kNameTag = "rrun:name";
 inline constexpr const char* kUserTag = "rrun:ssh-user";
+inline constexpr const char* kNodesTag = "rrun:nodes";
 inline constexpr const char* kCreatedTag = "rrun:created";
 
 // Until this long after its creation, AWS may deny that a resource exists.
@@ -25,6 +26,7 @@ std::string owner_of(const aws::Identity& identity);
 
 aws::Tags tags_for(const RunRecord& run, const MachineRecord& machine);
 
+// Of the security group and of the placement group.
 inline std::string group_name(const std::string& machine_id) { return "rrun-" + machine_id; }
 
 }  // namespace rrun

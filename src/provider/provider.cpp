@@ -21,12 +21,8 @@ class HostProvider : public Provider {
 std::unique_ptr<Provider> make_provider(const ProviderContext& context) {
   const MachineRecord machine = context.ledger.machine(context.ledger.run(context.run_id).machine_id);
   const Target target = parse_target(machine.target);
-  switch (target.kind) {
-    case Target::Kind::kLocal: return std::make_unique<HostProvider>(local_transport(machine.remote_dir));
-    case Target::Kind::kSsh: return std::make_unique<HostProvider>(ssh_transport(target, machine.remote_dir));
-    case Target::Kind::kEc2: break;
-  }
-  return std::make_unique<Ec2Provider>(context, machine);
+  if (target.kind == Target::Kind::kEc2) return std::make_unique<Ec2Provider>(context, machine);
+  return std::make_unique<HostProvider>(host_transport(target, machine.remote_dir));
 }
 
 }  // namespace rrun

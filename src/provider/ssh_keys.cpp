@@ -24,8 +24,10 @@ void generate_key(const fs::path& folder, const std::string& name) {
 }  // namespace
 
 InstanceKeys ensure_keys(const fs::path& folder) {
+  make_private_folder(folder);
+  Fd lock;  // the nodes of a run share their keys
+  while (!(lock = file_lock::try_acquire(folder / "lock"))) pause(20ms);
   if (!path_exists(folder / kKnownHostsFile)) {  // written last, so it stands for a whole set
-    make_private_folder(folder);
     generate_key(folder, kClientKeyFile);
     generate_key(folder, kHostKeyFile);
     write_file_atomically(folder / kKnownHostsFile,

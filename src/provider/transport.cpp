@@ -14,9 +14,8 @@ Words ssh_with(const Words& options) {
 
 }  // namespace
 
-Transport local_transport(const std::string& remote_dir) { return {{{"/bin/sh"}}, remote_dir}; }
-
-Transport ssh_transport(const Target& target, const std::string& remote_dir) {
+Transport host_transport(const Target& target, const std::string& remote_dir) {
+  if (target.kind == Target::Kind::kLocal) return {{{"/bin/sh"}}, remote_dir};
   // What a configuration sets up for interactive logins would take the place of our command, or fail on a second one.
   Words words =
       ssh_with({"ConnectTimeout=20", "RemoteCommand=none", "ClearAllForwardings=yes", "PermitLocalCommand=no"});

@@ -15,10 +15,8 @@ struct Transport {
   std::string remote_dir;  // absolute, or relative to the home folder there
 };
 
-Transport local_transport(const std::string& remote_dir);
-
-// The user's SSH configuration applies, host key checks included.
-Transport ssh_transport(const Target& target, const std::string& remote_dir);
+// To this computer or an SSH host. The user's SSH configuration applies, host key checks included.
+Transport host_transport(const Target& target, const std::string& remote_dir);
 
 // No SSH configuration applies: only the keys in `key_folder` (see ssh_keys.hpp).
 Transport instance_transport(const fs::path& key_folder, const std::string& user, const std::string& address,

@@ -137,7 +137,7 @@ void Connection::give_up_if_hopeless(const Outage& outage) {
   const Job& job = session_.job();
   if (!was_connected_ && !session_.provider().is_rented()) {
     throw Error(
-        fmt::format("cannot connect to {}: {}", job.on, outage.last_words),
+        fmt::format("cannot connect to {}: {}", session_.machine().target, outage.last_words),
         "Check that ssh reaches it without asking anything: its host key must be known, and your key in an agent "
         "or in ~/.ssh/config.");
   }

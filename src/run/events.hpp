@@ -25,6 +25,8 @@ struct Event {
   // How much output came before, so that both can be shown in order.
   std::uint64_t stdout_bytes = 0;
   std::uint64_t stderr_bytes = 0;
+
+  std::optional<int> node;  // set by the reader, if the run has several
 };
 
 std::optional<Event> parse_event(std::string_view line);

@@ -1,9 +1,8 @@
 #include "run/follower.hpp"
 
-#include <fcntl.h>
-
 #include "base/files.hpp"
 #include "base/units.hpp"
+#include "ledger/nodes.hpp"
 
 namespace rrun {
 namespace {
@@ -21,87 +20,85 @@ Error stalled(const RunRecord& run, const Problem& problem) {
 
 }  // namespace
 
-Follower::Follower(Ledger& ledger, std::string run_id, Audience audience)
-    : ledger_(ledger), run_id_(std::move(run_id)), files_(ledger.home().run(run_id_)), audience_(std::move(audience)) {}
-
-void Follower::take_over(SupervisorProcess supervisor, Payload payload) {
-  supervisor_.emplace(std::move(supervisor));
-  payload_ = std::move(payload);
-  has_seen_attempt_ = true;
+Follower::Follower(Ledger& ledger, const Words& run_ids, Audience audience)
+    : ledger_(ledger), audience_(std::move(audience)) {
+  for (const std::string& id : run_ids) {
+    const RunFiles files = ledger.home().run(id);
+    const auto label = run_ids.size() > 1 ? std::optional(static_cast<int>(nodes_.size())) : std::nullopt;
+    nodes_.push_back({id, files, NodeTail(files, label)});
+  }
 }
 
-void Follower::skip_past_events() { events_offset_ = size_or_zero(files_.events()); }
+RunRecord Follower::run() { return look(); }
 
-void Follower::deliver_output(std::uint64_t stdout_bytes, std::uint64_t stderr_bytes) {
-  const auto deliver = [this](Stream stream, const fs::path& path, std::uint64_t& offset, std::uint64_t end) {
-    const Fd file = audience_.output && offset < end ? try_open_file(path, O_RDONLY) : Fd();
-    while (file && offset < end) {
-      const std::string bytes = read_at(file.get(), offset, std::min(end - offset, kMiB));
-      if (bytes.empty()) return;
-      offset += bytes.size();
-      audience_.output(stream, bytes);
-    }
-  };
-  deliver(Stream::kStdout, files_.stdout_log(), stdout_offset_, stdout_bytes);
-  deliver(Stream::kStderr, files_.stderr_log(), stderr_offset_, stderr_bytes);
+// In this order, and before the output is read: a supervisor writes output, then the ledger, and then ends.
+RunRecord Follower::look() {
+  std::vector<RunRecord> runs;
+  for (Node& node : nodes_) {
+    node.is_supervised = is_supervised(node.files);
+    runs.push_back(node.run = ledger_.run(node.id));
+  }
+  return combine_nodes(runs);
+}
+
+void Follower::take_over(std::vector<SupervisorProcess> supervisors, Payload payload) {
+  auto supervisor = supervisors.begin();
+  for (Node& node : nodes_) {
+    node.supervisor.emplace(std::move(*supervisor++));
+    node.has_seen_attempt = true;
+  }
+  payload_ = std::move(payload);
+}
+
+void Follower::skip_past_events() {
+  for (Node& node : nodes_) node.tail.skip_past_events();
 }
 
 void Follower::catch_up() {
-  // Measured before the events are read, so that no output overtakes an event that came before it.
-  const std::uint64_t stdout_bytes = size_or_zero(files_.stdout_log());
-  const std::uint64_t stderr_bytes = size_or_zero(files_.stderr_log());
-  if (const std::uint64_t size = size_or_zero(files_.events()); audience_.event && size > events_offset_) {
-    std::string text = read_at(open_file(files_.events(), O_RDONLY).get(), events_offset_, size - events_offset_);
-    text.resize(text.rfind('\n') + 1);
-    events_offset_ += text.size();
-    for (const std::string& line : split(text, '\n')) {
-      const std::optional<Event> event = parse_event(line);
-      if (!event) continue;
-      deliver_output(event->stdout_bytes, event->stderr_bytes);
-      audience_.event(*event, line);
-    }
+  for (Node& node : nodes_) {
+    node.tail.catch_up(audience_);
+    node.tail.finish(audience_);
   }
-  deliver_output(stdout_bytes, stderr_bytes);
 }
 
-void Follower::revive(const RunRecord& run) {
-  if (has_seen_attempt_ && run.trouble) throw stalled(run, run.trouble);
-  if (quick_deaths_ == kMostQuickDeaths) {
-    const std::string last_words = last_lines(try_read_file(files_.supervisor_log(), kMiB).value_or(""), 3);
-    throw stalled(run,
+void Follower::revive(Node& node) {
+  if (node.has_seen_attempt && node.run.trouble) throw stalled(node.run, node.run.trouble);
+  if (node.quick_deaths == kMostQuickDeaths) {
+    const std::string last_words = last_lines(try_read_file(node.files.supervisor_log(), kMiB).value_or(""), 3);
+    throw stalled(node.run,
                   {"the run's supervisor keeps failing. " + last_words,
                    fmt::format("Check that the disk of {} is not full.", printable(ledger_.home().root.native()))});
   }
-  if (supervisor_) supervisor_->has_ended();
-  if (auto started = try_start_supervisor(ledger_.home(), run_id_, errand_, payload_)) {
-    supervisor_.emplace(std::move(*started));
-    has_seen_attempt_ = true;
-    quick_deaths_ = now() < revived_at_ + 10s ? quick_deaths_ + 1 : 0;
-    revived_at_ = now();
+  if (node.supervisor) node.supervisor->has_ended();
+  if (auto started = try_start_supervisor(ledger_.home(), node.id, errand_, payload_)) {
+    node.supervisor.emplace(std::move(*started));
+    node.has_seen_attempt = true;
+    node.quick_deaths = now() < node.revived_at + 10s ? node.quick_deaths + 1 : 0;
+    node.revived_at = now();
   }
 }
 
 // Replaces a supervisor whose credentials have expired by one with ours. Only a few times: ours may be no better.
-void Follower::lend_credentials() {
-  const bool is_ours = supervisor_ && !supervisor_->has_ended();
-  if (is_ours || payload_ || takeovers_++ >= kMostTakeovers) return;
-  kill_supervisor(files_);
-  for (const Instant give_up_at = now() + 1s; is_supervised(files_) && now() < give_up_at;) pause(1ms);
-  revive(ledger_.run(run_id_));
+void Follower::lend_credentials(Node& node) {
+  const bool is_ours = node.supervisor && !node.supervisor->has_ended();
+  if (is_ours || payload_ || node.takeovers++ >= kMostTakeovers) return;
+  kill_supervisor(node.files);
+  for (const Instant give_up_at = now() + 1s; is_supervised(node.files) && now() < give_up_at;) pause(1ms);
+  revive(node);
 }
 
 RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& goal, const Checkpoint& checkpoint) {
-  Instant last_news_at = now();
-  for (std::uint64_t delivered = 0;; pause(now() < last_news_at + 2s ? 10ms : 50ms, checkpoint)) {
-    // In this order: a supervisor writes output, then the ledger, and then ends.
-    const bool supervised = is_supervised(files_);
-    RunRecord run = ledger_.run(run_id_);
-    catch_up();
-    if (goal(run)) return run;
-    if (!supervised) revive(run);
-    if (supervised && run.needs_credentials) lend_credentials();
-    const std::uint64_t total = stdout_offset_ + stderr_offset_ + events_offset_;
-    if (std::exchange(delivered, total) != total) last_news_at = now();
+  for (Instant last_news_at = now();; pause(now() < last_news_at + 2s ? 10ms : 50ms, checkpoint)) {
+    RunRecord whole = look();
+    for (Node& node : nodes_) {
+      if (node.tail.catch_up(audience_)) last_news_at = now();
+      if (node.run.life.stage >= Stage::kEnded) node.tail.finish(audience_);
+    }
+    if (goal(whole)) return whole;
+    for (Node& node : nodes_) {
+      if (!node.is_supervised && node.run.life.stage != Stage::kSettled) revive(node);
+      if (node.is_supervised && node.run.needs_credentials) lend_credentials(node);
+    }
   }
 }
 
@@ -111,7 +108,9 @@ RunRecord Follower::follow_to(Stage stage, const Checkpoint& checkpoint) {
 
 RunRecord Follower::follow_to_the_very_end(const Checkpoint& checkpoint) {
   RunRecord run = follow_to(Stage::kSettled, checkpoint);
-  while (is_supervised(files_) || (supervisor_ && !supervisor_->has_ended())) pause(5ms, checkpoint);
+  for (Node& node : nodes_) {
+    while (is_supervised(node.files) || (node.supervisor && !node.supervisor->has_ended())) pause(5ms, checkpoint);
+  }
   return run;
 }
 

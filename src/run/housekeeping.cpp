@@ -4,8 +4,10 @@
 
 #include "base/files.hpp"
 #include "job/target.hpp"
+#include "ledger/nodes.hpp"
 #include "provider/ownership.hpp"
 #include "run/follower.hpp"
+#include "run/launch.hpp"
 #include "run/supervisor.hpp"
 
 namespace rrun {
@@ -26,9 +28,9 @@ void sweep_run(Ledger& ledger, const RunRecord& run, Sweep& report, const Checkp
   if (is_attended || !lacks_only_clean_up(run)) {
     const std::string what = run.life.parked ? "parked with uncollected results: `rrun fetch {0}` or `rrun down {0}`"
                                              : "live: `rrun attach {0}` or `rrun cancel {0}`";
-    return report.kept.push_back({run.id, fmt::format(fmt::runtime(what), run.id)});
+    return report.kept.push_back({run.id, fmt::format(fmt::runtime(what), run.visible_id())});
   }
-  Follower follower(ledger, run.id);
+  Follower follower(ledger, {run.id});
   follower.set_errand(Errand::kTidy);
   follower.follow_to_the_very_end(checkpoint);
   report.cleaned.push_back({run.id, "cleaned up"});
@@ -63,7 +65,7 @@ void sweep_account(Ledger& ledger, const Discovery& discovery, Sweep& report, co
     if (!is_orphan(ledger, found, discovery)) continue;
     try {
       delete_orphan_group(found, checkpoint);
-      report.cleaned.push_back({found.group.id, "security group deleted"});
+      report.cleaned.push_back({found.group.id, found.kind() + " deleted"});
     } catch (const Error& error) {
       report.failed.push_back({found.group.id, with_cure(error)});
     }
@@ -96,13 +98,13 @@ std::vector<SupervisorProcess> start_unfinished_clean_ups(Ledger& ledger) {
   return started;
 }
 
-std::string adopt(Ledger& ledger, const FoundInstance& found, const fs::path& results, const Checkpoint& checkpoint) {
+std::string adopt(Ledger& ledger, const FoundInstance& found, const Checkpoint& checkpoint) {
   Adoption adoption = reconstruct(found, checkpoint);
-  adoption.run.job.results = results;
+  adoption.run.job.results = results_of_node(default_results_folder(found.tag(kRunTag)), adoption.run.node);
   const std::string& id = adoption.run.id;
   make_private_folder(ledger.home().run(id).root);
   if (!ledger.has_run(id)) {
-    ledger.add(adoption.run, adoption.machine);
+    ledger.add({adoption.run}, {adoption.machine});
   } else {  // the ledger took it for gone, and AWS knows better
     ledger.update_machine(adoption.machine.id, [&](MachineRecord& machine) { machine = adoption.machine; });
     ledger.update_run(id, [&](RunRecord& run) { run.life = adoption.run.life; });
@@ -121,27 +123,33 @@ Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const Checkpoi
 std::vector<FoundInstance> untracked_instances(Ledger& ledger, const Discovery& discovery) {
   std::vector<FoundInstance> instances = discovery.instances;
   std::erase_if(instances,
-                [&](auto& found) { return found.instance.is_ended() || is_tracked(ledger, found.tag(kRunTag)); });
+                [&](auto& found) { return found.instance.is_ended() || is_tracked(ledger, found.run_id()); });
   return instances;
 }
 
 std::optional<RunRecord> find_run_or_instance(Ledger& ledger, const std::string& reference) {
   if (reference.starts_with("i-")) {
     for (const RunRecord& run : ledger.runs()) {
-      if (ledger.machine(run.machine_id).instance.id == reference) return run;
+      for (const RunRecord& node : ledger.nodes(run.id)) {
+        if (ledger.machine(node.machine_id).instance.id == reference) return node;
+      }
     }
   }
   return ledger.find_run(reference);
 }
 
-FoundInstance pick_instance(const Discovery& discovery, const std::string& reference) {
+std::vector<FoundInstance> pick_instances(const Discovery& discovery, const std::string& reference) {
   std::vector<FoundInstance> fitting = discovery.instances;
   std::erase_if(fitting, [&](const FoundInstance& found) {
     return found.instance.is_ended() ||
            !(reference == "last" || found.instance.id == reference || found.tag(kNameTag) == reference ||
              found.tag(kRunTag).starts_with(reference));
   });
-  if (fitting.size() == 1) return fitting.front();
+  std::ranges::sort(fitting, {}, [](const FoundInstance& found) { return found.instance.launch_index; });
+  const auto is_of_first_run = [&](const FoundInstance& found) {
+    return found.tag(kRunTag) == fitting.front().tag(kRunTag);
+  };
+  if (!fitting.empty() && std::ranges::all_of(fitting, is_of_first_run)) return fitting;
   if (!fitting.empty()) {
     throw Error(fmt::format("{} fits {} machines", in_quotes(reference), fitting.size()),
                 "`rrun machines` lists their ids.");

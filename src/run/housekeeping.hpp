@@ -17,8 +17,8 @@ void refresh_unattended_runs(Ledger& ledger);
 // Starts a supervisor for each run that only lacks its clean-up.
 std::vector<SupervisorProcess> start_unfinished_clean_ups(Ledger& ledger);
 
-// Enters an instance that was found by its tags into the ledger. Returns the run's id.
-std::string adopt(Ledger& ledger, const FoundInstance& found, const fs::path& results, const Checkpoint& checkpoint);
+// Enters an instance that was found by its tags into the ledger. Returns the id of its node's run.
+std::string adopt(Ledger& ledger, const FoundInstance& found, const Checkpoint& checkpoint);
 
 // The regions of `scope`, and those in which the ledger has something.
 Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const Checkpoint& checkpoint);
@@ -26,9 +26,9 @@ Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const Checkpoi
 // The instances that still cost money, and that the ledger is not in charge of.
 std::vector<FoundInstance> untracked_instances(Ledger& ledger, const Discovery& discovery);
 
-// In both, `reference` names a run or is an instance's id.
+// In both, `reference` names a run or is an instance's id. The second gives those of one run, by node.
 std::optional<RunRecord> find_run_or_instance(Ledger& ledger, const std::string& reference);
-FoundInstance pick_instance(const Discovery& discovery, const std::string& reference);
+std::vector<FoundInstance> pick_instances(const Discovery& discovery, const std::string& reference);
 
 // Fails if the credentials at hand are known to be for another account than the run's.
 void refuse_other_account(Ledger& ledger, const std::string& run_id);

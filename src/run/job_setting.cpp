@@ -1,48 +1,91 @@
 #include "run/job_setting.hpp"
 
-#include "base/error.hpp"
 #include "base/shell.hpp"
+#include "job/parallel.hpp"
 #include "job/target.hpp"
+#include "wire/rank_variables.hpp"
 
 namespace rrun {
+namespace {
 
-wire::Devices devices_of(const InstancePlan& plan, const wire::Devices& surveyed) {
-  if (plan.type.empty()) return surveyed;
-  const bool is_known = surveyed.vendor == plan.vendor && !surveyed.driver.empty();
-  return {plan.vendor, plan.devices, is_known ? surveyed.driver : driver_in_ami_name(plan.ami_name)};
+// What each of a node's free ports is for.
+enum Port : std::size_t { kKeeperPort, kShellPort, kMasterPort };
+
+// What the user may set otherwise.
+Variables default_variables(const RunRecord& run, const Preflight& machine, const wire::Host& host) {
+  Variables variables = {{"PYTHONUNBUFFERED", "1"},  // its output is a pipe, where Python would hold prints back
+                         {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
+                         {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
+                         {"PRTE_ALLOW_RUN_AS_ROOT", "1"},
+                         {"PRTE_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}};
+  if (!machine.image.packages.empty()) variables["RRUN_VENDOR_PACKAGES"] = machine.image.packages;
+  if (!machine.image.image.empty()) {  // Docker forbids what Open MPI would use, which then complains at every message
+    variables["OMPI_MCA_btl_vader_single_copy_mechanism"] = variables["OMPI_MCA_btl_sm_single_copy_mechanism"] = "none";
+  }
+  if (run.job.nodes == 1) return variables;
+  // Left alone, each library may pick Docker's bridge, which has the same address on every node.
+  for (const char* name : {"NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"})
+    variables[name] = host.interface;
+  for (const char* name : {"OMPI_MCA_btl_tcp_if_exclude", "OMPI_MCA_oob_tcp_if_exclude"})
+    variables[name] = "lo,docker0";
+  if (machine.inventory.vendor == "gaudi" && is_ec2(run.job.on))
+    variables["HCCL_OVER_OFI"] = "1";  // dl1 has only host NICs between nodes
+  return variables;
 }
 
-ImageChoice choose_image(const Job& job, const InstancePlan& plan, const wire::Devices& devices) {
-  if (job.image == "none") return {};
-  if (!job.image.empty() || !is_ec2(job.on)) return {job.image};
-  if (auto choice = vendor_by_id(devices.vendor).choose_image(devices.driver, plan.architecture)) return *choice;
-  throw Error(fmt::format("no image is known to fit the {} driver of this AMI (version: {})", devices.vendor,
-                          devices.driver.empty() ? "unknown" : devices.driver),
-              "Name one with --image.");
+void add_nodes_and_ranks(wire::Start& start, const RunRecord& run, const std::vector<MeetingPlace>& places) {
+  Variables& variables = start.variables;
+  const bool has_many = places.size() > 1;
+  const bool calls_mpirun = has_many && is_one_of(launcher_in(run.job), {"mpirun", "mpiexec"});
+  start.group = {.node = static_cast<std::size_t>(run.node),
+                 .key = run.group_key,
+                 .serves_lead = run.node > 0 && (calls_mpirun || run.job.launcher == "mpi")};
+  Words shell_ports;
+  for (const MeetingPlace& place : places) {
+    start.group.addresses.push_back(has_many ? place.address : "127.0.0.1");
+    if (place.ports.empty()) continue;
+    start.group.ports.push_back(place.ports.at(kKeeperPort));
+    shell_ports.push_back(std::to_string(place.ports.at(kShellPort)));
+  }
+  variables["RRUN_NODE_RANK"] = std::to_string(run.node);
+  variables["RRUN_NUM_NODES"] = std::to_string(places.size());
+  variables["RRUN_NODE_IPS"] = join(start.group.addresses, ",");
+  if (run.job.launcher.empty() && !has_many) return;
+  variables.emplace("MASTER_ADDR", start.group.addresses.front());
+  variables.emplace("MASTER_PORT", std::to_string(places.front().ports.at(kMasterPort)));
+  if (run.job.launcher.empty() && !calls_mpirun) return;
+  variables[rank_variables::kLauncher] = calls_mpirun ? rank_variables::kOwnMpirun : run.job.launcher;
+  variables[rank_variables::kProcs] = std::to_string(places.front().procs);
+  variables[rank_variables::kShellPorts] = join(shell_ports, ",");
+  variables[rank_variables::kGroupKey] = run.group_key;
 }
 
-wire::Start make_start(const RunRecord& run, const Payload& payload, const wire::Devices& devices,
-                       const ImageChoice& image) {
-  const Vendor& vendor = vendor_by_id(devices.vendor);
+}  // namespace
+
+wire::Start make_start(const RunRecord& run, const Payload& payload, const Preflight& machine, const wire::Host& host,
+                       const std::vector<MeetingPlace>& places) {
+  const Vendor& vendor = vendor_by_id(machine.inventory.devices.empty() ? "none" : machine.inventory.vendor);
+  const Devices& devices = machine.allocation.devices;
+  DeviceAccess access =
+      vendor.access({devices, devices.size() == machine.inventory.devices.size(), !machine.image.image.empty()});
+  if (run.job.nodes > 1 && host.has_rdma)
+    append(access.docker_args, {"--device=/dev/infiniband", "--ulimit=memlock=-1"});
   wire::Start start{.command = payload.command,
                     .setup = payload.setup,
-                    .variables = vendor.variables,
-                    .image = image.image,
-                    .docker_args = run.job.runtime_args ? shell_split(*run.job.runtime_args) : vendor.docker_args,
+                    .variables = payload.variables,
+                    .image = machine.image.image,
                     .outputs = run.job.outputs,
                     .grace = run.job.grace};
+  start.docker_args = run.job.runtime_args ? shell_split(*run.job.runtime_args) : access.docker_args;
   append(start.docker_args, payload.docker_args);
   Variables& variables = start.variables;
-  variables["PYTHONUNBUFFERED"] = "1";  // its output is a pipe, where Python would hold prints back
-  if (!image.packages.empty()) variables["RRUN_VENDOR_PACKAGES"] = image.packages;
-  for (const auto& [name, value] : payload.variables) variables[name] = value;
-  variables["RRUN_RUN_ID"] = run.id;
+  variables.merge(access.variables);
+  variables.merge(default_variables(run, machine, host));
+  variables["RRUN_RUN_ID"] = run.visible_id();
   variables["RRUN_ATTEMPT"] = std::to_string(run.attempts);
   variables["RRUN_ACCELERATOR"] = vendor.id;
-  variables["RRUN_NUM_DEVICES"] = std::to_string(devices.count);
-  variables["RRUN_NODE_RANK"] = "0";
-  variables["RRUN_NUM_NODES"] = "1";
-  variables["RRUN_NODE_IPS"] = "127.0.0.1";
+  variables["RRUN_NUM_DEVICES"] = std::to_string(devices.size());
+  add_nodes_and_ranks(start, run, places);
   return start;
 }
 

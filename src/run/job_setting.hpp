@@ -1,21 +1,15 @@
 #pragma once
 
-// Pure decisions about what a job runs in: its devices, image, Docker arguments and variables.
+#include <vector>
 
-#include "accel/vendor.hpp"
 #include "job/payload.hpp"
-#include "ledger/records.hpp"
-#include "wire/messages.hpp"
+#include "run/preflight.hpp"
 
 namespace rrun {
 
-// On EC2 the type says what the devices are, and the machine only adds the driver's version.
-wire::Devices devices_of(const InstancePlan& plan, const wire::Devices& surveyed);
-
-// Has no image for a job that runs without a container.
-ImageChoice choose_image(const Job& job, const InstancePlan& plan, const wire::Devices& devices);
-
-wire::Start make_start(const RunRecord& run, const Payload& payload, const wire::Devices& devices,
-                       const ImageChoice& image);
+// What one node's job runs in: its Docker arguments, its variables, and where it finds the others.
+// `places` has an entry for each node. Pure.
+wire::Start make_start(const RunRecord& run, const Payload& payload, const Preflight& machine, const wire::Host& host,
+                       const std::vector<MeetingPlace>& places);
 
 }  // namespace rrun

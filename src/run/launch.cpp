@@ -5,8 +5,10 @@
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "job/parallel.hpp"
 #include "job/target.hpp"
 #include "job/text_file.hpp"
+#include "ledger/nodes.hpp"
 #include "provider/ec2_plan.hpp"
 #include "provider/transport.hpp"
 #include "run/agents.hpp"
@@ -18,6 +20,7 @@ namespace rrun {
 namespace {
 
 constexpr std::size_t kRunIdLength = 10;
+constexpr std::size_t kGroupKeyLength = 32;
 
 Words exclusion_rules(const Job& job, const Home& home, const fs::path& events) {
   const fs::path ignore_file = fs::path(job.source) / ".rrunignore";
@@ -37,16 +40,15 @@ Words exclusion_rules(const Job& job, const Home& home, const fs::path& events) 
 }
 
 MachineRecord plan_machine(const RunRecord& run, const Job& job, const Home& home, const Checkpoint& checkpoint) {
-  MachineRecord machine{.id = run.id, .run_id = run.id, .target = job.on};
+  MachineRecord machine{.id = run.id, .run_id = run.id, .target = target_of_node(job, 0)};
   switch (parse_target(job.on).kind) {
     case Target::Kind::kLocal: {
       utsname system{};
       ::uname(&system);
       agent_for(static_cast<const char*>(system.sysname), static_cast<const char*>(system.machine));
-      machine.remote_dir = job.remote_dir.empty() ? home.local_machine() : resolve_path(job.remote_dir, ".");
-      break;
+      [[fallthrough]];
     }
-    case Target::Kind::kSsh: machine.remote_dir = job.remote_dir.empty() ? kDefaultRemoteDir : job.remote_dir; break;
+    case Target::Kind::kSsh: machine.remote_dir = remote_dir_of(job, home); break;
     case Target::Kind::kEc2:
       machine.plan = plan_instance(job, checkpoint);
       machine.instance.group = job.aws.security_group;
@@ -57,6 +59,11 @@ MachineRecord plan_machine(const RunRecord& run, const Job& job, const Home& hom
 }
 
 }  // namespace
+
+std::string remote_dir_of(const Job& job, const Home& home) {
+  if (job.on == "local") return job.remote_dir.empty() ? home.local_machine() : resolve_path(job.remote_dir, ".");
+  return job.remote_dir.empty() ? kDefaultRemoteDir : job.remote_dir;
+}
 
 fs::path default_results_folder(const std::string& run_id) {
   return fs::current_path() / kDefaultResultsFolder / run_id;
@@ -83,6 +90,7 @@ LaunchPlan plan_launch(const LaunchRequest& request, const Home& home, const Che
   run.upload_bytes = total_size(plan.upload.manifest);
   plan.machine = plan_machine(run, job, home, checkpoint);
   run.machine_id = plan.machine.id;
+  run.group_key = random_id(kGroupKeyLength);
   if (!is_ec2(job.on)) return plan;
 
   const int disk_gib = plan.machine.plan.disk_gib;
@@ -94,20 +102,40 @@ LaunchPlan plan_launch(const LaunchRequest& request, const Home& home, const Che
   return plan;
 }
 
-SupervisorProcess launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint) {
-  const RunFiles files = ledger.home().run(plan.run.id);
-  make_private_folder(files.root);
-  Fd lock;
+std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint) {
+  std::vector<RunRecord> runs = {plan.run};
+  std::vector<MachineRecord> machines = {plan.machine};
+  for (int node = 1; node < plan.run.job.nodes; ++node) {
+    runs.push_back(further_node(plan.run, node));
+    MachineRecord& machine = machines.emplace_back(plan.machine);
+    machine.id = machine.run_id = runs.back().id;
+    machine.target = target_of_node(plan.run.job, node);
+    machine.lead_id = plan.machine.id;
+    machine.node = node;
+  }
+  const Home& home = ledger.home();
+  const fs::path snapshot = home.run(plan.run.id).snapshot();
+  std::vector<Fd> locks;
   try {
-    // Locked before the ledger shows the run, which could otherwise pass for one whose supervisor has died.
-    lock = file_lock::try_acquire(files.supervisor_lock());
-    Snapshot::capture(plan.run.job.source, plan.upload.manifest, files.snapshot(), checkpoint);
-    ledger.add(plan.run, plan.machine);
+    for (const RunRecord& run : runs) {
+      make_private_folder(home.run(run.id).root);
+      // Locked before the ledger shows the run, which could otherwise pass for one whose supervisor has died.
+      locks.push_back(file_lock::try_acquire(home.run(run.id).supervisor_lock()));
+      if (run.node == 0) Snapshot::capture(run.job.source, plan.upload.manifest, snapshot, checkpoint);
+      if (run.node > 0)
+        fs::copy(snapshot, home.run(run.id).snapshot(),
+                 fs::copy_options::recursive | fs::copy_options::create_hard_links);
+    }
+    ledger.add(runs, machines);
   } catch (...) {
-    remove_tree(files.root);
+    for (const RunRecord& run : runs) remove_tree(home.run(run.id).root);
     throw;
   }
-  return {ledger.home(), plan.run.id, std::move(lock), Errand::kAttend, plan.payload};
+  std::vector<SupervisorProcess> supervisors;
+  for (std::size_t node = 0; node < runs.size(); ++node) {
+    supervisors.emplace_back(home, runs[node].id, std::move(locks[node]), Errand::kAttend, plan.payload);
+  }
+  return supervisors;
 }
 
 }  // namespace rrun

@@ -22,8 +22,11 @@ struct LaunchPlan {
 
 LaunchPlan plan_launch(const LaunchRequest& request, const Home& home, const Checkpoint& checkpoint);
 
-// Captures the folder, enters the run in the ledger, and starts its supervisor.
-SupervisorProcess launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint);
+// Captures the folder, enters the run in the ledger, and starts a supervisor for each node.
+std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint);
+
+// Where runs live on the user's own host.
+std::string remote_dir_of(const Job& job, const Home& home);
 
 fs::path default_results_folder(const std::string& run_id);
 

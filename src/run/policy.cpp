@@ -44,6 +44,9 @@ Fact end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_re
     case wire::Ending::kCouldNotRun:
       return ended(Outcome::kFailed,
                    {"the job could not start: " + job.detail, "Check --image, --docker-arg and --setup."});
+    case wire::Ending::kOtherNode:
+      return ended(Outcome::kLost, {"the job was stopped because " + job.detail,
+                                    "Check that the nodes can reach each other on all TCP ports."});
     case wire::Ending::kInterrupted: break;
   }
   if (cancel_requested) return ended(Outcome::kCancelled);

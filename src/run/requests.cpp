@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
@@ -52,25 +54,36 @@ void extend(RunRecord& run, MachineRecord machine, const Extension& extension) {
 
 }  // namespace
 
-void request_cancel(const RunFiles& files) {
-  make_private_folder(files.root);
-  open_file(files.cancel_request(), O_WRONLY | O_CREAT);
+void request_cancel(const Home& home, const Words& run_ids) {
+  for (const std::string& id : run_ids) {
+    make_private_folder(home.run(id).root);
+    open_file(home.run(id).cancel_request(), O_WRONLY | O_CREAT);
+  }
 }
 
-int request_fetch(Ledger& ledger, const std::string& run_id) {
-  return ledger.update_run(run_id, [](RunRecord& run) { ++run.fetch.asked; }).fetch.asked;
+int request_fetch(Ledger& ledger, const Words& run_ids) {
+  const int request = ledger.run(run_ids.front()).fetch.asked + 1;
+  for (const std::string& id : run_ids)
+    ledger.update_run(id, [&](RunRecord& run) { run.fetch.asked = std::max(run.fetch.asked + 1, request); });
+  return ledger.run(run_ids.front()).fetch.asked;
 }
 
-int request_extension(Ledger& ledger, const std::string& run_id, const Extension& extension) {
-  const auto change = [&](RunRecord& run) {
-    if (run.life.stage > Stage::kRunning || run.life.parked) {
-      throw Error(fmt::format("run {} cannot be extended, because its job is over", run_id), "Launch it again.");
-    }
-    if (!run.extend.is_pending()) run.limits_before_extend = run.job.limits;
-    extend(run, ledger.machine(run.machine_id), extension);
-    ++run.extend.asked;
+int request_extension(Ledger& ledger, const Words& run_ids, const Extension& extension) {
+  const auto is_over = [&](const std::string& id) {
+    const Lifecycle life = ledger.run(id).life;
+    return life.stage > Stage::kRunning || life.parked;
   };
-  return ledger.update_run(run_id, change).extend.asked;
+  if (std::ranges::all_of(run_ids, is_over)) {
+    throw Error(fmt::format("run {} cannot be extended, because its job is over", run_ids.front()), "Launch it again.");
+  }
+  for (const std::string& id : run_ids) {
+    ledger.update_run(id, [&](RunRecord& run) {
+      if (!run.extend.is_pending()) run.limits_before_extend = run.job.limits;
+      extend(run, ledger.machine(run.machine_id), extension);
+      ++run.extend.asked;
+    });
+  }
+  return ledger.run(run_ids.front()).extend.asked;
 }
 
 void answer_extension(RunRecord& run, int asked, const Problem& problem) {

@@ -9,10 +9,11 @@
 
 namespace rrun {
 
-void request_cancel(const RunFiles& files);
+// Each takes the ids of all nodes that are meant.
+void request_cancel(const Home& home, const Words& run_ids);
 
 // These return the number that the supervisor's answer will carry.
-int request_fetch(Ledger& ledger, const std::string& run_id);
+int request_fetch(Ledger& ledger, const Words& run_ids);
 
 // New totals, as the user wrote them; a leading + adds to the present one. Empty leaves it as it is.
 struct Extension {
@@ -20,7 +21,7 @@ struct Extension {
   std::string max_cost;
   std::string disk;
 };
-int request_extension(Ledger& ledger, const std::string& run_id, const Extension& extension);
+int request_extension(Ledger& ledger, const Words& run_ids, const Extension& extension);
 
 // The supervisor's answer. With a `problem`, the limits go back to what they were.
 void answer_extension(RunRecord& run, int asked, const Problem& problem);

@@ -20,6 +20,8 @@ void Session::set_holds_run(bool holds) {
   ledger_.update_machine(run_.machine_id, [holds](MachineRecord& changed) { changed.holds_run = holds; });
 }
 
+std::vector<RunRecord> Session::all_nodes() { return ledger_.nodes(run_.visible_id()); }
+
 bool Session::cancel_requested() const { return path_exists(files_.cancel_request()); }
 
 Checkpoint Session::checkpoint() {
@@ -30,6 +32,10 @@ Checkpoint Session::checkpoint() {
       next_refresh_at_ = now() + 500ms;
       refresh();
       if (run_.extend.is_pending()) terms();
+      const auto gave_up = [](const RunRecord& node) {
+        return node.life.stage >= Stage::kCollected && !node.life.started_at;
+      };
+      if (job().nodes > 1 && std::ranges::any_of(all_nodes(), gave_up)) throw OtherNodeGaveUp();
     }
     if (now() > start_by_) throw OutOfTime();
   };

@@ -16,6 +16,9 @@ namespace rrun {
 // The time that the budget allows for starting is over.
 class OutOfTime : public std::exception {};
 
+// Another node of the run has failed to start, so this one never will.
+class OtherNodeGaveUp : public std::exception {};
+
 // What all steps of one supervisor share: the run's records, its events and its provider.
 class Session {
  public:
@@ -26,6 +29,7 @@ class Session {
   [[nodiscard]] Stage stage() const { return run_.life.stage; }
   [[nodiscard]] const RunFiles& files() const { return files_; }
   MachineRecord machine() { return ledger_.machine(run_.machine_id); }
+  std::vector<RunRecord> all_nodes();
   EventLog& events() { return events_; }
   Provider& provider() { return *provider_; }
 
@@ -37,8 +41,8 @@ class Session {
 
   [[nodiscard]] bool cancel_requested() const;
 
-  // Until the job may have started, ends any wait on a cancel or when start-up has run out of time.
-  // After that there are results to save, and nothing is cut short.
+  // Until the job may have started, ends any wait on a cancel, when another node has given up, or when start-up has run
+  // out of time. After that there are results to save, and nothing is cut short.
   Checkpoint checkpoint();
 
   void give_up() { is_giving_up_ = true; }

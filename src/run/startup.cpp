@@ -1,11 +1,12 @@
 #include "run/startup.hpp"
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "job/budget.hpp"
-#include "run/extension.hpp"
 #include "run/job_setting.hpp"
-#include "sync/snapshot.hpp"
+#include "run/staging.hpp"
 
 namespace rrun {
 namespace {
@@ -15,111 +16,114 @@ using enum Fact::Kind;
 class Startup {
  public:
   Startup(Session& session, Connection& connection)
-      : session_(session), connection_(connection), events_(session.events()) {}
+      : session_(session), connection_(connection), events_(session.events()), job_(session.job()) {}
 
   void run(const Payload& payload) {
     acquire();
-    const wire::Report machine = connect();
-    const wire::Devices devices = devices_of(session_.machine().plan, connection_.ask<wire::Devices>(wire::Survey{}));
-    image_ = choose_image(session_.job(), session_.machine().plan, devices);
-    const auto explain_misfit = vendor_by_id(devices.vendor).explain_misfit;
-    const std::string misfit = explain_misfit != nullptr ? explain_misfit(devices.driver, image_.image) : "";
-    if (!misfit.empty()) events_.warn(misfit);
-    if (!image_.image.empty()) ask_for_image(0s);  // so that it is pulled during the upload
-    if (!session_.job().source.empty()) upload(machine.disk_free);
-    if (!image_.image.empty()) wait_for_image();
-    start(make_start(session_.run(), payload, devices, image_));
+    connect();
+    const std::string image = machine_.image.image;
+    if (!image.empty()) begin_pull(session_, connection_, image);
+    if (!job_.source.empty()) upload_folder(session_, connection_);
+    if (!image.empty() && !finish_pull(session_, connection_, image)) job_.image = "none";
+    try {
+      connection_.with_link([&](AgentLink& link) {
+        if (session_.stage() == Stage::kPreparing) start(link, payload);  // else the machine is asked what came of it
+      });
+    } catch (const AgentError&) {
+      confirm_start(session_, connection_);
+      if (session_.stage() == Stage::kPreparing) throw;
+    }
   }
 
  private:
   void acquire() {
     if (!session_.provider().is_rented()) return;
-    events_.begin("launch", fmt::format("Launching {}", session_.job().on));
+    events_.begin("launch", fmt::format("Launching {}", job_.on));
     session_.provider().acquire();
     session_.terms();  // from here on start-up has a deadline
     events_.end(fmt::format("Launched {}", session_.machine().instance.id));
   }
 
-  wire::Report connect() {
+  // The checks come first here, so that a job that cannot work fails before anything is sent.
+  void connect() {
     events_.begin("connect", "Connecting");
-    wire::Report report = connection_.greet();
+    connection_.with_link([this](AgentLink& link) {
+      const bool is_resumed = link.ask<wire::UploadState>(wire::Upload{}).entries > 0;
+      // On an instance that has just booted, the driver may take a moment.
+      for (const Instant give_up_at = now() + 20s;; pause(1s, session_.checkpoint())) {
+        examine(link, is_resumed ? 0 : session_.run().upload_bytes, false);
+        if (machine_.inventory.fault.empty() || !session_.provider().is_rented() || now() > give_up_at) break;
+      }
+    });
     const MachineRecord machine = session_.machine();
     events_.end("Connected to " + (machine.instance.address.empty() ? machine.target : machine.instance.address));
-    return report;
+    machine_.require();
+    if (!machine_.inventory.fault.empty()) events_.note(machine_.checks.front().finding);
   }
 
-  void upload(std::uint64_t disk_free) {
-    const Snapshot snapshot(session_.job().source, session_.files().snapshot());
-    const Manifest& manifest = snapshot.manifest();
-    const std::uint64_t total = total_size(manifest);
-    const std::string what = fmt::format("{} ({})", count_of(count_files(manifest), "file"), format_size(total));
-    events_.begin("upload", "Sending " + what);
-    connection_.with_link([&](AgentLink& link) {
-      const auto there = link.ask<wire::UploadState>(wire::Upload{});
-      std::uint64_t done = there.offset;
-      for (std::size_t i = 0; i < there.entries && i < manifest.size(); ++i) done += manifest[i].size;
-      if (done == 0 && total > disk_free) {
-        throw Error(
-            fmt::format("the folder takes {}, and the machine has {} free", format_size(total), format_size(disk_free)),
-            "Exclude data, give a larger --disk, or choose another --remote-dir.");
+  void examine(AgentLink& link, std::uint64_t disk_needed, bool wants_runtimes) {
+    const auto report = link.ask<wire::Report>(wire::Hello{session_.run().id});
+    host_ = link.ask<wire::Host>(wire::Survey{wants_runtimes, job_.nodes > 1 || !job_.launcher.empty()});
+    machine_ = preflight(job_, session_.machine().plan, host_, report.disk_free, disk_needed);
+  }
+
+  // On the link that will carry the start, since a claim lasts only as long as that.
+  void claim_devices(AgentLink& link) {
+    if (machine_.inventory.devices.empty()) return;
+    for (Words announced;; pause(1s, session_.checkpoint())) {
+      examine(link, 0, !machine_.image.image.empty());
+      machine_.require();
+      const Allocation& allocation = machine_.allocation;
+      wire::Claim claim;
+      for (const Device& device : allocation.devices) claim.devices.push_back(device.index);
+      if (allocation.waiting_for.empty() && link.ask<wire::Claimed>(claim).granted) return;
+      if (!allocation.waiting_for.empty() &&
+          std::exchange(announced, allocation.waiting_for) != allocation.waiting_for) {
+        events_.warn(fmt::format("Waiting for devices that run {} is using", join(announced, " and run ")));
       }
-      Batcher batcher([&](Batch batch) {
-        done += batch.bytes.size();
-        link.send(std::move(batch));
-        events_.progress(done, total, "bytes");
-        heed_extension(session_, link);
-      });
-      snapshot.send(batcher, there.entries, there.offset);
-      link.ask<wire::UploadState>(wire::Upload{});
-    });
-    events_.end("Sent " + what);
-  }
-
-  wire::PullState ask_for_image(Seconds patience) {
-    return connection_.with_link([&](AgentLink& link) {
-      heed_extension(session_, link);
-      return link.ask<wire::PullState>(wire::Pull{image_.image, session_.provider().is_rented(), patience});
-    });
-  }
-
-  void wait_for_image() {
-    events_.begin("pull", "Pulling " + image_.image);
-    wire::PullState state;
-    while (!(state = ask_for_image(250ms)).done) {
-      if (state.steps > 0) events_.progress(state.steps_done, state.steps, "steps");
     }
-    if (state.has_docker) return events_.end(fmt::format("Image {} is ready", image_.image));
-    if (!session_.job().image.empty()) {
-      throw Error(fmt::format("the image {} needs Docker, which {} lacks", image_.image, session_.job().on),
-                  "Install Docker there, or run without a container: --image none.");
-    }
-    events_.warn("The machine has neither Docker nor sudo, so the job runs without a container");
-    image_ = {};
   }
 
-  void start(const wire::Start& order) {
+  // No node starts before all can.
+  std::vector<MeetingPlace> meet_other_nodes(AgentLink& link) {
+    const MeetingPlace own{host_.address, host_.free_ports, machine_.procs};
+    if (job_.nodes == 1) return {own};
+    if (own.address.empty()) throw Error("the machine has no IPv4 address at which the other nodes could reach it");
+    if (!session_.run().meeting_place) session_.update([&](RunRecord& run) { run.meeting_place = own; });
+    for (;; pause(kCheckpointInterval, session_.checkpoint())) {
+      std::vector<MeetingPlace> places;
+      for (const RunRecord& node : session_.all_nodes()) {
+        if (node.meeting_place) places.push_back(*node.meeting_place);
+      }
+      if (std::ranges::any_of(places, [&](const MeetingPlace& place) { return place.procs != own.procs; }) &&
+          !job_.launcher.empty()) {
+        throw Error("the nodes have different numbers of devices", "Give --devices or --procs that all of them have.");
+      }
+      if (places.size() == static_cast<std::size_t>(job_.nodes)) return places;
+      link.ask<wire::Report>(wire::Hello{session_.run().id});  // the guard wants to hear that we are still here
+    }
+  }
+
+  void start(AgentLink& link, const Payload& payload) {
+    if (job_.image == "none") machine_.image = {};
+    claim_devices(link);
+    const std::vector<MeetingPlace> places = meet_other_nodes(link);
+    const wire::Start order = make_start(session_.run(), payload, machine_, host_, places);
     session_.provider().protect_results();
     session_.checkpoint()();
     session_.update([&](RunRecord& run) {
       run.image = order.image;
       run.life = after(run.life, {kStartSent});
     });
-    try {
-      connection_.with_link([&](AgentLink& link) {
-        if (session_.stage() == Stage::kStarting && !session_.machine().instance.restarted)
-          link.ask<wire::Report>(order);
-      });
-    } catch (const AgentError&) {
-      confirm_start(session_, connection_);
-      if (session_.stage() == Stage::kPreparing) throw;
-    }
-    confirm_start(session_, connection_);
+    if (session_.stage() == Stage::kStarting) link.ask<wire::Report>(order);
   }
 
   Session& session_;
   Connection& connection_;
   EventLog& events_;
-  ImageChoice image_;
+  Job job_;
+  wire::Host host_;
+  Preflight machine_;
 };
 
 Fact out_of_time(Session& session) {
@@ -143,6 +147,11 @@ void start_run(Session& session, Connection& connection, const std::optional<Pay
   Startup(session, connection).run(payload ? *payload : resolve_payload(session.job(), current_environment()));
 } catch (const Cancelled&) {
   session.record({kAborted, Outcome::kCancelled});
+} catch (const OtherNodeGaveUp&) {
+  session.update([](RunRecord& run) {
+    run.stopped_by_other_node = true;
+    run.life = after(run.life, {kAborted, Outcome::kLost, {"another node could not start"}});
+  });
 } catch (const OutOfTime&) {
   session.record(out_of_time(session));
 } catch (const WrongAccount&) {

@@ -80,6 +80,8 @@ class Supervisor {
       session_.provider().release();
       const std::string id = session_.machine().instance.id;
       session_.events().end(id.empty() ? "No instance was launched" : "Terminated " + id);
+    } else {
+      session_.provider().release();  // the lead may have launched one for this node
     }
     try {
       remove_from_host();

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "accel/diagnosis.hpp"
 #include "base/units.hpp"
 #include "run/extension.hpp"
 #include "run/mirror.hpp"
@@ -16,9 +17,10 @@ namespace {
 // The local copy of one stream. Its size is the offset to go on from, so no byte is lost or repeated.
 class Log {
  public:
-  explicit Log(const fs::path& path) : path_(path), file_(open_file(path, O_WRONLY | O_CREAT | O_APPEND)) {}
+  explicit Log(const fs::path& path) : path_(path), file_(open_file(path, O_RDWR | O_CREAT | O_APPEND)) {}
 
   [[nodiscard]] std::uint64_t size() const { return size_of(file_.get()); }
+  [[nodiscard]] std::string tail() const { return read_at(file_.get(), size() - std::min(size(), kMiB), kMiB); }
   void append(std::string_view bytes) { write_all(file_.get(), bytes, path_.native()); }
   void flush() {
     if (::fsync(file_.get()) != 0) throw_errno("write", path_.native());
@@ -62,10 +64,24 @@ class Watch {
     session_.update([this](RunRecord& run) {
       if (run.extend.is_pending()) answer_extension(run, run.extend.asked, {kTooLateToExtend});
       run.life = after(run.life, end_of_job(report_, run, session_.cancel_requested()));
+      explain_failure(run);
     });
   }
 
  private:
+  void explain_failure(RunRecord& run) const {
+    const wire::JobStatus& job = report_.job;
+    run.stopped_by_other_node = job.ending == wire::Ending::kOtherNode;
+    if (run.life.outcome != Outcome::kFailed) return;
+    run.failed_rank = job.failed_rank;
+    if (job.failed_rank) run.rank_failed_at = now() - (report_.clock - job.rank_failed_at);
+    run.diagnosis.clear();
+    for (const Diagnosis& found :
+         diagnose(stdout_.tail() + stderr_.tail() + job.detail, job.exit_code, job.ran_out_of_memory)) {
+      run.diagnosis.push_back({found.cause, found.cure});
+    }
+  }
+
   void copy_output() {
     report_ = connection_.ask<wire::Report>(wire::Watch{stdout_.size(), stderr_.size(), 250ms});
     const std::string_view bytes = report_.bytes;
@@ -81,7 +97,7 @@ class Watch {
   }
 
   void warn() {
-    const std::string& id = session_.run().id;
+    const std::string& id = session_.run().visible_id();
     if (!warned_of_limit_ && limit_is_near(report_)) {
       warned_of_limit_ = true;
       const bool by_time =

@@ -1,0 +1,78 @@
+#include "ledger/nodes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+namespace rrun {
+namespace {
+
+// Lower comes first. When one node ends the others fail too, so a failure counts less than what was done to the run.
+auto weight_as_cause(const RunRecord& node) {
+  const Lifecycle& life = node.life;
+  const auto order = {Outcome::kCancelled, Outcome::kLimit, Outcome::kFailed,
+                      Outcome::kLost,      Outcome::kNone,  Outcome::kSucceeded};
+  const bool was_cut_down = life.outcome == Outcome::kLost && !node.stopped_by_other_node;
+  return std::tuple(!was_cut_down, std::ranges::find(order, life.outcome) - order.begin(),
+                    node.rank_failed_at.value_or(kNever), life.ended_at.value_or(kNever));
+}
+
+void merge(Request& whole, const Request& part, Stage stage) {
+  if (stage <= Stage::kRunning) whole.answered = std::min(whole.answered, part.answered);
+  if (!whole.problem) whole.problem = part.problem;
+}
+
+}  // namespace
+
+std::string node_run_id(const std::string& lead_id, int node) {
+  return node == 0 ? lead_id : fmt::format("{}n{}", lead_id, node);
+}
+
+std::string results_of_node(const std::string& lead_results, int node) {
+  return node == 0 ? lead_results : fmt::format("{}/node-{}", lead_results, node);
+}
+
+RunRecord further_node(RunRecord lead, int node) {
+  lead.lead_id = lead.id;
+  lead.node = node;
+  lead.machine_id = lead.id = node_run_id(lead.id, node);
+  lead.job.results = results_of_node(lead.job.results, node);
+  return lead;
+}
+
+RunRecord combine_nodes(const std::vector<RunRecord>& nodes) {
+  RunRecord whole = nodes.front();
+  if (nodes.size() == 1) return whole;
+  const RunRecord& cause = *std::ranges::min_element(nodes, {}, weight_as_cause);
+  Lifecycle& life = whole.life;
+  life.outcome = cause.life.outcome;
+  life.job_exit_code = cause.life.job_exit_code;
+  life.error = cause.life.error;
+  if (life.error && life.outcome != Outcome::kLimit)
+    life.error.message = fmt::format("node {}: {}", cause.node, life.error.message);
+  whole.failed_rank = cause.failed_rank;
+  whole.diagnosis = cause.diagnosis;
+  whole.fetch.answered = whole.fetch.asked;
+  whole.extend.answered = whole.extend.asked;
+  whole.result_files = whole.result_bytes = whole.busy_files = 0;
+  for (const RunRecord& node : nodes) {
+    life.stage = std::min(life.stage, node.life.stage);
+    life.parked = life.parked || node.life.parked;
+    life.results_lost = life.results_lost || node.life.results_lost;
+    life.ended_at = life.ended_at && node.life.ended_at ? std::max(life.ended_at, node.life.ended_at) : std::nullopt;
+    life.released_at =
+        life.released_at && node.life.released_at ? std::max(life.released_at, node.life.released_at) : std::nullopt;
+    whole.start_failed = whole.start_failed || node.start_failed || (node.life.ended_at && !node.life.started_at);
+    whole.result_files += node.result_files;
+    whole.result_bytes += node.result_bytes;
+    whole.busy_files += node.busy_files;
+    if (!whole.trouble) whole.trouble = node.trouble;
+    if (whole.diagnosis.empty()) whole.diagnosis = node.diagnosis;
+    merge(whole.fetch, node.fetch, node.life.stage);
+    merge(whole.extend, node.extend, node.life.stage);
+  }
+  return whole;
+}
+
+}  // namespace rrun
