@@ -99,6 +99,8 @@ def training_arguments(options: argparse.Namespace) -> TrainingArguments:
             **common, use_habana=True, use_lazy_mode=lazy, gaudi_config_name=options.gaudi_config, bf16=True
         )
     if on_cpu:
+        # With several ranks, transformers 4 resumes the optimizer on "cpu:0", a place that torch.load does not know.
+        torch.serialization.register_package(11, lambda _: None, lambda data, place: data if place == "cpu:0" else None)
         several = int(os.environ.get("WORLD_SIZE", "1")) > 1
         return TrainingArguments(**common, use_cpu=True, ddp_backend="gloo" if several else None)
     from_ampere = torch.cuda.get_device_capability(int(os.environ.get("LOCAL_RANK", "0")))[0] >= 8
@@ -125,7 +127,7 @@ def finetune(
         eval_dataset=test,
         compute_metrics=_scores,
     )
-    # Classifiers give a mean loss. Trainer 5 would take it for a share, and multiply it by the number of ranks.
+    # Classifiers give a mean loss. transformers 5 would take it for a share, and multiply it by the ranks.
     trainer.model_accepts_loss_kwargs = False
     step = _last_whole_step(options.output)
     checkpoint = str(options.output / f"checkpoint-{step}") if step else None

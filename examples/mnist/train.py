@@ -121,13 +121,18 @@ def last_whole_checkpoint(folder: Path) -> dict[str, Any] | None:
     return found[0]
 
 
-def cpu_weights(model: nn.Module) -> dict[str, torch.Tensor]:
-    return {name: tensor.cpu() for name, tensor in model.state_dict().items()}
+def on_cpu(state: dict[Any, Any]) -> dict[Any, Any]:
+    """A state dict that a machine without the device can load."""
+    return {
+        key: on_cpu(value) if isinstance(value, dict) else value.cpu() if torch.is_tensor(value) else value
+        for key, value in state.items()
+    }
 
 
 def digests_by_rank(model: nn.Module) -> list[str]:
     """Equal digests show that the ranks trained one model, and not one each."""
-    digest = hashlib.sha256(b"".join(tensor.numpy().tobytes() for tensor in cpu_weights(model).values())).hexdigest()
+    weights = b"".join(tensor.cpu().numpy().tobytes() for tensor in model.state_dict().values())
+    digest = hashlib.sha256(weights).hexdigest()
     digests = [digest] * WORLD_SIZE
     if WORLD_SIZE > 1:
         dist.all_gather_object(digests, digest)
@@ -162,13 +167,13 @@ def main() -> None:
         loss = train_epoch(replica, optimizer, batches, device)
         if RANK == 0:
             report(f"epoch {epoch}/{options.epochs}  loss {loss:.4f}  accuracy {accuracy(model, test_set, device):.2%}")
-            state = {"epoch": epoch, "model": cpu_weights(model), "optimizer": optimizer.state_dict()}
-            torch.save(state, options.output / f"checkpoint-{epoch:04}.pt")
+            state = {"epoch": epoch, "model": model.state_dict(), "optimizer": optimizer.state_dict()}
+            torch.save(on_cpu(state), options.output / f"checkpoint-{epoch:04}.pt")
             (options.output / f"checkpoint-{epoch - 2:04}.pt").unlink(missing_ok=True)
 
     digests = digests_by_rank(model)
     if RANK == 0:
-        torch.save(cpu_weights(model), options.output / "model.pt")
+        torch.save(on_cpu(model.state_dict()), options.output / "model.pt")
         metrics = {"accuracy": accuracy(model, test_set, device), "weights_sha256_by_rank": digests}
         (options.output / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
         report(f"saved model.pt and metrics.json in {options.output}")
