@@ -19,6 +19,8 @@ SUITES = (
     "tests/e2e/crash/test_*.py",
     "tests/e2e/launch",
     "tests/e2e/promises/test_*.py",
+    "tests/e2e/nodes/test_*.py",
+    "tests/e2e/devices",
     "tests/e2e/packages",
     "tests/e2e/python",
     "tests/lab",
@@ -27,7 +29,8 @@ SUITES = (
 
 def parts() -> list[Path]:
     found = [path for pattern in SUITES for path in sorted(Path().glob(pattern))]
-    if forgotten := [file for file in Path("tests").rglob("test_*.py") if not {file, *file.parents} & set(found)]:
+    known = {*found, Path("tests/examples")}  # which scripts/test --examples runs
+    if forgotten := [file for file in Path("tests").rglob("test_*.py") if not {file, *file.parents} & known]:
         sys.exit(f"{forgotten[0]} is in none of the suites of {__file__}")
     return found
 

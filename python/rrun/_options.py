@@ -36,6 +36,11 @@ class Options(TypedDict, total=False):
     env_file: PathLike | None
     secret: str | Sequence[str] | None
 
+    devices: int | str | None
+    launcher: str | None
+    procs: int | None
+    nodes: int | None
+
     max_time: Duration | None
     max_cost: float | str | None
     grace: Duration | None

@@ -55,6 +55,10 @@ std::vector<KnownCause> gaudi_causes() {
        "HCCL has no path between the nodes.",
        "Give it libfabric over the host's network (--env HCCL_OVER_OFI=1, with hccl_ofi_wrapper in the image), or "
        "EFA."},
+      {{"failure] Device acquire failed"},  // status 26, however it is spelled
+       "A Gaudi card could not be acquired, as when it is resetting after the last job, or is faulty.",
+       "Wait and retry; then reset it (sudo hl-smi -r -i BUS_ID); then replace the host.",
+       true},
       {{"Device acquire failed"},
        "No Gaudi card could be acquired: another process holds it, there are more ranks than cards, driver and image "
        "differ, or it is resetting.",

@@ -139,6 +139,8 @@ Vendor gaudi_vendor() {
   return {.id = "gaudi",
           .manufacturer = "Habana",
           .runtime = "habana",
+          .runtime_package = "habana-container-runtime",
+          .runtime_fault_variable = "HABANA_RUNTIME_ERROR",
           .ami = {"", amazon_owners(), "Deep Learning AMI Habana*"},
           .needs_module_groups = true,
           .device_node = "/dev/accel/accel{}",

@@ -56,6 +56,7 @@ Vendor nvidia_vendor() {
   return {.id = "nvidia",
           .manufacturer = "NVIDIA",
           .runtime = "nvidia",
+          .runtime_package = "the NVIDIA Container Toolkit",
           .ami = {"/aws/service/deeplearning/ami/{arch}/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id",
                   amazon_owners(), "Deep Learning *Base OSS Nvidia Driver GPU AMI (Ubuntu 24.04) *"},
           .survey = survey_nvidia,

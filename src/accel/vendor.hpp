@@ -27,6 +27,8 @@ struct Vendor {
   std::string id;            // the value of RRUN_ACCELERATOR
   std::string manufacturer;  // as DescribeInstanceTypes names it
   std::string runtime;       // the container runtime that Docker must know, if any
+  std::string runtime_package;
+  std::string runtime_fault_variable;  // where a runtime that has failed says why, in a container that starts anyway
   AmiSource ami;
 
   // Subsets must be aligned blocks of 1, 2 or 4 modules.

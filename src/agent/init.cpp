@@ -8,6 +8,7 @@
 
 #include <csignal>
 
+#include "accel/vendor.hpp"
 #include "agent/launchers.hpp"
 #include "agent/ownership.hpp"
 #include "agent/processes.hpp"
@@ -113,6 +114,13 @@ int init(const RunFolder& folder) {
   wake_on_child_exit();
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   const auto start = std::get<wire::Start>(wire::Channel(Fd(::dup(STDIN_FILENO)), Fd()).receive());
+  for (const Vendor& vendor : all_vendors()) {
+    const auto fault =
+        vendor.runtime_fault_variable.empty() ? std::nullopt : environment_value(vendor.runtime_fault_variable);
+    if (fault)
+      throw Error(
+          fmt::format("the container has no {} devices: {}={}", vendor.id, vendor.runtime_fault_variable, *fault));
+  }
   JobTree tree(start_job(folder, start, open_file(folder.stderr_pipe(), O_WRONLY)).release());
   verdict::write(folder, verdict::kRunning);
 

@@ -56,6 +56,20 @@ void complete(Device& device, const Vendor& vendor) {
   if (!not_amd) device.address = render_node;
 }
 
+Inventory take_inventory(const std::string& run_id, const Words& prefix) {
+  Inventory inventory = survey_machine([&prefix](const Words& tool) {
+    Words words = prefix;
+    append(words, tool);
+    return run_to_end({words}, 60s);
+  });
+  auto claimed = inventory.devices.empty() ? std::map<int, std::string>() : claims::of_others(run_id);
+  for (Device& device : inventory.devices) {
+    device.claimed_by = claimed[device.index];
+    complete(device, vendor_by_id(inventory.vendor));
+  }
+  return inventory;
+}
+
 std::optional<Words> container_runtimes() {
   const auto docker = Docker::find();
   if (!docker) return std::nullopt;
@@ -91,12 +105,16 @@ void find_network(wire::Host& host) {
 
 wire::Host survey_host(const std::string& run_id, const wire::Survey& request) {
   wire::Host host;
-  host.inventory = survey_machine([](const Words& words) { return run_to_end({words}, 60s); });
-  const Vendor& vendor = vendor_by_id(host.inventory.vendor);
-  auto claimed = host.inventory.devices.empty() ? std::map<int, std::string>() : claims::of_others(run_id);
-  for (Device& device : host.inventory.devices) {
-    device.claimed_by = claimed[device.index];
-    complete(device, vendor);
+  host.inventory = take_inventory(run_id, {});
+  // Status tools hide other users' processes, and a holder is most often root in a container.
+  const auto has_hidden_holder = [](const Device& device) {
+    return device.busy && device.holders.empty() && device.claimed_by.empty();
+  };
+  if (std::ranges::any_of(host.inventory.devices, has_hidden_holder) &&
+      run_to_end({{"sudo", "-n", "true"}}, 60s).ok()) {
+    const Inventory seen_by_root =
+        take_inventory(run_id, {"sudo", "-n", "env", "PATH=" + environment_value("PATH").value_or("")});
+    if (!seen_by_root.devices.empty()) host.inventory = seen_by_root;
   }
   if (request.wants_runtimes) host.runtimes = container_runtimes();
   utsname system{};

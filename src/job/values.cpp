@@ -28,7 +28,9 @@ void require_variable_name(std::string_view name) {
 std::string local_value(const std::string& name) {
   const Variables variables = current_environment();
   if (!variables.contains(name)) {
-    throw Error(fmt::format("{} is not set here", name), fmt::format("Set it first: export {}=...", name));
+    throw Error(fmt::format("{} is not set here", name),
+                fmt::format("Set it first: export {}=...{}", name,
+                            name == "HF_TOKEN" ? " For --secret, `hf auth login` will do too." : ""));
   }
   return variables.at(name);
 }

@@ -22,6 +22,10 @@ Variables default_variables(const RunRecord& run, const Preflight& machine, cons
   if (!machine.image.image.empty()) {  // Docker forbids what Open MPI would use, which then complains at every message
     variables["OMPI_MCA_btl_vader_single_copy_mechanism"] = variables["OMPI_MCA_btl_sm_single_copy_mechanism"] = "none";
   }
+  if (!machine.image.image.empty() ||
+      run.job.launcher == "mpi") {  // even on one node, mpirun insists on finding one of these
+    variables["OMPI_MCA_plm_rsh_agent"] = variables["PRTE_MCA_plm_ssh_agent"] = "ssh : rsh : false";
+  }
   if (run.job.nodes == 1) return variables;
   // Left alone, each library may pick Docker's bridge, which has the same address on every node.
   for (const char* name : {"NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"})

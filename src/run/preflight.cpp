@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "accel/diagnosis.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "job/target.hpp"
@@ -13,10 +14,13 @@ constexpr std::uint64_t kLeastFreeSpace = 8 * kMiB;
 
 // A computer whose driver is broken can still run a job that asks for no device.
 std::string check_devices(const Job& job, const Inventory& machine) {
-  const bool asks_for_some = is_ec2(job.on) ? job.devices != 0 : job.devices > 0 || job.all_devices;
+  const bool asks_for_some =
+      job.devices ? *job.devices > 0 : is_ec2(job.on) || job.all_devices || !job.launcher.empty();
   if (!machine.fault.empty() && asks_for_some) {
+    const std::vector<Diagnosis> known = diagnose(machine.fault, 1, false);
     throw Error(fmt::format("no {} device is visible: {}", machine.vendor, machine.fault),
-                "Check that the driver is loaded; after a kernel or driver update, rebuild it or reboot.");
+                (known.empty() ? "Check that the driver is loaded." : known.front().cure) +
+                    "\nTo run without devices: --devices 0");
   }
   if (!machine.fault.empty())
     return fmt::format("no {} device is visible, so none is used: {}", machine.vendor, machine.fault);
@@ -65,15 +69,16 @@ std::string check_image(const Job& job, const wire::Host& host, Preflight& resul
 }
 
 std::string check_runtime(const Job& job, const wire::Host& host, const Preflight& result) {
-  const std::string& runtime = vendor_by_id(result.inventory.vendor).runtime;
+  const Vendor& vendor = vendor_by_id(result.inventory.vendor);
+  const std::string& runtime = vendor.runtime;
   if (result.image.image.empty() || runtime.empty() || job.runtime_args || job.devices == 0 ||
       result.inventory.devices.empty())
     return "none is needed";
   if (!host.runtimes) return "unknown, as Docker does not answer";
   if (std::ranges::count(*host.runtimes, runtime) > 0) return runtime + " is registered";
   throw Error(fmt::format("Docker has no {} runtime registered, so the container would have no devices", runtime),
-              "Install the vendor's container runtime, add it to /etc/docker/daemon.json and restart Docker; or use "
-              "--image none.");
+              fmt::format("Install {}, add it to /etc/docker/daemon.json and restart Docker; or use --image none.",
+                          vendor.runtime_package));
 }
 
 std::string check_disk(std::uint64_t free, std::uint64_t needed) {

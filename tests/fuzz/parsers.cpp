@@ -34,6 +34,14 @@ void read_any_frame(std::string_view bytes) {
   if (const auto* batch = std::get_if<Batch>(&message)) for_each_piece(*batch, [](const Piece&, std::string_view) {});
 }
 
+void read_as_every_status_tool(Input text) {
+  for (const Vendor& vendor : all_vendors()) {
+    const Inventory machine = vendor.survey([&](const Words&) { return Finished{0, text}; });
+    vendor.choose_image(machine, "x86_64");
+    if (vendor.explain_misfit != nullptr) vendor.explain_misfit(machine, text);
+  }
+}
+
 const std::map<std::string, void (*)(Input)>& targets() {
   static const std::map<std::string, void (*)(Input)> kTargets = {
       {"job-file", [](Input text) { parse_job_file(normalise_text(text), "rrun.yaml", "/"); }},
@@ -49,7 +57,7 @@ const std::map<std::string, void (*)(Input)>& targets() {
       {"size", [](Input text) { parse_gibibytes(text); }},
       {"target", [](Input text) { parse_target(text); }},
       {"words", [](Input text) { params_to_arguments(shell_split(mask_tokens(text))); }},
-      {"driver", [](Input text) { vendor_by_id("gaudi").choose_image(join(parse_driver_versions(text), ""), ""); }},
+      {"status-tool", [](Input text) { read_as_every_status_tool(text); }},
   };
   return kTargets;
 }

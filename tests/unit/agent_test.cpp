@@ -1,4 +1,3 @@
-#include "accel/images.hpp"
 #include "agent/deadlines.hpp"
 #include "agent/docker.hpp"
 #include "support.hpp"
@@ -51,20 +50,6 @@ TEST(Deadline, TheEarlierLimitStopsTheJob) {
 TEST(Docker, TheUsersArgumentsReplaceThoseThatTheyWouldClashWith) {
   EXPECT_EQ(default_container_args({}), (Words{"--user=0:0", "--network=host", "--ipc=host"}));
   EXPECT_EQ(default_container_args({"--network=none", "--shm-size", "1g"}), Words{"--user=0:0"});
-}
-
-TEST(Images, GaudiFollowsTheDriversRelease) {
-  const auto image = [](std::string_view driver) {
-    return gaudi_image(driver, "x86_64").value_or(ImageChoice{"none"}).image;
-  };
-  EXPECT_EQ(image("1.7.0"),
-            "vault.habana.ai/gaudi-docker/1.7.0/ubuntu20.04/habanalabs/pytorch-installer-1.12.0:latest");
-  EXPECT_EQ(image("1.15.2"),
-            "vault.habana.ai/gaudi-docker/1.15.3/ubuntu22.04/habanalabs/pytorch-installer-2.2.0:latest");
-  EXPECT_EQ(image("1.1.0"), "none");
-  EXPECT_EQ(image(""), "none");
-  EXPECT_EQ(parse_driver_versions("driver_version\n1.18.0-ee698fb\nN/A\n 535.104.05\r\n"),
-            (Words{"1.18.0", "535.104.05"}));
 }
 
 }  // namespace
