@@ -1,7 +1,5 @@
 #include "agent/launchers.hpp"
 
-#include <sys/stat.h>
-
 #include "agent/rank.hpp"
 #include "base/files.hpp"
 #include "base/shell.hpp"
@@ -29,10 +27,11 @@ fs::path write_hostfile(const RunFolder& folder, const Layout& layout) {
 // As variables, which Open MPI 4 and 5 each pick their own from, and which also reach an mpirun that the user calls.
 void teach_mpirun_the_nodes(const RunFolder& folder, const Layout& layout, Variables& variables) {
   const fs::path shell = folder.exchange() / "call-node";
-  write_file_atomically(shell,
-                        fmt::format("#!/bin/sh\nexec {} call-node \"$@\"\n", shell_quote(own_executable().native())));
-  ::chmod(shell.c_str(), 0755);
-  variables["OMPI_MCA_plm_rsh_agent"] = variables["PRTE_MCA_plm_ssh_agent"] = shell;
+  write_file_atomically(shell, fmt::format("exec {} call-node \"$@\"\n", shell_quote(own_executable().native())));
+  // Daemons on the other nodes look the first word up too, and only this node has the file.
+  variables["OMPI_MCA_plm_rsh_agent"] = variables["PRTE_MCA_plm_ssh_agent"] = "/bin/sh " + shell.native();
+  // A daemon that has detached can die unseen, and mpirun would wait for it for ever.
+  variables["OMPI_MCA_orte_leave_session_attached"] = variables["PRTE_MCA_prte_leave_session_attached"] = "1";
   variables["OMPI_MCA_plm_rsh_no_tree_spawn"] = variables["PRTE_MCA_plm_ssh_no_tree_spawn"] = "1";
   variables["OMPI_MCA_orte_default_hostfile"] = variables["PRTE_MCA_prte_default_hostfile"] =
       write_hostfile(folder, layout);

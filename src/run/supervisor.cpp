@@ -48,6 +48,7 @@ class Supervisor {
 
  private:
   void abandon() {
+    session_.give_up();
     session_.provider().check_identity();
     session_.record(
         session_.cancel_requested()
