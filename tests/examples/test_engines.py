@@ -10,7 +10,7 @@ import pytest
 
 import lab
 from e2e.harness import Rrun
-from e2e.nodes.support import ODD_ARGUMENTS, ODD_VALUE, unlabelled
+from e2e.nodes.support import ODD_ARGUMENTS, ODD_VALUE, add_dockers_bridge, unlabelled
 from lab import paths
 
 TORCH = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rrun/torch"
@@ -25,6 +25,7 @@ pytestmark = pytest.mark.timeout(600)
 def rrun(tmp_path: Path, account: lab.Account) -> Iterator[Rrun]:
     assert TORCH.is_dir(), "run tests/examples/prepare"
     account.share_folder(TORCH)
+    add_dockers_bridge(account)
     computer = Rrun(tmp_path, account)
     yield computer
     computer.die()
@@ -35,7 +36,7 @@ def two_ranks(request: pytest.FixtureRequest) -> tuple[str, ...]:
     """The environment is too large to pull, so the instances share it with this computer and with their containers."""
     if request.param == "one-host":
         return ("--env", PATH, "--procs", "2")
-    container = ("--image", "lab/python", f"--docker-arg=--volume={TORCH}:{TORCH}:ro", f"--docker-arg=--env={PATH}")
+    container = ("--image", "lab/mpi", f"--docker-arg=--volume={TORCH}:{TORCH}:ro", f"--docker-arg=--env={PATH}")
     return ("--on", "m6i.large", "--nodes", "2", *container)
 
 

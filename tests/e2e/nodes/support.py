@@ -1,13 +1,14 @@
 """What the tests of several nodes and ranks share."""
 
 import re
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import lab
 from e2e.harness import Rrun
-from e2e.promises.support import gate, on, open_gate, sh, skip_the_hold, until
+from e2e.promises.support import PATIENCE, gate, on, open_gate, sh, skip_the_hold, until
 
 ODD_ARGUMENTS = ["two words", "", "$HOME;`id`", '{"a": [1, "b"]}', "it's", ":", "-np", "--help", "*", "a\nb", "é\\"]
 ODD_VALUE = "a b,c;d=$e 'f' \"g\"\nh"
@@ -22,6 +23,13 @@ CHECKPOINTS = {"checkpoint": b"saved\n", "node-1/checkpoint": b"saved\n"}
 def pair(instance_type: str = "m6i.large") -> tuple[str, ...]:
     """The options for a job without a container on two instances."""
     return (*on(instance_type), "--nodes", "2")
+
+
+def add_dockers_bridge(account: lab.Account) -> None:
+    """Real hosts all have this interface, with the same address. An engine that picks it talks to itself."""
+    steps = ("link add docker0 type bridge", "addr add 172.17.0.1/16 dev docker0", "link set docker0 up")
+    unit = "[Service]\n" + "".join(f"ExecStartPost=/bin/ip {step}\n" for step in steps)
+    account.add_file("/etc/systemd/system/docker.service.d/bridge.conf", unit, 0o644)
 
 
 def lines(text: str) -> list[str]:
@@ -42,6 +50,14 @@ def begin(rrun: Rrun, account: lab.Account, *words: str | Path) -> tuple[str, li
     run = rrun.detach(*words)
     wait_until_begun(rrun, run)
     return run, account.machines[-2:]
+
+
+def launch_and_die_after(rrun: Rrun, account: lab.Account, action: str, *words: str) -> None:
+    """The laptop dies once this call to AWS has taken effect. Returns when it is safe to start new commands."""
+    dead = threading.Event()
+    account.faults.append(lab.faults.callback(action, lambda _: (rrun.die(), dead.set()), when="after"))
+    rrun.run("launch", "--wait-cleanup", *words, status=-9)
+    assert dead.wait(PATIENCE)
 
 
 def open_gates(machines: Sequence[lab.Machine]) -> None:

@@ -10,7 +10,7 @@ import pytest
 
 import lab
 from e2e.harness import Rrun
-from e2e.nodes.support import CHECKPOINTS, begin, let_park, pair
+from e2e.nodes.support import CHECKPOINTS, begin, launch_and_die_after, let_park, pair
 from e2e.promises.support import PATIENCE, STUBBORN, wait_until_clean
 from lab.aws.catalog import GP3_MONTHLY_USD, HOURLY_USD
 
@@ -39,13 +39,12 @@ def second_node_cut_off_unattended(rrun: Rrun, account: lab.Account) -> None:
 
 
 def laptop_dead_before_the_start(rrun: Rrun, account: lab.Account) -> None:
-    account.faults.append(lab.faults.callback("RunInstances", lambda _: rrun.die(), when="after"))
-    rrun.run("launch", *BRIEF, "--boot-timeout", "30s", *STUBBORN, status=-9)
+    launch_and_die_after(rrun, account, "RunInstances", *BRIEF, "--boot-timeout", "30s", *STUBBORN)
 
 
 def laptop_dead_between_the_nodes(rrun: Rrun, account: lab.Account) -> None:
-    account.faults.append(lab.faults.callback("ModifyInstanceAttribute", lambda _: rrun.die(), when="after"))
-    rrun.run("launch", *BRIEF, "--boot-timeout", "30s", "--hold", "1s", *STUBBORN, status=-9)
+    options = (*BRIEF, "--boot-timeout", "30s", "--hold", "1s")
+    launch_and_die_after(rrun, account, "ModifyInstanceAttribute", *options, *STUBBORN)
 
 
 def capped_unattended(rrun: Rrun, account: lab.Account) -> None:

@@ -5,7 +5,7 @@ import pytest
 import lab
 from e2e.harness import Rrun
 from e2e.launch.helpers import assert_only_read, launch_requests
-from e2e.nodes.support import MODELS, TRAINING, begin, lines, open_gates, pair
+from e2e.nodes.support import MODELS, TRAINING, begin, launch_and_die_after, lines, open_gates, pair
 from e2e.promises.support import on, sh, wait_until_clean
 
 pytestmark = pytest.mark.account(kind="light")
@@ -28,7 +28,7 @@ def test_three_nodes_share_a_request_a_subnet_and_a_placement_group(rrun: Rrun, 
     assert lines(output) == [f"[node {node}] {node} 3 {addresses}" for node in range(3)]
     names = [f"{machine.host.name}\n".encode() for machine in account.machines]
     assert rrun.results() == dict(zip(("name", "node-1/name", "node-2/name"), names, strict=True))
-    assert (len(rrun.json("ls")), len(rrun.show()["nodes"])) == (1, 3)
+    assert (len(rrun.json("ls")), rrun.show()["nodes"]) == (1, 3)
     assert account.leftovers() == []
 
 
@@ -97,8 +97,7 @@ def test_lost_replies_hidden_resources_and_short_pages_launch_one_batch(rrun: Rr
 
 @pytest.mark.parametrize("action", ["CreatePlacementGroup", "RunInstances", "TerminateInstances"])
 def test_gc_after_a_kill_leaves_nothing(rrun: Rrun, account: lab.Account, action: str) -> None:
-    account.faults.append(lab.faults.callback(action, lambda _: rrun.die(), when="after"))
-    rrun.run("launch", "--wait-cleanup", *pair(), *JOB, status=-9)
+    launch_and_die_after(rrun, account, action, *pair(), *JOB)
     rrun.run("gc")
     wait_until_clean(account)
 

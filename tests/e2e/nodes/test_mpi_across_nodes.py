@@ -3,17 +3,23 @@
 import lab
 from e2e.harness import Rrun
 from e2e.nodes.ranks import REPORT, SLOW_TO_SAVE, SUMS, check_reports, with_secret_and_variable
-from e2e.nodes.support import lines, unlabelled, wait_until_begun
+from e2e.nodes.support import add_dockers_bridge, lines, unlabelled, wait_until_begun
 from e2e.promises.support import sh
 
 MPI = ("--image", "lab/mpi", "--launcher", "mpi")
 
 
 def test_two_instances_reduce_and_each_labels_its_own_rank(rrun: Rrun, account: lab.Account) -> None:
+    add_dockers_bridge(account)
     output = rrun.run("launch", "--wait-cleanup", "--on", "m6i.large", "--nodes", "2", *MPI, "--", "all-reduce").out
     assert unlabelled(output) == SUMS
     assert account.leftovers() == []
     assert lines(output) == [f"[node {node}] {line}" for node, line in enumerate(SUMS)]
+
+
+def test_a_command_that_calls_mpirun_itself_reaches_the_other_node(rrun: Rrun, two_hosts: tuple[str, ...]) -> None:
+    output = rrun.run("launch", *two_hosts, "--image", "lab/mpi", "--", "mpirun", "-n", "2", "hostname").out
+    assert len(set(unlabelled(output))) == 2
 
 
 def test_two_ranks_on_each_of_two_hosts_reduce(rrun: Rrun, two_hosts: tuple[str, ...]) -> None:

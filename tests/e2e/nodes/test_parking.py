@@ -22,7 +22,7 @@ def test_attach_resumes_every_node_with_no_line_lost_or_repeated(rrun: Rrun, acc
 
 def test_parked_nodes_leave_their_placement_group_and_start_as_a_cheap_type(rrun: Rrun, account: lab.Account) -> None:
     run, machines = park(rrun, account)
-    assert [item["id"] for item in rrun.json("gc")["kept"]] == [run]
+    rrun.run("gc")
     assert "$0.80 a day" in rrun.run("ls").err
     assert [machine.state for machine in machines] == ["stopped"] * 2
 
@@ -67,8 +67,9 @@ def test_another_computer_fetches_every_node(rrun: Rrun, account: lab.Account, o
     assert account.leftovers() == []
 
 
-def test_down_deletes_every_parked_node(rrun: Rrun, account: lab.Account) -> None:
+def test_gc_keeps_the_run_and_down_deletes_every_parked_node(rrun: Rrun, account: lab.Account) -> None:
     run, _ = park(rrun, account)
+    assert [item["id"] for item in rrun.json("gc")["kept"]] == [run]
     assert "will be lost" in rrun.run("down", "--wait-cleanup", run).err
     assert "StartInstances" not in account.actions()
     assert account.leftovers() == []

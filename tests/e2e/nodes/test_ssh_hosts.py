@@ -17,7 +17,7 @@ def test_each_host_gets_the_files_and_learns_its_place(
     shared = f"2 {ssh_host.address},{second_host.address} {run['id']}"
     assert lines(output) == [f"[node 0] {ssh_host.alias} {shared}", f"[node 1] {second_host.alias} {shared}"]
     assert rrun.results() == MODELS
-    assert len(rrun.show()["nodes"]) == 2
+    assert rrun.show()["nodes"] == 2
 
 
 def test_lines_stay_whole_in_order_and_on_their_stream(rrun: Rrun, two_hosts: tuple[str, ...]) -> None:
