@@ -56,7 +56,11 @@ def write_reviews(folder: Path) -> None:
 def write_tiny_model(folder: Path) -> None:
     """Untrained, for tests that move checkpoints about: the real model's are 800 MB each."""
     AutoTokenizer.from_pretrained("distilbert/distilbert-base-uncased").save_pretrained(folder)
-    DistilBertModel(DistilBertConfig(dim=16, hidden_dim=32, n_heads=2, n_layers=1)).save_pretrained(folder)
+    # With no dropout a resumed run repeats the first exactly, though later nodes' random states are not sent back.
+    no_dropout = {"dropout": 0.0, "attention_dropout": 0.0, "seq_classif_dropout": 0.0}
+    DistilBertModel(DistilBertConfig(dim=16, hidden_dim=32, n_heads=2, n_layers=1, **no_dropout)).save_pretrained(
+        folder
+    )
 
 
 if __name__ == "__main__":

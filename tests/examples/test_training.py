@@ -126,14 +126,14 @@ def test_trainer_on_two_nodes_passes_over_a_torn_checkpoint(rrun: Rrun, account:
     launch(rrun, *options, **params)
     unbroken = metrics(rrun)
     assert unbroken["loss"] == pytest.approx(math.log(2), abs=0.02)  # that of guessing, and not once for each rank
-    tear(rrun.project / "output/imdb/checkpoint-8/model.safetensors")
-    (rrun.project / "output/imdb/metrics.json").unlink()
+    last = "output/imdb/checkpoint-8/model.safetensors"
+    weights = (rrun.project / last).read_bytes()
+    tear(rrun.project / last)
+    shutil.rmtree(rrun.project / "node-1")
 
     assert "[node 0] resuming from output/imdb/checkpoint-4" in launch(rrun, *options, **params).out
-    resumed = metrics(rrun)
-    assert resumed["training_loss_by_step"] == pytest.approx(unbroken["training_loss_by_step"], abs=0.01)
-    weights = "output/imdb/checkpoint-8/model.safetensors"
-    assert (rrun.project / weights).read_bytes() == (rrun.project / "node-1" / weights).read_bytes()
+    assert (rrun.project / last).read_bytes() == weights
+    assert (rrun.project / "node-1" / last).read_bytes() == weights
 
 
 def test_a_push_without_a_token_is_refused_before_training(rrun: Rrun, data: Path) -> None:
