@@ -1,0 +1,197 @@
+#include "run/metrics.hpp"
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <tuple>
+
+#include "base/codec.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "run/line_reader.hpp"
+
+namespace rrun {
+namespace {
+
+constexpr std::uint64_t kLargestTrainerState = 128 * kMiB;
+constexpr std::size_t kMostMetrics = 100;
+constexpr std::size_t kLongestMetricName = 100;
+constexpr std::size_t kMostCurvePoints = 512;
+constexpr std::array kAxisKeys = {"step", "global_step", "_step", "iteration", "epoch"};
+
+// Python's json module writes NaN and Infinity, which are not JSON. They become "NaN", since null means "not measured".
+std::string with_non_finite_quoted(std::string_view text) {
+  std::string json;
+  json.reserve(text.size());
+  bool in_string = false;
+  while (!text.empty()) {
+    const auto word_here = [&](std::string_view word) {
+      return !in_string && text.starts_with(word) ? word.size() : 0;
+    };
+    const std::size_t word = word_here("NaN") + word_here("Infinity") + word_here("-Infinity");
+    const std::size_t plain = in_string && text.front() == '\\' && text.size() > 1 ? 2 : 1;
+    if (text.front() == '"') in_string = !in_string;
+    json.append(word > 0 ? R"("NaN")" : text.substr(0, plain));
+    text.remove_prefix(word > 0 ? word : plain);
+  }
+  return json;
+}
+
+// The library itself skips a byte order mark and carriage returns.
+Json parse_python_json(std::string_view text, const Json::parser_callback_t& filter = nullptr) {
+  return Json::parse(with_non_finite_quoted(text), filter, false);
+}
+
+// Keeps every `stride`th point, and doubles the stride whenever that is too many.
+class ThinnedCurve {
+ public:
+  void add(const std::string& axis, Curve::Point point) {
+    curve_.axis = axis;
+    last_ = point;
+    if (count_++ % stride_ != 0) return;
+    std::vector<Curve::Point>& points = curve_.points;
+    points.push_back(point);
+    if (points.size() <= kMostCurvePoints) return;
+    for (std::size_t i = 0; 2 * i < points.size(); ++i) points[i] = points[2 * i];
+    points.resize((points.size() + 1) / 2);
+    stride_ *= 2;
+  }
+
+  [[nodiscard]] Curve finished() const {
+    Curve curve = curve_;
+    if ((count_ - 1) % stride_ != 0) curve.points.push_back(last_);
+    return curve;
+  }
+
+ private:
+  Curve curve_;
+  Curve::Point last_{};
+  std::size_t count_ = 0;
+  std::size_t stride_ = 1;
+};
+
+// The records of one file.
+class MetricLog {
+ public:
+  void add(const Json& record) {
+    if (!record.is_object()) return;
+    const auto* axis = std::ranges::find_if(
+        kAxisKeys, [&](const char* key) { return record.contains(key) && record[key].is_number(); });
+    const double at = axis == kAxisKeys.end() ? static_cast<double>(++lines_) : record[*axis].get<double>();
+    for (const auto& item : record.items()) {
+      const std::string& name = item.key();
+      const Json& value = item.value();
+      if (!(value.is_number() || value == "NaN") || !has_room_for(name)) continue;
+      curves_[name].add(axis == kAxisKeys.end() ? "line" : *axis,
+                        {at, value == "NaN" ? std::numeric_limits<double>::quiet_NaN() : value.get<double>()});
+    }
+  }
+
+  [[nodiscard]] std::map<std::string, Curve> curves() const {
+    std::map<std::string, Curve> finished;
+    for (const auto& [name, curve] : curves_) finished[name] = curve.finished();
+    return finished;
+  }
+
+ private:
+  [[nodiscard]] bool has_room_for(const std::string& name) const {
+    return curves_.contains(name) || (curves_.size() < kMostMetrics && name.size() <= kLongestMetricName &&
+                                      std::ranges::count(kAxisKeys, name) == 0);
+  }
+
+  std::map<std::string, ThinnedCurve> curves_;
+  std::size_t lines_ = 0;
+};
+
+// Each entry of log_history is dropped once it is read: as a tree, a long history is ten times its size.
+MetricLog read_trainer_state(const fs::path& path) {
+  MetricLog log;
+  bool in_history = false;
+  const auto take_entries = [&](int depth, Json::parse_event_t event, Json& value) {
+    if (depth == 1 && event == Json::parse_event_t::key) in_history = value == "log_history";
+    if (depth != 2 || event != Json::parse_event_t::object_end || !in_history) return true;
+    log.add(value);
+    return false;
+  };
+  parse_python_json(try_read_file(path, kLargestTrainerState).value_or(""), take_entries);
+  return log;
+}
+
+MetricLog read_metric_lines(const fs::path& path) {
+  MetricLog log;
+  for_each_line(path, [&](std::string_view line) { log.add(parse_python_json(line)); });
+  return log;
+}
+
+MetricLog read_metric_object(const fs::path& path) {
+  MetricLog log;
+  log.add(parse_python_json(try_read_file(path, 4 * kMiB).value_or("")));
+  return log;
+}
+
+struct MetricFileKind {
+  std::string_view name;
+  MetricLog (*read)(const fs::path&);
+};
+constexpr std::array<MetricFileKind, 4> kMetricFiles = {{{"trainer_state.json", read_trainer_state},
+                                                         {"metrics.jsonl", read_metric_lines},
+                                                         {"metrics.json", read_metric_object},
+                                                         {"all_results.json", read_metric_object}}};
+
+// Lower is better: outside a checkpoint, else in the newest; then nearest to the top.
+using MetricFileRank = std::tuple<double, int, fs::path>;
+
+MetricFileRank rank_metric_file(const fs::path& path, int depth) {
+  constexpr std::string_view kPrefix = "checkpoint-";
+  const std::string folder = path.parent_path().filename();
+  const auto step =
+      depth > 0 && folder.starts_with(kPrefix) ? parse_number(folder.substr(kPrefix.size())) : std::nullopt;
+  return {-step.value_or(std::numeric_limits<double>::infinity()), depth, path};
+}
+
+// The best file of each kind. Links are not followed: they would lead to files of this computer.
+std::vector<MetricLog> read_metric_logs(const fs::path& results) {
+  std::map<std::string_view, MetricFileRank> best;
+  std::error_code error;
+  for (fs::recursive_directory_iterator item(results, fs::directory_options::skip_permission_denied, error), end;
+       item != end; item.increment(error)) {
+    const auto* kind = std::ranges::find(kMetricFiles, item->path().filename().native(), &MetricFileKind::name);
+    if (kind == kMetricFiles.end() || !fs::is_regular_file(item->symlink_status(error))) continue;
+    const MetricFileRank rank = rank_metric_file(item->path(), item.depth());
+    if (!best.contains(kind->name) || rank < best[kind->name]) best[kind->name] = rank;
+  }
+  std::vector<MetricLog> logs;
+  for (const MetricFileKind& kind : kMetricFiles) {
+    if (best.contains(kind.name)) logs.push_back(kind.read(std::get<fs::path>(best[kind.name])));
+  }
+  return logs;
+}
+
+}  // namespace
+
+Metrics final_metrics(const fs::path& results) {
+  Metrics metrics;
+  for (const MetricLog& log : read_metric_logs(results)) {
+    for (const auto& [name, curve] : log.curves()) metrics[name] = curve.points.back().value;
+  }
+  std::erase_if(metrics, [](const auto& metric) { return !std::isfinite(metric.second); });
+  return metrics;
+}
+
+std::map<std::string, Curve> metric_curves(const fs::path& results) {
+  std::map<std::string, Curve> curves;
+  for (const MetricLog& log : read_metric_logs(results)) {
+    for (const auto& [name, curve] : log.curves()) {
+      if (curve.points.size() > 1) curves[name] = curve;
+    }
+  }
+  return curves;
+}
+
+bool is_side_metric(std::string_view name) {
+  return is_one_of(name, {"learning_rate", "lr", "grad_norm", "total_flos", "epochs", "time", "timestamp"}) ||
+         contains_any(name, {"_runtime", "_per_second", "_samples", "_mem_", "memory_", "num_input_tokens"});
+}
+
+}  // namespace rrun
