@@ -1,0 +1,133 @@
+// Lays out the page from the data that `rrun report --json` prints.
+
+const report = JSON.parse(document.getElementById("data").textContent);
+const isSeries = ["sweep", "pipeline"].includes(report.kind);
+const columns = comparisonColumns(report);
+const leadMetric = report.metrics.find((metric) => metric.better && !metric.is_side);
+const view = { column: columns[0], direction: 1 };
+if (report.kind === "sweep" && leadMetric) {
+  view.column = columns.find((column) => column.isNumber && column.title === leadMetric.name);
+  view.direction = -leadMetric.better;
+}
+const rankedParts = () => sortedParts(report.parts, view.column, view.direction);
+const hasOutput = (part) => part.stdout || part.stderr || part.usage.length;
+view.part = report.parts.find((part) => part.problems.length) ?? rankedParts().find(hasOutput) ?? report.parts[0];
+
+function header() {
+  const launched = new Date(report.created_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const status = report.exit_code ? `exit status ${report.exit_code}` : "";
+  const facts = [`${report.kind} ${report.id}`, report.machine, report.image, launched, status].filter(Boolean);
+  return element(
+    "header",
+    {},
+    element("div", { class: "row" }, element("h1", {}, report.name), stateBadge(report.state)),
+    element("p", { class: "soft" }, facts.join(" · ")),
+    report.command && element("code", {}, report.command),
+  );
+}
+
+function metricFigure() {
+  const metric = leadMetric ?? report.metrics.find(({ is_side }) => !is_side);
+  const having = report.parts.filter((part) => metric && metricOf(part, metric.name) !== null);
+  if (!having.length) return null;
+  if (report.kind !== "sweep") return figure(metric.name, quantity(metricOf(having.at(-1), metric.name)), "final");
+  const column = { value: (part) => metricOf(part, metric.name) };
+  const [best] = sortedParts(having.filter(({ state }) => state === "succeeded"), column, -metric.better);
+  return best && metric.better ? figure(`Best ${metric.name}`, quantity(column.value(best)), best.label) : null;
+}
+
+function figures() {
+  const { waste, parts } = report;
+  const bound = report.cost_is_upper_bound ? "at most" : "estimated";
+  const job = report.phases.find(({ phase }) => phase === "run");
+  const done = parts.filter(({ state }) => ["succeeded", "cached"].includes(state)).length;
+  return element(
+    "dl",
+    { class: "figures" },
+    figure("Cost", dollars(report.cost_usd), report.cost_usd === 0 ? "your own machine" : bound),
+    figure("Time", duration(report.seconds), job && `${duration(job.seconds)} in ${isSeries ? "jobs" : "the job"}`),
+    waste && figure("Devices idle", `${Math.round(100 * waste.idle_share)}%`, waste.idle_usd && dollars(waste.idle_usd)),
+    isSeries && figure(report.kind === "sweep" ? "Trials" : "Stages", `${done} of ${parts.length}`, "succeeded"),
+    metricFigure(),
+  );
+}
+
+function diagnosisSection() {
+  const MOST = 8;
+  const named = (part) => part.problems.map((problem) => ({ ...problem, cause: `${part.name}: ${problem.cause}` }));
+  const problems = [...report.problems, ...(isSeries ? report.parts.flatMap(named) : [])];
+  const paragraph = ({ cause, cure }) => element("p", {}, element("b", {}, cause), cure && `\n${cure}`);
+  const more = problems.length > MOST && soft(`and ${problems.length - MOST} more`);
+  return problems.length > 0 && section("diagnosis", "What went wrong", more, problems.slice(0, MOST).map(paragraph));
+}
+
+function wasteSection() {
+  const advice = report.waste?.advice ?? [];
+  return advice.length > 0 && section("waste", "Idle devices", null, advice.map((line) => element("p", {}, line)));
+}
+
+function comparisonSection() {
+  if (!isSeries) return null;
+  const table = element("div", { class: "scroll" }, comparisonTable(report, columns, view, draw));
+  const hint = soft("Choose a heading to sort, and a row to see its log");
+  return section("comparison", report.kind === "sweep" ? "Trials" : "Stages", hint, table);
+}
+
+function metricsSection() {
+  const shown = rankedParts().slice(0, MOST_CURVES);
+  const hasMainCurves = report.curves.some(({ is_side }) => !is_side);
+  const names = report.curves.filter(({ is_side }) => !(is_side && isSeries && hasMainCurves)).map(({ name }) => name);
+  const charts = curveCharts(shown, names, false);
+  const legend = shown.map((part, rank) => part.curves.length > 0 && element("span", { class: "soft" }, swatch(rank), part.label));
+  const finals = isSeries ? [] : report.metrics.map(({ name }) => figure(name, quantity(metricOf(shown[0], name))));
+  if (!charts.length && !finals.length) return null;
+  return section(
+    "metrics",
+    "Metrics",
+    shown.length < report.parts.length && soft(`The table's first ${MOST_CURVES}`),
+    finals.length > 0 && element("dl", { class: "finals" }, finals),
+    charts.length > 0 && element("div", { class: "charts" }, charts),
+    isSeries && element("div", { class: "row" }, legend),
+  );
+}
+
+function partChooser() {
+  const option = (part) => element("option", { selected: part === view.part ? "" : null }, part.label);
+  const change = (event) => draw({ part: report.parts[event.target.selectedIndex] });
+  return isSeries && element("select", { change, "aria-label": "Trial or stage" }, report.parts.map(option));
+}
+
+function usageSection() {
+  if (!report.parts.some((part) => part.usage.length)) return null;
+  const { usage } = view.part;
+  const charts = usage.flatMap((each) => usageCharts(each, each.node === null ? "" : `Node ${each.node}: `));
+  const body = charts.length ? element("div", { class: "charts" }, charts) : soft("It has no samples.");
+  return section("usage", "Utilisation", partChooser(), body);
+}
+
+function logSection() {
+  const streams = ["stdout", "stderr"].filter((name) => view.part[name]);
+  const box = (name) => element("div", {}, element("h3", {}, name), element("pre", { tabindex: 0 }, view.part[name]));
+  return section("log", "End of the log", partChooser(), streams.length ? streams.map(box) : soft("It printed nothing."));
+}
+
+// The whole page is drawn anew after each choice, so the reader's place is carried over by hand.
+function draw(choice = {}) {
+  Object.assign(view, choice);
+  const main = document.querySelector("main");
+  const controls = () => [...main.querySelectorAll("button, select")];
+  const focused = controls().indexOf(document.activeElement);
+  const { scrollTop = 0, scrollLeft = 0 } = main.querySelector(".scroll") ?? {};
+  for (const chart of Object.values(Chart.instances)) chart.destroy();
+  const makers = [header, figures, diagnosisSection, wasteSection, comparisonSection, timelineSection];
+  const sections = [...makers, metricsSection, usageSection, logSection].map((make) => make(report));
+  const credit = element("footer", {}, `Made by rrun ${report.version}. Charts by Chart.js.`);
+  main.replaceChildren(...sections.filter(Boolean), credit);
+  main.querySelector(".scroll")?.scrollTo(scrollLeft, scrollTop);
+  controls()[focused]?.focus({ preventScroll: true });
+  for (const log of main.querySelectorAll("pre")) log.scrollTop = log.scrollHeight;
+}
+
+document.title = `${report.name} · rrun ${report.kind} ${report.id}`;
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw());
+draw();

@@ -1,0 +1,205 @@
+#include "cli/report_data.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "cli/report_parts.hpp"
+#include "cli/series_views.hpp"
+#include "cli/timeline.hpp"
+#include "cli/version.hpp"
+#include "cli/waste.hpp"
+#include "job/payload.hpp"
+#include "job/target.hpp"
+
+namespace rrun::cli {
+namespace {
+
+double to_millis(Seconds span) { return std::round(span.count() * 1000) / 1000; }
+
+std::string machine_text(const RunView& view) {
+  const InstancePlan& plan = view.machine.plan;
+  const std::string nodes = view.run.job.nodes > 1 ? fmt::format("{} nodes of ", view.run.job.nodes) : "";
+  if (view.run.kind == RunKind::kPipeline) return {};
+  if (plan.type.empty()) return nodes + view.run.job.on;
+  const std::string devices = plan.devices > 0 ? fmt::format(" ({} × {})", plan.devices, plan.device_name) : "";
+  return fmt::format("{}{}{} in {}", nodes, plan.type, devices, plan.region);
+}
+
+OrderedJson report_problems(const RunView& view) {
+  std::vector<Problem> problems = view.run.diagnosis;
+  if (view.problem()) problems.insert(problems.begin(), view.problem());
+  const int status = view.run.life.job_exit_code.value_or(0);
+  if (problems.empty() && status != 0 && view.run.life.outcome == Outcome::kFailed && !view.run.is_series()) {
+    const std::string who = view.run.failed_rank ? fmt::format("Rank {}", *view.run.failed_rank) : "The job";
+    problems.push_back({fmt::format("{} exited with status {}", who, status)});
+  }
+  OrderedJson array = OrderedJson::array();
+  for (const Problem& problem : problems)
+    array.push_back({{"cause", mask_tokens(problem.message)}, {"cure", problem.cure}});
+  return array;
+}
+
+MemberView as_only_member(const RunView& view) {
+  MemberView member{.number = 1, .name = view.run.job.name, .run_id = view.run.id, .on = view.run.job.on};
+  member.state = state_name(view.run.life);
+  member.took = durations(view.run.life, now());
+  member.cost = view.cost();
+  member.results = view.run.job.results;
+  member.metrics = final_metrics(member.results);
+  return member;
+}
+
+void add_run_details(OrderedJson& part, Ledger& ledger, const RunView& view, const ReportRation& ration) {
+  const RunRecord& run = view.run;
+  const bool shares_machine = run.share_of_holder < 1 || !(run.is_guest() || is_ec2(run.job.on));
+  for (const RunRecord& node : ledger.nodes(run.id)) {
+    OrderedJson usage = report_usage(ledger.home().run(node.id).samples(), shares_machine, ration);
+    if (usage.is_null()) continue;
+    usage["node"] = run.job.nodes > 1 ? OrderedJson(node.node) : OrderedJson();
+    part["usage"].push_back(usage);
+  }
+  if (const Waste waste = measure_waste(ledger, view); waste.measured > 0s) part["idle_share"] = waste.idle_share();
+  part["problems"] = report_problems(view);
+  part["stdout"] = report_log(ledger.home().run(run.id).stdout_log(), ration);
+  part["stderr"] = report_log(ledger.home().run(run.id).stderr_log(), ration);
+}
+
+OrderedJson report_part(Ledger& ledger, const MemberView& member, const ReportRation& ration) {
+  OrderedJson params = OrderedJson::object();
+  for (const std::string& param : member.params) params[split_assignment(param).name] = split_assignment(param).value;
+  OrderedJson metrics = OrderedJson::array();
+  for (const auto& [name, value] : member.metrics) metrics.push_back({{"name", name}, {"value", value}});
+  OrderedJson part = {{"name", member.name},
+                      {"label", member.params.empty() ? member.name : join(member.params, " ")},
+                      {"id", member.run_id},
+                      {"on", member.on},
+                      {"state", member.state},
+                      {"params", params},
+                      {"metrics", metrics},
+                      {"seconds", member.took ? OrderedJson(to_millis(member.took->execution)) : OrderedJson()},
+                      {"cost_usd", member.cost},
+                      {"speedup", member.speedup},
+                      {"idle_share", nullptr},
+                      {"problems", OrderedJson::array()},
+                      {"curves", report_curves(member.results, ration)},
+                      {"usage", OrderedJson::array()},
+                      {"stdout", ""},
+                      {"stderr", ""}};
+  if (!member.run_id.empty()) add_run_details(part, ledger, RunView::of(ledger, member.run_id), ration);
+  return part;
+}
+
+// 1 if more is better, -1 if less is, and 0 if the name does not tell.
+int better_direction(const std::string& metric) {
+  const std::string name = to_lower(metric);
+  if (contains_any(name, {"loss", "error", "perplexity", "ppl", "mse", "mae"}) || name.ends_with("wer")) return -1;
+  return contains_any(name, {"acc", "f1", "auc", "precision", "recall", "bleu", "rouge", "score", "reward", "match"})
+             ? 1
+             : 0;
+}
+
+// What is measured on held-out data and tells quality comes first: a sweep is ranked by it.
+OrderedJson described_metrics(const OrderedJson& parts, const char* list) {
+  std::set<std::tuple<bool, bool, bool, int, std::string>> ranked;
+  for (const OrderedJson& part : parts) {
+    for (const OrderedJson& metric : part[list]) {
+      const std::string name = metric["name"];
+      const int better = better_direction(name);
+      ranked.emplace(is_side_metric(name), better == 0, !contains_any(name, {"val", "test"}), -better, name);
+    }
+  }
+  OrderedJson array = OrderedJson::array();
+  for (const auto& [is_side, is_unknown, is_of_training, worse, name] : ranked) {
+    array.push_back({{"name", name}, {"better", -worse}, {"is_side", is_side}});
+  }
+  return array;
+}
+
+// A trial on a shared instance has a lane, but only the instance's own phases are billed and summed.
+void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, const std::vector<MemberView>& members) {
+  struct Total {
+    std::string phase;
+    Seconds seconds{0};
+    std::optional<double> cost = 0;
+  };
+  std::vector<Total> totals;
+  std::optional<double> unexplained = whole.cost();
+  report["timeline"] = OrderedJson::array();
+  for (const std::string& id : whole.run.is_series() ? ledger.ids_in_series(whole.run.id) : Words{whole.run.id}) {
+    const RunView view = RunView::of(ledger, id);
+    if (view.run.node > 0) continue;
+    OrderedJson phases = OrderedJson::array();
+    for (const PhaseSpan& span : phase_spans(ledger.home().run(id), view)) {
+      phases.push_back({{"phase", span.phase},
+                        {"from", to_millis(span.from - whole.run.life.created_at)},
+                        {"seconds", to_millis(span.to - span.from)},
+                        {"cost_usd", span.cost_usd}});
+      if (view.run.is_guest()) continue;
+      auto total = std::ranges::find(totals, span.phase, &Total::phase);
+      if (total == totals.end()) total = totals.insert(total, {span.phase});
+      total->seconds += span.to - span.from;
+      total->cost = total->cost && span.cost_usd ? std::optional(*total->cost + *span.cost_usd) : std::nullopt;
+      if (unexplained) *unexplained -= span.cost_usd.value_or(0);
+    }
+    const auto member = std::ranges::find(members, id, &MemberView::run_id);
+    const std::string label = view.run.kind == RunKind::kHolder ? view.machine.plan.type : view.run.job.name;
+    report["timeline"].push_back({{"label", member == members.end() ? label : member->name},
+                                  {"id", id},
+                                  {"cost_usd", member == members.end() ? view.cost() : member->cost},
+                                  {"phases", phases}});
+  }
+  if (unexplained > 0.00005) totals.push_back({"other", 0s, unexplained});
+  report["phases"] = OrderedJson::array();
+  for (const Total& total : totals) {
+    report["phases"].push_back(
+        {{"phase", total.phase}, {"seconds", to_millis(total.seconds)}, {"cost_usd", total.cost}});
+  }
+}
+
+OrderedJson report_waste(const Waste& waste) {
+  if (waste.measured <= 0s) return {};
+  return {{"idle_share", waste.idle_share()},
+          {"busy_share", waste.at_full_load / waste.measured},
+          {"idle_usd", waste.idle_usd},
+          {"advice", waste.advice}};
+}
+
+}  // namespace
+
+std::string report_data(Ledger& ledger, const RunView& view) {
+  const RunRecord& run = view.run;
+  const std::vector<MemberView> members =
+      run.is_series() ? member_views(ledger, run, Detail::kMetrics) : std::vector{as_only_member(view)};
+  OrderedJson parts = OrderedJson::array();
+  for (const MemberView& member : members)
+    parts.push_back(report_part(ledger, member, ReportRation::for_parts(members.size())));
+  Words parameters;
+  for (const std::string& param : members.empty() ? Words() : members.front().params) {
+    parameters.push_back(split_assignment(param).name);
+  }
+  const char* series_kind = run.kind == RunKind::kSweep ? "sweep" : "pipeline";
+  OrderedJson report = {{"version", version()},
+                        {"kind", run.is_series() ? series_kind : "run"},
+                        {"id", run.id},
+                        {"name", run.job.name},
+                        {"state", state_name(run.life)},
+                        {"exit_code", view.exit_code()},
+                        {"machine", machine_text(view)},
+                        {"image", run.image},
+                        {"command", run.kind == RunKind::kPipeline ? "" : view.command()},
+                        {"created_at", to_iso8601(run.life.created_at)},
+                        {"seconds", to_millis(durations(run.life, now()).total)},
+                        {"cost_usd", view.cost()},
+                        {"cost_is_upper_bound", view.machine.bill.is_upper_bound()},
+                        {"problems", report_problems(view)},
+                        {"waste", report_waste(measure_waste(ledger, view))},
+                        {"parameters", parameters},
+                        {"metrics", described_metrics(parts, "metrics")},
+                        {"curves", described_metrics(parts, "curves")}};
+  add_timeline(report, ledger, view, members);
+  report["parts"] = std::move(parts);
+  return to_json_text(report);
+}
+
+}  // namespace rrun::cli
