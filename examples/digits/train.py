@@ -20,7 +20,10 @@ BRIGHTEST_PIXEL = 16
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train a classifier of handwritten digits.")
     parser.add_argument("--epochs", type=int, default=20, help="passes over the training set (default: 20)")
-    epochs: int = parser.parse_args().epochs
+    parser.add_argument("--learning-rate", type=float, default=0.005, help="Adam's step size (default: 0.005)")
+    parser.add_argument("--hidden", type=int, default=128, help="units in the hidden layer (default: 128)")
+    options = parser.parse_args()
+    epochs: int = options.epochs
     if epochs < 1:
         parser.error("--epochs must be at least 1")
 
@@ -28,17 +31,20 @@ def main() -> None:
     train_images, test_images, train_labels, test_labels = train_test_split(
         images / BRIGHTEST_PIXEL, labels, test_size=0.25, stratify=labels, random_state=SEED
     )
-    model = MLPClassifier(hidden_layer_sizes=(128,), batch_size=32, learning_rate_init=0.005, random_state=SEED)
+    model = MLPClassifier((options.hidden,), batch_size=32, learning_rate_init=options.learning_rate, random_state=SEED)
 
+    history = []
     for epoch in range(1, epochs + 1):
         model.partial_fit(train_images, train_labels, classes=range(10))
         accuracy = float(model.score(test_images, test_labels))
         print(f"epoch {epoch:2}/{epochs}  loss {model.loss_:.4f}  test accuracy {accuracy:.1%}")
+        history.append({"epoch": epoch, "loss": float(model.loss_), "test_accuracy": accuracy})
 
     joblib.dump(model, "model.joblib")
     metrics = {"epochs": epochs, "loss": float(model.loss_), "test_accuracy": accuracy}
     Path("metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
-    print("saved model.joblib and metrics.json")
+    Path("metrics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in history))
+    print("saved model.joblib, metrics.json and metrics.jsonl")
 
 
 if __name__ == "__main__":

@@ -114,10 +114,10 @@ def finetune(
     model: PreTrainedModel,
     processor: PushToHubMixin,
     collate: Callable[[Rows], dict[str, torch.Tensor]],
-    train: Dataset,
-    test: Dataset,
+    train: Dataset | None,
+    test: Dataset | None,
 ) -> None:
-    """Trains from the last whole checkpoint, evaluates, and saves the model with its tokenizer or image processor."""
+    """Trains and saves the model if there is a training set, and evaluates it if there is a test set."""
     trainer = _trainer(
         options,
         model=model,
@@ -129,28 +129,44 @@ def finetune(
     )
     # Classifiers give a mean loss. transformers 5 would take it for a share, and multiply it by the ranks.
     trainer.model_accepts_loss_kwargs = False
-    step = _last_whole_step(options.output)
-    checkpoint = str(options.output / f"checkpoint-{step}") if step else None
+    if train is not None:
+        _train(trainer, options.output)
+    if test is not None:
+        _evaluate(trainer, options.output)
+    if train is not None:
+        trainer.save_state()  # `rrun report` draws its curves from this.
+        if trainer.is_world_process_zero():
+            _save(options, model.cpu(), processor)
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
+def _train(trainer: Trainer, output: Path) -> None:
+    step = _last_whole_step(output)
+    checkpoint = str(output / f"checkpoint-{step}") if step else None
     if checkpoint and trainer.is_world_process_zero():
         print(f"resuming from {checkpoint}")
     trainer.train(resume_from_checkpoint=checkpoint)
-    scores = trainer.evaluate()
 
-    if trainer.is_world_process_zero():
-        metrics = {name: scores[f"eval_{name}"] for name in ("loss", "accuracy", "f1")}
-        metrics["training_loss_by_step"] = {
-            log["step"]: log["loss"] for log in trainer.state.log_history if "loss" in log
-        }
-        (options.output / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
-        for part in (model.cpu(), processor):
-            part.save_pretrained(options.output / "model")
-        print(f"accuracy {metrics['accuracy']:.2%}  F1 {metrics['f1']:.4f}  saved in {options.output}")
-        if options.push_to_hub:
-            repository = create_repo(options.push_to_hub, private=True, exist_ok=True)
-            upload_folder(repo_id=repository.repo_id, folder_path=options.output / "model")
-            print(f"pushed to {repository}")
-    if dist.is_initialized():
-        dist.destroy_process_group()
+
+def _evaluate(trainer: Trainer, output: Path) -> None:
+    scores = trainer.evaluate()
+    if not trainer.is_world_process_zero():
+        return
+    metrics = {name: scores[f"eval_{name}"] for name in ("loss", "accuracy", "f1")}
+    metrics["training_loss_by_step"] = {log["step"]: log["loss"] for log in trainer.state.log_history if "loss" in log}
+    (output / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
+    print(f"accuracy {metrics['accuracy']:.2%}  F1 {metrics['f1']:.4f}")
+
+
+def _save(options: argparse.Namespace, *parts: PushToHubMixin) -> None:
+    for part in parts:
+        part.save_pretrained(options.output / "model")
+    print(f"saved in {options.output}")
+    if options.push_to_hub:
+        repository = create_repo(options.push_to_hub, private=True, exist_ok=True)
+        upload_folder(repo_id=repository.repo_id, folder_path=options.output / "model")
+        print(f"pushed to {repository}")
 
 
 def _trainer(options: argparse.Namespace, **parts: object) -> Trainer:

@@ -136,8 +136,8 @@ struct MetricFileKind {
 };
 constexpr std::array<MetricFileKind, 4> kMetricFiles = {{{"trainer_state.json", read_trainer_state},
                                                          {"metrics.jsonl", read_metric_lines},
-                                                         {"metrics.json", read_metric_object},
-                                                         {"all_results.json", read_metric_object}}};
+                                                         {"all_results.json", read_metric_object},
+                                                         {"metrics.json", read_metric_object}}};
 
 // Lower is better: outside a checkpoint, else in the newest; then nearest to the top.
 using MetricFileRank = std::tuple<double, int, fs::path>;
@@ -163,6 +163,8 @@ std::vector<MetricLog> read_metric_logs(const fs::path& results) {
   }
   std::vector<MetricLog> logs;
   for (const MetricFileKind& kind : kMetricFiles) {
+    // Scripts name things freely in a metrics.json, so its `loss` need not be the log's.
+    if (kind.name == "metrics.json" && !logs.empty()) continue;
     if (best.contains(kind.name)) logs.push_back(kind.read(std::get<fs::path>(best[kind.name])));
   }
   return logs;

@@ -1,7 +1,7 @@
 #pragma once
 
 // The numbers that a job has written among its results: in trainer_state.json (the newest checkpoint's, if there is no
-// final one), metrics.jsonl, metrics.json and all_results.json. Of two with one name, the later in this list wins.
+// final one), metrics.jsonl and all_results.json, of which the later wins; failing all three, in a metrics.json.
 // What cannot be read is left out; nothing here fails.
 
 #include <map>

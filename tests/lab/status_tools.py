@@ -1,4 +1,4 @@
-"""Stand-ins for hl-smi, nvidia-smi, neuron-ls and amd-smi: shell scripts that print the vendors' published formats.
+"""Stand-ins for the vendors' status tools: shell scripts that print the published formats.
 
 They print the awkward forms on purpose. None has been compared with a real tool on real hardware.
 """
@@ -65,13 +65,17 @@ def bus_id(index: int) -> str:
 
 @dataclass
 class Cards(ABC):
-    """A host's accelerators. `holders` gives the pid on each busy card, by index; `fault` is all that the tool says."""
+    """A host's accelerators. `fault` is all that the tool says.
+
+    By index, `holders` gives the pid on each card that is taken, and `loads` the percent at which a card works.
+    """
 
     vendor: ClassVar[str]
     path: ClassVar[str]
     count: int = 8
     holders: dict[int, int] = field(default_factory=dict)
     fault: str = ""
+    loads: dict[int, int] = field(default_factory=dict)
 
     def script(self) -> str:
         return "#!/bin/sh\n" + (_say(self.fault, 1) if self.fault else self._body())
@@ -117,6 +121,7 @@ class Gaudi(Cards):
 
     def _row(self, index: int) -> Row:
         used, total = self._memory(index)
+        shows_load_when_free = self.name == "HL-205" and index not in self.holders
         return {
             "index": index,
             "module_id": self.MODULES[index],
@@ -126,7 +131,7 @@ class Gaudi(Cards):
             "serial": "N/A",
             "memory.used": used,
             "memory.total": total,
-            "utilization.aip": "16 %" if self.name == "HL-205" and index not in self.holders else "0 %",
+            "utilization.aip": f"{self.loads.get(index, 16 if shows_load_when_free else 0)} %",
         }
 
     def _table(self) -> str:
@@ -170,6 +175,7 @@ class Nvidia(Cards):
     MISMATCH = "Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 570.195"
     driver: str = "570.172.08"
     name: str = "NVIDIA A100-SXM4-40GB"
+    tells_load: bool = True
 
     @staticmethod
     def uuid(index: int) -> str:
@@ -187,7 +193,7 @@ class Nvidia(Cards):
                 "driver_version": self.driver,
                 "memory.used": "39000 MiB" if index in self.holders else "1 MiB",
                 "memory.total": "40960 MiB",
-                "utilization.gpu": ("0 %", "[Not Supported]")[index % 2],
+                "utilization.gpu": f"{self.loads.get(index, 0)} %" if self.tells_load else "[Not Supported]",
                 "power.draw": ("29.64 W", "[N/A]", "N/A", "[Unknown]")[index % 4],
             }
             for index in range(self.count)
@@ -215,6 +221,22 @@ class Neuron(Cards):
     def _body(self) -> str:
         listing = json.dumps([self._device(index) for index in range(self.count)], indent=4)
         return _case('"$*"', {"--json-output | -j": _say(listing), "*": _say("instance-type: trn1")})
+
+    def monitor_script(self) -> str:
+        """neuron-monitor. Each process lists every core. The real one goes on printing; this ends after two reports."""
+        hardware = {"neuron_device_count": self.count, "neuron_device_memory_size": 34359738368}
+        reports = ([], [{"pid": pid, "report": self._report(index)} for index, pid in self.holders.items()])
+        lines = (json.dumps({"neuron_runtime_data": data, "neuron_hardware_info": hardware}) for data in reports)
+        return "#!/bin/sh\n" + _say("\n".join(lines))
+
+    def _report(self, index: int) -> Row:
+        is_own = {str(core): core // self.cores == index for core in range(self.count * self.cores)}
+        loads = {core: {"neuroncore_utilization": own * self.loads.get(index, 0)} for core, own in is_own.items()}
+        memory = {core: {"model_code": own * 2**30, "tensors": own * 2**33} for core, own in is_own.items()}
+        return {
+            "neuroncore_counters": {"neuroncores_in_use": loads, "error": ""},
+            "memory_used": {"neuron_runtime_used_bytes": {"usage_breakdown": {"neuroncore_memory_usage": memory}}},
+        }
 
     def _device(self, index: int) -> Row:
         holder = {"pid": self.holders.get(index), "command": "python3 serve.py", "neuron_runtime_version": "2.0.0"}
@@ -264,9 +286,21 @@ class Amd(Cards):
         branches = {
             "static*--driver*": refusal if self.rocm < 6 else with_driver,
             "static*": self._list(cards),
+            "monitor*--csv*": _say(self._monitor()),
             "process*": self._list([self._processes(index) for index in range(self.count)]),
         }
         return _case('"$*"', branches | {"*": _say("usage: amd-smi [-h] ...", 2)})
+
+    def _monitor(self) -> str:
+        """The columns differ between releases."""
+        old, new = "gpu,gfx,gfx_clock,vram_used,vram_total", "gpu,gfx_clk,gfx,vram_used,vram_free,vram_total"
+        lines = [new if self.rocm >= 7 else old]
+        for index in range(self.count):
+            used = 131072 if index in self.holders else 283
+            row = {"gpu": index, "gfx": self.loads.get(index, 0), "vram_used": used, "vram_total": 196300}
+            row |= {"gfx_clock": 132, "gfx_clk": 132, "vram_free": 196300 - used}
+            lines.append(",".join(str(row[name]) for name in lines[0].split(",")))
+        return "\n".join(lines)
 
     def _list(self, cards: list[Row]) -> str:
         return _say(json.dumps({"gpu_data": cards} if self.rocm >= 7 else cards, indent=4))

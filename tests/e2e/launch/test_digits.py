@@ -22,7 +22,7 @@ def train(rrun: Rrun, *options: str) -> Result:
     assert len(losses) == 20
     assert losses[-1] < losses[0] / 10
     results = rrun.results()
-    assert results.keys() == {"model.joblib", "metrics.json"}
+    assert results.keys() == {"model.joblib", "metrics.json", "metrics.jsonl"}
     assert json.loads(results["metrics.json"])["test_accuracy"] > 0.95
     assert b"MLPClassifier" in results["model.joblib"]
     assert_says(result.err, "startup", "execution", "termination", "total", "Estimated cost")
