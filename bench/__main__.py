@@ -1,0 +1,59 @@
+"""Measures rrun and its peers side by side in the lab, and prints a Markdown table. See docs/speed.md."""
+
+import argparse
+import itertools
+import sys
+import time
+
+from bench import cold, commands, extremes, reruns, table, transfers
+from bench.rig import Rig
+from lab import seal
+
+GROUPS = {
+    "cold": cold.measure,
+    "rerun": reruns.near,
+    "upload": transfers.source_near,
+    "large": transfers.large_near,
+    "far-rerun": reruns.far,
+    "far-upload": transfers.source_far,
+    "far-large": transfers.large_far,
+    "output": transfers.output,
+    "commands": commands.measure,
+    "many-files": extremes.many_files,
+    "huge-file": extremes.huge_file,
+    "memory": extremes.usual_job,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(GROUPS)} (all)")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies all counts, sizes and waits (1)")
+    parser.add_argument("--repeats", type=int, default=5, help="runs of each short measurement (5)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(GROUPS):
+        parser.error(f"no such row: {', '.join(sorted(unknown))}")
+    if arguments.scale <= 0 or arguments.repeats < 1:
+        parser.error("--scale and --repeats must be positive")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if problem := seal.problem():
+        sys.exit(problem)
+    if not seal.is_sealed():
+        return seal.run([sys.executable, "-m", "bench", *sys.argv[1:]])
+    began, results = time.monotonic(), []
+    with Rig(arguments.scale, arguments.repeats) as rig:
+        try:
+            for name in arguments.rows or GROUPS:
+                print(f"bench: {time.monotonic() - began:3.0f} s: {name}", file=sys.stderr)
+                results.append(GROUPS[name](rig))
+        finally:  # A failure does not cost the rows before it.
+            print(table.markdown(itertools.chain(*results)))
+    print(f"\n{table.conditions(arguments.scale, time.monotonic() - began)}")
+    return 0
+
+
+sys.exit(main())
