@@ -2,17 +2,21 @@
 
 import os
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from lab import paths
+from lab import audit, aws_cli, meter, paths
 from lab.aws.client import make_client
 from lab.aws.endpoint import Endpoint
-from lab.aws.identity import Keys
+from lab.aws.identity import InstanceProfile, Keys
 from lab.aws.images import IMAGES
-from lab.aws.state import State
+from lab.aws.policy import Policy
+from lab.aws.state import State, new_id
+from lab.host import Host
 from lab.machine import Machine
 from lab.metadata import answer_metadata
+from lab.proxy import Proxy
 from lab.settings import Options, Settings
 from lab.web import Reply, Service
 
@@ -33,6 +37,7 @@ class Account:
         self.id = state.account_id
         self.calls = self._endpoint.calls
         self.faults = self._endpoint.faults
+        self.policy_for: Callable[..., Policy] = audit.printed_policy  # what the audit holds calls against
         self.keys = self.add_user("tester")
         self.home = paths.scratch() / f"home-{self.id}"
         self.home.mkdir()
@@ -42,7 +47,7 @@ class Account:
         self._services = [aws, look_up, metadata]
         state.metadata_url = metadata.url
         self.env = {
-            "PATH": os.environ["PATH"],
+            "PATH": f"{aws_cli.TOOLS}:{os.environ['PATH']}",
             "HOME": str(self.home),
             "AWS_ENDPOINT_URL": aws.url,
             "AWS_DEFAULT_REGION": REGION,
@@ -83,6 +88,10 @@ class Account:
         with self._state.lock:
             return [*billing, *volumes, *(name for region in self._state.regions.values() for name in region.made())]
 
+    def meter(self) -> meter.Meter:
+        """The bill so far."""
+        return meter.read(self.machines)
+
     def image_id(self, name: str, region: str = REGION) -> str:
         """The id of one of the images in `lab.aws.images.IMAGES`."""
         return IMAGES[name].id(region)
@@ -97,11 +106,57 @@ class Account:
 
     def add_file(self, path: str, content: str | bytes, mode: int = 0o755) -> None:
         """Puts a file on every machine launched from now on."""
-        self._state.files[path] = (content, mode)
+        self.before_boot(lambda host: host.write(path, content, mode))
 
     def share_folder(self, folder: Path) -> None:
         """Shows a folder of this computer, read-only and at the same path, to every machine launched from now on."""
-        self._state.shared_folders.append(folder)
+        self.before_boot(lambda host: host.disk.share(folder))
+
+    def before_boot(self, prepare: Callable[[Host], object]) -> None:
+        """Calls the function for every machine launched from now on."""
+        self._state.before_boot.append(prepare)
+
+    def add_aws_cli(self, path: str = "/usr/local/bin/aws") -> None:
+        """Gives every machine launched from now on the AWS CLI, as Deep Learning AMIs have it."""
+        self.before_boot(lambda host: aws_cli.install(host, self.env["AWS_ENDPOINT_URL"], path))
+
+    def add_instance_profile(self, name: str, policy: Policy | None = None) -> InstanceProfile:
+        """With a role of the same name, whose keys instances get from the metadata service."""
+        keys, prefix = self.temporary_keys(6 * 3600, f"instance-{name}"), f"arn:aws:iam::{self.id}"
+        keys.policy = policy
+        profile = InstanceProfile(name, f"{prefix}:instance-profile/{name}", f"{prefix}:role/{name}", keys)
+        self._state.profiles[name] = profile
+        return profile
+
+    def add_bucket(self) -> str:
+        name = new_id("bucket")
+        self.boto("s3").create_bucket(Bucket=name)
+        return name
+
+    def objects(self, bucket: str, prefix: str = "") -> dict[str, bytes]:
+        """What a bucket holds under the prefix, by the rest of each key."""
+        s3 = self.boto("s3")
+        keys = [each["Key"] for each in s3.list_objects_v2(Bucket=bucket, Prefix=prefix).get("Contents", [])]
+        return {key.removeprefix(prefix): s3.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys}
+
+    def add_reservation(self, instance_type: str, zone: str, count: int = 1, **more: str) -> str:
+        """`more` are fields of DescribeCapacityReservations, such as State and ReservationType."""
+        facts = {"InstanceType": instance_type, "AvailabilityZone": zone, "TotalInstanceCount": count}
+        facts |= {"CapacityReservationId": (name := new_id("cr")), "State": "active", "ReservationType": "default"}
+        with self._state.lock:
+            self._state.region(zone[:-1]).capacity_reservations[name] = (
+                facts | {"InstancePlatform": "Linux/UNIX"} | more
+            )
+        return name
+
+    def add_connect_endpoint(self, subnet: str, region: str = REGION) -> str:
+        """An EC2 Instance Connect Endpoint. Returns its security group."""
+        with self._state.lock:
+            return self._state.region(region).add_connect_endpoint(new_id("eice"), subnet)
+
+    def proxy(self, names: Iterable[str]) -> Proxy:
+        """An HTTPS proxy behind which these hosts are this account's endpoint. Use it in a `with`."""
+        return Proxy(self._endpoint.answer, names)
 
     def change_public_address(self) -> str:
         self._state.caller.move()
@@ -121,7 +176,7 @@ class Account:
         return make_client(service, region, self.env["AWS_ENDPOINT_URL"], keys or self.keys)
 
     def close(self) -> None:
-        """Ends every machine. Raises if the lab itself went wrong, which a client's retries could otherwise hide."""
+        """Ends every machine. Raises if the audit fails, or the lab itself did: a client's retries could hide both."""
         if self._closed:
             return
         self._closed = True
@@ -131,6 +186,8 @@ class Account:
         failures = [*self._endpoint.failures, *(machine.failure for machine in self.machines if machine.failure)]
         if failures:
             raise ExceptionGroup("the lab failed", failures)
+        if findings := audit.findings(self.calls, self.policy_for):
+            raise audit.AuditError("\n".join(findings))
 
     def __enter__(self) -> Self:
         return self

@@ -46,11 +46,13 @@ class Disk:
             os.truncate(self._file, round(self._file.stat().st_size * factor / MIB) * MIB)
             run("losetup", "--set-capacity", self.device)
 
-    def share(self, folder: Path) -> None:
-        """Shows a folder of this computer, read-only and at the same path, from the next boot on."""
-        target = self.root / folder.relative_to("/")
-        target.mkdir(parents=True, exist_ok=True)
-        self._mount(target, "--bind", "-o", "ro", folder)
+    def share(self, folder: Path, at: str | None = None) -> None:
+        """Shows a folder of this computer, read-only and by default at the same path, from the next boot on."""
+        self._mount(self._mount_point(at or str(folder)), "--bind", "-o", "ro", folder)
+
+    def add_file_system(self, at: str) -> None:
+        """Mounts an empty one that all may write to, from the next boot on."""
+        self._mount(self._mount_point(at), "-t", "tmpfs", "-o", "mode=1777", "tmpfs")
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._folder).free
@@ -85,6 +87,11 @@ class Disk:
         run("mkfs.xfs", "-q", self._file)
         self._mount(self._folder, "-o", "loop", self._file)  # The loop device frees itself with its last mount.
         self.device = run("findmnt", "-no", "SOURCE", self._folder).strip()
+
+    def _mount_point(self, path: str) -> Path:
+        target = self.root / path.lstrip("/")
+        target.mkdir(parents=True, exist_ok=True)
+        return target
 
     def _mount(self, target: Path, *arguments: str | Path) -> None:
         run("mount", *arguments, target)

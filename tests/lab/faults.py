@@ -70,11 +70,15 @@ def deny(action: str, *, times: int | None = None, skip: int = 0) -> Aimed:
     """Answers as when the caller's policy lacks the action."""
 
     def strike(call: Call, _: Proceed) -> Reply:
-        code = {"ec2": "UnauthorizedOperation", "sts": "AccessDenied"}.get(call.service, "AccessDeniedException")
-        message = f"User: {call.arn} is not authorized to perform: {call.service}:{call.action}"
-        return AwsError(code, message).reply(call.service)
+        return denial(call, f"{call.service}:{call.action}").reply(call.service)
 
     return Aimed(strike, action, "before", times, skip)
+
+
+def denial(call: Call, permission: str) -> AwsError:
+    codes = {"ec2": "UnauthorizedOperation", "sts": "AccessDenied", "s3": "AccessDenied"}
+    message = f"User: {call.arn} is not authorized to perform: {permission}"
+    return AwsError(codes.get(call.service, "AccessDeniedException"), message)
 
 
 def lose_reply(action: str, *, when: When = "after", times: int | None = 1, skip: int = 0) -> Aimed:

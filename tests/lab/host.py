@@ -36,6 +36,7 @@ class Host(ABC):
         self.port = network.Port()
         self.disk = Disk(self.folder, [*(_guest_layers() / layer for layer in layers), paths.IMAGE / image], disk_mib)
         self.boots = 0
+        self.environment: dict[str, str] = {}
         self._cgroup = Path("/sys/fs/cgroup") / self.name
         self._process: subprocess.Popen[bytes] | None = None
         self._power = threading.RLock()
@@ -58,6 +59,7 @@ class Host(ABC):
 
     def set_environment(self, name: str, value: str) -> None:
         """Sets the one variable that logins and services alike get."""
+        self.environment = {name: value}
         self.write("/etc/environment", f"{name}={value}\n")
         self.write("/etc/systemd/system.conf.d/lab.conf", f"[Manager]\nDefaultEnvironment={name}={value}\n")
 

@@ -1,14 +1,17 @@
 """An EC2 instance: a host that passes through EC2's states in time."""
 
+import secrets
 import threading
 import time
 from dataclasses import dataclass, field
 from typing import Any
 
+from lab.aws import prices
+from lab.aws.identity import InstanceProfile
 from lab.aws.images import Image
 from lab.host import REBOOT_STATUS, Host
 from lab.network import Caller
-from lab.settings import Settings
+from lab.settings import Settings, applying
 from lab.system import wait_until
 
 STATE_CODES = {"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopping": 64, "stopped": 80}
@@ -54,6 +57,12 @@ class Launch:
     request: dict[str, str]
     reservation_id: str = ""
     index: int = 0  # its place among the instances of one request
+    profile: InstanceProfile | None = None
+    capacity_reservation: str = ""
+
+    def facts(self) -> tuple[str, ...]:
+        """The words by which settings choose launches."""
+        return self.type, self.region, self.zone, "spot" if self.spot else "on-demand"
 
 
 class Machine:
@@ -66,6 +75,10 @@ class Machine:
         self.state_reason = ""
         self.transition_reason = ""
         self.reclaim_at: float | None = None
+        self.forgotten = False  # AWS no longer lists it, as about an hour after its end
+        self.rates: list[tuple[float, float]] = []  # for each time that it ran: the hourly price, and that on demand
+        self.metadata_token = secrets.token_hex(8)  # a test may change it, as if it had expired
+        self.metadata_reads: list[str] = []
         self.failure: Exception | None = None  # a fault of the lab itself, raised when the account closes
         self._caller, self._settings = caller, settings
         self._lock = threading.RLock()
@@ -97,8 +110,13 @@ class Machine:
             raise self.failure
 
     def reclaim(self, notice_seconds: float) -> None:
-        """Interrupts a spot instance."""
+        """Interrupts a spot instance after a notice, which the metadata service shows from now on."""
         self.reclaim_at = time.time() + notice_seconds
+
+    def vanish(self, reason: str = BY_SPOT) -> None:
+        """Ends the instance at once, with no notice, and returns when nothing more can leave it."""
+        self.terminate(reason)
+        self.wait_for("terminated")
 
     def start(self) -> None:
         with self._lock:
@@ -146,7 +164,7 @@ class Machine:
         state, since = self.history[-1]
         age = time.time() - since
         if state == "pending" and age >= self._settings.pending_seconds:
-            self._advance(state, "running")
+            self._leave_pending()
         elif state == "running" and age >= self._settings.dark_seconds:
             self._run()
         elif state == "stopping":
@@ -160,6 +178,15 @@ class Machine:
                 for volume in self.launch.volumes:
                     volume.deleted = volume.delete_on_termination
                 self._advance(state, "terminated")
+
+    def _leave_pending(self) -> None:
+        launch, settings = self.launch, self._settings
+        if reasons := applying(settings.dies_pending, *launch.facts()):
+            self.terminate(f"{reasons[0]}: The instance could not be started")
+            return
+        on_demand = prices.on_demand(settings, launch.type, launch.region)
+        self.rates.append((prices.spot(settings, launch.type, launch.zone) if launch.spot else on_demand, on_demand))
+        self._advance("pending", "running")
 
     def _advance(self, expected: str, state: str) -> None:
         with self._lock:

@@ -13,6 +13,7 @@ from lab.system import once, run
 
 BRIDGE = "lab0"
 GATEWAY = "198.18.0.1"
+SSM, CONNECT_ENDPOINT = "198.18.0.2", "198.18.0.3"  # where the two kinds of tunnel come from
 
 # Replies to what the machine itself began always pass, as with a security group.
 FIREWALL = """
@@ -59,6 +60,7 @@ def start() -> None:
     _ip(
         f"link add {BRIDGE} address {_mac(GATEWAY)} type bridge",
         f"addr add {GATEWAY}/15 dev {BRIDGE}",
+        *(f"addr add {address}/15 dev {BRIDGE}" for address in (SSM, CONNECT_ENDPOINT)),
         f"link set {BRIDGE} up",
         # The first namespace sets up /run/netns, which is not safe for two at once.
         "netns add first",

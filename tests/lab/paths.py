@@ -7,6 +7,7 @@ from pathlib import Path
 SOURCE = Path(__file__).parent
 CACHE = Path(os.environ.get("RRUN_LAB_HOME") or Path.home() / ".cache/rrun/lab")
 SCRATCH_VARIABLE = "RRUN_LAB_SCRATCH"
+PROGRAM = Path(os.environ.get("RRUN_PROGRAM") or SOURCE.parents[1] / "build/bin/rrun")
 
 
 def _built(prefix: str, *recipe: str) -> Path:

@@ -1,21 +1,27 @@
 """What machines download: container images under any registry's name, and Docker's own packages."""
 
+import base64
 import functools
 import hashlib
 import json
 import re
-import ssl
+import secrets
 import threading
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
 from lab import paths
-from lab.system import once, run
-from lab.web import Reply, Request, Service
+from lab.system import once
+from lab.web import Reply, Request, Service, make_tls
 
+ECR_REGION = "eu-west-1"
+ECR = f"123456789012.dkr.ecr.{ECR_REGION}.amazonaws.com"
+HUB = "registry-1.docker.io"
+WITH_LOGIN = "login.lab"
 # The names that resolve to the lab on every machine.
-NAMES = ("apt.lab", "registry.lab", "registry-1.docker.io", "vault.habana.ai", "nvcr.io", "public.ecr.aws", "ghcr.io")
+NAMES = ("apt.lab", "registry.lab", HUB, "vault.habana.ai", "nvcr.io", "public.ecr.aws", "ghcr.io", ECR, WITH_LOGIN)
 MEDIA = "application/vnd.docker."
 MANIFEST_TYPE = MEDIA + "distribution.manifest.v2+json"
 BUSYBOX = paths.IMAGE / "layers/busybox.blob"
@@ -24,6 +30,8 @@ LAYERS = {
     "lab/huge": paths.IMAGE / "layers/huge.blob",
     "lab/mpi": paths.MPI_LAYERS / "mpi.blob",
 }
+
+_logins: set[tuple[str, str]] = set()  # a host, and USER:PASSWORD in base64
 
 
 @dataclass(frozen=True)
@@ -35,20 +43,50 @@ class Image:
 @once
 def start() -> str:
     """Returns the certificate that machines must trust: Docker never speaks plain HTTP to Docker Hub."""
-    key, certificate = paths.scratch() / "registry.key", paths.scratch() / "registry.pem"
-    run(
-        *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"),
-        *("-subj", "/CN=lab", "-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in NAMES)),
-        *("-keyout", key, "-out", certificate),
-    )
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+    certificate, tls = make_tls(paths.scratch(), NAMES)
     Service(_answer, port=443, tls=tls)
     Service(_answer, port=80)
     return certificate.read_text()
 
 
+def add_login(host: str, user: str) -> str:
+    """Returns the new user's password."""
+    password = f"pw:{secrets.token_hex(12)}'$ +"
+    _logins.add((host, base64.b64encode(f"{user}:{password}".encode()).decode()))
+    return password
+
+
+def ecr_token(region: str) -> dict[str, object]:
+    """GetAuthorizationToken. A token is good only in the region that gave it."""
+    host = ECR.replace(ECR_REGION, region)
+    token = base64.b64encode(f"AWS:{add_login(host, 'AWS')}".encode()).decode()
+    entry = {"authorizationToken": token, "expiresAt": time.time() + 12 * 3600, "proxyEndpoint": f"https://{host}"}
+    return {"authorizationData": [entry]}
+
+
+def _check_login(request: Request) -> Reply | None:
+    """Two registries want a password for everything. Docker Hub gives tokens, to strangers too."""
+    host, given = request.headers.get("Host", ""), request.headers.get("Authorization", "").partition(" ")[2]
+    is_member, challenge = (host, given) in _logins, ""
+    if host == HUB and request.path.startswith("/token"):
+        if is_member or not given:
+            return Reply(json.dumps({"token": given or "stranger"}).encode())
+        return _refuse(401, "UNAUTHORIZED", "incorrect username or password")
+    if host == HUB and (not given or ("/members/" in request.path and not is_member)):
+        scope = ',error="insufficient_scope"' if given else ""
+        challenge = f'Bearer realm="https://{HUB}/token",service="registry.docker.io"{scope}'
+    elif host in (ECR, WITH_LOGIN) and not is_member:
+        challenge = 'Basic realm="lab"'
+    if not challenge:
+        return None
+    reply = _refuse(401, "UNAUTHORIZED", "authentication required")
+    reply.headers["WWW-Authenticate"] = challenge
+    return reply
+
+
 def _answer(request: Request) -> Reply:
+    if reply := _check_login(request):
+        return reply
     if request.path.startswith("/apt/"):
         file = paths.IMAGE / "apt" / unquote(request.path).rpartition("/")[2]
         return Reply(file) if file.is_file() else Reply(status=404)

@@ -1,8 +1,10 @@
 """How one account behaves."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, TypeVar
 
+T = TypeVar("T")
 Kind = Literal["booted", "light"]
 
 
@@ -19,7 +21,12 @@ class Settings:
     stopping_seconds: float = 0.3
     shutting_down_seconds: float = 0.3
 
-    capacity: dict[str, int] = field(default_factory=dict)  # the most that one launch gets in a zone; others: no limit
+    # These four are keyed by words that must all apply, as in "g5.xlarge spot us-east-1a". See `applying`.
+    capacity: dict[str, int] = field(default_factory=dict)  # the most that one launch gets; elsewhere no limit
+    dies_pending: dict[str, str] = field(default_factory=dict)  # the state reason of a launch that seemed to work
+    price_factors: dict[str, float] = field(default_factory=dict)
+    quotas: dict[str, int] = field(default_factory=dict)  # vCPUs, by a quota's code and perhaps a region
+
     hidden_seconds: float = 0  # how long new instances and groups stay unknown to other calls
     page_size: int | None = None
     empty_pages: bool = False  # an empty page with a token comes before every real one
@@ -37,7 +44,15 @@ class Options(TypedDict, total=False):
     stopping_seconds: float
     shutting_down_seconds: float
     capacity: dict[str, int]
+    dies_pending: dict[str, str]
+    price_factors: dict[str, float]
+    quotas: dict[str, int]
     hidden_seconds: float
     page_size: int | None
     empty_pages: bool
     clock_offset_seconds: float
+
+
+def applying(table: Mapping[str, T], *facts: str) -> list[T]:
+    """The values whose keys have no word but these facts. The empty key always applies."""
+    return [value for key, value in list(table.items()) if set(key.split()) <= set(facts)]

@@ -2,11 +2,13 @@
 
 import json
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
 from lab import network, seal
 from lab.booted import BootedHost
+from lab.host import Host
 from lab.system import run, wait_until
 
 
@@ -19,7 +21,9 @@ def make_key(path: Path) -> str:
 class SshHost:
     """`ssh ALIAS` logs in as `ubuntu` (Docker and sudo), and `ssh plain@ALIAS` as a user with neither."""
 
-    def __init__(self, *, docker: bool = True, disk_mib: int | None = None) -> None:
+    def __init__(
+        self, *, docker: bool = True, disk_mib: int | None = None, before_boot: Callable[[Host], None] | None = None
+    ) -> None:
         self.host = BootedHost(docker=docker, disk_mib=disk_mib)
         self._caller = network.Caller()
         self.address = self._caller.allocate()
@@ -31,6 +35,8 @@ class SshHost:
             f"  IdentityFile {self.key}\n  UserKnownHostsFile {self.known_hosts}\n  StrictHostKeyChecking yes\n"
         )
         self._seed()
+        if before_boot:
+            before_boot(self.host)
         self.host.port.plug(self.address)
         self.host.boot()
         self.install_config()

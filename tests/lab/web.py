@@ -3,7 +3,7 @@
 import shutil
 import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from lab import network
+from lab.system import run
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,20 @@ class Reply:
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
     lost: bool = False  # the connection closes without a byte of answer
+    then_tls: ssl.SSLContext | None = None  # the connection goes on in TLS, as after a proxy's CONNECT
+
+
+def make_tls(folder: Path, names: Iterable[str]) -> tuple[Path, ssl.SSLContext]:
+    """A self-signed certificate for these hosts, and a server's context that shows it."""
+    key, certificate = folder / "tls.key", folder / "tls.pem"
+    run(
+        *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"),
+        *("-subj", "/CN=lab", "-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names)),
+        *("-keyout", key, "-out", certificate),
+    )
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    return certificate, tls
 
 
 class _Server(ThreadingHTTPServer):
@@ -50,8 +65,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
         else:
             self._send(reply)
+        if reply.then_tls:
+            self.request = reply.then_tls.wrap_socket(self.request, server_side=True)
+            self.setup()
+            self.close_connection = False
 
-    do_HEAD = do_POST = do_PUT = do_DELETE = do_GET  # noqa: N815
+    do_HEAD = do_POST = do_PUT = do_DELETE = do_CONNECT = do_GET  # noqa: N815
 
     def _send(self, reply: Reply) -> None:
         size = reply.body.stat().st_size if isinstance(reply.body, Path) else len(reply.body)

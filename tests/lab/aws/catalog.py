@@ -1,22 +1,32 @@
-"""Regions, instance types, where they are offered, and what they cost."""
+"""Regions, instance types, where they are offered, and list prices."""
 
 import functools
-import json
-import time
 
 from lab.aws.listing import named, select
 from lab.aws.moto_bridge import instance_type_data
 from lab.aws.wire import AwsError, Call, Data
 
 REGIONS = ("us-east-1", "us-east-2", "us-west-2", "eu-west-1", "eu-central-1", "ap-northeast-1")
-# The prices of us-east-1, used for every region.
+# Regions of other partitions, which offer what us-east-1 does. DescribeRegions leaves them out.
+PARTITIONS = {"us-gov-west-1": "aws-us-gov", "cn-north-1": "aws-cn"}
+# The prices of us-east-1, used for every region unless the setting `price_factors` says otherwise.
 HOURLY_USD = {
     "c6i.large": 0.085,
+    "c6i.4xlarge": 0.68,
     "dl1.24xlarge": 13.10904,
     "g4dn.xlarge": 0.526,
+    "g4dn.2xlarge": 0.752,
+    "g4dn.12xlarge": 3.912,
     "g5.xlarge": 1.006,
+    "g5.2xlarge": 1.212,
+    "g5.4xlarge": 1.624,
+    "g5.12xlarge": 5.672,
+    "g5g.xlarge": 0.42,
+    "g6.xlarge": 0.8048,
+    "inf2.xlarge": 0.7582,
     "m6i.large": 0.096,
     "p4d.24xlarge": 21.957642,
+    "p4de.24xlarge": 27.44705,
     "p5.48xlarge": 55.04,
     "t3.medium": 0.0416,
     "t3.micro": 0.0104,
@@ -25,6 +35,7 @@ HOURLY_USD = {
     "trn1.2xlarge": 1.34375,
     "trn1.32xlarge": 21.50,
 }
+ADDRESS_HOURLY_USD = 0.005
 GP3_MONTHLY_USD = 0.08
 SPOT_SHARE = 0.3
 TYPE_FILTERS = {
@@ -33,6 +44,18 @@ TYPE_FILTERS = {
     "processor-info.supported-architecture": "ProcessorInfo.SupportedArchitectures",
     "supported-usage-class": "SupportedUsageClasses",
 }
+
+
+def partition(region: str) -> str:
+    return PARTITIONS.get(region, "aws")
+
+
+def is_known(name: str) -> bool:
+    return name in instance_type_data().INSTANCE_TYPES
+
+
+def vcpus(name: str) -> int:
+    return int(instance_type(name)["VCpuInfo"]["DefaultVCpus"])
 
 
 def instance_type(name: str) -> Data:
@@ -46,8 +69,9 @@ def instance_type(name: str) -> Data:
 def offerings(region: str, location_type: str) -> dict[str, list[str]]:
     """For each type, the zones (or the region) that offer it."""
     locations: dict[str, list[str]] = {}
-    for offering in instance_type_data().INSTANCE_TYPE_OFFERINGS[location_type][region]:
-        locations.setdefault(offering["InstanceType"], []).append(offering["Location"])
+    like = "us-east-1" if region in PARTITIONS else region
+    for offering in instance_type_data().INSTANCE_TYPE_OFFERINGS[location_type][like]:
+        locations.setdefault(offering["InstanceType"], []).append(offering["Location"].replace(like, region))
     return locations
 
 
@@ -74,36 +98,3 @@ def describe_offerings(call: Call) -> Data:
         for location in locations
     )
     return {"InstanceTypeOfferings": select(call, offered, {"instance-type": "InstanceType", "location": "Location"})}
-
-
-def describe_spot_prices(call: Call) -> Data:
-    prices = (
-        {
-            "InstanceType": name,
-            "AvailabilityZone": zone,
-            "ProductDescription": "Linux/UNIX",
-            "SpotPrice": f"{HOURLY_USD[name] * SPOT_SHARE:.6f}",
-            "Timestamp": time.time(),
-        }
-        for name in call.values("InstanceType") or HOURLY_USD
-        if name in HOURLY_USD
-        for zone in offerings(call.region, "availability-zone").get(name, [])
-    )
-    return {"SpotPriceHistory": list(prices)}
-
-
-def get_products(call: Call) -> Data:
-    wanted = {entry["Field"].lower(): entry["Value"] for entry in call.json.get("Filters", [])}
-    name = wanted.get("instancetype", "")
-    products = []
-    if name in HOURLY_USD:
-        products = [_product({"instanceType": name, "marketoption": "OnDemand"}, "Hrs", HOURLY_USD[name])]
-    elif wanted.get("volumeapiname") == "gp3":
-        products = [_product({"volumeApiName": "gp3"}, "GB-Mo", GP3_MONTHLY_USD)]
-    return {"FormatVersion": "aws_v1", "PriceList": products}
-
-
-def _product(attributes: dict[str, str], unit: str, usd: float) -> str:
-    dimension = {"unit": unit, "pricePerUnit": {"USD": f"{usd:.10f}"}}
-    terms = {"OnDemand": {"SKU.TERM": {"priceDimensions": {"SKU.TERM.RATE": dimension}}}}
-    return json.dumps({"product": {"sku": "SKU", "attributes": attributes}, "terms": terms})

@@ -27,5 +27,5 @@ def make_client(service: str, region: str, url: str, keys: Keys) -> Any:  # noqa
             aws_access_key_id=keys.access_key,
             aws_secret_access_key=keys.secret_key,
             aws_session_token=keys.token,
-            config=Config(retries={"total_max_attempts": 1}, proxies={}),
+            config=Config(retries={"total_max_attempts": 1}, proxies={}, request_checksum_calculation="when_required"),
         )

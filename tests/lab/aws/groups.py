@@ -3,11 +3,11 @@
 import time
 from typing import Any
 
+from lab import network
 from lab.aws import moto_bridge
 from lab.aws.listing import named
 from lab.aws.state import State
 from lab.aws.wire import AwsError, Call, Data
-from lab.machine import Machine
 
 
 def visible_groups(state: State, region_name: str, ids: list[str]) -> list[Any]:
@@ -48,6 +48,8 @@ def enforce(state: State, region_name: str) -> None:
     region = state.region(region_name)
     machines = [machine for machine in state.machines_in(region_name) if machine.state != "terminated"]
     groups = region.groups()
+    senders = [(machine.address, machine.launch.group_ids) for machine in machines]
+    senders += [(network.CONNECT_ENDPOINT, each["SecurityGroupIds"]) for each in region.connect_endpoints.values()]
     for machine in machines:
         launch = machine.launch
         public = launch.public_address and region.reaches_internet(launch.vpc_id, launch.subnet_id)
@@ -55,8 +57,10 @@ def enforce(state: State, region_name: str) -> None:
             f"ip saddr {source} {_ports(rule)}"
             for group_id in launch.group_ids
             for rule in groups[group_id].ingress_rules
-            for source in _sources(rule, machines, public=public)
+            for source in _sources(rule, senders, public=public)
         ]
+        if launch.profile:  # The SSM agent connects from inside the machine, so groups do not apply.
+            matches.append(f"ip saddr {network.SSM}")
         machine.host.port.admit_only(matches)
 
 
@@ -65,10 +69,10 @@ def _group_id(state: State, call: Call) -> str:
     return call.params.get("GroupId") or by_name.get(call.required("GroupName"), call.params["GroupName"])
 
 
-def _sources(rule: Any, machines: list[Machine], *, public: bool) -> list[str]:  # noqa: ANN401
+def _sources(rule: Any, senders: list[tuple[str, list[str]]], *, public: bool) -> list[str]:  # noqa: ANN401
     if cidr := rule.ip_range.get("CidrIp"):
         return [cidr] if public else []
-    return [machine.address for machine in machines if rule.source_group.get("GroupId") in machine.launch.group_ids]
+    return [address for address, group_ids in senders if rule.source_group.get("GroupId") in group_ids]
 
 
 def _ports(rule: Any) -> str:  # noqa: ANN401

@@ -9,7 +9,8 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from lab.aws.wire import XML, AwsError
+from lab.aws.policy import Policy
+from lab.aws.wire import XML, AwsError, Call
 from lab.web import Reply, Request
 
 AUTHORIZATION = re.compile(
@@ -32,6 +33,7 @@ class Keys:
     secret_key: str
     token: str | None = None
     expires_at: float | None = None
+    policy: Policy | None = None  # None: all is allowed
 
     @property
     def env(self) -> dict[str, str]:
@@ -48,6 +50,14 @@ class Keys:
 
     def expire(self) -> None:
         self.expires_at = time.time()
+
+
+@dataclass
+class InstanceProfile:
+    name: str
+    arn: str
+    role: str
+    keys: Keys
 
 
 class Users:
@@ -79,6 +89,17 @@ class Users:
             raise _refusal(service, "expired", "The security token included in the request is expired")
         return keys
 
+    def assume_role(self, call: Call) -> Reply:
+        """The session is named after the role, so that a test can tell who calls."""
+        keys = self.add(call.required("RoleArn").rpartition("/")[2], time.time() + 3600)
+        expiration = datetime.fromtimestamp(keys.expires_at or 0, UTC).isoformat(timespec="seconds")
+        body = (
+            f"<{call.action}Response><{call.action}Result><Credentials><AccessKeyId>{keys.access_key}</AccessKeyId>"
+            f"<SecretAccessKey>{keys.secret_key}</SecretAccessKey><SessionToken>{keys.token}</SessionToken>"
+            f"<Expiration>{expiration}</Expiration></Credentials></{call.action}Result></{call.action}Response>"
+        )
+        return Reply(body.encode(), headers=dict(XML))
+
     def caller_identity(self, arn: str) -> Reply:
         user_id = "AIDA" + hashlib.sha256(arn.encode()).hexdigest()[:17].upper()
         body = (
@@ -105,8 +126,11 @@ def _signature(request: Request, signed: re.Match[str], keys: Keys) -> str:
         f"{name}:{','.join(' '.join(value.split()) for value in request.headers.get_all(name, []))}\n"
         for name in signed["headers"].split(";")
     )
-    query = "&".join(sorted(query.split("&")))
-    canonical = [request.method, path, query, headers, signed["headers"], hashlib.sha256(request.body).hexdigest()]
+    query = "&".join(f"{name}={value}" for name, _, value in sorted(p.partition("=") for p in query.split("&") if p))
+    body = hashlib.sha256(request.body).hexdigest()
+    if signed["service"] == "s3":
+        body = request.headers.get("X-Amz-Content-SHA256", body)
+    canonical = [request.method, path, query, headers, signed["headers"], body]
     digest = hashlib.sha256("\n".join(canonical).encode()).hexdigest()
     text = "\n".join(["AWS4-HMAC-SHA256", request.headers["X-Amz-Date"], signed["scope"], digest])
     key = f"AWS4{keys.secret_key}".encode()

@@ -2,10 +2,9 @@
 
 import base64
 
-from lab.aws import catalog, launch, moto_bridge, placement
+from lab.aws import catalog, launch, placement
 from lab.aws.listing import select
 from lab.aws.state import State
-from lab.aws.volumes import find_volumes
 from lab.aws.wire import AwsError, Call, Data, tag_set
 from lab.machine import STATE_CODES, Machine
 
@@ -110,23 +109,6 @@ def describe_attribute(state: State, call: Call) -> Data:
     return {"InstanceId": machine.id, name[0].upper() + name[1:]: attributes[name]}
 
 
-def change_tags(state: State, call: Call) -> Data:
-    """CreateTags and DeleteTags, for moto's resources and the lab's own."""
-    ids = call.values("ResourceId")
-    instances, volumes = ([name for name in ids if name.startswith(prefix)] for prefix in ("i-", "vol-"))
-    targets = [m.launch.tags for m in state.visible_machines(call.region, instances)] if instances else []
-    targets += [volume.tags for _, volume in find_volumes(state, call.region, volumes)] if volumes else []
-    if len(targets) < len(ids):
-        moto_bridge.forward(state.account_id, call)
-    for tags in targets:
-        for key, value in call.tag_list("Tag").items():
-            if call.action == "CreateTags":
-                tags[key] = value
-            else:
-                tags.pop(key, None)
-    return {}
-
-
 def _one(state: State, call: Call) -> Machine:
     return state.visible_machines(call.region, [call.required("InstanceId")])[0]
 
@@ -176,6 +158,8 @@ def _describe(state: State, machine: Machine) -> Data:
         "ClientToken": facts.request.get("ClientToken", ""),
         "KeyName": facts.request.get("KeyName"),
         "InstanceLifecycle": "spot" if facts.spot else None,
+        "IamInstanceProfile": {"Arn": facts.profile.arn} if facts.profile else None,
+        "CapacityReservationId": facts.capacity_reservation or None,
         "Placement": {"AvailabilityZone": facts.zone, "GroupName": facts.placement_group, "Tenancy": "default"},
         "ProductCodes": facts.image.product_codes(),
         "RootDeviceName": facts.image.root_device,

@@ -5,15 +5,18 @@ import binascii
 from typing import Any
 
 from lab.accelerators import status_tools
-from lab.aws import catalog, groups, images, placement
+from lab.aws import catalog, groups, images, placement, quotas, reservations, tags
+from lab.aws.identity import InstanceProfile
 from lab.aws.listing import named
 from lab.aws.state import State, new_id
 from lab.aws.wire import AwsError, Call
 from lab.booted import BootedHost
 from lab.light import LightHost
 from lab.machine import Launch, Machine, Volume
+from lab.settings import applying
 
 INTERFACE = "NetworkInterface.1"
+RESERVATION = "CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId"
 USER_DATA_LIMIT = 16384
 
 
@@ -29,7 +32,7 @@ def run_instances(state: State, call: Call) -> list[Machine]:
         if earlier[0].launch.request != call.params:
             raise AwsError("IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent")
         return earlier
-    launches = [_settle(state, call, subnet) for _ in range(_count(state, call, subnet.availability_zone))]
+    launches = [_settle(state, call, subnet) for _ in range(_count(state, call, _settle(state, call, subnet)))]
     reservation_id = new_id("r")
     for index, launch in enumerate(launches):
         launch.reservation_id, launch.index = reservation_id, index
@@ -40,6 +43,12 @@ def run_instances(state: State, call: Call) -> list[Machine]:
     if token[1]:
         state.launches[token] = machines
     return machines
+
+
+def check_request(state: State, call: Call) -> None:
+    """What a dry run finds, apart from permissions."""
+    _subnet(state, call)
+    images.find(call.region, call.required("ImageId"))
 
 
 def decode_user_data(encoded: str) -> bytes:
@@ -73,16 +82,20 @@ def check_offered(launch: Launch) -> None:
         raise AwsError("Unsupported", message)
 
 
-def _count(state: State, call: Call, zone: str) -> int:
+def _count(state: State, call: Call, launch: Launch) -> int:
     """As many as the zone has, up to MaxCount; or none at all, if it has fewer than MinCount."""
     least, most = int(call.required("MinCount")), int(call.required("MaxCount"))
     if not 1 <= least <= most:
         raise AwsError("InvalidParameterValue", "MinCount must be at least 1, and no more than MaxCount")
-    free = state.settings.capacity.get(zone, most)
+    if launch.capacity_reservation:
+        reservations.check(state, launch, most)
+        return most
+    quotas.check(state, launch, least)
+    free = min([most, *applying(state.settings.capacity, *launch.facts())])
     if free < least:
-        message = f"We currently do not have sufficient capacity in the Availability Zone you requested ({zone})."
+        message = f"We currently do not have sufficient capacity in the zone that you requested ({launch.zone})."
         raise AwsError("InsufficientInstanceCapacity", message)
-    return min(free, most)
+    return free
 
 
 def _subnet(state: State, call: Call) -> Any:  # noqa: ANN401
@@ -132,12 +145,25 @@ def _check_tags(call: Call, *, spot: bool) -> None:
     for block in call.members("TagSpecification"):
         if (kind := call.required(f"{block}.ResourceType")) not in taggable:
             raise AwsError("InvalidParameterValue", f"'{kind}' is not a valid taggable resource type here.")
-        tags = call.tag_list(f"{block}.Tag")
-        if len(tags) > 50:
-            raise AwsError("TagLimitExceeded", "The maximum number of tags is 50")
-        for key, value in tags.items():
-            if len(key) > 128 or len(value) > 256 or key.startswith("aws:"):
-                raise AwsError("InvalidParameterValue", f"The tag '{key}' is too long or reserved")
+        tags.check(call.tag_list(f"{block}.Tag"))
+
+
+def _check_market(params: dict[str, str]) -> None:
+    options = "InstanceMarketOptions.SpotOptions"
+    if params.get(f"{options}.SpotInstanceType", "one-time") != "one-time":
+        raise AwsError("InvalidParameterValue", "The lab has no persistent spot requests")
+    if params.get(f"{options}.InstanceInterruptionBehavior", "terminate") != "terminate":
+        raise AwsError("InvalidParameterCombination", "A one-time request can only be terminated")
+    if f"{options}.ValidUntil" in params:
+        raise AwsError("InvalidParameterCombination", "A one-time request cannot have ValidUntil")
+
+
+def _profile(state: State, call: Call) -> InstanceProfile | None:
+    name = call.instance_profile()
+    if name and name not in state.profiles:
+        message = f"Value ({name}) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name"
+        raise AwsError("InvalidParameterValue", message)
+    return state.profiles.get(name)
 
 
 def _settle(state: State, call: Call, subnet: Any) -> Launch:  # noqa: ANN401
@@ -150,6 +176,10 @@ def _settle(state: State, call: Call, subnet: Any) -> Launch:  # noqa: ANN401
     key_pairs = named([key], region.moto.key_pairs, "InvalidKeyPair.NotFound", "key pair") if key else []
     if placement_group := params.get("Placement.GroupName", ""):
         placement.check_joinable(state, call.region, placement_group, subnet.availability_zone)
+    interfaces = call.members("NetworkInterface")
+    places = [(params.get(f"{each}.NetworkCardIndex", "0"), params.get(f"{each}.DeviceIndex")) for each in interfaces]
+    if len(set(places)) < len(places):
+        raise AwsError("InvalidParameterValue", "Each network interface requires a unique device index.")
     if params.get(f"{INTERFACE}.InterfaceType") == "efa-only":
         raise AwsError("InvalidParameterValue", "The primary network interface cannot be of the type efa-only")
     launch = Launch(
@@ -166,12 +196,15 @@ def _settle(state: State, call: Call, subnet: Any) -> Launch:  # noqa: ANN401
         placement_group=placement_group,
         spot=params.get("InstanceMarketOptions.MarketType") == "spot",
         efa=any(name.endswith(".InterfaceType") and value.startswith("efa") for name, value in params.items()),
-        public_address=wants_address == "true" if wants_address else bool(subnet.map_public_ip_on_launch),
+        public_address=len(interfaces) < 2 and (wants_address or str(subnet.map_public_ip_on_launch).lower()) == "true",
         tags=call.tags("instance"),
         interface_tags=call.tags("network-interface"),
         volumes=_volumes(call, image),
         request=params,
+        profile=_profile(state, call),
+        capacity_reservation=params.get(RESERVATION, ""),
     )
+    _check_market(params)
     _check_tags(call, spot=launch.spot)
     check_fit(launch, launch.type)
     check_offered(launch)
@@ -189,9 +222,7 @@ def _create(state: State, launch: Launch) -> Machine:
     host.set_environment("AWS_EC2_METADATA_SERVICE_ENDPOINT", f"{state.metadata_url}/{instance_id}")
     for path, script in status_tools(launch.type, launch.image).items():
         host.write(path, script, 0o755)
-    for path, (content, mode) in state.files.items():
-        host.write(path, content, mode)
-    for folder in state.shared_folders:
-        host.disk.share(folder)
+    for prepare in state.before_boot:
+        prepare(host)
     state.machines[instance_id] = Machine(instance_id, launch, host, state.caller, settings)
     return state.machines[instance_id]

@@ -31,6 +31,13 @@ def _moto() -> _Moto:
     return _Moto(ec2_backends, instance_types, create_backend_app("ec2").test_client(), EC2QueryParser())
 
 
+@once
+def _s3() -> Any:  # noqa: ANN401
+    from moto.moto_server.werkzeug_app import create_backend_app  # noqa: PLC0415
+
+    return create_backend_app("s3").test_client()
+
+
 def instance_type_data() -> Any:  # noqa: ANN401
     return _moto().types
 
@@ -43,6 +50,12 @@ def backend(account_id: str, region: str) -> Any:  # noqa: ANN401
 def forget(account_id: str) -> None:
     with _lock:
         _moto().backends.pop(account_id, None)
+
+
+def forward_s3(account_id: str, method: str, path: str, headers: dict[str, str], body: bytes) -> Any:  # noqa: ANN401
+    client, headers = _s3(), headers | {"x-moto-account-id": account_id}
+    with _lock:
+        return client.open(path, method=method, base_url="http://s3.amazonaws.com", headers=headers, data=body)
 
 
 def forward(account_id: str, call: Call) -> Data:

@@ -6,6 +6,8 @@ from typing import Any
 
 from lab.aws import moto_bridge
 
+ENDPOINT_GROUP = "connect-endpoint"
+
 
 @dataclass
 class PlacementGroup:
@@ -20,13 +22,16 @@ class Region:
         self.moto = moto_bridge.backend(account_id, name)
         self.group_births: dict[str, float] = {}
         self.placement_groups: dict[str, PlacementGroup] = {}
+        self.capacity_reservations: dict[str, dict[str, Any]] = {}
+        self.connect_endpoints: dict[str, dict[str, Any]] = {}
         # A real default VPC has an internet gateway and a default route; moto's has neither.
         self._route_to_internet(self.moto.default_vpc.id)
 
     def made(self) -> list[str]:
         """What clients have made here, apart from instances and volumes."""
+        given = ("default", ENDPOINT_GROUP)
         return [
-            *(f"{group.id} ({group.name})" for group in self.groups().values() if group.name != "default"),
+            *(f"{group.id} ({group.name})" for group in self.groups().values() if group.name not in given),
             *(f"key {name}" for name in self.moto.key_pairs),
             *(f"placement group {name}" for name in self.placement_groups),
         ]
@@ -48,6 +53,16 @@ class Region:
         if routed:
             self._route_to_internet(vpc.id)
         return str(self.moto.create_subnet(vpc.id, "10.0.0.0/24", availability_zone=zone).id)
+
+    def add_connect_endpoint(self, endpoint_id: str, subnet_id: str) -> str:
+        vpc_id = self.subnets()[subnet_id].vpc_id
+        group = self.moto.create_security_group(ENDPOINT_GROUP, "of the endpoint", vpc_id)
+        place = {"VpcId": vpc_id, "SubnetId": subnet_id, "SecurityGroupIds": [group.id], "PreserveClientIp": False}
+        self.connect_endpoints[endpoint_id] = place | {
+            "InstanceConnectEndpointId": endpoint_id,
+            "State": "create-complete",
+        }
+        return str(group.id)
 
     def remove_default_vpc(self) -> None:
         vpc_id = self.moto.default_vpc.id

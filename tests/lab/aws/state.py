@@ -4,12 +4,14 @@ import itertools
 import secrets
 import threading
 import time
-from pathlib import Path
+from collections.abc import Callable
 
 from lab import network
 from lab.aws import moto_bridge
+from lab.aws.identity import InstanceProfile
 from lab.aws.listing import named
 from lab.aws.region import Region
+from lab.host import Host
 from lab.machine import Machine
 from lab.settings import Settings
 
@@ -28,8 +30,8 @@ class State:
         self.caller = network.Caller()
         self.metadata_url = ""
         self.closed = False
-        self.files: dict[str, tuple[str | bytes, int]] = {}
-        self.shared_folders: list[Path] = []
+        self.before_boot: list[Callable[[Host], object]] = []
+        self.profiles: dict[str, InstanceProfile] = {}
         self.machines: dict[str, Machine] = {}
         self.regions: dict[str, Region] = {}
         self.launches: dict[tuple[str, str], list[Machine]] = {}  # by scope and client token
@@ -48,7 +50,7 @@ class State:
 
     def visible_machines(self, region: str, ids: list[str] | None = None) -> list[Machine]:
         """Raises NotFound if any of the ids is unknown, or too new."""
-        visible = {m.id: m for m in self.machines_in(region) if not self.is_hidden(m.created_at)}
+        visible = {m.id: m for m in self.machines_in(region) if not self.is_hidden(m.created_at) and not m.forgotten}
         return named(ids or [], visible, "InvalidInstanceID.NotFound", "instance ID")
 
     def close(self) -> None:

@@ -1,6 +1,5 @@
 """Calls, errors and replies as they travel. Element names come from botocore's copy of AWS's own API model."""
 
-import functools
 import json
 import re
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 from xml.sax.saxutils import escape
 
+from lab.aws.policy import Need
 from lab.web import Reply
 
 # A structure under the names that boto3 and the AWS CLI use.
@@ -34,6 +34,8 @@ class AwsError(Exception):
         fields = f"<Code>{self.code}</Code><Message>{escape(self.message)}</Message>"
         if service == "ec2":
             body = f"<Response><Errors><Error>{fields}</Error></Errors><RequestID>lab</RequestID></Response>"
+        elif service == "s3":
+            body = f"<Error>{fields}</Error>"
         elif service == "sts":
             side = "Sender" if self.status < 500 else "Receiver"
             body = (
@@ -54,6 +56,9 @@ class Call:
     json: Data = field(default_factory=dict)  # the body of the other services
     arn: str = ""
     status: int | None = None  # of the answer, once there is one; 0 if it was lost
+    client: str = ""  # the User-Agent
+    needs: list[Need] = field(default_factory=list)
+    model_faults: list[str] = field(default_factory=list)
 
     def required(self, name: str) -> str:
         if name not in self.params:
@@ -70,6 +75,11 @@ class Call:
 
     def tag_list(self, prefix: str) -> dict[str, str]:
         return {self.required(f"{tag}.Key"): self.params.get(f"{tag}.Value", "") for tag in self.members(prefix)}
+
+    def instance_profile(self) -> str:
+        """Its name, whether the request gave that or the ARN."""
+        arn = self.params.get("IamInstanceProfile.Arn", "")
+        return self.params.get("IamInstanceProfile.Name", arn.partition(":instance-profile/")[2] or arn)
 
     def tags(self, resource_type: str) -> dict[str, str]:
         for block in self.members("TagSpecification"):
@@ -95,35 +105,16 @@ def ec2_reply(action: str, value: Data) -> Reply:
     return Reply(f"{start}<requestId>lab</requestId>{content}</{action}Response>".encode(), headers=dict(XML))
 
 
-def check_parameter_names(call: Call) -> None:
-    """Refuses a name that AWS's model lacks, as AWS does. moto would ignore it."""
-    for key in call.params.keys() - {"Action", "Version"}:
-        shape = ec2_operation(call.action).input_shape
-        for part in key.split("."):
-            if shape.type_name == "list" and part.isdigit() and int(part) > 0:
-                shape = shape.member
-            elif shape.type_name == "structure" and part in (members := _query_names(shape)):
-                shape = members[part]
-            else:
-                raise AwsError("UnknownParameter", f"The parameter {key} is not recognized")
+def service_model(name: str) -> Any:  # noqa: ANN401
+    from moto.core.utils import get_service_model  # noqa: PLC0415
+
+    return get_service_model(name)
 
 
 def ec2_operation(action: str) -> Any:  # noqa: ANN401
-    from moto.core.utils import get_service_model  # noqa: PLC0415
-
-    model = get_service_model("ec2")
-    if action not in model.operation_names:
+    if action not in service_model("ec2").operation_names:
         raise AwsError("InvalidAction", f"The action {action} is not valid for this web service.")
-    return model.operation_model(action)
-
-
-@functools.cache
-def _query_names(shape: Any) -> Data:  # noqa: ANN401
-    names = {}
-    for name, member in shape.members.items():
-        wire = member.serialization.get("queryName") or member.serialization.get("name", name)
-        names[wire[0].upper() + wire[1:]] = member
-    return names
+    return service_model("ec2").operation_model(action)
 
 
 def _xml(shape: Any, value: Any) -> str:  # noqa: ANN401

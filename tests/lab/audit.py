@@ -1,0 +1,39 @@
+"""Holds every call of rrun's, in every test, against AWS's API models and against `rrun iam-policy`."""
+
+import functools
+import json
+import os
+from collections.abc import Callable, Iterable
+
+from lab import paths
+from lab.aws import catalog
+from lab.aws.policy import Policy, allows
+from lab.aws.wire import Call
+from lab.system import run
+
+TUNNELS = ("StartSession", "OpenTunnel")  # which rrun opens through the AWS CLI
+
+
+class AuditError(AssertionError):
+    pass
+
+
+@functools.cache
+def printed_policy(*options: str) -> Policy:
+    policy: Policy = json.loads(run("env", "-i", "HOME=/nonexistent", paths.PROGRAM, "iam-policy", *options))
+    return policy
+
+
+def findings(calls: Iterable[Call], policy_for: Callable[..., Policy] = printed_policy) -> list[str]:
+    found = []
+    for call in calls:
+        if not call.client.startswith("rrun") and call.action not in TUNNELS:
+            continue
+        found += [f"{call.action} is not valid: {fault}" for fault in call.model_faults]
+        for need in call.needs if os.environ.get("RRUN_AUDIT_POLICY") else ():
+            options = ("--instance-role", need.resource) if need.action == "iam:PassRole" else ()
+            if catalog.partition(call.region) != "aws":
+                options += ("--region", call.region)
+            if not allows(policy_for(*options), need):
+                found.append(f"{call.action} is not allowed by `rrun iam-policy`: {need}")
+    return list(dict.fromkeys(found))
