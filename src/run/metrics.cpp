@@ -193,7 +193,7 @@ std::map<std::string, Curve> metric_curves(const fs::path& results) {
 
 bool is_side_metric(std::string_view name) {
   return is_one_of(name, {"learning_rate", "lr", "grad_norm", "total_flos", "epochs", "time", "timestamp"}) ||
-         contains_any(name, {"_runtime", "_per_second", "_samples", "_mem_", "memory_", "num_input_tokens"});
+         contains_any(name, {"_runtime", "_time", "_per_second", "_samples", "_mem_", "memory_", "num_input_tokens"});
 }
 
 }  // namespace rrun

@@ -105,6 +105,17 @@ def test_pretrained_distilbert_learns_to_judge_reviews(rrun: Rrun, data: Path) -
     assert json.loads(rrun.results()["output/imdb/model/config.json"])["id2label"] == {"0": "bad", "1": "good"}
 
 
+def test_the_three_stages_hand_on_tokens_and_model(rrun: Rrun, data: Path) -> None:
+    copy_example(rrun, "text-classification", data)
+    launch(rrun, "-f", "stages.yaml", "--on", "local", max_length=8, batch_size=16, max_steps=16, log_steps=4)
+
+    tokenise, train, evaluate = rrun.show()["stages"]
+    assert tokenise["metrics"] == {}
+    assert train["metrics"]["loss"] < math.log(2) * 0.6
+    assert evaluate["metrics"]["accuracy"] > 0.9
+    assert not list(Path(train["results"]).rglob("checkpoint-*"))
+
+
 def test_pretrained_vit_learns_to_tell_three_digits_apart(rrun: Rrun, data: Path) -> None:
     copy_example(rrun, "image-classification", data)
     launch(rrun, "--output", "**/*.json", batch_size=3, max_steps=12, log_steps=3, learning_rate=1e-4)

@@ -34,11 +34,11 @@ function lineChart(title, lines, axis, hasLegend) {
     scales: {
       x: {
         type: "linear",
-        bounds: "data",
+        bounds: axis ? "ticks" : "data",
         min: axis ? undefined : 0,
         grid: { ...grid, display: false },
         title: { display: Boolean(axis), text: axis, padding: 0 },
-        ticks: { callback: formatX, stepSize, maxTicksLimit: 8, maxRotation: 0, includeBounds: false },
+        ticks: { callback: formatX, stepSize, maxTicksLimit: 8, maxRotation: 0, padding: 6 },
       },
       y: {
         ...(axis ? {} : { min: 0, max: 100 }),
@@ -77,11 +77,29 @@ function usageCharts(usage, prefix) {
   const ofDevices = (key) => usage.devices.map((device, i) => line(`device ${device.index}`, i, device[key]));
   const host = ["CPU", "memory", "disk"].map((name, i) => line(name, i, usage[`${name.toLowerCase()}_percent`]));
   const charts = [
-    ["Devices busy", ofDevices("busy_percent")],
-    ["Device memory", ofDevices("memory_percent")],
-    ["CPU, memory and disk", host],
+    ["Devices busy", ofDevices("busy_percent"), false],
+    ["Device memory", ofDevices("memory_percent"), false],
+    ["CPU, memory and disk", host, true],
   ];
   return charts
     .filter(([, lines]) => lines.some(({ points }) => points.some(([, y]) => y !== null)))
-    .map(([title, lines]) => lineChart(prefix + title, lines, undefined, lines.length > 1 && lines.length <= 16));
+    .map(([title, lines, hasLegend]) => lineChart(prefix + title, lines, undefined, hasLegend));
+}
+
+// Idle devices hide behind each other in a line chart. Here each has a strip, the deeper in colour the busier it was.
+function deviceStrips(usage, prefix) {
+  const strip = ({ index, busy_percent: loads }, i) => {
+    const known = loads.filter((load) => load !== null);
+    const stop = (load, at) => {
+      const [from, to] = [at, at + 1].map((edge) => `${(100 * edge) / loads.length}%`);
+      return `color-mix(in srgb, var(--c${i % 10}) ${load ?? 0}%, transparent) ${from} ${to}`;
+    };
+    const style = `background: linear-gradient(to right, ${loads.map(stop)})`;
+    return [
+      soft([swatch(i % 10), `${prefix}device ${index}`]),
+      element("div", { class: "lane" }, element("i", { class: "load", style })),
+      soft(known.length ? `${Math.round(sum(known) / known.length)}% busy` : "unknown"),
+    ];
+  };
+  return usage.devices.length > 0 && element("div", { class: "lanes" }, usage.devices.map(strip));
 }

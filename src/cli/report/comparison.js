@@ -8,15 +8,16 @@ function comparisonColumns(report) {
   const { parts } = report;
   const number = (title, value, format, better) => ({ title, value, format, better, isNumber: true });
   const parameter = (name) => ({ title: name, value: (part) => part.params[name], format: String });
+  const target = { title: "On", value: (part) => part.on, format: String };
   const metric = ({ name, better }) => number(name, (part) => metricOf(part, name), quantity, better);
   const columns = [
     { title: report.kind === "sweep" ? "Trial" : "Stage", value: (part) => parts.indexOf(part), isName: true },
-    ...(report.kind === "sweep" ? report.parameters.map(parameter) : [{ title: "On", value: (part) => part.on, format: String }]),
-    { title: "State", value: (part) => part.state, format: stateBadge },
+    ...(report.kind === "sweep" ? report.parameters.map(parameter) : [target]),
     ...report.metrics.filter(({ is_side }) => !is_side).map(metric),
+    { title: "State", value: (part) => part.state, format: stateBadge },
     number("Time", (part) => part.seconds, duration, 0),
     number("Speed-up", (part) => part.speedup, (factor) => `${factor.toFixed(2)}×`, 1),
-    number("Idle", (part) => part.idle_share, (share) => `${Math.round(100 * share)}%`, 0),
+    number("Idle", (part) => part.idle_share, percent, 0),
     number("Cost", (part) => (report.cost_usd === 0 ? null : part.cost_usd), dollars, 0),
   ];
   return columns.filter((column) => parts.some((part) => column.value(part) !== null));
@@ -57,5 +58,6 @@ function comparisonTable(report, columns, view, change) {
     return element("tr", { "aria-current": part === view.part ? "true" : null, click: () => change({ part }) }, cells);
   };
   const head = element("thead", {}, element("tr", {}, columns.map(heading)));
-  return element("table", {}, head, element("tbody", {}, sortedParts(report.parts, view.column, view.direction).map(row)));
+  const rows = sortedParts(report.parts, view.column, view.direction).map(row);
+  return element("table", {}, head, element("tbody", {}, rows));
 }

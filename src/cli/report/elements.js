@@ -13,7 +13,13 @@ function element(tag, attributes, ...children) {
 const soft = (text) => element("span", { class: "soft" }, text);
 const stateBadge = (state) => element("span", { class: "state", "data-state": state }, state);
 const swatch = (colour) => element("i", { class: "swatch", style: `background: var(--c${colour})` });
+const percent = (share) => `${Math.round(100 * share)}%`;
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+// Options are set as code, so that a line never breaks between their dashes.
+function sentence(text) {
+  return text.split(/(--[a-z][a-z-]{0,30})/).map((piece, i) => (i % 2 ? element("code", {}, piece) : piece));
+}
 
 function section(id, title, aside, ...children) {
   return element("section", { id }, element("div", { class: "row" }, element("h2", {}, title), aside), children);

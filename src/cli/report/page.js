@@ -46,7 +46,7 @@ function figures() {
     { class: "figures" },
     figure("Cost", dollars(report.cost_usd), report.cost_usd === 0 ? "your own machine" : bound),
     figure("Time", duration(report.seconds), job && `${duration(job.seconds)} in ${isSeries ? "jobs" : "the job"}`),
-    waste && figure("Devices idle", `${Math.round(100 * waste.idle_share)}%`, waste.idle_usd && dollars(waste.idle_usd)),
+    waste && figure("Devices idle", percent(waste.idle_share), waste.idle_usd && dollars(waste.idle_usd)),
     isSeries && figure(report.kind === "sweep" ? "Trials" : "Stages", `${done} of ${parts.length}`, "succeeded"),
     metricFigure(),
   );
@@ -56,14 +56,14 @@ function diagnosisSection() {
   const MOST = 8;
   const named = (part) => part.problems.map((problem) => ({ ...problem, cause: `${part.name}: ${problem.cause}` }));
   const problems = [...report.problems, ...(isSeries ? report.parts.flatMap(named) : [])];
-  const paragraph = ({ cause, cure }) => element("p", {}, element("b", {}, cause), cure && `\n${cure}`);
+  const paragraph = ({ cause, cure }) => element("p", {}, element("b", {}, cause), cure && sentence(`\n${cure}`));
   const more = problems.length > MOST && soft(`and ${problems.length - MOST} more`);
   return problems.length > 0 && section("diagnosis", "What went wrong", more, problems.slice(0, MOST).map(paragraph));
 }
 
 function wasteSection() {
-  const advice = report.waste?.advice ?? [];
-  return advice.length > 0 && section("waste", "Idle devices", null, advice.map((line) => element("p", {}, line)));
+  const advice = (report.waste?.advice ?? []).map((line) => element("p", {}, sentence(line)));
+  return advice.length > 0 && section("waste", "Idle devices", null, advice);
 }
 
 function comparisonSection() {
@@ -78,7 +78,7 @@ function metricsSection() {
   const hasMainCurves = report.curves.some(({ is_side }) => !is_side);
   const names = report.curves.filter(({ is_side }) => !(is_side && isSeries && hasMainCurves)).map(({ name }) => name);
   const charts = curveCharts(shown, names, false);
-  const legend = shown.map((part, rank) => part.curves.length > 0 && element("span", { class: "soft" }, swatch(rank), part.label));
+  const legend = shown.map((part, rank) => part.curves.length > 0 && soft([swatch(rank), part.label]));
   const finals = isSeries ? [] : report.metrics.map(({ name }) => figure(name, quantity(metricOf(shown[0], name))));
   if (!charts.length && !finals.length) return null;
   return section(
@@ -99,16 +99,18 @@ function partChooser() {
 
 function usageSection() {
   if (!report.parts.some((part) => part.usage.length)) return null;
-  const { usage } = view.part;
-  const charts = usage.flatMap((each) => usageCharts(each, each.node === null ? "" : `Node ${each.node}: `));
-  const body = charts.length ? element("div", { class: "charts" }, charts) : soft("It has no samples.");
-  return section("usage", "Utilisation", partChooser(), body);
+  const machines = view.part.usage.map((usage) => {
+    const prefix = usage.node === null ? "" : `Node ${usage.node}: `;
+    return [deviceStrips(usage, prefix), element("div", { class: "charts" }, usageCharts(usage, prefix))];
+  });
+  return section("usage", "Utilisation", partChooser(), machines.length ? machines : soft("It has no samples."));
 }
 
 function logSection() {
   const streams = ["stdout", "stderr"].filter((name) => view.part[name]);
   const box = (name) => element("div", {}, element("h3", {}, name), element("pre", { tabindex: 0 }, view.part[name]));
-  return section("log", "End of the log", partChooser(), streams.length ? streams.map(box) : soft("It printed nothing."));
+  const body = streams.length ? streams.map(box) : soft("It printed nothing.");
+  return section("log", "End of the log", partChooser(), body);
 }
 
 // The whole page is drawn anew after each choice, so the reader's place is carried over by hand.

@@ -33,7 +33,7 @@ function timelineSection(report) {
   const cells = [...lanes.map((lane) => laneCells(lane, end, isPaid)), soft(""), ends, soft("")];
   const totals = report.phases.map(({ phase, seconds, cost_usd }) => {
     const [label, colour] = phase === "other" ? ["Other", 9] : phaseOf(phase);
-    const time = phase === "other" ? "minimums and gaps" : duration(seconds);
+    const time = phase === "other" ? "60s minimum" : duration(seconds);
     const attributes = { style: `border-color: var(--c${colour})` };
     return isPaid ? figure(label, dollars(cost_usd), time, attributes) : figure(label, time, "", attributes);
   });

@@ -42,6 +42,14 @@ class Snapshot:
 
 
 @dataclass
+class Member:
+    """What came back of one job of a sweep or a pipeline."""
+
+    results: dict[str, bytes]
+    log: bytes
+
+
+@dataclass
 class Outcome:
     """What happened, for the tests to judge."""
 
@@ -54,6 +62,7 @@ class Outcome:
     gc: Result = field(init=False)
     runs: list[dict[str, object]] = field(default_factory=list)
     log: bytes = b""
+    members: list[Member] = field(default_factory=list)
     transcript: str = ""
 
 
@@ -104,6 +113,14 @@ class Trial:
         outcome.runs = self.computer.json("ls")
         outcome.log = self.computer.run("logs", "last").stdout if outcome.runs else b""
         outcome.transcript += f"AWS calls: {' '.join(outcome.final.calls)}\n"
+        return outcome
+
+    def recover_series(self) -> Outcome:
+        self._run("wait", "last", "--wait-cleanup")
+        outcome = self.recover()
+        shown = self.computer.show() if outcome.runs else {}
+        for run in filter(None, (member["id"] for member in shown.get("trials") or shown.get("stages", []))):
+            outcome.members.append(Member(self.computer.results(run), self.computer.run("logs", run).stdout))
         return outcome
 
     def _run(self, *words: str) -> Result:

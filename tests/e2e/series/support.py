@@ -1,0 +1,56 @@
+"""What the tests of sweeps and stages share."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import lab
+from e2e.harness import Rrun
+from e2e.launch.helpers import until_exists
+
+
+def write_stages(rrun: Rrun, shared: dict[str, object] | None = None, **stages: str | dict[str, object]) -> None:
+    """Each stage is a shell line, or its keys."""
+    keys = [{"name": name} | ({"command": it} if isinstance(it, str) else it) for name, it in stages.items()]
+    rrun.write("rrun.yaml", json.dumps({**(shared or {}), "stages": keys}))
+
+
+def members(rrun: Rrun, run: str = "last", *options: str) -> list[dict[str, Any]]:
+    shown = rrun.json("show", run, *options)
+    return shown["trials" if shown["kind"] == "sweep" else "stages"]
+
+
+def states(rrun: Rrun, run: str = "last") -> list[str]:
+    return [member["state"] for member in members(rrun, run)]
+
+
+def outputs(rrun: Rrun, run: str = "last") -> list[str]:
+    return [rrun.run("logs", member["id"]).out for member in members(rrun, run)]
+
+
+class Tally:
+    """A folder outside the project in which local jobs sign in and wait, so a test need not take rrun's word."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir()
+        (folder / "signed").touch()
+
+    def sign(self, word: str) -> str:
+        return f"echo {word} >>{self._folder}/signed"
+
+    def wait(self, name: str = "go") -> str:
+        return until_exists(self._folder / name)
+
+    def is_open(self, name: str = "go") -> str:
+        return f"test -e {self._folder / name}"
+
+    def open(self, name: str = "go") -> None:
+        (self._folder / name).touch()
+
+    @property
+    def signed(self) -> list[str]:
+        return (self._folder / "signed").read_text().split()
+
+    def wait_for(self, count: int) -> None:
+        lab.wait_until(lambda: len(self.signed) >= count, 120, f"{count} jobs to sign in")
