@@ -116,15 +116,39 @@ OrderedJson described_metrics(const OrderedJson& parts, const char* list) {
   return array;
 }
 
-// A trial on a shared instance has a lane, but only the instance's own phases are billed and summed.
-void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, const std::vector<MemberView>& members) {
+// What each phase took and cost over all lanes, in the order in which they first appear.
+class PhaseTotals {
+ public:
+  void add(const PhaseSpan& span) {
+    auto total = std::ranges::find(totals_, span.phase, &Total::phase);
+    if (total == totals_.end()) total = totals_.insert(total, {span.phase});
+    total->seconds += span.to - span.from;
+    total->cost = total->cost && span.cost_usd ? std::optional(*total->cost + *span.cost_usd) : std::nullopt;
+  }
+
+  // What `bill` has beyond the phases is listed as "other", so that the list adds up.
+  [[nodiscard]] OrderedJson against(std::optional<double> bill) const {
+    OrderedJson array = OrderedJson::array();
+    for (const Total& total : totals_) {
+      array.push_back({{"phase", total.phase}, {"seconds", to_millis(total.seconds)}, {"cost_usd", total.cost}});
+      if (bill) *bill -= total.cost.value_or(0);
+    }
+    if (bill > 0.00005) array.push_back({{"phase", "other"}, {"seconds", 0}, {"cost_usd", bill}});
+    return array;
+  }
+
+ private:
   struct Total {
     std::string phase;
     Seconds seconds{0};
     std::optional<double> cost = 0;
   };
-  std::vector<Total> totals;
-  std::optional<double> unexplained = whole.cost();
+  std::vector<Total> totals_;
+};
+
+// A trial on a shared instance has a lane, but only the instance's own phases are billed and summed.
+void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, const std::vector<MemberView>& members) {
+  PhaseTotals totals;
   report["timeline"] = OrderedJson::array();
   for (const std::string& id : whole.run.is_series() ? ledger.ids_in_series(whole.run.id) : Words{whole.run.id}) {
     const RunView view = RunView::of(ledger, id);
@@ -135,12 +159,7 @@ void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, con
                         {"from", to_millis(span.from - whole.run.life.created_at)},
                         {"seconds", to_millis(span.to - span.from)},
                         {"cost_usd", span.cost_usd}});
-      if (view.run.is_guest()) continue;
-      auto total = std::ranges::find(totals, span.phase, &Total::phase);
-      if (total == totals.end()) total = totals.insert(total, {span.phase});
-      total->seconds += span.to - span.from;
-      total->cost = total->cost && span.cost_usd ? std::optional(*total->cost + *span.cost_usd) : std::nullopt;
-      if (unexplained) *unexplained -= span.cost_usd.value_or(0);
+      if (!view.run.is_guest()) totals.add(span);
     }
     const auto member = std::ranges::find(members, id, &MemberView::run_id);
     const std::string label = view.run.kind == RunKind::kHolder ? view.machine.plan.type : view.run.job.name;
@@ -149,12 +168,7 @@ void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, con
                                   {"cost_usd", member == members.end() ? view.cost() : member->cost},
                                   {"phases", phases}});
   }
-  if (unexplained > 0.00005) totals.push_back({"other", 0s, unexplained});
-  report["phases"] = OrderedJson::array();
-  for (const Total& total : totals) {
-    report["phases"].push_back(
-        {{"phase", total.phase}, {"seconds", to_millis(total.seconds)}, {"cost_usd", total.cost}});
-  }
+  report["phases"] = totals.against(whole.cost());
 }
 
 OrderedJson report_waste(const Waste& waste) {
