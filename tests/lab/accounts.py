@@ -104,6 +104,10 @@ class Account:
         """Keys of an assumed role, with a session token. The same name gives the same ARN."""
         return self._endpoint.users.add(name, expires_at=time.time() + seconds)
 
+    def expire_temporary_keys(self) -> None:
+        """All that were given out so far, by STS and SSO too."""
+        self._endpoint.users.expire_temporary()
+
     def add_file(self, path: str, content: str | bytes, mode: int = 0o755) -> None:
         """Puts a file on every machine launched from now on."""
         self.before_boot(lambda host: host.write(path, content, mode))

@@ -1,5 +1,7 @@
-"""An HTTPS proxy that is itself every server behind it, under a certificate of its own."""
+"""A proxy that is itself every server behind it, under a certificate of its own."""
 
+import dataclasses
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -32,4 +34,4 @@ class Proxy:
         if request.method == "CONNECT":
             self.hosts.append(request.path)
             return Reply(then_tls=self._tls)
-        return self._answer(request)
+        return self._answer(dataclasses.replace(request, path=re.sub("^http://[^/]*", "", request.path) or "/"))

@@ -99,6 +99,7 @@ class Endpoint:
             return self._answer_unsigned(request)
         call = _read_call(request, signed["region"], signed["service"])
         call.client = request.headers.get("User-Agent", "")
+        call.address = request.headers.get("Host", "") + request.path.rstrip("/")
         self.calls.append(call)
         try:
             self._examine(call, request)

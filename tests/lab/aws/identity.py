@@ -76,6 +76,11 @@ class Users:
         self._keys[keys.access_key] = keys
         return keys
 
+    def expire_temporary(self) -> None:
+        for keys in list(self._keys.values()):
+            if keys.token:
+                keys.expire()
+
     def authenticate(self, request: Request, signed: re.Match[str], now: float) -> Keys:
         keys = self._keys.get(signed["key"])
         service, stamp = signed["service"], request.headers.get("X-Amz-Date", "")

@@ -15,6 +15,7 @@ FAMILIES = (
     ("trn", "Trn", "L-2C3B7624", "L-6B0D517C"),
     ("inf", "Inf", "L-1945791B", "L-B5D1601B"),
     ("g|vt", "G and VT", "L-DB2E81BA", "L-3819A6DF"),
+    ("p5", "P", "L-417A185B", "L-C4BD4855"),
     ("p", "P", "L-417A185B", "L-7212CCBC"),
     ("", "Standard (A, C, D, H, I, M, R, T, Z)", "L-1216C47A", "L-34B43A08"),
 )

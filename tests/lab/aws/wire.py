@@ -57,6 +57,7 @@ class Call:
     arn: str = ""
     status: int | None = None  # of the answer, once there is one; 0 if it was lost
     client: str = ""  # the User-Agent
+    address: str = ""  # the host and path that it was sent to
     needs: list[Need] = field(default_factory=list)
     model_faults: list[str] = field(default_factory=list)
 

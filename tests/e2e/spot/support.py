@@ -1,0 +1,34 @@
+"""Spot jobs that behave differently in each attempt, and ways to follow them."""
+
+from pathlib import Path
+
+import lab
+from e2e.harness import Rrun
+from e2e.promises.support import files_in, on, sh, until
+
+SPOT = (*on(), "--spot", "--mirror", "1s")
+NOTICE_SECONDS = 120
+LINGER = "echo begun; while :; do sleep 0.2 & wait; done"
+
+
+def attempts(first: str, later: str) -> tuple[str, ...]:
+    """A job that runs one script, says `begun` and lingers; and runs the other in any later attempt."""
+    return sh(f'if [ "$RRUN_ATTEMPT" = 1 ]; then {first}; {LINGER}; fi; {later}')
+
+
+def said(rrun: Rrun, text: str, times: int = 1) -> None:
+    until(lambda: rrun.run("logs", "last").out.count(text) >= times, f"the job to say {text}")
+
+
+def mirrored(rrun: Rrun, *names: str) -> dict[str, bytes]:
+    """Waits until these files have arrived, and returns all that has."""
+    folder = Path(rrun.show()["results"])
+    lab.wait_until(lambda: all((folder / name).exists() for name in names), 120, f"{names} to be mirrored")
+    return {name: content for name, content in files_in(folder).items() if not name.startswith(".rrun-")}
+
+
+def end(rrun: Rrun, account: lab.Account, status: int = 0) -> str:
+    """Follows the run to its clean end, and returns all of its output."""
+    output = rrun.run("attach", "--wait-cleanup", "last", status=status).out
+    assert account.leftovers() == []
+    return output
