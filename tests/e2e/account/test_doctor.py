@@ -57,9 +57,9 @@ def test_a_missing_permission(rrun: Rrun, account: lab.Account, action: str) -> 
 
 
 def test_no_way_in(rrun: Rrun, account: lab.Account) -> None:
-    assert_says(failed(rrun, "--subnet", account.add_subnet(routed=False))["network"], "no route to the internet")
+    assert_says(failed(rrun, "--subnet", account.add_subnet(routed=False))["plan"], "no route to the internet")
     account.remove_default_vpc()
-    assert_says(failed(rrun)["network"], "default VPC", "--subnet")
+    assert_says(failed(rrun)["plan"], "default VPC", "--subnet")
 
 
 @pytest.mark.account(quotas={"L-DB2E81BA": 4, "L-3819A6DF": 3})
