@@ -16,13 +16,19 @@ from e2e.harness import Result
 from e2e.promises.support import PATIENCE, until
 
 SQLITE = "/usr/lib/x86_64-linux-gnu/libsqlite3.so.0"  # which the image lacks
+ACTIVATE = ("--setup", f". {sys.prefix}/bin/activate")
+# The lab has no package index. As pip.py in the folder, this is what `python3 -m pip` runs.
+PIP_STAND_IN = f"""import os, sys
+assert "install" in sys.argv and "jupyterlab" in sys.argv
+os.symlink("{sys.prefix}/bin/jupyter-lab", "/usr/bin/jupyter-lab")  # fails if it is installed already
+"""
 
 
 def with_jupyterlab(account: lab.Account) -> tuple[str, ...]:
-    """The options that lend a container the tests' own virtual environment, since the lab has no package index."""
+    """The options that lend a container the tests' own virtual environment, but do not put it in PATH."""
     account.share_folder(Path(sys.prefix))
     mounts = (f"--docker-arg=--volume={path}:{path}:ro" for path in (sys.prefix, SQLITE))
-    return ("--image", "lab/python", *mounts, "--setup", f". {sys.prefix}/bin/activate")
+    return ("--image", "lab/python", *mounts)
 
 
 class Jupyter:

@@ -7,7 +7,7 @@ from selenium.webdriver import ActionChains, Keys
 
 import browser
 import lab
-from e2e.dev.jupyter import Jupyter, with_jupyterlab
+from e2e.dev.jupyter import ACTIVATE, Jupyter, with_jupyterlab
 from e2e.dev.support import EC2
 from e2e.harness import Rrun
 from e2e.launch.test_secrets import all_process_arguments
@@ -25,7 +25,7 @@ def outputs_in_the_notebook(rrun: Rrun) -> list[str]:
 
 def test_a_cell_runs_in_the_container_and_the_notebook_comes_back(rrun: Rrun, account: lab.Account) -> None:
     rrun.write("model.py", "ANSWER = 6")
-    jupyter = Jupyter(rrun.run("dev", "--jupyter", "--on", "m6i.large", *with_jupyterlab(account)))
+    jupyter = Jupyter(rrun.run("dev", "--jupyter", "--on", "m6i.large", *with_jupyterlab(account), *ACTIVATE))
 
     with browser.chromium() as page:
         page.get(jupyter.url)

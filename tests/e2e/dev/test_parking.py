@@ -5,7 +5,7 @@ import time
 import pytest
 
 import lab
-from e2e.dev.jupyter import Jupyter, with_jupyterlab
+from e2e.dev.jupyter import PIP_STAND_IN, Jupyter, with_jupyterlab
 from e2e.dev.ssh import openssh
 from e2e.dev.support import (
     DEVICE_IS_IDLE,
@@ -101,6 +101,7 @@ def a_terminal_of_plain_ssh_is_not_idle(rrun: Rrun, account: lab.Account) -> Non
 def a_busy_kernel_is_not_idle_and_a_resting_one_is(rrun: Rrun, account: lab.Account) -> None:
     account.settings.kind = "booted"
     add_busy_device(account)
+    rrun.write("pip.py", PIP_STAND_IN)
     options = ("--on", "g5.xlarge", *SOON_IDLE, *with_jupyterlab(account))
     jupyter = Jupyter(rrun.run("dev", "--jupyter", *options))
     (machine,) = account.machines

@@ -53,6 +53,14 @@ def test_local_deletions_and_renames_are_passed_on(rrun: Rrun, machine: lab.Mach
     assert [file.name for file in rrun.project.rglob("*.py")] == ["main.py"]
 
 
+def test_a_folder_that_is_suddenly_empty_deletes_nothing_there(rrun: Rrun, machine: lab.Machine) -> None:
+    with asleep(rrun):  # as when a drive is unmounted
+        rrun.project.rename(rrun.project.with_name("unmounted"))
+        rrun.project.mkdir()
+    rrun.run("fetch", "last")
+    assert there(rrun, "cat train.py lib/model.py") == "train.pylib/model.py"
+
+
 def test_ignored_files_stay_here(rrun: Rrun, machine: lab.Machine) -> None:
     write_all(rrun, "data/more", "new.log", ".git/HEAD")
     settle(rrun)

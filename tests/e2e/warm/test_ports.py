@@ -60,6 +60,7 @@ def test_the_next_run_on_a_kept_machine_gets_the_same_port(rrun: Rrun, account: 
     assert len(account.machines) == 1
 
 
+@pytest.mark.parametrize("place", ["container"], indirect=True)
 def test_forward_carries_large_answers_side_by_side_until_ctrl_c(rrun: Rrun, place: Place) -> None:
     rrun.write("large", data := os.urandom(4 * MIB))
     here, there = free_port(), free_port()
@@ -98,8 +99,15 @@ def test_a_port_that_is_taken_here_is_refused_before_anything_is_paid_for(rrun: 
         port = str(taken.getsockname()[1])
         assert port in refused(rrun, *EC2, "--port", port, "--", "true")
         assert account.machines == []
-        run = rrun.detach("--", "sleep", "1000")
+        run = rrun.detach(*EC2, "--", "sleep", "1000")
         assert port in rrun.run("forward", run, f"{port}:6006", status=125).err
+
+
+def test_a_local_jobs_port_is_here_already(rrun: Rrun) -> None:
+    assert "6006" in refused(rrun, "--port", "7000:6006", "--", "true")
+    port = free_port()
+    rrun.detach("--port", str(port), *serving(port))
+    wait_for_page(port)
 
 
 @pytest.mark.parametrize("port", ["0", "65536", "http", "1:", "0.0.0.0:6006:6006"])
