@@ -18,6 +18,13 @@ AT_ONCE = 2 * min(os.cpu_count() or 1, 8)
 SUITES = (
     "tests/e2e/crash/test_*.py",
     "tests/e2e/launch",
+    "tests/e2e/dev",
+    "tests/e2e/series",
+    "tests/e2e/spot",
+    "tests/e2e/account",
+    "tests/e2e/data",
+    "tests/e2e/warm",
+    "tests/e2e/seeing",
     "tests/e2e/promises/test_*.py",
     "tests/e2e/nodes/test_*.py",
     "tests/e2e/devices",

@@ -25,6 +25,8 @@ class Options(TypedDict, total=False):
     output: PathLike | Sequence[PathLike] | None
     results: PathLike | None
     mirror: Duration | None
+    input: Mapping[str, PathLike] | Sequence[str] | None
+    store: str | None
     remote_dir: PathLike | None
 
     image: str | None
@@ -35,6 +37,7 @@ class Options(TypedDict, total=False):
     env: Mapping[str, object] | Sequence[str] | None
     env_file: PathLike | None
     secret: str | Sequence[str] | None
+    port: int | str | Sequence[int | str] | None
 
     devices: int | str | None
     launcher: str | None
@@ -46,6 +49,9 @@ class Options(TypedDict, total=False):
     grace: Duration | None
     boot_timeout: Duration | None
     hold: Duration | None
+    idle_timeout: Duration | None
+    keep: Duration | None
+    keep_on_failure: Duration | None
 
     region: str | None
     profile: str | None
@@ -56,6 +62,18 @@ class Options(TypedDict, total=False):
     security_group: str | None
     ssh_cidr: str | None
     tag: Mapping[str, object] | Sequence[str] | None
+    instance_profile: str | None
+    tunnel: str | None
+
+    spot: bool | None
+    retries: int | None
+    wait_for_capacity: Duration | None
+    capacity_reservation: str | None
+
+    matrix: Mapping[str, Sequence[object]] | Sequence[str] | None
+    parallel: int | None
+    stages: Sequence[Mapping[str, object]] | None  # a key of the job file, and no flag
+    rerun: bool | None
 
     name: str | None
     detach: bool | None

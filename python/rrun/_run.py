@@ -93,6 +93,16 @@ class Run:
         """The folder on this computer that the job's files come back to."""
         return Path(self.record["results"])
 
+    @property
+    def trials(self) -> list[Mapping[str, Any]]:
+        """Of a sweep: each trial's parameters, state, metrics, time and cost. Of a pipeline: its stages'."""
+        record = self.refresh()._record
+        return cast("list[Mapping[str, Any]]", record.get("trials", record.get("stages", [])))
+
+    def retry(self, trial: int | None = None, *, quiet: bool = False, wait_cleanup: bool = False) -> Run:
+        """Runs the trials or stages that did not succeed again, or only the trial of that number."""
+        return self._follow("retry", trial=trial, quiet=quiet, wait_cleanup=wait_cleanup)
+
     def refresh(self) -> Run:
         """Reads the record again. That of a run that is over still changes while its machine is cleaned up."""
         self._record = json.loads(query("show", "--json", self.id))

@@ -11,7 +11,8 @@
 
 namespace rrun::agent {
 
-RRUN_FIELDS(RunState, terms, terms_at, client_seen_at, cancel_requested, uploader, upload, image, job)
+RRUN_FIELDS(RunState, terms, terms_at, client_seen_at, cancel_requested, uploader, attempt, role, scratch,
+            has_spot_notice, idle_until, image, job)
 
 namespace {
 

@@ -16,7 +16,11 @@ struct RunState {
   Instant client_seen_at;
   bool cancel_requested = false;
   std::uint64_t uploader = 0;  // counts connections, so that a stale one cannot write
-  wire::UploadState upload;
+  int attempt = 1;
+  wire::Role role = wire::Role::kJob;
+  std::string scratch;
+  bool has_spot_notice = false;
+  std::optional<Instant> idle_until;
   std::string image;
   wire::JobStatus job;
 };

@@ -11,6 +11,7 @@ constexpr Seconds kLeastKeeperLease = 30s;
 
 Instant end_of_lease(const RunState& state, Instant now) {
   const wire::Terms& terms = state.terms;
+  if (state.idle_until) return *state.idle_until;
   if (state.job.phase == wire::Phase::kWaiting) {
     return std::min(state.client_seen_at + std::max(terms.boot_timeout, kLeastClientLease),
                     state.terms_at + terms.start_within + kLeastClientLease);

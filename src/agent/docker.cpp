@@ -7,21 +7,12 @@
 namespace rrun::agent {
 namespace {
 
-constexpr const char* kRootInside = "/rrun";
-constexpr const char* kAgentInside = "/rrun/agent";
-
-Words bind(const fs::path& outside, const fs::path& inside) {
-  // The value is a line of CSV, which quotes make safe for any path.
-  return {"--mount", fmt::format(R"(type=bind,"source={}",target={})", replace_all(outside.native(), "\"", "\"\""),
-                                 inside.native())};
-}
-
 Words agent_container_args(const RunFolder& folder) {
   const RunFolder inside{kRootInside};
   Words args = {"run", "--rm", "--log-driver=none", "--security-opt=label=disable"};
-  append(args, bind(folder.work(), inside.work()));
-  append(args, bind(folder.exchange(), inside.exchange()));
-  append(args, bind(own_executable(), kAgentInside));
+  append(args, bind_mount(folder.work(), inside.work()));
+  append(args, bind_mount(folder.exchange(), inside.exchange()));
+  append(args, bind_mount(own_executable(), kAgentInside));
   args.back() += ",readonly";
   return args;
 }
@@ -29,7 +20,7 @@ Words agent_container_args(const RunFolder& folder) {
 }  // namespace
 
 std::optional<Docker> Docker::find() {
-  if (!is_installed()) return std::nullopt;
+  if (!is_installed("docker")) return std::nullopt;
   for (const Docker& docker : {Docker({"docker"}), Docker({"sudo", "-n", "docker"})}) {
     if (run_to_end({docker.command({"version", "--format={{.Server.Version}}"})}, 60s).ok()) return docker;
   }
@@ -42,8 +33,6 @@ Docker Docker::require() {
       "Docker does not answer on the machine: " + last_lines(run_to_end({{"docker", "version"}}, 10s).errors, 2),
       "Start Docker and add the user to the docker group, or run without a container: --image none.");
 }
-
-bool Docker::is_installed() { return run_to_end({{"sh", "-c", "command -v docker"}}, 60s).ok(); }
 
 Words Docker::command(const Words& arguments) const {
   Words words = prefix_;
@@ -60,6 +49,16 @@ Words Docker::run_command(const RunFolder& folder, const wire::Start& start) con
   return words;
 }
 
+Words Docker::resident_command(const RunFolder& folder, const wire::Start& start) const {
+  Words words = command(agent_container_args(folder));
+  if (start.role == wire::Role::kDev) std::erase(words, "--rm");  // it has to last through a power-off
+  append(words, default_container_args(start.docker_args));
+  append(words, start.docker_args);
+  append(words, {"--tty=false", "--detach", "--name", folder.container(), "--entrypoint", kAgentInside, start.image,
+                 "reside", kRootInside});
+  return words;
+}
+
 bool Docker::reclaim(const RunFolder& folder, const std::string& image) const {
   if (run_to_end({command({"exec", "--user=0:0", folder.container(), kAgentInside, "reclaim", kRootInside})}, 1h)
           .ok()) {
@@ -70,8 +69,8 @@ bool Docker::reclaim(const RunFolder& folder, const std::string& image) const {
   return run_to_end({words}, 1h).ok();
 }
 
-void Docker::remove_container(const RunFolder& folder) const {
-  run_to_end({command({"rm", "--force", "--volumes", folder.container()})}, 60s);
+void Docker::remove_container(const std::string& name) const {
+  run_to_end({command({"rm", "--force", "--volumes", name})}, 60s);
 }
 
 Words default_container_args(const Words& user_args) {
@@ -84,6 +83,12 @@ Words default_container_args(const Words& user_args) {
   // Data loaders need far more than Docker's 64 MB of /dev/shm.
   if (!given({"--ipc", "--shm-size"})) args.emplace_back("--ipc=host");
   return args;
+}
+
+// The value is a line of CSV, which quotes make safe for any path.
+Words bind_mount(const fs::path& outside, const fs::path& inside) {
+  const auto escaped = [](const fs::path& path) { return replace_all(path.native(), "\"", "\"\""); };
+  return {"--mount", fmt::format(R"(type=bind,"source={}","target={}")", escaped(outside), escaped(inside))};
 }
 
 }  // namespace rrun::agent

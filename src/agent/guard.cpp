@@ -44,4 +44,6 @@ std::optional<Instant> last_power_off() {
   return seconds > 0 ? std::optional(Instant(Seconds(seconds))) : std::nullopt;
 }
 
+Instant guard_deadline() { return Instant(Seconds(parse_number(read_word(guard_files::kDeadline)).value_or(0))); }
+
 }  // namespace rrun::agent

@@ -10,6 +10,7 @@ namespace rrun::agent {
 // Fails unless the guard is running and its deadline can be moved.
 void require_guard();
 
+Instant guard_deadline();
 void move_guard_to(Instant deadline);
 
 std::optional<Instant> last_power_off();

@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/process.hpp"
+#include "sync/checkpoints.hpp"
 #include "sync/manifest_file.hpp"
 
 namespace rrun::agent {
@@ -25,16 +26,45 @@ bool is_being_written(const fs::path& path, const Entry& entry) {
   return ::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
 }
 
-void set_busy_files_apart(const fs::path& root, Listing& listing) {
-  Instant newest;
-  for (const Entry& entry : listing.entries)
-    newest = std::max(newest, Instant(std::chrono::nanoseconds(entry.changed_ns)));
-  pause(std::min(newest + kQuietTime - now(), kQuietTime));
+void set_apart(Listing& listing, const std::function<bool(const Entry&)>& is_busy) {
   std::erase_if(listing.entries, [&](const Entry& entry) {
-    const bool busy = entry.is_file() && is_being_written(root / entry.path, entry);
+    const bool busy = entry.is_file() && is_busy(entry);
     if (busy) listing.busy.push_back(entry.path);
     return busy;
   });
+}
+
+// Looks twice if anything is fresh: a file that appears meanwhile shows that its checkpoint is not finished.
+Listing steady_listing(const fs::path& root, const std::function<Listing()>& look) {
+  const Listing first = look();
+  Instant newest;
+  for (const Entry& entry : first.entries)
+    newest = std::max(newest, Instant(std::chrono::nanoseconds(entry.changed_ns)));
+  const Seconds wait = std::min(newest + kQuietTime - now(), kQuietTime);
+  pause(wait);
+  Listing listing = wait > 0s ? look() : first;
+  set_apart(listing, [&](const Entry& entry) {
+    return !is_in(first.entries, entry) || is_being_written(root / entry.path, entry);
+  });
+  return listing;
+}
+
+// Hard links, under the ids of their runs.
+void gather_guests(const RunFolder& holder) {
+  for (const auto& item : fs::directory_iterator(holder.root.parent_path())) {
+    const RunFolder guest{item.path()};
+    if (guest.root == holder.root || !path_exists(guest.stdout_spool())) continue;
+    const fs::path place = holder.work() / guest.run_id();
+    const auto gather = [](const fs::path& from, const fs::path& to) {
+      fs::create_directories(to.parent_path());
+      if (!path_exists(to)) fs::create_hard_link(from, to);
+    };
+    gather(guest.stdout_spool(), place / "stdout");
+    gather(guest.stderr_spool(), place / "stderr");
+    for (const Entry& entry : list_results(guest, Board(guest).read()).entries) {
+      if (!entry.is_folder()) gather(guest.work() / entry.path, place / "results" / entry.path);
+    }
+  }
 }
 
 }  // namespace
@@ -51,8 +81,37 @@ Listing list_results(const RunFolder& folder, const RunState& state) {
   if (!path_exists(folder.baseline()) || !path_exists(folder.work())) return {};
   take_ownership(folder, state);
   const Words outputs = split(read_file(folder.outputs(), 16 * kMiB), '\0');
-  Listing listing = choose_results(scan_job_folder(folder.work(), outputs), load_manifest(folder.baseline()), outputs);
-  if (state.job.phase == wire::Phase::kRunning) set_busy_files_apart(folder.work(), listing);
+  // A computer that has never heard of a sweep's trials gets what they left by way of their holder.
+  if (state.role == wire::Role::kHolder && state.job.phase == wire::Phase::kEnded) gather_guests(folder);
+  const Manifest baseline = load_manifest(folder.baseline());
+  const auto look = [&] { return choose_results(scan_job_folder(folder.work(), outputs), baseline, outputs); };
+  Listing listing = state.job.phase == wire::Phase::kRunning ? steady_listing(folder.work(), look) : look();
+  if (state.job.ending == wire::Ending::kReclaimed) {
+    const Words cut_off = split(try_read_file(folder.cut_off(), 16 * kMiB).value_or(""), '\0');
+    set_apart(listing,
+              [&](const Entry& entry) { return !is_log(entry.path) && std::ranges::count(cut_off, entry.path) > 0; });
+  }
+  hold_back_unfinished(listing);
+  return listing;
+}
+
+Listing list_all_files(const RunFolder& folder, const RunState& state) {
+  take_ownership(folder, state);
+  const Manifest sent = load_manifest_if_any(folder.upload_record());
+  const Manifest baseline = load_manifest_if_any(folder.baseline());
+  Listing listing{scan_job_folder(folder.work(), {})};
+  std::erase_if(listing.entries, [&](const Entry& entry) {
+    const bool is_of_setup =
+        find_entry(sent, entry.path) == nullptr && (is_in(baseline, entry) || !path_exists(folder.baseline()));
+    return entry.is_folder() || is_of_setup;
+  });
+  // Only what is fresh can be half written by a program that opens it again and again.
+  const Instant fresh = now() - 200ms;
+  set_apart(listing, [&](const Entry& entry) {
+    return state.job.phase == wire::Phase::kRunning && !is_in(baseline, entry) &&
+           (Instant(std::chrono::nanoseconds(entry.changed_ns)) > fresh ||
+            is_being_written(folder.work() / entry.path, entry));
+  });
   return listing;
 }
 

@@ -15,6 +15,9 @@ void take_ownership(const RunFolder& folder, const RunState& state);
 // The results so far. While the job runs, a file that is open for writing or has just changed is only `busy`.
 Listing list_results(const RunFolder& folder, const RunState& state);
 
+// All files of a dev machine, but for those that --setup made.
+Listing list_all_files(const RunFolder& folder, const RunState& state);
+
 void send_results(const RunFolder& folder, const std::vector<Wanted>& files, std::function<void(Batch)> send);
 
 }  // namespace rrun::agent

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include "agent/ownership.hpp"
 #include "agent/processes.hpp"
 #include "agent/rank.hpp"
+#include "agent/setup_memory.hpp"
 #include "agent/verdict.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
@@ -27,25 +29,78 @@ namespace rrun::agent {
 namespace {
 
 // A login profile may replace PATH, and with it the image's own Python. The script is in a variable, not in an
-// argument, because it may hold a token.
+// argument, because it may hold a token. A login bash reads ~/.bash_logout on `exit`, which must not get to
+// change the status.
 constexpr std::string_view kSetupShell = R"(
 case ":$PATH:" in *":$RRUN_PATH:"*) ;; *) PATH=$RRUN_PATH:$PATH ;; esac
 cd "$RRUN_WORK" || exit
 rrun_setup=$RRUN_SETUP
 unset RRUN_PATH RRUN_WORK RRUN_SETUP
+if shopt -q login_shell 2>/dev/null; then eval 'exit() { local status=${1-$?}; set +e; builtin exit "$status"; }'; fi
 set -ae
 eval "$rrun_setup"
 exec )";
 
+// Unless the user or the image has chosen a place. pip wants to own its folder.
+void use_caches(Variables& variables) {
+  const auto cache = variables.extract("RRUN_CACHE");
+  if (!cache) return;
+  const fs::path own = fs::path(cache.mapped()) / std::to_string(::geteuid());
+  ::mkdir(own.c_str(), 0755);
+  const bool image_has_models =
+      path_exists(fs::path(variables.contains("HOME") ? variables["HOME"] : "/") / ".cache/huggingface");
+  if (!image_has_models) variables.emplace("HF_HOME", own / "huggingface");
+  variables.emplace("PIP_CACHE_DIR", own / "pip");
+}
+
+// Notes the files that the job does not get to finish when it is stopped.
+class CutOffFiles {
+ public:
+  explicit CutOffFiles(RunFolder folder) : folder_(std::move(folder)), root_(fs::canonical(folder_.work())) {
+    for (const std::string& path : files_being_written(descendants(), root_))
+      open_at_first_[path] = size_or_zero(root_ / path);
+  }
+
+  void add_all_open() { append(paths_, files_being_written(descendants(), root_)); }
+
+  // One that has not grown since the signal was dropped where it stood. A fast writer gets a little further.
+  void save(bool signal_killed_job) {
+    const bool was_at_once = signal_killed_job && now() < began_at_ + 500ms;
+    for (const auto& [path, size] : open_at_first_) {
+      if (was_at_once || size_or_zero(root_ / path) == size) paths_.push_back(path);
+    }
+    const Fd file = try_open_file(folder_.cut_off(), O_WRONLY | O_CREAT | O_TRUNC);
+    const std::string text = join(paths_, {"\0", 1});
+    [[maybe_unused]] const auto written = ::write(file.get(), text.data(), text.size());
+  }
+
+ private:
+  RunFolder folder_;
+  fs::path root_;
+  Instant began_at_ = now();
+  std::map<std::string, std::uint64_t> open_at_first_;
+  Words paths_;
+};
+
+void empty_folder(const fs::path& folder) {
+  std::error_code missing;
+  for (const fs::path& item : std::vector<fs::path>(fs::directory_iterator(folder, missing), {})) remove_tree(item);
+}
+
 Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& errors) {
   Command command{{own_executable(), "begin", folder.root}, folder.work(), current_environment()};
-  append(command.words, start.command);
+  const char* own_job = start.role == wire::Role::kDev ? "dev" : "hold";
+  append(command.words, start.role == wire::Role::kJob ? start.command : Words{own_executable(), own_job, folder.root});
   Variables& variables = *command.environment;
   variables["PWD"] = folder.work();
   variables.erase(rank_variables::kLauncher);  // of a run that this one was launched from
   for (const auto& [name, value] : start.variables) variables[name] = value;
+  use_caches(variables);
   // Until `begin`, both streams are stderr: stdout belongs to the command alone.
   const ChildSetup streams{.output = errors.get(), .errors = errors.get(), .own_session = true};
+  if (start.role == wire::Role::kJob) clear_temporary_files(folder);
+  if (recall_setup(folder, command)) return {command, streams};
+  mark_before_setup(variables, start);
   if (start.setup.empty()) return {command, streams};
 
   variables.insert_or_assign("RRUN_PATH", variables.emplace("PATH", "/usr/bin:/bin").first->second);
@@ -63,6 +118,17 @@ Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& e
     }
   }
   throw Error("--setup needs a shell, and there is no /bin/sh");
+}
+
+// What an earlier attempt wrote is a result still, so it is left out.
+void save_baseline(const RunFolder& folder) {
+  Words environments;
+  Manifest baseline = scan_job_folder(folder.work(), {}, environments);
+  const Manifest restored = load_manifest_if_any(folder.restored());
+  std::erase_if(baseline, [&](const Entry& entry) { return find_entry(restored, entry.path) != nullptr; });
+  if (!environments.empty()) write_file_atomically(folder.environments(), join(environments, {"\0", 1}));
+  save_manifest(folder.baseline(), baseline);
+  for (const fs::path& file : {folder.baseline(), folder.environments()}) ::chmod(file.c_str(), 0644);
 }
 
 // The job and all that it starts. Orphans come to this process, so none can slip away.
@@ -91,11 +157,12 @@ class JobTree {
 
   // Every process gets the whole grace period: a shell dies at once, while the Python below it saves a checkpoint.
   // Where there are ranks only they are told, since a launcher that is told kills them within seconds.
-  void end(Seconds grace, const std::vector<pid_t>& ranks) {
+  void end(Seconds grace, const std::vector<pid_t>& ranks, const std::function<void()>& before_killing) {
     if (!reap()) return;
     signal_all(ranks.empty() ? descendants() : ranks, SIGTERM);
     signal_all(descendants(), SIGCONT);
     if (wait_until_gone(grace)) return;
+    before_killing();
     for (int round = 0; round < 50 && reap(); ++round) {
       signal_all(descendants(), SIGKILL);
       wait_until_gone(100ms);
@@ -132,8 +199,14 @@ int init(const RunFolder& folder) {
   if (tree.status()) tree.wait_until_gone(1s);  // lets a `tee` finish
   const bool has_ranks = !tree.status() && start.variables.contains(rank_variables::kLauncher);
   if (has_ranks) try_open_file(folder.stopping(), O_WRONLY | O_CREAT);
+  std::optional<CutOffFiles> cut_off;
+  if (!tree.status() && path_exists(folder.work())) cut_off.emplace(folder);
   tree.end(tree.status() ? std::min<Seconds>(start.grace, 5s) : start.grace,
-           has_ranks ? processes_with_variable(rank_mark(start.variables.at("RRUN_JOB"))) : std::vector<pid_t>());
+           has_ranks ? processes_with_variable(rank_mark(start.variables.at("RRUN_JOB"))) : std::vector<pid_t>(), [&] {
+             if (cut_off) cut_off->add_all_open();
+           });
+  if (cut_off) cut_off->save(tree.status() == 128 + SIGTERM);
+  if (start.role != wire::Role::kDev) empty_folder(start.variables.at("RRUN_SCRATCH"));
   verdict::write(folder, shut_down ? verdict::kShutDown : tree.status().value_or(128 + SIGKILL));
   reclaim_files(folder);
   return 0;
@@ -141,8 +214,11 @@ int init(const RunFolder& folder) {
 
 int begin(const RunFolder& folder, const Words& command) {
   reclaim_files(folder);  // doing it later would make the files of --setup look changed
-  save_manifest(folder.baseline(), scan_job_folder(folder.work(), {}));
-  fs::permissions(folder.baseline(), fs::perms::others_read, fs::perm_options::add);
+  const bool is_resumed = path_exists(folder.baseline());
+  if (!is_resumed) save_baseline(folder);
+  Variables variables = current_environment();
+  remember_setup(folder, variables);
+  write_all(open_file(folder.job_pid(), O_WRONLY | O_CREAT).get(), std::to_string(::getpid()), "the job's id");
   std::error_code deleted;
   if (const fs::path here = fs::current_path(deleted);
       fs::relative(here, folder.work(), deleted).native().starts_with("..")) {
@@ -157,7 +233,7 @@ int begin(const RunFolder& folder, const Words& command) {
   if (launcher.empty() || launcher == rank_variables::kOwnMpirun)
     ::dup2(open_file(folder.stdout_pipe(), O_WRONLY).get(), STDOUT_FILENO);
   try {
-    become(launcher.empty() ? Command{command} : launcher_command(folder, command, current_environment()));
+    become(launcher.empty() ? Command{command, {}, variables} : launcher_command(folder, command, variables));
   } catch (const SpawnError& error) {
     const bool lacks_interpreter = launcher.empty() && error.shell_status() == 127 && contains(command.front(), "/") &&
                                    path_exists(command.front());

@@ -12,11 +12,18 @@
 #include "agent/claims.hpp"
 #include "agent/deadlines.hpp"
 #include "agent/docker.hpp"
+#include "agent/idleness.hpp"
+#include "agent/init_link.hpp"
 #include "agent/peers.hpp"
 #include "agent/processes.hpp"
 #include "agent/rank.hpp"
+#include "agent/resident.hpp"
+#include "agent/sampler.hpp"
 #include "agent/spool.hpp"
+#include "agent/spot_watch.hpp"
+#include "agent/store_writer.hpp"
 #include "agent/verdict.hpp"
+#include "agent/workspace.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/signals.hpp"
@@ -40,17 +47,21 @@ struct Conclusion {
   std::string detail;
   std::optional<RankFailure> first_failure;
   bool ran_out_of_memory = false;
+  Instant at = now();
 };
 
-void record_end(const RunFolder& folder, const Conclusion& end, Instant at) {
+wire::JobStatus status_after(const wire::JobStatus& running, const Conclusion& end) {
+  wire::JobStatus job{Phase::kEnded,      end.ending, end.exit_code, end.detail.substr(0, kLongestDetail),
+                      running.started_at, end.at};
+  job.ran_out_of_memory = end.ran_out_of_memory;
+  if (end.first_failure) job.failed_rank = end.first_failure->rank;
+  if (end.first_failure) job.rank_failed_at = end.first_failure->at;
+  return job;
+}
+
+void record_end(const RunFolder& folder, const Conclusion& end) {
   Board(folder).update([&](RunState& state) {
-    if (state.job.phase != Phase::kRunning) return;
-    state.job = {Phase::kEnded,        end.ending, end.exit_code, end.detail.substr(0, kLongestDetail),
-                 state.job.started_at, at};
-    state.job.ran_out_of_memory = end.ran_out_of_memory;
-    if (!end.first_failure) return;
-    state.job.failed_rank = end.first_failure->rank;
-    state.job.rank_failed_at = end.first_failure->at;
+    if (state.job.phase == Phase::kRunning) state.job = status_after(state.job, end);
   });
 }
 
@@ -63,7 +74,11 @@ class Keeper {
         claim_(claims::share(folder.run_id())),
         peers_(start_.group),
         stdout_(folder.stdout_pipe(), folder.stdout_spool()),
-        stderr_(folder.stderr_pipe(), folder.stderr_spool()) {}
+        stderr_(folder.stderr_pipe(), folder.stderr_spool()),
+        sampler_(folder.samples(), folder.root, start_.vendor, start_.devices) {
+    if (board_.read().terms.spot) spot_.emplace();
+    if (!start_.store.empty()) store_.emplace(folder, start_);
+  }
 
   Conclusion run() {
     const std::string memory_kills_before = out_of_memory_count();
@@ -79,65 +94,80 @@ class Keeper {
     peers_.announce(end.ending == Ending::kExited && end.exit_code == 0 ? Peers::State::kSucceeded
                                                                         : Peers::State::kFailed);
     peers_.linger();
+    if (store_) finish_store(end);
+    if (folder_.has_workspace()) resident::stay_until(folder_, now() + 1h);
     return end;
   }
 
  private:
   void attend_to_job() {
-    Pipe orders = make_pipe();
-    Pipe complaints = make_pipe();
-    const Words words = start_.image.empty() ? Words{own_executable(), "init", folder_.root}
-                                             : Docker::require().run_command(folder_, start_);
-    Process init({words}, {.input = orders.read_end.get(), .errors = complaints.write_end.get(), .own_session = true});
-    orders.read_end.close();
-    complaints.write_end.close();
-    complaints_pipe_ = std::move(complaints.read_end);
-    wire::Channel to_init(Fd(), std::move(orders.write_end));
-    try {
-      start_.variables[split_assignment(folder_.process_mark()).name] = folder_.run_id();
-      to_init.send(start_);
-    } catch (const wire::LinkLost&) {
-      // It has failed already, and says why on stderr.
-    }
-    while (!init.wait_for(0s) && now() < stopping_since_ + start_.grace + kInitOverdue) {
-      pump();
+    start_.variables[split_assignment(folder_.process_mark()).name] = folder_.run_id();
+    InitLink init(folder_, start_);
+    while (!init.has_ended() && now() < stopping_since_ + start_.grace + kInitOverdue) {
+      pump(init);
       if (now() >= next_check_) check_terms();
-      if (stop_reason_) to_init.close();
+      if (stop_reason_) init.tell_to_stop();
     }
-    pump();
+    pump(init);
+    complaints_ = init.complaints();
   }
-  void pump() {
+
+  void pump(InitLink& init) {
     std::array<pollfd, 3> streams = {
-        {{stdout_.source(), POLLIN, 0}, {stderr_.source(), POLLIN, 0}, {complaints_pipe_.get(), POLLIN, 0}}};
-    ::poll(streams.data(), streams.size(), complaints_pipe_ ? 100 : 2);
+        {{stdout_.source(), POLLIN, 0}, {stderr_.source(), POLLIN, 0}, {init.source(), POLLIN, 0}}};
+    ::poll(streams.data(), streams.size(), init.source() >= 0 ? 100 : 1);
     stdout_.pump();
     stderr_.pump();
-    if (streams[2].revents != 0 && !read_some(complaints_pipe_.get(), complaints_, kMiB)) complaints_pipe_.close();
+    if (streams[2].revents != 0) init.read_complaints();
+  }
+
+  // The job counts as running meanwhile, so that neither the guard nor the client ends the machine.
+  void finish_store(Conclusion& end) {
+    const std::string problem = store_->finish(status_after(board_.read().job, end), [this] {
+      if (now() >= next_renewal_) renew();
+    });
+    if (!problem.empty()) end.detail += (end.detail.empty() ? "" : "; ") + problem;
+  }
+
+  RunState renew() {
+    next_renewal_ = now() + 2s;
+    return board_.update([this](RunState& state) {
+      state.job.ended_at = now();
+      state.has_spot_notice = spot_ && spot_->has_notice();
+    });
+  }
+
+  bool has_idled_too_long(const RunState& state) {
+    if (!is_finite(state.terms.idle_timeout) || now() < next_idle_check_) return false;
+    next_idle_check_ = now() + 500ms;
+    return now() >= idle_since(folder_, start_, state, sampler_).value_or(kNever) + state.terms.idle_timeout;
   }
 
   void check_terms() try {
     next_check_ = now() + kCheckpointInterval;
-    const bool renew = now() >= next_renewal_;
-    if (renew) next_renewal_ = now() + 2s;
-    const RunState state = renew ? board_.update([](RunState& alive) { alive.job.ended_at = now(); }) : board_.read();
+    const bool has_notice = spot_ && spot_->has_notice();
+    const RunState state = now() >= next_renewal_ || (has_notice && !stop_reason_) ? renew() : board_.read();
+    if (store_) store_->tend();
     if (stop_reason_) return;
     if (start_.group.serves_lead && peers_.lead_has_succeeded()) stop_reason_ = Ending::kExited;
     if (const auto trouble = peers_.trouble()) {
       stop_reason_ = Ending::kOtherNode;
       stop_detail_ = *trouble;
     }
+    if (has_idled_too_long(state)) stop_reason_ = Ending::kIdle;
+    if (has_notice) stop_reason_ = Ending::kReclaimed;
     if (const StopTime limit = stop_time(state); now() >= limit.at) stop_reason_ = limit.reason;
     if (state.cancel_requested) stop_reason_ = Ending::kCancelled;
     if (interruptions() > 0) stop_reason_ = Ending::kInterrupted;
     if (stop_reason_) stopping_since_ = now();
     if (stop_reason_ && stop_reason_ != Ending::kExited) peers_.announce(Peers::State::kFailed);
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     // A disk that fails for a moment must not end the job. If it goes on failing, the guard steps in.
   }
 
   Conclusion conclude() {
     const int said = verdict::read(folder_);
-    if (said < 0) kill_remains(folder_, !start_.image.empty());
+    if (said < 0) kill_remains(folder_, board_.read());
     ::unlink(folder_.ballast().c_str());
     const bool stdout_whole = stdout_.finish();
     const bool whole = stderr_.finish() && stdout_whole;
@@ -158,7 +188,10 @@ class Keeper {
   Peers peers_;
   Spool stdout_;
   Spool stderr_;
-  Fd complaints_pipe_;
+  Sampler sampler_;
+  std::optional<SpotWatch> spot_;
+  std::optional<StoreWriter> store_;
+  Instant next_idle_check_;
   std::string complaints_;
   Instant next_check_;
   Instant next_renewal_;
@@ -168,24 +201,26 @@ class Keeper {
 };
 
 void prepare_folder(const RunFolder& folder, const wire::Start& start) {
-  fs::create_directories(folder.work());
-  fs::create_directories(folder.exchange());
   write_all(open_file(folder.outputs(), O_WRONLY | O_CREAT | O_TRUNC).get(), join(start.outputs, {"\0", 1}), "outputs");
   verdict::write(folder, verdict::kNotEntered);
   if (!start.image.empty()) {  // the container may run as any user
-    for (const fs::path& path : {folder.work(), folder.exchange(), folder.verdict()}) ::chmod(path.c_str(), 0777);
+    for (const fs::path& path : {folder.work(), folder.exchange(), folder.kept(), folder.verdict()})
+      ::chmod(path.c_str(), 0777);
   }
   ::fallocate(open_file(folder.ballast(), O_WRONLY | O_CREAT).get(), 0, 0, kBallastSize);
 }
 
 }  // namespace
 
-void start_keeper(const RunFolder& folder, const wire::Start& start) {
+void start_keeper(const RunFolder& folder, wire::Start start) {
   const Fd lock = file_lock::try_acquire(folder.keeper_lock());
   Board board(folder);
   if (!lock || board.read().job.phase != Phase::kWaiting) return;
+  furnish(folder, board.read(), start);
   prepare_folder(folder, start);
   board.update([&](RunState& state) {
+    state.role = start.role;
+    state.scratch = start.variables.at("RRUN_SCRATCH");
     state.image = start.image;
     state.job = {.phase = Phase::kRunning, .started_at = now(), .ended_at = now()};
   });
@@ -206,7 +241,7 @@ int keep(const RunFolder& folder) {
   } catch (const std::exception& error) {
     end = {Ending::kCouldNotRun, 0, error.what()};
   }
-  record_end(folder, end, now());
+  record_end(folder, end);
   return 0;
 }
 
@@ -214,14 +249,19 @@ void notice_dead_keeper(const RunFolder& folder) {
   if (file_lock::is_held(folder.keeper_lock())) return;
   const RunState state = Board(folder).read();
   if (state.job.phase != Phase::kRunning || file_lock::is_held(folder.keeper_lock())) return;
-  kill_remains(folder, !state.image.empty());
+  kill_remains(folder, state);
   ::unlink(folder.ballast().c_str());
-  record_end(folder, {Ending::kInterrupted, 0, "the machine restarted or powered off, or rrun's agent was killed"},
-             state.job.ended_at);
+  record_end(folder, {.ending = Ending::kInterrupted,
+                      .detail = "the machine restarted or powered off, or rrun's agent was killed",
+                      .at = state.job.ended_at});
 }
 
-void kill_remains(const RunFolder& folder, bool in_container) {
-  if (const auto docker = in_container ? Docker::find() : std::nullopt) docker->remove_container(folder);
+void kill_remains(const RunFolder& folder, const RunState& state) {
+  if (const auto docker = state.image.empty() ? std::nullopt : Docker::find()) {
+    // A dev machine's container holds what the user has installed.
+    if (state.role == wire::Role::kDev) run_to_end({docker->command({"kill", folder.container()})}, 60s);
+    if (state.role != wire::Role::kDev) docker->remove_container(folder.container());
+  }
   signal_all(processes_with_variable(folder.process_mark()), SIGKILL);
   if (verdict::read(folder) == verdict::kRunning) verdict::write(folder, verdict::kShutDown);
 }

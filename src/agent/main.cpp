@@ -4,15 +4,20 @@
 //   init     the job's parent, bare or in a container  begin    notes the folder's state, then becomes the command
 //   install  puts a fresh copy in place                reclaim  hands files that root wrote to the user
 //   rank     what a launcher starts for each rank      call-node, await-mpirun  stand in for ssh and sshd under mpirun
+//   reside   a kept container's first process          enter, join  run `rrun ssh` and `rrun exec`, outside and inside
+//   dev      the job of a dev machine                  hold     the job of a sweep's instance: it only waits
 
 #include <unistd.h>
 
+#include "agent/dev_job.hpp"
 #include "agent/init.hpp"
 #include "agent/keeper.hpp"
 #include "agent/mpi_shell.hpp"
 #include "agent/ownership.hpp"
 #include "agent/rank.hpp"
+#include "agent/resident.hpp"
 #include "agent/server.hpp"
+#include "agent/visit.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
@@ -35,6 +40,11 @@ int play_role(const Words& words) {
   if (role == "rank") return run_rank(RunFolder{words[2]});
   if (role == "call-node") return call_node({words.begin() + 2, words.end()});
   if (role == "await-mpirun") return await_mpirun(RunFolder{words[2]});
+  if (role == "reside") return resident::reside(RunFolder{words[2]});
+  if (role == "enter") return enter(RunFolder{words[2]}, words.at(3));
+  if (role == "join") return join_job(RunFolder{words[2]}, words.at(3), words.at(4));
+  if (role == "dev") return run_dev_job(RunFolder{words[2]});
+  if (role == "hold") return ::pause();
   if (role == "reclaim") return reclaim_files(RunFolder{words[2]}) ? 0 : 1;
   if (role != "install" || words.size() != 4) throw Error("this program is started by rrun, not by hand");
   install(words[0], words[2], words[3]);

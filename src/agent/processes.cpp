@@ -1,5 +1,6 @@
 #include "agent/processes.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -64,6 +65,25 @@ std::vector<pid_t> processes_holding(const std::string& path) {
     }
   }
   return found;
+}
+
+Words files_being_written(const std::vector<pid_t>& processes, const std::string& root) {
+  Words paths;
+  for (const pid_t pid : processes) {
+    std::error_code gone;
+    for (fs::directory_iterator fd(fmt::format("/proc/{}/fd", pid), gone), end; fd != end; fd.increment(gone)) {
+      // The link's own mode says how the file was opened.
+      const bool writes = (fd->symlink_status(gone).permissions() & fs::perms::owner_write) != fs::perms::none;
+      const std::string path = fs::read_symlink(fd->path(), gone);
+      if (writes && path.starts_with(root + "/")) paths.push_back(path.substr(root.size() + 1));
+    }
+  }
+  return paths;
+}
+
+Words status_fields(pid_t pid) {
+  const std::string status = try_read_file(fmt::format("/proc/{}/stat", pid), kMiB).value_or("");
+  return split(trim(status.substr(status.rfind(')') + 1)), ' ');
 }
 
 std::string out_of_memory_count() {

@@ -1,7 +1,11 @@
 #include "agent/puller.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 
+#include "base/codec.hpp"
+#include "base/files.hpp"
+#include "base/hash.hpp"
 #include "base/process.hpp"
 
 namespace rrun::agent {
@@ -25,6 +29,39 @@ std::uint64_t occurrences(std::string_view text, std::string_view part) {
   return (text.size() - replace_all(text, part, "").size()) / part.size();
 }
 
+bool wants_login(std::string_view output) {
+  return contains_any(to_lower(output),
+                      {"unauthorized", "denied", "authentication required", "basic auth", "forbidden"});
+}
+
+// A Docker configuration that holds one login, in memory and only while it is needed.
+class Login {
+ public:
+  Login(const Docker& docker, const wire::Pull& request) {
+    const Finished endpoint =
+        run_to_end({docker.command({"context", "inspect", "--format={{.Endpoints.docker.Host}}"})}, 60s);
+    if (endpoint.ok())
+      arguments_ = {"--host", std::string(trim(endpoint.output))};  // contexts are part of the configuration
+    append(arguments_, {"--config", folder_});
+    constexpr std::string_view kToken = "<token>:";
+    Json config;
+    Json& entry = config["auths"][request.registry];
+    if (request.login.starts_with(kToken)) entry["identitytoken"] = request.login.substr(kToken.size());
+    entry["auth"] = to_base64(request.login.starts_with(kToken) ? kToken : request.login);
+    make_private_folder(folder_);
+    write_file_atomically(folder_ / "config.json", to_json_text(config));
+  }
+  Login(const Login&) = delete;
+  Login& operator=(const Login&) = delete;
+  ~Login() { remove_tree(folder_); }
+
+  [[nodiscard]] const Words& arguments() const { return arguments_; }
+
+ private:
+  fs::path folder_ = "/dev/shm/rrun-login-" + random_id(12);
+  Words arguments_;
+};
+
 Error pull_error(const std::string& image, std::string_view cause, std::string_view output, std::string cure) {
   return Error(fmt::format("cannot pull {}: {}\nDocker said: {}", image, cause, last_lines(output, 1)),
                std::move(cure));
@@ -44,29 +81,30 @@ std::optional<Error> explain_pull_failure(const std::string& image, std::string_
   if (contains_any(said, {"manifest unknown", "not found", "name unknown", "invalid reference"})) {
     return pull_error(image, "there is no image of that name and tag", output, "Check the spelling of --image.");
   }
-  if (contains_any(said, {"unauthorized", "denied", "authentication required", "basic auth", "forbidden"})) {
+  if (wants_login(said)) {
     return pull_error(
         image, "the registry wants a login", output,
-        "Run `docker login` on the host, or use a public image. Docker Hub also answers so to a wrong name.");
+        "Run `docker login` on this computer, or use a public image. Docker Hub also answers so to a wrong name.");
   }
   return std::nullopt;
 }
 
 Puller::Puller(const wire::Pull& request)
-    : has_docker_(std::async(std::launch::async, [this, request] { return prepare(request); })) {}
+    : outcome_(std::async(std::launch::async, [this, request] { return prepare(request); })) {}
 
 wire::PullState Puller::state(Seconds patience) {
-  const bool done = has_docker_.wait_for(patience) == std::future_status::ready;
-  return {done, !done || has_docker_.get(), steps_done_, steps_};
+  if (outcome_.wait_for(patience) == std::future_status::ready) return outcome_.get();
+  return {.steps_done = steps_done_, .steps = steps_};
 }
 
 void Puller::checkpoint() const {
   if (abandoned_) throw Cancelled();
 }
 
-bool Puller::prepare(const wire::Pull& request) {
-  if (!Docker::is_installed()) {
-    if (!request.may_install_docker || !run_to_end({{"sudo", "-n", "true"}}, 60s).ok()) return false;
+wire::PullState Puller::prepare(const wire::Pull& request) {
+  if (!is_installed("docker")) {
+    if (!request.may_install_docker || !run_to_end({{"sudo", "-n", "true"}}, 60s).ok())
+      return {.done = true, .has_docker = false};
     install_docker();
   }
   std::optional<Docker> docker = Docker::find();
@@ -76,12 +114,15 @@ bool Puller::prepare(const wire::Pull& request) {
     docker = Docker::find();
   }
   if (!docker) docker = Docker::require();
-  if (run_to_end({docker->command({"image", "inspect", "--format={{.Id}}", request.image})}, 60s).ok()) return true;
+  if (run_to_end({docker->command({"image", "inspect", "--format={{.Id}}", request.image})}, 60s).ok())
+    return {.done = true};
 
   Backoff backoff(2s, 10s);
   for (int attempt = 1;; ++attempt) {
-    const std::optional<std::string> failure = pull(*docker, request.image);
-    if (!failure) return true;
+    const std::optional<std::string> failure = pull(*docker, request);
+    if (!failure) return {.done = true};
+    if (request.registry.empty() && wants_login(replace_all(last_lines(*failure, 2), request.image, "")))
+      return {.wants_login = true};
     if (const auto error = explain_pull_failure(request.image, *failure)) throw Error(*error);
     if (attempt == 3) {
       throw pull_error(request.image, "the registry does not answer", *failure,
@@ -100,9 +141,12 @@ void Puller::install_docker() {
 }
 
 // Returns Docker's output if it fails. Each layer counts two steps: downloaded, and unpacked.
-std::optional<std::string> Puller::pull(const Docker& docker, const std::string& image) {
+std::optional<std::string> Puller::pull(const Docker& docker, const wire::Pull& request) {
+  std::optional<Login> login;
+  Words arguments = request.login.empty() ? Words() : login.emplace(docker, request).arguments();
+  append(arguments, {"pull", request.image});
   Pipe pipe = make_pipe();
-  Process process({docker.command({"pull", image})}, {.output = pipe.write_end.get(), .errors = pipe.write_end.get()});
+  Process process({docker.command(arguments)}, {.output = pipe.write_end.get(), .errors = pipe.write_end.get()});
   pipe.write_end.close();
   std::string output;
   while (!wait_until_ready(pipe.read_end.get(), POLLIN, kCheckpointInterval) ||

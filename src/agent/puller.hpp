@@ -22,15 +22,15 @@ class Puller {
   wire::PullState state(Seconds patience);
 
  private:
-  bool prepare(const wire::Pull& request);
+  wire::PullState prepare(const wire::Pull& request);
   void install_docker();
-  std::optional<std::string> pull(const Docker& docker, const std::string& image);
+  std::optional<std::string> pull(const Docker& docker, const wire::Pull& request);
   void checkpoint() const;
 
   std::atomic<bool> abandoned_ = false;
   std::atomic<std::uint64_t> steps_ = 0;
   std::atomic<std::uint64_t> steps_done_ = 0;
-  std::shared_future<bool> has_docker_;  // last, so that the thread ends before the fields above do
+  std::shared_future<wire::PullState> outcome_;  // last, so that the thread ends before the fields above do
 };
 
 // Names the real cause of a failed `docker pull`. Nothing if it may pass by itself.

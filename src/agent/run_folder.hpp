@@ -6,6 +6,9 @@
 
 namespace rrun::agent {
 
+inline constexpr const char* kRootInside = "/rrun";
+inline constexpr const char* kAgentInside = "/rrun/agent";
+
 // One run's folder on the machine. Agents of later versions read it too, so names here never change.
 // A container sees only `work` and `exchange`, under /rrun.
 struct RunFolder {
@@ -13,7 +16,21 @@ struct RunFolder {
 
   [[nodiscard]] std::string run_id() const { return root.filename(); }
   [[nodiscard]] std::string process_mark() const { return "RRUN_JOB=" + run_id(); }  // in all processes of the job
-  [[nodiscard]] std::string container() const { return "rrun-" + run_id(); }
+  [[nodiscard]] fs::path home() const { return root.parent_path().parent_path(); }
+
+  // Where `work` and `exchange` are: here, or in a workspace that outlives the run.
+  [[nodiscard]] fs::path workspace_link() const { return root / "workspace"; }
+  [[nodiscard]] bool has_workspace() const { return place() != root; }
+  [[nodiscard]] fs::path place() const {
+    std::error_code no_link;
+    fs::path target = fs::read_symlink(workspace_link(), no_link);
+    return no_link ? root : target;
+  }
+  [[nodiscard]] std::string container() const {
+    const fs::path at = place();
+    return at == root ? "rrun-" + run_id()
+                      : "rrun-" + at.parent_path().filename().native() + "-" + at.filename().native();
+  }
 
   [[nodiscard]] fs::path board() const { return root / "board"; }
   [[nodiscard]] fs::path keeper_lock() const { return root / "keeper.lock"; }
@@ -21,15 +38,31 @@ struct RunFolder {
   [[nodiscard]] fs::path stdout_spool() const { return root / "stdout"; }
   [[nodiscard]] fs::path stderr_spool() const { return root / "stderr"; }
   [[nodiscard]] fs::path ballast() const { return root / "ballast"; }
-  [[nodiscard]] fs::path work() const { return root / "work"; }
+  [[nodiscard]] fs::path samples() const { return root / "samples"; }
+  [[nodiscard]] fs::path overlays() const { return root / "overlays"; }
+  [[nodiscard]] fs::path outbox() const { return root / "outbox"; }
+  [[nodiscard]] fs::path idle_mark() const { return root / "idle"; }
+  [[nodiscard]] fs::path upload_record() const { return place() / "uploaded"; }
+  [[nodiscard]] fs::path work() const { return place() / "work"; }
 
-  [[nodiscard]] fs::path exchange() const { return root / "exchange"; }
+  [[nodiscard]] fs::path exchange() const { return place() / "exchange"; }
   [[nodiscard]] fs::path stdout_pipe() const { return exchange() / "stdout"; }
   [[nodiscard]] fs::path stderr_pipe() const { return exchange() / "stderr"; }
   [[nodiscard]] fs::path baseline() const { return exchange() / "baseline"; }
   [[nodiscard]] fs::path first_failure() const { return exchange() / "first-failure"; }
   [[nodiscard]] fs::path stopping() const { return exchange() / "stopping"; }
   [[nodiscard]] fs::path verdict() const { return exchange() / "verdict"; }
+  [[nodiscard]] fs::path job_pid() const { return exchange() / "pid"; }
+  [[nodiscard]] fs::path restored() const { return exchange() / "restored"; }
+  [[nodiscard]] fs::path cut_off() const { return exchange() / "cut-off"; }
+  [[nodiscard]] fs::path activity() const { return exchange() / "active"; }
+  [[nodiscard]] fs::path environments() const { return exchange() / "environments"; }
+
+  // What passes from one run in a workspace to the next.
+  [[nodiscard]] fs::path kept() const { return exchange() / "kept"; }
+  [[nodiscard]] fs::path kept_key() const { return kept() / "key"; }
+  [[nodiscard]] fs::path kept_setup() const { return kept() / "setup"; }
+  [[nodiscard]] fs::path kept_until() const { return kept() / "until"; }
 };
 
 }  // namespace rrun::agent

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <condition_variable>
 #include <csignal>
 #include <thread>
 
@@ -12,10 +13,15 @@
 #include "agent/disk.hpp"
 #include "agent/guard.hpp"
 #include "agent/harvest.hpp"
+#include "agent/idleness.hpp"
 #include "agent/keeper.hpp"
+#include "agent/preparer.hpp"
 #include "agent/puller.hpp"
+#include "agent/resident.hpp"
 #include "agent/survey.hpp"
+#include "agent/uploads.hpp"
 #include "agent/verdict.hpp"
+#include "agent/workspace.hpp"
 #include "base/files.hpp"
 #include "sync/unpacker.hpp"
 #include "wire/channel.hpp"
@@ -34,7 +40,10 @@ std::string read_spool(const fs::path& path, std::uint64_t offset, std::uint64_t
 
 // Tells the guard that the client is there, for as long as it does not keep the connection waiting.
 void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, const Channel& channel) {
-  for (Instant vouched; !stop.stop_requested(); pause(kCheckpointInterval)) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any timer;
+  for (Instant vouched = now(); !timer.wait_for(lock, stop, 100ms, [&] { return stop.stop_requested(); });) {
     const Instant seen = now() - channel.silence();
     if (seen < vouched + 1s) continue;
     vouched = seen;
@@ -46,21 +55,39 @@ void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, cons
   }
 }
 
+// The guard looks every second, so a deadline that is nearer than this may have passed before it is moved.
+constexpr Seconds kLeastTimeToTakeOver = 3s;
+
+void refuse_late_takeover(const RunFolder& folder, const Hello& hello) {
+  const RunFolder before{folder.root.parent_path() / hello.takes_over};
+  if (!is_plain(hello.takes_over, "") || !hello.terms->guarded) return;
+  const bool is_ours = path_exists(before.idle_mark()) || path_exists(folder.board());
+  if (!is_ours || guard_deadline() < now() + kLeastTimeToTakeOver) throw Error("the kept machine's time is up");
+}
+
 class Server {
  public:
-  Server(Channel& channel, RunFolder folder) : channel_(channel), folder_(std::move(folder)), board_(folder_) {}
+  Server(Channel& channel, RunFolder folder)
+      : channel_(channel), folder_(std::move(folder)), board_(folder_), uploads_(folder_) {}
+
+  Uploads& uploads() { return uploads_; }
 
   Message answer(const Hello& hello) {
     if (!hello.terms) return report();
-    const bool takes_up_guard = hello.terms->guarded && !heartbeat_.joinable();
-    if (takes_up_guard) require_guard();
+    if (hello.terms->guarded && !heartbeat_.joinable()) require_guard();
+    refuse_late_takeover(folder_, hello);
     make_private_folder(folder_.root.parent_path());
     make_private_folder(folder_.root);
+    notice_dead_keeper(folder_);
     board_.update([&](RunState& state) {
       state.terms = *hello.terms;
       state.terms_at = state.client_seen_at = now();
+      if (hello.attempt > state.attempt && state.job.phase == Phase::kEnded) state.job = {};
+      if (state.job.phase == Phase::kWaiting) state.attempt = hello.attempt;
     });
-    if (takes_up_guard) heartbeat_ = std::jthread(vouch_for_client, folder_, std::cref(channel_));
+    if (is_plain(hello.takes_over, "")) remove_tree(folder_.root.parent_path() / hello.takes_over);
+    take_workspace(folder_, hello.workspace);
+    if (!heartbeat_.joinable()) heartbeat_ = std::jthread(vouch_for_client, folder_, std::cref(channel_));
     return report();
   }
 
@@ -72,26 +99,26 @@ class Server {
   }
 
   Message answer(const Pull& request) {
-    if (!puller_) puller_.emplace(request);
-    return puller_->state(request.patience);
+    // A kept container holds on to its image.
+    if (folder_.has_workspace() && try_read_file(folder_.place() / "image", kKiB) == request.image)
+      return PullState{.done = true};
+    if (!puller_ || (!request.registry.empty() && !std::exchange(has_login_, true))) puller_.emplace(request);
+    const PullState state = puller_->state(request.patience);
+    if (folder_.has_workspace() && state.done && state.has_docker)
+      write_file_atomically(folder_.place() / "image", request.image);
+    return state;
   }
 
-  Message answer(const Upload& /*request*/) {
-    const RunState state = board_.update([](RunState& changed) { ++changed.uploader; });
-    uploader_ = state.uploader;
-    return state.upload;
+  Message answer(const Prepare& request) {
+    if (!preparer_) preparer_.emplace(folder_, board_.read().terms.on_ec2, request);
+    return preparer_->state(request.patience);
   }
 
-  void take(const Batch& batch) {
-    board_.update([&](RunState& state) {
-      if (state.uploader != uploader_ || state.job.phase != Phase::kWaiting) throw LinkLost("superseded");
-      Tree work(folder_.work());
-      unpack(batch, work);
-      for (const Piece& piece : batch.pieces) {
-        state.upload = piece.is_last() ? UploadState{state.upload.entries + 1, 0}
-                                       : UploadState{state.upload.entries, piece.offset + piece.length};
-      }
-    });
+  Message answer(const Seal& /*request*/) { return uploads_.seal(); }
+
+  Message answer(const Edit& edit) {
+    note_activity(folder_);
+    return apply_edits(folder_, edit);
   }
 
   Message answer(const Start& start) {
@@ -100,7 +127,7 @@ class Server {
     const Instant deadline = now() + 30s;
     while (verdict::read(folder_) == verdict::kNotEntered && report().job.phase == Phase::kRunning &&
            now() < deadline) {
-      pause(5ms);
+      pause(2ms);
     }
     claim_.close();  // the keeper has it now
     return report();
@@ -111,12 +138,14 @@ class Server {
     Report news = report();
     while (news.job.phase == Phase::kRunning && news.stdout_size <= watch.stdout_offset &&
            news.stderr_size <= watch.stderr_offset && now() < asked_at + watch.patience) {
-      pause(now() < asked_at + 50ms ? 5ms : 25ms);
+      pause(now() < asked_at + 100ms ? 2ms : 25ms);
       news = report();
     }
     news.bytes = read_spool(folder_.stdout_spool(), watch.stdout_offset, news.stdout_size);
     news.stdout_length = news.bytes.size();
     news.bytes += read_spool(folder_.stderr_spool(), watch.stderr_offset, news.stderr_size);
+    news.stderr_length = news.bytes.size() - news.stdout_length;
+    news.bytes += read_spool(folder_.samples(), watch.samples_offset, news.samples_size);
     return news;
   }
 
@@ -125,8 +154,8 @@ class Server {
     return Done{};
   }
 
-  Message answer(const List& /*request*/) {
-    Listing listing = list_results(folder_, board_.read());
+  Message answer(const List& request) {
+    Listing listing = (request.with_unchanged ? list_all_files : list_results)(folder_, board_.read());
     ListingPart part;
     const auto send_if_full = [&] {
       if (part.entries.size() + part.busy.size() == kEntriesPerMessage) channel_.send(std::exchange(part, {}));
@@ -146,6 +175,7 @@ class Server {
   }
 
   Message answer(const Fetch& fetch) {
+    note_activity(folder_);
     send_results(folder_, fetch.files, [this](Batch batch) { channel_.send(std::move(batch)); });
     return Done{};
   }
@@ -155,18 +185,31 @@ class Server {
     return report();
   }
 
-  Message answer(const Remove& /*request*/) {
+  Message answer(const Idle& idle) {
+    if (board_.read().job.phase != Phase::kEnded) throw Error("a machine is kept only once its job has ended");
+    heartbeat_ = {};
+    resident::stay_until(folder_, now() + idle.span + 1min);
+    board_.update([&](RunState& state) { state.idle_until = now() + idle.span; });
+    open_file(folder_.idle_mark(), O_WRONLY | O_CREAT);
+    return Done{};
+  }
+
+  Message answer(const Remove& request) {
+    heartbeat_ = {};
     const RunState state = board_.update([](RunState& changed) { changed.cancel_requested = true; });
     for (const Instant deadline = now() + 30s; report().job.phase == Phase::kRunning && now() < deadline;
          pause(100ms)) {
-      kill_remains(folder_, !state.image.empty());
+      kill_remains(folder_, state);
     }
     claims::forget(folder_.run_id());
-    if (!remove_tree(folder_.work())) take_ownership(folder_, state);
+    if (folder_.has_workspace() ? !request.workspace.empty() : !remove_tree(folder_.work()))
+      take_ownership(folder_, state);
+    if (!state.scratch.empty() && (!folder_.has_workspace() || !request.workspace.empty())) remove_tree(state.scratch);
     if (!remove_tree(folder_.root)) {
       throw Error(fmt::format("cannot remove {} on the machine", printable(folder_.root.native())),
                   "Remove it as root.");
     }
+    if (!request.workspace.empty()) remove_workspaces(folder_, request.workspace);
     return Done{};
   }
 
@@ -188,13 +231,18 @@ class Server {
             .stderr_size = size_or_zero(folder_.stderr_spool()),
             .disk_free = disk.available,
             .disk_size = disk.capacity,
-            .powered_off_at = state.terms.guarded ? last_power_off() : std::nullopt};
+            .powered_off_at = state.terms.guarded ? last_power_off() : std::nullopt,
+            .has_spot_notice = state.has_spot_notice,
+            .is_set_up = state.role == Role::kDev && path_exists(folder_.job_pid()),
+            .samples_size = size_or_zero(folder_.samples())};
   }
 
   Channel& channel_;
   RunFolder folder_;
   Board board_;
-  std::uint64_t uploader_ = 0;
+  Uploads uploads_;
+  bool has_login_ = false;
+  std::optional<Preparer> preparer_;
   Fd claim_;
   std::optional<Puller> puller_;
   std::jthread heartbeat_;
@@ -207,7 +255,9 @@ void converse(Channel& channel, const fs::path& home) {
   Server server(channel, {fs::absolute(home) / "runs" / hello->run_id});
   for (;; request = channel.receive()) {
     if (const auto* batch = std::get_if<Batch>(&request)) {
-      server.take(*batch);
+      server.uploads().take(*batch);
+    } else if (const auto* offer = std::get_if<Offer>(&request)) {
+      if (auto needs = server.uploads().take(*offer)) channel.send(std::move(*needs));
     } else {
       channel.send(std::visit([&](const auto& content) { return server.answer(content); }, request));
     }

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 
 namespace rrun::agent {
@@ -62,6 +63,27 @@ std::optional<std::string> receive_all(const Fd& socket, Seconds patience) {
     if (wait_until_ready(socket.get(), POLLIN, kCheckpointInterval) && !read_some(socket.get(), text, kMiB))
       return text;
   }
+  return std::nullopt;
+}
+
+std::optional<std::string> ask_over_http(const std::string& method, const std::string& url,
+                                         const std::string& header) try {
+  const std::string place = url.substr(url.find("//") + 2);
+  const std::string authority = place.substr(0, place.find('/'));
+  const Words parts = split(authority + ":80", ':');
+  const Fd socket = connect_within(parts[0] == "localhost" ? "127.0.0.1" : parts[0],
+                                   static_cast<int>(parse_number(parts[1]).value_or(0)), 1s);
+  if (!socket) return std::nullopt;
+  write_all(socket.get(),
+            fmt::format("{} {} HTTP/1.0\r\nHost: {}\r\nContent-Length: 0\r\n{}\r\n\r\n", method,
+                        place.substr(authority.size()), authority, header),
+            url);
+  const std::string reply = receive_all(socket, 2s).value_or("");
+  const auto body = reply.find("\r\n\r\n");
+  return body != std::string::npos && reply.substr(reply.find(' ') + 1).starts_with("200")
+             ? std::optional(reply.substr(body + 4))
+             : std::nullopt;
+} catch (const Error&) {
   return std::nullopt;
 }
 

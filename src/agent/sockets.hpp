@@ -19,6 +19,9 @@ bool send_and_finish(const Fd& socket, const std::string& text);
 // All that the other end sends, or nothing if that is too much or takes too long.
 std::optional<std::string> receive_all(const Fd& socket, Seconds patience);
 
+// The body of a 200 reply to one plain HTTP request, for the metadata service and Jupyter. `url` has an IPv4 address.
+std::optional<std::string> ask_over_http(const std::string& method, const std::string& url, const std::string& header);
+
 // One that nothing listens on, below the range from which outgoing connections get theirs.
 int free_port();
 

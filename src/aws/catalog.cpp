@@ -48,7 +48,7 @@ std::optional<double> price_in(const Json& page) {
 std::optional<double> price_of(Client& client, std::map<std::string, std::string> attributes) try {
   // The price list is served from a few commercial regions, and the other partitions have accounts of their own.
   const std::string& region = client.region();
-  if (region.starts_with("cn-") || region.starts_with("us-gov-") || region.starts_with("eusc-")) return std::nullopt;
+  if (partition_of(region) != "aws") return std::nullopt;
   attributes["regionCode"] = region;
   Json request = {{"ServiceCode", "AmazonEC2"}, {"MaxResults", 100}};
   for (const auto& [field, value] : attributes) {
@@ -68,6 +68,31 @@ std::optional<double> price_of(Client& client, std::map<std::string, std::string
   return std::nullopt;
 }
 
+InstanceType read_instance_type(const Xml& item) {
+  InstanceType type{.name = item.text("instanceType"),
+                    .vcpus = item.number("vCpuInfo/defaultVCpus"),
+                    .network_cards = std::max(1, item.number("networkInfo/maximumNetworkCards")),
+                    .has_efa = to_lower(item.text("networkInfo/efaSupported")) == "true",
+                    .memory_mib = item.number("memoryInfo/sizeInMiB")};
+  const int efa_interfaces = item.number("networkInfo/efaInfo/maximumEfaInterfaces");
+  type.first_card_lacks_efa = efa_interfaces > 0 && efa_interfaces == type.network_cards - 1;
+  for (const Xml& architecture : item.items("processorInfo/supportedArchitectures")) {
+    if (type.architecture.empty() || type.architecture == "i386") type.architecture = architecture.content;
+  }
+  // Inferentia is in both of the last two lists, so the first hit stands.
+  for (const char* list : {"gpuInfo/gpus", "neuronInfo/neuronDevices", "inferenceAcceleratorInfo/accelerators"}) {
+    if (item.items(list).empty()) continue;
+    const Xml& device = item.items(list).front();
+    type.manufacturer = device.text("manufacturer").empty() ? "AWS" : device.text("manufacturer");
+    type.device_name = device.text("name");
+    type.is_fraction = device.number("count") == 0;
+    type.devices = std::max(1, device.number("count"));
+    type.device_memory_mib = device.number("memoryInfo/sizeInMiB");
+    break;
+  }
+  return type;
+}
+
 }  // namespace
 
 Identity caller_identity(Client& client) {
@@ -80,24 +105,15 @@ std::optional<InstanceType> find_instance_type(Client& client, const std::string
   const auto items =
       client.describe("DescribeInstanceTypes", "instanceTypeSet", with_filters({{"instance-type", {name}}}));
   const auto item = std::ranges::find_if(items, [&](const Xml& each) { return each.text("instanceType") == name; });
-  if (item == items.end()) return std::nullopt;
-  InstanceType type{.name = name,
-                    .vcpus = item->number("vCpuInfo/defaultVCpus"),
-                    .network_cards = std::max(1, item->number("networkInfo/maximumNetworkCards")),
-                    .has_efa = to_lower(item->text("networkInfo/efaSupported")) == "true"};
-  for (const Xml& architecture : item->items("processorInfo/supportedArchitectures")) {
-    if (type.architecture.empty() || type.architecture == "i386") type.architecture = architecture.content;
+  return item == items.end() ? std::nullopt : std::optional(read_instance_type(*item));
+}
+
+std::vector<InstanceType> all_instance_types(Client& client) {
+  std::vector<InstanceType> types;
+  for (const Xml& item : client.describe("DescribeInstanceTypes", "instanceTypeSet", {{"MaxResults", "100"}})) {
+    types.push_back(read_instance_type(item));
   }
-  // Inferentia is in both of the last two lists, so the first hit stands.
-  for (const char* list : {"gpuInfo/gpus", "neuronInfo/neuronDevices", "inferenceAcceleratorInfo/accelerators"}) {
-    if (item->items(list).empty()) continue;
-    const Xml& device = item->items(list).front();
-    type.manufacturer = device.text("manufacturer").empty() ? "AWS" : device.text("manufacturer");
-    type.device_name = device.text("name");
-    type.devices = std::max(1, device.number("count"));  // a fraction of a GPU counts 0
-    break;
-  }
-  return type;
+  return types;
 }
 
 Words zones_offering(Client& client, const std::string& type) {
@@ -148,22 +164,30 @@ std::optional<double> gp3_price_per_gib_month(Client& client) {
   return price_of(client, {{"productFamily", "Storage"}, {"volumeApiName", "gp3"}});
 }
 
-Quota vcpu_quota(const std::string& type) {
-  struct Family {
-    std::string_view prefix;
-    const char* code;
-    const char* label;
-  };
-  constexpr std::array<Family, 7> kFamilies = {{{"dl", "L-6E869C2A", "DL"},
-                                                {"trn", "L-2C3B7624", "Trn"},
-                                                {"inf", "L-1945791B", "Inf"},
-                                                {"g", "L-DB2E81BA", "G and VT"},
-                                                {"vt", "L-DB2E81BA", "G and VT"},
-                                                {"p", "L-417A185B", "P"},
-                                                {"", "L-1216C47A", "Standard"}}};
-  const Family& family =
-      *std::ranges::find_if(kFamilies, [&](const Family& each) { return type.starts_with(each.prefix); });
-  return {family.code, fmt::format("Running On-Demand {} instances", family.label)};
+std::map<std::string, double> spot_prices_by_zone(Client& client, const std::string& type) try {
+  std::vector<Xml> rows = client.describe(
+      "DescribeSpotPriceHistory", "spotPriceHistorySet",
+      {{"InstanceType.1", type}, {"ProductDescription.1", "Linux/UNIX"}, {"StartTime", to_iso8601(now())}});
+  std::ranges::stable_sort(rows, {}, [](const Xml& row) { return row.text("timestamp"); });
+  std::map<std::string, double> newest;
+  for (const Xml& row : rows) {
+    if (const auto price = parse_number(row.text("spotPrice"))) newest[row.text("availabilityZone")] = *price;
+  }
+  return newest;
+} catch (const Failure&) {
+  return {};
+}
+
+std::optional<Reservation> find_reservation(Client& client, const std::string& id) try {
+  for (const Xml& item :
+       client.describe("DescribeCapacityReservations", "capacityReservationSet", {{"CapacityReservationId.1", id}})) {
+    return Reservation{item.text("instanceType"), item.text("availabilityZone"), item.text("state"),
+                       item.text("reservationType") == "capacity-block"};
+  }
+  return std::nullopt;
+} catch (const Failure& failure) {
+  if (failure.code().starts_with("InvalidCapacityReservationId")) return std::nullopt;
+  throw;
 }
 
 }  // namespace rrun::aws

@@ -2,6 +2,7 @@
 
 // What AWS offers: instance types, images and prices; and who is asking.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,9 +26,14 @@ struct InstanceType {
   std::string manufacturer;  // of the accelerators; empty if there are none
   std::string device_name;
   int devices = 0;
+  bool is_fraction = false;  // of one GPU
+  int device_memory_mib = 0;
+  int memory_mib = 0;
+  bool first_card_lacks_efa = false;
 };
 std::optional<InstanceType> find_instance_type(Client& client, const std::string& name);
 
+std::vector<InstanceType> all_instance_types(Client& client);
 Words zones_offering(Client& client, const std::string& type);
 Words offered_types(Client& client);
 
@@ -48,11 +54,14 @@ std::optional<std::string> public_parameter(Client& client, const std::string& n
 std::optional<double> hourly_price(Client& client, const std::string& type);
 std::optional<double> gp3_price_per_gib_month(Client& client);
 
-// The on-demand vCPU quota that governs `type`.
-struct Quota {
-  std::string code;
-  std::string name;
+std::map<std::string, double> spot_prices_by_zone(Client& client, const std::string& type);
+
+struct Reservation {
+  std::string type;
+  std::string zone;
+  std::string state;
+  bool is_capacity_block = false;
 };
-Quota vcpu_quota(const std::string& type);
+std::optional<Reservation> find_reservation(Client& client, const std::string& id);
 
 }  // namespace rrun::aws

@@ -140,6 +140,15 @@ Xml Client::ec2(const std::string& action, Params params, const Words& not_yet) 
   return reply;
 }
 
+bool Client::may_call(const std::string& action, Params params) try {
+  params["DryRun"] = "true";
+  ec2(action, std::move(params));
+  throw Error(fmt::format("the endpoint carried out a dry run of {}", action), "Check what it has created.");
+} catch (const Failure& failure) {
+  if (!is_one_of(failure.code(), {"DryRunOperation", "UnauthorizedOperation"})) throw;
+  return failure.code() == "DryRunOperation";
+}
+
 Xml Client::sts(const std::string& action) {
   return parse_xml(perform({"sts", region(), action, {kFormHeader}, form_body(action, "2011-06-15", {})}));
 }

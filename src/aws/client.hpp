@@ -42,6 +42,9 @@ class Client {
 
   // `not_yet` are error codes to retry too, because a new resource takes a while to be seen everywhere.
   Xml ec2(const std::string& action, Params params, const Words& not_yet = {});
+  // Whether this identity may make the call. It says nothing about quota or capacity.
+  bool may_call(const std::string& action, Params params);
+
   Xml sts(const std::string& action);
 
   // The items under `list` on every page of a Describe call. A page may be empty and still have a successor.

@@ -29,10 +29,14 @@ Complaint read_complaint(const std::string& body) {
 
 std::string cure_for(const std::string& code, const std::string& action, Reaction reaction) {
   if (is_one_of(code, {"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"})) {
-    return fmt::format("Ask your administrator to allow {}.", action);
+    return fmt::format("Ask your administrator to allow {}; `rrun iam-policy` prints all that rrun needs.", action);
   }
   if (code == "OptInRequired") return "Subscribe to the AMI in the AWS Marketplace, or finish activating the account.";
   if (is_one_of(code, {"PendingVerification", "Blocked"})) return "AWS is holding the account back: ask AWS Support.";
+  if (code == "AuthFailure.ServiceLinkedRoleCreationNotPermitted") {
+    return "Have an administrator run once: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com";
+  }
+  if (code == "ReservationCapacityExceeded") return "The reservation is in use: free it, or leave it out.";
   if (code == "TagPolicyViolation") return "Add the tags that your organisation demands with --tag.";
   if (code.starts_with("InvalidAMIID")) return "AMI ids differ by region: check --ami and --region.";
   if (code == "InvalidBlockDeviceMapping") return "Give a larger --disk.";
@@ -80,12 +84,15 @@ bool is_about_credentials(const Error& error) {
 Failure failure_from_reply(const std::string& action, const std::string& region, long status, const std::string& body) {
   const Complaint complaint = status == 0 ? Complaint{"", body} : read_complaint(body);
   const Reaction reaction = classify(complaint.code, status);
+  const bool is_untrusted = status == 0 && contains(to_lower(body), "certificate");
   const std::string label = !complaint.code.empty() ? complaint.code
                             : status == 0           ? "no answer"
                                                     : fmt::format("HTTP {}", status);
   return {fmt::format("{} failed in {}: {}: {}", action, region, printable(label),
                       printable(trim(complaint.message.substr(0, 500)))),
-          cure_for(complaint.code, action, reaction), complaint.code, reaction};
+          is_untrusted ? "If a proxy of your organisation signs for AWS, name its certificate in AWS_CA_BUNDLE."
+                       : cure_for(complaint.code, action, reaction),
+          complaint.code, reaction};
 }
 
 }  // namespace rrun::aws

@@ -7,6 +7,12 @@ namespace {
 
 constexpr const char* kUnknownInstance = "InvalidInstanceID.NotFound";
 
+// As in "User initiated (2026-01-31 12:00:00 GMT)".
+std::optional<Instant> time_in_reason(const std::string& reason) {
+  const Words words = split(reason.substr(reason.rfind('(') + 1), ' ');
+  return words.size() == 3 && words[2] == "GMT)" ? parse_iso8601(words[0] + "T" + words[1] + "Z") : std::nullopt;
+}
+
 Instance read_instance(const Xml& item) {
   Instance instance{.id = item.text("instanceId"),
                     .state = item.text("instanceState/name"),
@@ -17,6 +23,10 @@ Instance read_instance(const Xml& item) {
                     .started_at = parse_iso8601(item.text("launchTime")),
                     .launch_index = item.number("amiLaunchIndex"),
                     .tags = read_tags(item)};
+  instance.reason_code = item.text("stateReason/code");
+  instance.changed_at = time_in_reason(item.text("reason"));
+  instance.token = item.text("clientToken");
+  instance.is_spot = item.text("instanceLifecycle") == "spot";
   for (const Xml& mapping : item.items("blockDeviceMapping")) {
     if (instance.volume.empty() || mapping.text("deviceName") == item.text("rootDeviceName")) {
       instance.volume = mapping.text("ebs/volumeId");
@@ -25,8 +35,9 @@ Instance read_instance(const Xml& item) {
   for (const Xml& group : item.items("groupSet"))
     instance.groups.push_back({group.text("groupId"), group.text("groupName")});
   const auto is_efa = [](const Xml& interface) { return interface.text("interfaceType").starts_with("efa"); };
-  instance.is_tied_to_type = !item.items("productCodes").empty() || !trim(item.text("placement/groupName")).empty() ||
-                             std::ranges::any_of(item.items("networkInterfaceSet"), is_efa);
+  instance.is_in_placement_group = !trim(item.text("placement/groupName")).empty();
+  instance.is_tied_to_type =
+      !item.items("productCodes").empty() || std::ranges::any_of(item.items("networkInterfaceSet"), is_efa);
   return instance;
 }
 
@@ -36,6 +47,54 @@ std::vector<Instance> describe_instances(Client& client, const Params& params) {
     for (const Xml& item : reservation.items("instancesSet")) instances.push_back(read_instance(item));
   }
   return instances;
+}
+
+void add_interfaces(Params& params, const LaunchOrder& order) {
+  for (int card = 0; card < std::max(order.efa_cards, 1); ++card) {
+    const std::string prefix = fmt::format("NetworkInterface.{}.", card + 1);
+    params[prefix + "DeviceIndex"] = card == 0 ? "0" : "1";
+    params[prefix + "SubnetId"] = order.subnet;
+    params[prefix + "SecurityGroupId.1"] = order.group;
+    params[prefix + "DeleteOnTermination"] = "true";
+    if (order.efa_cards > 0 && (card > 0 || !order.first_card_lacks_efa))
+      params[prefix + "InterfaceType"] = card == 0 ? "efa" : "efa-only";
+    if (order.efa_cards > 1) params[prefix + "NetworkCardIndex"] = std::to_string(card);
+  }
+  if (order.efa_cards <= 1)
+    params["NetworkInterface.1.AssociatePublicIpAddress"] = order.with_public_address ? "true" : "false";
+}
+
+Params launch_params(const LaunchOrder& order) {
+  Params params = {{"ClientToken", order.token},
+                   {"MinCount", std::to_string(order.count)},
+                   {"MaxCount", std::to_string(order.count)},
+                   {"InstanceType", order.type},
+                   {"ImageId", order.ami},
+                   {"InstanceInitiatedShutdownBehavior", "terminate"},
+                   {"UserData", to_base64(order.user_data)},
+                   {"MetadataOptions.HttpTokens", "required"},
+                   {"MetadataOptions.HttpPutResponseHopLimit", "1"},
+                   {"BlockDeviceMapping.1.DeviceName", order.root_device},
+                   {"BlockDeviceMapping.1.Ebs.VolumeSize", std::to_string(order.disk_gib)},
+                   {"BlockDeviceMapping.1.Ebs.VolumeType", "gp3"},
+                   {"BlockDeviceMapping.1.Ebs.DeleteOnTermination", "true"}};
+  add_interfaces(params, order);
+  if (order.no_cpu_surcharge) params["CreditSpecification.CpuCredits"] = "standard";
+  if (!order.placement_group.empty()) params["Placement.GroupName"] = order.placement_group;
+  if (const std::string& profile = order.instance_profile; !profile.empty()) {
+    params[profile.starts_with("arn:") ? "IamInstanceProfile.Arn" : "IamInstanceProfile.Name"] = profile;
+  }
+  if (!order.reservation.empty()) {
+    params["CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId"] = order.reservation;
+  }
+  if (order.is_capacity_block) params["InstanceMarketOptions.MarketType"] = "capacity-block";
+  if (order.spot) {  // one-time, or the request would outlive its instance
+    params["InstanceMarketOptions.MarketType"] = "spot";
+    params["InstanceMarketOptions.SpotOptions.SpotInstanceType"] = "one-time";
+    params["InstanceMarketOptions.SpotOptions.InstanceInterruptionBehavior"] = "terminate";
+  }
+  add_tags(params, {"instance", "volume", "network-interface"}, order.tags);
+  return params;
 }
 
 void set_attribute(Client& client, const std::string& id, const std::string& attribute, const std::string& value) {
@@ -57,36 +116,23 @@ std::vector<Instance> find_instances(Client& client, const Filters& filters) {
 }
 
 Words run_instances(Client& client, const LaunchOrder& order) {
-  Params params = {{"ClientToken", order.token},
-                   {"MinCount", std::to_string(order.count)},
-                   {"MaxCount", std::to_string(order.count)},
-                   {"InstanceType", order.type},
-                   {"ImageId", order.ami},
-                   {"InstanceInitiatedShutdownBehavior", "terminate"},
-                   {"UserData", to_base64(order.user_data)},
-                   {"MetadataOptions.HttpTokens", "required"},
-                   {"MetadataOptions.HttpPutResponseHopLimit", "1"},
-                   {"BlockDeviceMapping.1.DeviceName", order.root_device},
-                   {"BlockDeviceMapping.1.Ebs.VolumeSize", std::to_string(order.disk_gib)},
-                   {"BlockDeviceMapping.1.Ebs.VolumeType", "gp3"},
-                   {"BlockDeviceMapping.1.Ebs.DeleteOnTermination", "true"},
-                   {"NetworkInterface.1.DeviceIndex", "0"},
-                   {"NetworkInterface.1.SubnetId", order.subnet},
-                   {"NetworkInterface.1.SecurityGroupId.1", order.group},
-                   {"NetworkInterface.1.AssociatePublicIpAddress", "true"},
-                   {"NetworkInterface.1.DeleteOnTermination", "true"}};
-  if (order.no_cpu_surcharge) params["CreditSpecification.CpuCredits"] = "standard";
-  add_tags(params, {"instance", "volume", "network-interface"}, order.tags);
-  if (!order.placement_group.empty()) params["Placement.GroupName"] = order.placement_group;
-  if (order.with_efa)
-    params["NetworkInterface.1.InterfaceType"] = "efa";  // only one: with more, AWS gives no public address
   std::vector<Xml> items =
-      client.ec2("RunInstances", params, {"InvalidGroup.NotFound", "InvalidPlacementGroup.Unknown"})
+      client.ec2("RunInstances", launch_params(order), {"InvalidGroup.NotFound", "InvalidPlacementGroup.Unknown"})
           .items("instancesSet");
   std::ranges::stable_sort(items, {}, [](const Xml& item) { return item.number("amiLaunchIndex"); });
   Words ids;
   for (const Xml& item : items) ids.push_back(item.text("instanceId"));
   return ids;
+}
+
+bool may_run_instances(Client& client, const LaunchOrder& order) {
+  Params params = launch_params(order);
+  std::erase_if(params, [](const auto& field) { return field.second.empty(); });
+  return client.may_call("RunInstances", params);
+}
+
+void terminate_on_power_off(Client& client, const std::string& id) {
+  set_attribute(client, id, "InstanceInitiatedShutdownBehavior", "terminate");
 }
 
 void stop_on_power_off(Client& client, const std::string& id) {
@@ -117,6 +163,10 @@ void start_instance(Client& client, const std::string& id) { client.ec2("StartIn
 
 void set_instance_type(Client& client, const std::string& id, const std::string& type) {
   set_attribute(client, id, "InstanceType", type);
+}
+
+void leave_placement_group(Client& client, const std::string& id) {
+  client.ec2("ModifyInstancePlacement", {{"InstanceId", id}, {"GroupName", ""}});
 }
 
 void set_user_data(Client& client, const std::string& id, const std::string& user_data) {

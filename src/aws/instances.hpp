@@ -16,13 +16,18 @@ struct Instance {
   std::string id;
   std::string state;  // pending, running, stopping, stopped, shutting-down or terminated
   std::string state_reason;
+  std::string reason_code;
+  std::optional<Instant> changed_at;  // when it left the state running, where AWS tells
+  std::string token;
+  bool is_spot = false;
   std::string type;
   std::string architecture;
   std::string address;
   std::string volume;
   std::optional<Instant> started_at;
   int launch_index = 0;          // among those that one call launched
-  bool is_tied_to_type = false;  // by a Marketplace product, EFA or a placement group
+  bool is_tied_to_type = false;  // by a Marketplace product or EFA
+  bool is_in_placement_group = false;
   std::vector<SecurityGroup> groups;
   Tags tags;
 
@@ -46,11 +51,21 @@ struct LaunchOrder {
   bool no_cpu_surcharge = false;  // a T type then slows down when it is busy, instead of costing more
   int count = 1;                  // all of them, or none
   std::string placement_group;
-  bool with_efa = false;
+  int efa_cards = 0;
+  bool first_card_lacks_efa = false;
+  bool with_public_address = true;
+  std::string instance_profile;
+  bool spot = false;
+  std::string reservation;
+  bool is_capacity_block = false;
 };
 
 // Returns the ids by launch index. The instances terminate when they power off.
 Words run_instances(Client& client, const LaunchOrder& order);
+
+bool may_run_instances(Client& client, const LaunchOrder& order);
+
+void terminate_on_power_off(Client& client, const std::string& id);
 
 // Makes a power-off stop the instance instead, and reads that back.
 void stop_on_power_off(Client& client, const std::string& id);
@@ -67,6 +82,7 @@ void start_instance(Client& client, const std::string& id);
 
 // For a stopped instance only.
 void set_instance_type(Client& client, const std::string& id, const std::string& type);
+void leave_placement_group(Client& client, const std::string& id);
 void set_user_data(Client& client, const std::string& id, const std::string& user_data);
 
 int volume_size(Client& client, const std::string& volume);

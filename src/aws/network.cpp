@@ -32,15 +32,22 @@ bool leads_to_internet(const Xml& route) {
   return is_way_out && !route.text("destinationCidrBlock").empty() && route.text("state") != "blackhole";
 }
 
+Params group_params(const std::string& name, const std::string& vpc, const Tags& tags) {
+  Params params = {{"GroupName", name}, {"GroupDescription", "SSH to one rrun machine"}, {"VpcId", vpc}};
+  add_tags(params, {"security-group"}, tags);
+  return params;
+}
+
 void change_ssh_rule(Client& client, const std::string& action, const std::string& group, const std::string& cidr,
                      std::string_view already_done) try {
-  client.ec2(action,
-             {{"GroupId", group},
-              {"IpPermissions.1.IpProtocol", "tcp"},
-              {"IpPermissions.1.FromPort", "22"},
-              {"IpPermissions.1.ToPort", "22"},
-              {"IpPermissions.1.IpRanges.1.CidrIp", cidr}},
-             {"InvalidGroup.NotFound"});
+  client.ec2(
+      action,
+      {{"GroupId", group},
+       {"IpPermissions.1.IpProtocol", "tcp"},
+       {"IpPermissions.1.FromPort", "22"},
+       {"IpPermissions.1.ToPort", "22"},
+       {cidr.starts_with("sg-") ? "IpPermissions.1.Groups.1.GroupId" : "IpPermissions.1.IpRanges.1.CidrIp", cidr}},
+      {"InvalidGroup.NotFound"});
 } catch (const Failure& failure) {
   if (failure.code() != already_done) throw;
 }
@@ -80,8 +87,7 @@ std::vector<SecurityGroup> find_groups(Client& client, const Filters& filters) {
 }
 
 std::string create_group(Client& client, const std::string& name, const std::string& vpc, const Tags& tags) {
-  Params params = {{"GroupName", name}, {"GroupDescription", "SSH to one rrun machine"}, {"VpcId", vpc}};
-  add_tags(params, {"security-group"}, tags);
+  const Params params = group_params(name, vpc, tags);
   Backoff backoff(300ms, 5s);
   for (const Instant give_up_at = now() + 5min;; pause(backoff.next(), client.checkpoint())) {
     try {
@@ -122,6 +128,19 @@ Deletion delete_group(Client& client, const std::string& group) try {
   if (failure.code() == "InvalidGroup.NotFound") return Deletion::kNotFound;
   if (failure.code() == "DependencyViolation") return Deletion::kInUse;
   throw;
+}
+
+bool may_create_group(Client& client, const std::string& name, const std::string& vpc, const Tags& tags) {
+  return client.may_call("CreateSecurityGroup", group_params(name, vpc, tags));
+}
+
+std::optional<std::string> connect_endpoint_group(Client& client, const std::string& vpc) {
+  for (const Xml& item : client.describe("DescribeInstanceConnectEndpoints", "instanceConnectEndpointSet",
+                                         with_filters({{"vpc-id", {vpc}}}))) {
+    if (is_one_of(item.text("state"), {"create-complete", "update-complete", "update-in-progress"}))
+      return item.text("securityGroupIdSet/item");
+  }
+  return std::nullopt;
 }
 
 }  // namespace rrun::aws

@@ -118,4 +118,10 @@ std::string endpoint_url(const Profile& profile, const std::string& service, con
                      dns_suffix(region));
 }
 
+std::string partition_of(const std::string& region) {
+  if (region.starts_with("cn-")) return "aws-cn";
+  if (region.starts_with("us-gov-")) return "aws-us-gov";
+  return region.starts_with("eusc-") ? "aws-eusc" : "aws";
+}
+
 }  // namespace rrun::aws

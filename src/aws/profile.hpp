@@ -31,6 +31,9 @@ Profile load_profile(const std::string& flag);
 // Empty if none is configured.
 std::string default_region(const Profile& profile);
 
+// aws, aws-cn, aws-us-gov or aws-eusc, as in an ARN.
+std::string partition_of(const std::string& region);
+
 // `service` is a signing name, such as ec2.
 std::string endpoint_url(const Profile& profile, const std::string& service, const std::string& region);
 

@@ -20,4 +20,14 @@ Tags read_tags(const Xml& resource) {
   return tags;
 }
 
+void change_tags(Client& client, const std::string& resource, const Tags& tags) {
+  Params params = {{"ResourceId.1", resource}};
+  int number = 0;
+  for (const auto& [key, value] : tags) {
+    params[fmt::format("Tag.{}.Key", ++number)] = key;
+    params[fmt::format("Tag.{}.Value", number)] = value;
+  }
+  client.ec2("CreateTags", params);
+}
+
 }  // namespace rrun::aws

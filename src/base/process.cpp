@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -137,6 +138,12 @@ void become(const Command& command) {
   executable.exec();
   environ = own_variables;
   throw SpawnError(command.words.front(), errno);
+}
+
+bool is_installed(const std::string& program) {
+  return std::ranges::any_of(
+      split(environment_value("PATH").value_or("/usr/bin:/bin"), ':'),
+      [&](const std::string& folder) { return ::access((fs::path(folder) / program).c_str(), X_OK) == 0; });
 }
 
 Finished run_to_end(const Command& command, Seconds time_limit, const Checkpoint& checkpoint) try {

@@ -62,6 +62,9 @@ int shell_status(int wait_status);
 // Turns this process into `command`, or throws `SpawnError`.
 [[noreturn]] void become(const Command& command);
 
+// Whether PATH has such a program.
+bool is_installed(const std::string& program);
+
 struct Finished {
   int status = 0;  // 127 if the program is missing, 124 if it ran out of time
   std::string output;

@@ -149,4 +149,24 @@ std::string to_base64(std::string_view bytes) {
   return text;
 }
 
+std::string from_base64(std::string_view text) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string bytes;
+  std::size_t bits = 0;
+  unsigned held = 0;
+  for (const char c : text) {
+    if (kDigits.find(c) == std::string_view::npos) continue;
+    bits = bits << 6U | kDigits.find(c);
+    held += 6;
+    if (held >= 8) bytes += static_cast<char>(bits >> (held -= 8));
+  }
+  return bytes;
+}
+
+std::string to_upper(std::string_view text) {
+  std::string upper(text);
+  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return upper;
+}
+
 }  // namespace rrun

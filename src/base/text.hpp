@@ -19,6 +19,7 @@ bool is_plain(std::string_view text, std::string_view extra);
 
 std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
+std::string to_upper(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view old_part, std::string_view new_part);
 std::string join(const Words& words, std::string_view separator);
 void append(Words& words, const Words& more);
@@ -49,5 +50,6 @@ std::string in_quotes(std::string_view text);
 std::string suggest(std::string_view typed, const Words& candidates, std::string otherwise);
 
 std::string to_base64(std::string_view bytes);
+std::string from_base64(std::string_view text);  // skips what is not of the alphabet
 
 }  // namespace rrun

@@ -32,6 +32,7 @@ const std::vector<CommandSpec>& all_commands();
 struct Invocation {
   const CommandSpec* command = nullptr;
   std::string operand;
+  std::string second_operand;
   std::vector<std::pair<std::string, std::string>> flags;  // in order; a switch has the value "true"
   Words job_command;
 

@@ -1,7 +1,9 @@
 #include "cli/conclusion.hpp"
 
 #include "cli/json_views.hpp"
+#include "cli/series_screen.hpp"
 #include "cli/text_views.hpp"
+#include "cli/waste.hpp"
 
 namespace rrun::cli {
 
@@ -9,14 +11,22 @@ void publish_state(Context& context, const RunRecord& run) {
   const RunView view = RunView::of(context.ledger(), run.id);
   context.display().settle();
   context.write_event(run_event(run.life.stage >= Stage::kReleased ? "finished" : "detached", view));
-  if (context.wants_json()) print(run_json(view));
+  if (context.wants_json())
+    print(run_json(view, view.run.is_series() ? member_views(context.ledger(), view.run, Detail::kMetrics)
+                                              : std::vector<MemberView>()));
 }
 
 int see_through(Context& context, Follower& follower, bool wait_cleanup, const Checkpoint& checkpoint) {
   Display& display = context.display();
-  RunRecord run;
+  RunRecord run = follower.run();
+  std::optional<SeriesScreen> screen;
+  if (run.is_series()) screen.emplace(context, run, checkpoint);
   try {
-    run = follower.follow_to(Stage::kReleased, checkpoint);
+    run = follower.follow_to(Stage::kReleased, [&] {
+      checkpoint();
+      if (screen) screen->refresh();
+    });
+    if (screen) screen->close();
   } catch (const Error&) {
     // Why the run ended is not to be hidden by why its machine is still there.
     if (const Problem error = follower.run().life.error) display.error(error.message, error.cure);
@@ -32,7 +42,11 @@ int see_through(Context& context, Follower& follower, bool wait_cleanup, const C
     display.warn(fmt::format("Rank {} was the first to fail, with status {}", *run.failed_rank,
                              run.life.job_exit_code.value_or(0)));
   for (const Problem& found : run.diagnosis) display.warn(fmt::format("{}\n{}", found.message, found.cure));
-  for (const std::string& line : summary_lines(RunView::of(context.ledger(), run.id))) display.note(line);
+  const RunView view = RunView::of(context.ledger(), run.id);
+  for (const std::string& line : summary_lines(view)) display.note(line);
+  for (const std::string& line : waste_lines(context.ledger(), view)) display.note(line);
+  if (run.is_series() && run.life.outcome != Outcome::kSucceeded)
+    display.note("To run what did not succeed again: rrun retry " + run.id);
   if (wait_cleanup) run = follower.follow_to_the_very_end(checkpoint);
   publish_state(context, run);
   return exit_code(run.life).value_or(kExitFailure);

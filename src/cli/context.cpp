@@ -5,12 +5,16 @@
 
 #include <thread>
 
+#include "base/files.hpp"
 #include "base/signals.hpp"
 #include "base/units.hpp"
 #include "cli/json_views.hpp"
+#include "job/input.hpp"
 #include "job/target.hpp"
 #include "ledger/nodes.hpp"
 #include "run/housekeeping.hpp"
+#include "run/launch.hpp"
+#include "run/store.hpp"
 
 namespace rrun::cli {
 
@@ -39,6 +43,25 @@ RunRecord Context::named_run() {
                       "`rrun ls` lists the runs of this computer, `rrun machines` those of your account."));
 }
 
+bool Context::wants_csv() const {
+  if (invocation_.is_on("--csv") && wants_json()) throw Error("--csv and --json contradict", "Give only one.");
+  return invocation_.is_on("--csv");
+}
+
+void Context::adopt_from_store() {
+  const std::string store = invocation_.value("--store");
+  if (store.empty() || ledger().find_run(invocation_.operand)) return;
+  RunRecord run = find_in_store(checked_s3_url(store), invocation_.operand,
+                                {invocation_.value("--region"), invocation_.value("--profile")}, checkpoint());
+  run.job.results = default_results_folder(run.id);
+  MachineRecord none;
+  none.id = none.run_id = run.id;
+  none.target = "local";
+  make_private_folder(ledger().home().run(run.id).root);
+  ledger().add({run}, {none});
+  ledger().record(run.id, {Fact::Kind::kCleanedUp});
+}
+
 Checkpoint Context::checkpoint() {
   return [this, own_thread = std::this_thread::get_id()] {
     if (std::this_thread::get_id() == own_thread) display_.tick();
@@ -47,6 +70,7 @@ Checkpoint Context::checkpoint() {
 }
 
 Audience Context::audience(Shows shows, const Checkpoint& checkpoint) {
+  shows_ = shows;
   Audience audience{.event = [this, shows](const Event& event, std::string_view line) {
     write_event(line);
     if (shows != Shows::kNothing) display_.show(event);
@@ -77,13 +101,23 @@ void Context::report(const Error& error) {
 
 void Context::remind_of_parked_machines() try {
   if (!ledger_) return;
+  std::map<std::string, double> parked_daily_usd;  // by the run that users know
   for (const RunRecord& run : ledger_->unsettled_runs()) {
     const MachineRecord machine = ledger_->machine(run.machine_id);
-    if (run.life.parked && is_ec2(run.job.on)) {
-      display_.warn(fmt::format(
-          "Run {0} is parked with its results, and its disk costs {1} a day. "
-          "`rrun fetch {0}` collects them; `rrun down {0}` deletes them.",
-          ledger_->has_run(run.visible_id()) ? run.visible_id() : run.id, format_usd(machine.plan.disk_hourly() * 24)));
+    const bool has_disk = run.life.parked && is_ec2(run.job.on) && !run.job.aws.spot;
+    const std::string daily = format_usd(machine.plan.disk_hourly() * 24);
+    if (has_disk && run.kind == RunKind::kDev) {
+      display_.warn(
+          fmt::format("The dev machine {} is parked, and its disk costs {} a day. `rrun dev` resumes it; `rrun down "
+                      "{}` deletes it.",
+                      run.job.name, daily, run.id));
+    } else if (run.life.stage == Stage::kCollected && run.only_in_store && machine.instance.state == "stopped") {
+      display_.warn(fmt::format("Run {} is in its store, and its parked disk still costs {} a day. `rrun gc` ends it.",
+                                run.id, daily));
+    } else if (has_disk) {
+      parked_daily_usd[!run.series_id.empty()               ? run.series_id
+                       : ledger_->has_run(run.visible_id()) ? run.visible_id()
+                                                            : run.id] += machine.plan.disk_hourly() * 24;
     } else if (run.needs_credentials && run.life.stage < Stage::kCollected) {
       display_.warn(fmt::format(
           "Run {0} is out of touch, and may have parked. With fresh AWS credentials: rrun attach {0}", run.id));
@@ -91,6 +125,12 @@ void Context::remind_of_parked_machines() try {
       display_.warn(
           fmt::format("Instance {} of run {} may still be billing. `rrun gc` ends it.", machine.instance.id, run.id));
     }
+  }
+  for (const auto& [id, usd] : parked_daily_usd) {
+    display_.warn(
+        fmt::format("Run {0} is parked with its results, and its disk costs {1} a day. "
+                    "`rrun fetch {0}` collects them; `rrun down {0}` deletes them.",
+                    id, format_usd(usd)));
   }
 } catch (const Error&) {
   // The command has said what is wrong with the ledger.

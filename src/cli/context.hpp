@@ -19,6 +19,7 @@ class Context {
 
   [[nodiscard]] const Invocation& invocation() const { return invocation_; }
   [[nodiscard]] bool wants_json() const { return invocation_.is_on("--json"); }
+  [[nodiscard]] bool wants_csv() const;
   [[nodiscard]] SearchScope search_scope() const;
   Display& display() { return display_; }
 
@@ -28,11 +29,16 @@ class Context {
   // The run that the operand names.
   RunRecord named_run();
 
+  // With --store: enters the run that the operand names in the ledger, if only the store knows it.
+  void adopt_from_store();
+
   // Keeps the display moving, and ends a wait on Ctrl-C or SIGTERM.
   Checkpoint checkpoint();
 
   enum class Shows { kNothing, kEvents, kEverything };
   Audience audience(Shows shows, const Checkpoint& checkpoint);
+
+  [[nodiscard]] Shows shows() const { return shows_; }  // for the last audience
 
   void open_events_file(const std::string& path);
   void write_event(std::string_view line);
@@ -45,6 +51,7 @@ class Context {
   Display display_;
   std::optional<Ledger> ledger_;
   Fd events_file_;
+  Shows shows_ = Shows::kNothing;
 };
 
 }  // namespace rrun::cli

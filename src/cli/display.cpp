@@ -50,6 +50,8 @@ std::string Display::painted(Colour colour, std::string_view text) const {
 
 // Spaces rather than an escape sequence, so that NO_COLOR means none at all.
 void Display::erase_status() {
+  if (const std::size_t lines = std::exchange(table_lines_, 0); lines > 0)
+    print_to_stderr(fmt::format("\x1b[{}A\r\x1b[J", lines));
   if (std::exchange(status_drawn_, false)) print_to_stderr(fmt::format("\r{:{}}\r", "", terminal_width() - 1));
 }
 
@@ -106,6 +108,18 @@ std::string Display::status_line() const {
   const std::size_t room = terminal_width() - 1;
   const std::string head = "  " + phase_->message;
   return fmt::format("{:{}}", (head.substr(0, room - std::min(room, tail.size())) + tail).substr(0, room), room);
+}
+
+void Display::show_table(const std::string& text) {
+  winsize size{};
+  const std::size_t height = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 2 ? size.ws_row : 24;
+  Words lines = split(text, '\n');
+  lines.resize(std::min(lines.size(), height - 2));
+  erase_status();
+  // With wrapping off, so that each takes one line whatever its characters are.
+  print_to_stderr(
+      fmt::format("{}\x1b[?7l{}\n\x1b[?7h", std::exchange(mid_line_, false) ? "\n" : "", join(lines, "\n")));
+  table_lines_ = lines.size();
 }
 
 void Display::tick() {

@@ -26,6 +26,10 @@ class Display {
   void warn(const std::string& text);
   void error(const std::string& message, const std::string& cure);
 
+  // On a terminal: lines that stay below all else, and are redrawn. Cut to what fits.
+  void show_table(const std::string& text);
+  [[nodiscard]] bool is_live() const { return colour_ && !quiet_; }
+
   // Ends the present phase's line, before something else is printed.
   void settle();
 
@@ -41,6 +45,7 @@ class Display {
   bool streams_are_one_;
   bool quiet_ = false;
   bool status_drawn_ = false;
+  std::size_t table_lines_ = 0;
   bool mid_line_ = false;  // the job's last output did not end its line
   std::optional<Event> phase_;
   std::optional<Event> progress_;

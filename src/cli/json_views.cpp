@@ -1,7 +1,9 @@
 #include "cli/json_views.hpp"
 
+#include <array>
 #include <cmath>
 
+#include "accel/vendor.hpp"
 #include "base/codec.hpp"
 #include "job/target.hpp"
 
@@ -30,12 +32,47 @@ Object instance_object(const MachineRecord& machine) {
           {"address", or_null(machine.instance.address)},
           {"accelerator", or_null(plan.vendor)},
           {"devices", plan.devices},
+          {"spot", plan.spot},
           {"hourly_usd", dollars(plan.compute_hourly_usd)}};
+}
+
+Object durations_object(const Durations& took) {
+  return {{"startup", seconds(took.startup)},
+          {"execution", seconds(took.execution)},
+          {"termination", seconds(took.termination)},
+          {"total", seconds(took.total)}};
+}
+
+const char* kind_name(RunKind kind) {
+  constexpr std::array kNames = {"run", "dev", "sweep", "pipeline", "holder"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+Object params_object(const Words& params) {
+  Object object = Object::object();
+  for (const std::string& param : params) object[split_assignment(param).name] = split_assignment(param).value;
+  return object;
+}
+
+Object member_object(const MemberView& member) {
+  return {{"number", member.number},
+          {"name", member.name},
+          {"id", or_null(member.run_id)},
+          {"params", params_object(member.params)},
+          {"on", member.on},
+          {"state", member.state},
+          {"exit_code", member.exit_code},
+          {"error", or_null(member.error)},
+          {"metrics", member.metrics},
+          {"seconds", member.took ? durations_object(*member.took) : Object()},
+          {"cost_usd", dollars(member.cost)},
+          {"speedup", member.speedup},
+          {"results", member.results}};
 }
 
 Object run_object(const RunView& view) {
   const RunRecord& run = view.run;
-  const Durations took = durations(run.life, now());
+
   const Problem& problem = view.problem();
   Object diagnosis = Object::array();
   for (const Problem& found : run.diagnosis) diagnosis.push_back({{"cause", found.message}, {"cure", found.cure}});
@@ -49,11 +86,9 @@ Object run_object(const RunView& view) {
           {"failed_rank", run.failed_rank},
           {"diagnosis", diagnosis},
           {"nodes", run.job.nodes},
-          {"seconds",
-           {{"startup", seconds(took.startup)},
-            {"execution", seconds(took.execution)},
-            {"termination", seconds(took.termination)},
-            {"total", seconds(took.total)}}},
+          {"kind", kind_name(run.kind)},
+          {"part_of", or_null(run.series_id)},
+          {"seconds", durations_object(durations(run.life, now()))},
           {"cost_usd", dollars(view.cost())},
           {"cost_is_upper_bound", view.machine.bill.is_upper_bound()},
           {"attempts", run.attempts},
@@ -96,6 +131,26 @@ Object plan_object(const LaunchPlan& plan) {
             {"left_out", plan.upload.left_out}}}};
 }
 
+Object series_plan_object(const SeriesPlan& plan) {
+  Object members = Object::array();
+  for (const Member& member : plan.members) {
+    members.push_back({{"number", member.number},
+                       {"name", member.name},
+                       {"params", params_object(member.params)},
+                       {"on", member.job.on},
+                       {"command", describe_command(member.job)}});
+  }
+  const Job& job = plan.run.job;
+  return {{"name", job.name},
+          {"on", job.on},
+          {"command", job.script},
+          {"image", Object()},
+          {"hourly_usd", Object()},
+          {"worst_cost_usd", dollars(plan.worst_cost)},
+          {"max_cost", dollars(job.limits.max_cost)},
+          {plan.run.kind == RunKind::kSweep ? "trials" : "stages", members}};
+}
+
 Object items_array(const std::vector<Sweep::Item>& items) {
   Object array = Object::array();
   for (const Sweep::Item& item : items) array.push_back({{"id", item.id}, {"what", item.what}});
@@ -104,7 +159,62 @@ Object items_array(const std::vector<Sweep::Item>& items) {
 
 }  // namespace
 
-std::string run_json(const RunView& view) { return document(run_object(view)); }
+std::string run_json(const RunView& view, const std::vector<MemberView>& members) {
+  Object object = run_object(view);
+  for (const MemberView& member : members)
+    object[view.run.kind == RunKind::kSweep ? "trials" : "stages"].push_back(member_object(member));
+  return document(object);
+}
+
+std::string dev_json(const RunView& view, const std::string& jupyter_url, const std::string& ssh_name) {
+  Object object = run_object(view);
+  object["jupyter_url"] = or_null(jupyter_url);
+  object["ssh_name"] = or_null(ssh_name);
+  return document(object);
+}
+
+std::string offers_json(const std::vector<Offer>& offers) {
+  Object array = Object::array();
+  for (const Offer& offer : offers) {
+    const aws::InstanceType& type = offer.type;
+    const Vendor* vendor = vendor_by_manufacturer(type.manufacturer);
+    array.push_back({{"type", type.name},
+                     {"region", offer.region},
+                     {"accelerator", vendor != nullptr ? vendor->id : to_lower(type.manufacturer)},
+                     {"device", or_null(type.device_name)},
+                     {"devices", type.devices},
+                     {"device_memory_gib", type.device_memory_mib / 1024.0},
+                     {"vcpus", type.vcpus},
+                     {"memory_gib", type.memory_mib / 1024.0},
+                     {"hourly_usd", dollars(offer.hourly_usd)},
+                     {"spot_usd", dollars(offer.spot_usd)}});
+  }
+  return document(array);
+}
+
+std::string costs_json(const std::vector<CostRow>& rows) {
+  Object array = Object::array();
+  for (const auto& [key, runs, paid] : rows) {
+    array.push_back({{"key", key},
+                     {"runs", runs.size()},
+                     {"compute_usd", dollars(paid.compute)},
+                     {"disk_usd", dollars(paid.disk)},
+                     {"parked_disk_usd", dollars(paid.parked_disk)},
+                     {"address_usd", dollars(paid.address)},
+                     {"transfer_usd", dollars(paid.transfer)},
+                     {"spot_savings_usd", dollars(paid.spot_savings)},
+                     {"total_usd", dollars(paid.total())},
+                     {"is_upper_bound", paid.is_upper_bound}});
+  }
+  return document(array);
+}
+
+std::string series_plan_json(const SeriesPlan& plan) { return document(series_plan_object(plan)); }
+
+std::string series_plan_event(const SeriesPlan& plan) {
+  return to_json_text(
+      Object{{"type", "plan"}, {"time", seconds(now().time_since_epoch())}, {"plan", series_plan_object(plan)}});
+}
 
 std::string runs_json(const std::vector<RunView>& views) {
   Object array = Object::array();
@@ -124,7 +234,9 @@ std::string machines_json(const std::vector<MachineView>& machines) {
                      {"region", machine.region},
                      {"state", machine.state},
                      {"hourly_usd", dollars(machine.hourly_usd)},
-                     {"in_ledger", machine.in_ledger}});
+                     {"in_ledger", machine.in_ledger},
+                     {"idle_seconds_left", seconds(machine.idle_left.value_or(kForever))},
+                     {"idle_cost_usd", dollars(machine.idle_cost())}});
   }
   return document(array);
 }

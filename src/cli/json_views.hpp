@@ -7,14 +7,22 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "cli/series_views.hpp"
 #include "cli/views.hpp"
+#include "provider/offers.hpp"
+#include "run/costs.hpp"
 #include "run/housekeeping.hpp"
 #include "run/launch.hpp"
 #include "run/preflight.hpp"
+#include "run/series_plan.hpp"
 
 namespace rrun::cli {
 
-std::string run_json(const RunView& view);
+std::string run_json(const RunView& view, const std::vector<MemberView>& members);
+std::string offers_json(const std::vector<Offer>& offers);
+std::string costs_json(const std::vector<CostRow>& rows);
+std::string series_plan_json(const SeriesPlan& plan);
+std::string dev_json(const RunView& view, const std::string& jupyter_url, const std::string& ssh_name);
 std::string runs_json(const std::vector<RunView>& views);
 std::string plan_json(const LaunchPlan& plan);
 std::string machines_json(const std::vector<MachineView>& machines);
@@ -26,6 +34,7 @@ std::string path_json(const std::string& path);
 // The lines that a command adds to the supervisor's events: `type` is created, detached or finished.
 std::string run_event(const std::string& type, const RunView& view);
 std::string plan_event(const LaunchPlan& plan);
+std::string series_plan_event(const SeriesPlan& plan);
 std::string error_event(const Error& error);
 
 }  // namespace rrun::cli

@@ -1,59 +1,21 @@
 #include <algorithm>
 
-#include "base/files.hpp"
-#include "base/signals.hpp"
+#include "base/environment.hpp"
 #include "cli/commands.hpp"
 #include "cli/conclusion.hpp"
+#include "cli/context.hpp"
 #include "cli/json_views.hpp"
+#include "cli/launching.hpp"
+#include "cli/plan_views.hpp"
 #include "cli/settings.hpp"
-#include "cli/text_views.hpp"
+#include "cli/streams.hpp"
+#include "job/job_file.hpp"
 #include "job/request.hpp"
+#include "job/series.hpp"
 #include "ledger/nodes.hpp"
-#include "run/housekeeping.hpp"
-#include "run/launch.hpp"
-#include "run/requests.hpp"
 
 namespace rrun::cli {
 namespace {
-
-int show_plan(Context& context, const LaunchPlan& plan) {
-  context.write_event(plan_event(plan));
-  print(context.wants_json() ? plan_json(plan) : join(plan_lines(plan, true), "\n") + "\nNothing was created.\n");
-  if (path_exists(Home::from_environment().ledger())) context.ledger();
-  return 0;
-}
-
-// The first Ctrl-C cancels, and goes on following. The second leaves the rest to the supervisor.
-class CancelOnInterrupt {
- public:
-  CancelOnInterrupt(Display& display, Home home, Words run_ids)
-      : display_(display), home_(std::move(home)), run_ids_(std::move(run_ids)) {}
-
-  void operator()() {
-    display_.tick();
-    if (interruptions() == 0) return;
-    if (!cancelled_at_) {
-      cancelled_at_ = now();
-      request_cancel(home_, run_ids_);
-      display_.note("Cancelling. Press Ctrl-C again to let that finish in the background");
-    }
-    // `timeout` and some wrappers deliver one signal twice.
-    if (now() < *cancelled_at_ + 250ms) seen_ = interruptions();
-    if (interruptions() > seen_) {
-      display_.settle();
-      throw Cancelled();
-    }
-  }
-
-  [[nodiscard]] bool has_cancelled() const { return cancelled_at_.has_value(); }
-
- private:
-  Display& display_;
-  Home home_;
-  Words run_ids_;
-  std::optional<Instant> cancelled_at_;
-  int seen_ = 0;
-};
 
 int follow_launch(Context& context, const LaunchRequest& request, Follower& follower, CancelOnInterrupt& interrupts) {
   const Checkpoint checkpoint = std::ref(interrupts);
@@ -70,39 +32,66 @@ int follow_launch(Context& context, const LaunchRequest& request, Follower& foll
   return see_through(context, follower, request.wait_cleanup, checkpoint);
 }
 
-}  // namespace
-
-int launch_command(Context& context) {
-  const LaunchRequest request = build_request(gather_settings(context.invocation()), fs::current_path());
-  Display& display = context.display();
-  display.set_quiet(request.quiet);
-  if (!request.events.empty()) context.open_events_file(request.events);
-  for (const std::string& warning : request.warnings) display.warn(warning);
-
-  const LaunchPlan plan = plan_launch(request, Home::from_environment(), context.checkpoint());
-  if (request.dry_run) return show_plan(context, plan);
-  for (const std::string& line : plan_lines(plan, false)) display.note(line);
-
+// `start` enters the run in the ledger, and hands its supervisors to the follower.
+int start_and_follow(Context& context, const LaunchRequest& request, const RunRecord& run,
+                     const std::function<void(Follower&)>& start) {
   Ledger& ledger = context.ledger();
   std::vector<SupervisorProcess> clean_ups = start_unfinished_clean_ups(ledger);
   Words run_ids;
-  for (int node = 0; node < plan.run.job.nodes; ++node) run_ids.push_back(node_run_id(plan.run.id, node));
-  CancelOnInterrupt interrupts(display, ledger.home(), run_ids);
+  for (int node = 0; node < run.job.nodes; ++node) run_ids.push_back(node_run_id(run.id, node));
+  CancelOnInterrupt interrupts(context.display(), ledger.home(), run_ids);
   Follower follower(
       ledger, run_ids,
       context.audience(request.detach ? Context::Shows::kEvents : Context::Shows::kEverything, std::ref(interrupts)));
-  follower.take_over(launch(ledger, plan, context.checkpoint()), plan.payload);
-  context.write_event(run_event("created", {plan.run, plan.machine, true}));
+  start(follower);
+  context.write_event(run_event("created", {run, ledger.machine(run.machine_id), true}));
   try {
     const int status = follow_launch(context, request, follower, interrupts);
     while (request.wait_cleanup && !std::ranges::all_of(clean_ups, &SupervisorProcess::has_ended))
       pause(20ms, std::ref(interrupts));
     return status;
   } catch (const ReaderGone&) {
-    display.warn(
-        fmt::format("Nothing reads the output any more. The job goes on; `rrun cancel {}` stops it.", plan.run.id));
+    context.display().warn(
+        fmt::format("Nothing reads the output any more. The job goes on; `rrun cancel {}` stops it.", run.id));
     throw;
   }
+}
+
+int launch_job(Context& context, const LaunchRequest& request) {
+  begin_launch(context, request);
+  const LaunchPlan plan = plan_launch(request, RunKind::kJob, Home::from_environment(), context.checkpoint());
+  if (!announce(context, plan, request.dry_run)) return 0;
+  return start_and_follow(context, request, plan.run, [&](Follower& follower) {
+    follower.take_over(launch(context.ledger(), plan, context.checkpoint()), plan.payload);
+  });
+}
+
+int launch_many(Context& context, const SeriesRequest& request) {
+  begin_launch(context, request.whole);
+  const std::string named_file = context.invocation().value("--file");
+  const fs::path job_file =
+      resolve_path(named_file.empty() ? std::string(kDefaultJobFile) : named_file, fs::current_path());
+  const SeriesPlan plan = plan_series(request, job_file, Home::from_environment(), context.checkpoint());
+  if (request.whole.dry_run) {
+    context.write_event(series_plan_event(plan));
+    print(context.wants_json() ? series_plan_json(plan)
+                               : join(series_plan_lines(plan, true), "\n") + "\nNothing was created.\n");
+    return 0;
+  }
+  for (const std::string& line : series_plan_lines(plan, false)) context.display().note(line);
+  return start_and_follow(context, request.whole, plan.run, [&](Follower& follower) {
+    std::vector<SupervisorProcess> conductor;
+    conductor.push_back(launch_series(context.ledger(), plan, context.checkpoint()));
+    follower.take_over(std::move(conductor), {});
+  });
+}
+
+}  // namespace
+
+int launch_command(Context& context) {
+  const Settings settings = gather_settings(context.invocation());
+  if (const auto series = build_series(settings, fs::current_path())) return launch_many(context, *series);
+  return launch_job(context, build_request(settings, fs::current_path()));
 }
 
 }  // namespace rrun::cli

@@ -10,6 +10,7 @@
 #include "job/target.hpp"
 #include "provider/ownership.hpp"
 #include "run/housekeeping.hpp"
+#include "run/kept_machines.hpp"
 #include "run/requests.hpp"
 
 namespace rrun::cli {
@@ -17,7 +18,9 @@ namespace {
 
 std::vector<RunRecord> runs_with_instances(Ledger& ledger) {
   std::vector<RunRecord> runs = ledger.unsettled_runs();
-  std::erase_if(runs, [](const RunRecord& run) { return !is_ec2(run.job.on) || run.life.stage >= Stage::kReleased; });
+  std::erase_if(runs, [&](const RunRecord& run) {
+    return !is_ec2(run.job.on) || run.is_series() || !is_in_charge(run, ledger.machine(run.machine_id));
+  });
   return runs;
 }
 
@@ -58,6 +61,11 @@ Doomed choose_doomed(Context& context) {
     throw Error("`rrun down` needs either a machine or --all", "`rrun machines` lists them.");
   Ledger& ledger = context.ledger();
   const auto known = find_run_or_instance(ledger, reference);
+  if (known && known->is_series()) {
+    Doomed doomed{.runs = ledger.unsettled_in_series(known->id)};
+    doomed.runs.push_back(*known);
+    return doomed;
+  }
   if (known && (known->life.stage != Stage::kSettled || !reference.starts_with("i-")))
     return {.runs = ledger.nodes(known->id)};
   Doomed doomed{.discovery = discover_with_ledger(ledger, context.search_scope(), context.checkpoint())};
@@ -99,7 +107,8 @@ int machines_command(Context& context) {
   for (const RunRecord& run : runs_with_instances(ledger)) {
     MachineRecord machine = ledger.machine(run.machine_id);
     for (const FoundInstance& found : discovery.instances) {  // AWS may know more than the ledger
-      if (found.run_id() != run.id) continue;
+      const bool is_earlier = found.instance.is_ended() && found.instance.id != machine.instance.id;
+      if ((found.run_id() != run.id && found.instance.id != machine.instance.id) || is_earlier) continue;
       machine.instance.id = found.instance.id;
       machine.instance.type = found.instance.type;
       machine.instance.state = found.instance.state;
@@ -124,7 +133,9 @@ int down_command(Context& context) {
   Doomed doomed = choose_doomed(context);
   Words uncollected;
   for (const RunRecord& run : doomed.runs) {
-    if (run.life.stage > Stage::kPreparing && run.life.stage < Stage::kCollected) uncollected.push_back(run.id);
+    const bool has_job = run.kind != RunKind::kHolder && !run.is_series();
+    if (has_job && run.life.stage > Stage::kPreparing && run.life.stage < Stage::kCollected)
+      uncollected.push_back(run.id);
   }
   for (const FoundInstance& found : doomed.strays) uncollected.push_back(found.tag(kRunTag));
   confirm_loss(context, uncollected);
@@ -143,9 +154,15 @@ int down_command(Context& context) {
   std::vector<RunView> ended;
   status |= for_each_reporting(context, discarded, [&](const std::string& id) {
     Follower follower(ledger, {id});
-    const RunRecord run = follower.follow_to(Stage::kReleased, context.checkpoint());
+    const RunRecord run = follower.follow_until(
+        [&](const RunRecord& seen) { return !is_in_charge(seen, ledger.machine(seen.machine_id)); },
+        context.checkpoint());
     const MachineRecord machine = ledger.machine(run.machine_id);
-    if (machine.holds_run) {
+    if (!machine.heir_id.empty()) {
+      throw Error(fmt::format("the machine that run {} kept has passed to run {}", id, machine.heir_id),
+                  "`rrun machines` lists what is there.");
+    }
+    if (machine.holds_run && !run.is_guest()) {
       throw Error(
           fmt::format("{} cannot be reached, so the job of run {} may still be running there", machine.target, id),
           "`rrun gc` ends it once the host is back.");

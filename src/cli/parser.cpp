@@ -3,6 +3,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+
 #include <algorithm>
 #include <map>
 
@@ -78,6 +79,11 @@ void take_operand(Invocation& invocation, Words extras) {
     invocation.operand = extras.front();
     extras.erase(extras.begin());
   }
+  const bool takes_two = contains(command.operand, " ");
+  if (takes_two && !extras.empty() && !extras.front().starts_with('-')) {
+    invocation.second_operand = extras.front();
+    extras.erase(extras.begin());
+  }
   if (!extras.empty() && extras.front().starts_with('-')) {
     Words names;
     for (const Flag& flag : command.flags) names.push_back(flag.name);
@@ -90,8 +96,9 @@ void take_operand(Invocation& invocation, Words extras) {
                     ? "Put the command after --, and repeat an option for each value: --env A=1 --env B=2."
                     : see_help);
   }
-  if (invocation.operand.empty() && !command.operand.empty() && !command.operand.starts_with('[')) {
-    throw Error(fmt::format("`rrun {}` needs a {}", command.name, command.operand),
+  if ((takes_two ? invocation.second_operand : invocation.operand).empty() && !command.operand.empty() &&
+      !command.operand.starts_with('[')) {
+    throw Error(fmt::format("`rrun {}` needs a {}", command.name, replace_all(command.operand, " ", " and a ")),
                 command.operand == "RUN" ? "Give an id, a name or `last`; `rrun ls` lists them." : see_help);
   }
 }

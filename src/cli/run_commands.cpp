@@ -1,22 +1,38 @@
 #include <algorithm>
+#include <limits>
 
 #include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/conclusion.hpp"
+#include "cli/launching.hpp"
+#include "cli/plan_views.hpp"
 #include "cli/text_views.hpp"
 #include "job/target.hpp"
+#include "job/values.hpp"
 #include "ledger/nodes.hpp"
 #include "provider/ownership.hpp"
 #include "run/housekeeping.hpp"
 #include "run/launch.hpp"
 #include "run/requests.hpp"
+#include "run/series_plan.hpp"
+#include "run/series_requests.hpp"
+#include "run/store.hpp"
 
 namespace rrun::cli {
 namespace {
 
 using Shows = Context::Shows;
 
+void bring_stored_results(Context& context, const std::string& run_id, bool also_if_lost) {
+  Ledger& ledger = context.ledger();
+  for (const std::string& id :
+       ledger.run(run_id).is_series() ? ledger.ids_in_series(run_id) : ledger.node_ids(run_id)) {
+    if (also_if_lost || ledger.run(id).only_in_store) bring_from_store(ledger, id, Portion::kAll, context.checkpoint());
+  }
+}
+
 Follower follower_for(Context& context, const std::string& run_id, Shows shows) {
+  bring_stored_results(context, run_id, false);
   Follower follower(context.ledger(), context.ledger().node_ids(run_id), context.audience(shows, context.checkpoint()));
   if (shows == Shows::kEvents) follower.skip_past_events();
   return follower;
@@ -57,16 +73,46 @@ RunRecord run_to_fetch(Context& context) {
 RunRecord redirect_results(Context& context, const RunRecord& run) {
   const std::string asked = context.invocation().value("--results");
   const fs::path folder = asked.empty() ? fs::path(run.job.results) : resolve_path(asked, ".");
-  if (folder != run.job.results && run.life.stage >= Stage::kCollected) {
+  const bool is_here = run.life.stage >= Stage::kCollected && !run.only_in_store;
+  if (folder != run.job.results && run.is_series())
+    throw Error("the results of a sweep or a pipeline cannot be sent elsewhere as a whole",
+                "Fetch its runs one by one.");
+  if (folder != run.job.results && is_here) {
     throw Error(fmt::format("the results of run {} were already collected, to {}", run.id, printable(run.job.results)),
                 "Copy them from there.");
   }
-  if (run.life.stage < Stage::kCollected) check_results_folder(folder);
+  if (!is_here) check_results_folder(folder);
   if (folder == run.job.results) return run;
   for (const std::string& id : context.ledger().node_ids(run.id)) {
     context.ledger().update_run(id, [&](RunRecord& node) { node.job.results = results_of_node(folder, node.node); });
   }
   return run;
+}
+
+// Brings back what its runs have so far, and starts no further one.
+int fetch_series(Context& context, const RunRecord& series) {
+  Ledger& ledger = context.ledger();
+  std::vector<RunRecord> runs = ledger.unsettled_in_series(series.id);
+  std::ranges::stable_partition(runs, [](const RunRecord& run) { return run.kind != RunKind::kHolder; });
+  for (const RunRecord& run : runs) {
+    const Lifecycle life = ledger.run(run.id).life;
+    const bool is_working_holder = run.kind == RunKind::kHolder && life.stage < Stage::kEnded &&
+                                   !ledger.machine(run.machine_id).instance.restarted && !life.parked;
+    if (run.node > 0 || life.stage == Stage::kPreparing || is_working_holder) continue;
+    const int request =
+        run.kind == RunKind::kHolder ? std::numeric_limits<int>::max() : request_fetch(ledger, ledger.node_ids(run.id));
+    follower_for(context, run.id, Shows::kEvents)
+        .follow_until(
+            [request](const RunRecord& seen) {
+              return seen.life.stage >= Stage::kReleased ||
+                     (seen.life.stage == Stage::kRunning && seen.fetch.answered >= request);
+            },
+            context.checkpoint());
+  }
+  context.display().note(fmt::format("All that there is so far is in {}. `rrun attach {}` sees to the rest",
+                                     short_path(series.job.results), series.id));
+  publish_state(context, series);
+  return 0;
 }
 
 void throw_if_set(const Problem& problem) {
@@ -99,8 +145,36 @@ int cancel_command(Context& context) {
   return 0;
 }
 
+int retry_command(Context& context) {
+  const RunRecord series = context.named_run();
+  if (!series.is_series())
+    throw Error(fmt::format("run {} is neither a sweep nor a pipeline", series.id),
+                "Name the sweep, and its trial with --trial; or launch the job again.");
+  if (series.life.stage == Stage::kReleased)
+    Follower(context.ledger(), {series.id}).follow_to_the_very_end(context.checkpoint());
+  const std::string trial = context.invocation().value("--trial");
+  if (!trial.empty() && series.kind != RunKind::kSweep) throw Error("--trial is for sweeps", "Leave it out.");
+  CancelOnInterrupt interrupts(context.display(), context.ledger().home(), {series.id});
+  Follower follower(context.ledger(), {series.id}, context.audience(Shows::kEverything, std::ref(interrupts)));
+  follower.skip_past_events();
+  if (reopen_series(context.ledger(), series.id,
+                    trial.empty() ? std::nullopt : std::optional(checked::count(trial, 1))) == 0) {
+    if (!trial.empty()) throw Error(fmt::format("run {} has no trial {}", series.id, trial), "`rrun show` lists them.");
+    context.display().note("All have succeeded, so there is nothing to run again");
+  }
+  return see_through(context, follower, context.invocation().is_on("--wait-cleanup"), std::ref(interrupts));
+}
+
 int fetch_command(Context& context) {
+  context.adopt_from_store();
   RunRecord run = redirect_results(context, run_to_fetch(context));
+  bring_stored_results(context, run.id, true);
+  if (run.is_series() && run.life.stage < Stage::kCollected) return fetch_series(context, run);
+  if (run.kind == RunKind::kDev && run.life.parked && run.is_synced) {
+    context.display().note("The dev machine is parked, and all of its files are here");
+    publish_state(context, run);
+    return 0;
+  }
   if (run.life.stage == Stage::kPreparing) {
     context.display().note("The job has not started, so there is nothing to fetch");
     publish_state(context, run);
@@ -119,7 +193,8 @@ int fetch_command(Context& context) {
     return run.life.results_lost ? kExitFailure : 0;
   }
   throw_if_set(run.fetch.problem);
-  context.display().note(results_line(run) + " so far; the job goes on");
+  context.display().note(run.kind == RunKind::kDev ? "The folder is up to date; the dev machine stays"
+                                                   : results_line(run) + " so far; the job goes on");
   if (run.busy_files > 0)
     context.display().note(fmt::format("Left for later: {} that the job is writing", count_of(run.busy_files, "file")));
   publish_state(context, run);
@@ -132,7 +207,17 @@ int extend_command(Context& context) {
   if (extension.max_time.empty() && extension.max_cost.empty() && extension.disk.empty()) {
     throw Error("nothing to extend was given", "Give --max-time, --max-cost or --disk.");
   }
-  const std::string id = context.named_run().id;
+  const RunRecord named = context.named_run();
+  const std::string& id = named.id;
+  if (named.is_series()) {
+    extend_series(context.ledger(), id, extension, context.checkpoint());
+    context.display().note("The new limits hold for its machines, and for all that has not started");
+    publish_state(context, named);
+    return 0;
+  }
+  if (named.is_guest() && !(extension.max_cost + extension.disk).empty()) {
+    throw Error("a trial has no cap and no disk of its own", "Extend its sweep: rrun extend " + named.series_id);
+  }
   Follower follower = follower_for(context, id, Shows::kEvents);
   const int request = request_extension(context.ledger(), context.ledger().node_ids(id), extension);
   const auto is_answered = [request](const RunRecord& seen) {
@@ -144,7 +229,7 @@ int extend_command(Context& context) {
 
   const InstancePlan plan = context.ledger().machine(run.machine_id).plan;
   if (!extension.disk.empty()) context.display().note(fmt::format("The disk now has {}G", plan.disk_gib));
-  context.display().note(is_ec2(run.job.on)
+  context.display().note(is_ec2(run.job.on) && !run.is_guest()
                              ? budget_line(run.job, plan_budget(run.job, plan.worst_hourly_usd(), run.upload_bytes))
                              : "The limit on the running time is now " + format_duration(run.job.limits.max_time));
   publish_state(context, run);

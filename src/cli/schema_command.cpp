@@ -36,6 +36,11 @@ int schema_command(Context& /*context*/) {
     keys[option.key] = schema_of(option.key == "setup" ? Option::Shape::kList : option.shape, option.help);
   }
   keys["params"]["additionalProperties"] = schema_of(Option::Shape::kList, "The flag's value or values; true for none");
+  keys["matrix"]["additionalProperties"] = schema_of(Option::Shape::kList, "The values to try");
+  keys[std::string(kStagesKey)] = {
+      {"description", "Jobs to run one after another, each with a name and any of these keys"},
+      {"type", {"array", "null"}},
+      {"items", {{"allOf", OrderedJson::array({{{"$ref", "#"}}})}, {"required", {"name"}}}}};
   const OrderedJson schema = {{"$schema", "http://json-schema.org/draft-07/schema#"},
                               {"title", "rrun.yaml"},
                               {"description", "A job for Remote Runner"},

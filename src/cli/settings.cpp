@@ -1,5 +1,7 @@
 #include "cli/settings.hpp"
 
+#include <algorithm>
+
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -9,6 +11,7 @@
 namespace rrun::cli {
 
 Settings gather_settings(const Invocation& invocation) {
+  const auto is_of_a_stage = [](const Setting& setting) { return setting.stage > 0; };
   const fs::path here = fs::current_path();
   std::string file = invocation.value("--file");
   if (file.empty() && path_exists(kDefaultJobFile)) file = kDefaultJobFile;
@@ -25,8 +28,11 @@ Settings gather_settings(const Invocation& invocation) {
     const std::string text = read_text_file(overlay);
     // The program that was to write it may have died, and the job would run without its limits.
     if (text.empty()) throw Error("the overlay is empty", "Write {} for one that changes nothing.");
-    for (const Setting& setting : parse_job_file(text, printable(overlay), here)) {
-      settings.push_back({setting.key, setting.value, setting.key == kScriptKey ? "command" : setting.key, here});
+    const Settings more = parse_job_file(text, printable(overlay), here);
+    if (std::ranges::any_of(more, is_of_a_stage)) std::erase_if(settings, is_of_a_stage);
+    for (const Setting& setting : more) {
+      settings.push_back({setting.key, setting.value, setting.key == kScriptKey ? "command" : setting.key, here, false,
+                          setting.stage});
     }
   }
   for (const auto& [flag, value] : invocation.flags) {
@@ -35,6 +41,13 @@ Settings gather_settings(const Invocation& invocation) {
   }
   for (const std::string& word : invocation.job_command)
     settings.push_back({std::string(kCommandKey), word, "the command", here});
+  // A command that is given here takes the place of the file's stages.
+  const auto is_given_command = [](const Setting& setting) {
+    return !setting.from_file && setting.stage == 0 && is_one_of(setting.key, {kCommandKey, kScriptKey});
+  };
+  if (std::ranges::any_of(settings, is_given_command)) {
+    std::erase_if(settings, [](const Setting& setting) { return setting.from_file && setting.stage > 0; });
+  }
   return settings;
 }
 

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/table.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
 
@@ -17,8 +18,5 @@ void write_stream(int fd, std::string_view bytes, const Checkpoint& checkpoint);
 
 void print(std::string_view text);
 void print_to_stderr(std::string_view text);
-
-// Columns with two spaces between them. Cells are made printable.
-std::string format_table(const std::vector<Words>& rows);
 
 }  // namespace rrun::cli

@@ -6,15 +6,6 @@
 namespace rrun::cli {
 namespace {
 
-constexpr std::uint64_t kLargeUpload = 100 * kMiB;
-constexpr std::size_t kMostLeftOutShown = 12;
-
-std::string short_path(const fs::path& path) {
-  std::error_code deleted;
-  const std::string relative = path.lexically_relative(fs::current_path(deleted));
-  return printable(relative.empty() || relative.starts_with("..") ? path.native() : relative);
-}
-
 std::string cost_text(const RunView& view) {
   const auto cost = view.cost();
   if (!cost) return "unknown";
@@ -25,44 +16,6 @@ std::string times_text(const RunRecord& run) {
   const Durations took = durations(run.life, now());
   return fmt::format("startup {}, execution {}, termination {}, total {}", format_duration(took.startup),
                      format_duration(took.execution), format_duration(took.termination), format_duration(took.total));
-}
-
-Words instance_lines(const LaunchPlan& launch) {
-  const InstancePlan& plan = launch.machine.plan;
-  const std::string devices = plan.devices > 0 ? fmt::format(" ({} x {})", plan.devices, plan.device_name) : "";
-  const std::string price =
-      plan.compute_hourly_usd ? fmt::format("${:.6g}/h", *plan.compute_hourly_usd) : "price unknown";
-  return {fmt::format("{}{}{} in {}: {}, plus {}/h for a {}G disk and the address",
-                      plan.nodes > 1 ? fmt::format("Each of {} nodes is a ", plan.nodes) : "", plan.type, devices,
-                      plan.region, price, format_usd(plan.disk_hourly() + kAddressHourlyUsd), plan.disk_gib),
-          budget_line(launch.run.job, launch.budget.value()),
-          fmt::format("Extra: data transfer out of AWS, and {} a day for the disk if it parks",
-                      format_usd(plan.disk_hourly() * 24))};
-}
-
-Words upload_lines(const LaunchPlan& plan, bool in_full) {
-  if (plan.run.job.source.empty()) return in_full ? Words{"Upload: nothing"} : Words{};
-  const Manifest& manifest = plan.upload.manifest;
-  Words lines;
-  if (in_full || plan.run.upload_bytes >= kLargeUpload) {
-    Words largest;
-    for (const auto& [path, size] : largest_paths(manifest))
-      largest.push_back(fmt::format("{} ({})", printable(path), format_size(size)));
-    lines.push_back(fmt::format("Upload: {}, {}, from {}", count_of(count_files(manifest), "file"),
-                                format_size(plan.run.upload_bytes), short_path(plan.run.job.source)));
-    if (!largest.empty()) lines.push_back("Largest: " + join(largest, ", "));
-  }
-  if (const Words links = links_leading_out(manifest); !links.empty()) {
-    lines.push_back(fmt::format("Links are sent as links: {} leads out of the folder, to {}", printable(links.front()),
-                                printable(find_entry(manifest, links.front())->link_target)));
-  }
-  Words folders = plan.upload.left_out;
-  if (folders.size() > kMostLeftOutShown && !in_full) {
-    folders.resize(kMostLeftOutShown);
-    folders.push_back(fmt::format("and {} more", plan.upload.left_out.size() - kMostLeftOutShown));
-  }
-  if (!folders.empty()) lines.push_back("Folders left out: " + printable(join(folders, ", ")));
-  return lines;
 }
 
 std::string outcome_text(const Lifecycle& life) {
@@ -86,34 +39,10 @@ std::string shortened(const std::string& text) {
 
 }  // namespace
 
-std::string budget_line(const Job& job, const Budget& budget) {
-  if (!is_finite(budget.power_off_by)) return "Worst case: no limit is set, so it bills until the job ends";
-  const std::string stop = budget.capped
-                               ? fmt::format("{} after the launch, to keep --max-cost", format_duration(budget.stop_by))
-                               : fmt::format("after running {}", format_duration(job.limits.max_time));
-  return fmt::format("Worst case: {}; the job is stopped {}",
-                     budget.worst_cost ? format_usd(*budget.worst_cost) : "unknown", stop);
-}
-
-Words plan_lines(const LaunchPlan& plan, bool dry_run) {
-  const Job& job = plan.run.job;
-  Words lines = {dry_run ? fmt::format("Would run on {}: {}", job.on, printable(describe_command(job)))
-                         : fmt::format("Run {} ({}) on {}", plan.run.id, job.name, job.on)};
-  if (plan.budget) append(lines, instance_lines(plan));
-  if (plan.budget && is_finite(plan.budget->power_off_by) && !dry_run) {
-    lines.push_back(fmt::format("To allow more: rrun extend {} {}", plan.run.id,
-                                plan.budget->capped ? "--max-cost +10" : "--max-time +12h"));
-  }
-  if (dry_run) {
-    const InstancePlan& instance = plan.machine.plan;
-    if (plan.budget) lines.push_back(fmt::format("AMI: {} ({})", instance.ami, printable(instance.ami_name)));
-    if (plan.budget)
-      lines.push_back("SSH: " +
-                      (instance.owns_group ? "from " + instance.cidr : "as " + job.aws.security_group + " allows"));
-    lines.push_back("Image: " + (expected_image(plan).empty() ? "none" : expected_image(plan)));
-  }
-  append(lines, upload_lines(plan, dry_run));
-  return lines;
+std::string short_path(const fs::path& path) {
+  std::error_code deleted;
+  const std::string relative = path.lexically_relative(fs::current_path(deleted));
+  return printable(relative.empty() || relative.starts_with("..") ? path.native() : relative);
 }
 
 std::string results_line(const RunRecord& run) {
@@ -148,6 +77,9 @@ std::string run_details(const RunView& view) {
       {"Nodes", run.job.nodes > 1 ? std::to_string(run.job.nodes) : ""},
       {"Instance",
        instance.id.empty() ? "" : fmt::format("{} in {}, {}", instance.id, view.machine.plan.region, instance.state)},
+      {"Attempts", run.attempts > 1 ? std::to_string(run.attempts) : ""},
+      {"Part of", run.series_id},
+      {"Store", run.job.store},
       {"Image", run.image},
       {"Command", view.command()},
       {"Launched", to_local_time(run.life.created_at)},
@@ -178,8 +110,11 @@ std::string machines_table(const std::vector<MachineView>& machines) {
     const auto per = [&](double hours) {
       return machine.hourly_usd ? format_usd(*machine.hourly_usd * hours) : "unknown";
     };
-    rows.push_back(
-        {machine.id, machine.run_id, machine.name, machine.type, machine.region, machine.state, per(1), per(24)});
+    const std::string state = !machine.idle_left
+                                  ? machine.state
+                                  : fmt::format("idle for {} more ({})", format_duration(*machine.idle_left),
+                                                machine.idle_cost() ? format_usd(*machine.idle_cost()) : "unknown");
+    rows.push_back({machine.id, machine.run_id, machine.name, machine.type, machine.region, state, per(1), per(24)});
   }
   return format_table(rows);
 }

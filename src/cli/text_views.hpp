@@ -7,11 +7,8 @@
 
 namespace rrun::cli {
 
-// What a launch says before it creates anything.
-Words plan_lines(const LaunchPlan& plan, bool dry_run);
-
-// The limits of an EC2 run, and the worst that it can cost.
-std::string budget_line(const Job& job, const Budget& budget);
+// Relative to the working folder, if it is inside.
+std::string short_path(const fs::path& path);
 
 // The closing lines of a run: outcome, times, cost and results.
 Words summary_lines(const RunView& view);

@@ -4,12 +4,33 @@
 #include <map>
 
 #include "ledger/nodes.hpp"
+#include "run/kept_machines.hpp"
 #include "run/preflight.hpp"
 
 namespace rrun::cli {
 namespace {
 
 constexpr const char* kUnknownImage = "one that fits the driver";
+
+// As it stands now, since another machine's bound does not hold for it.
+void add_to(Bill& whole, const Bill& part) {
+  for (Charge charge : part.charges) {
+    if (!charge.to && now() > part.power_off_by) charge.to = part.end_of(charge, now());
+    whole.charges.push_back(charge);
+  }
+}
+
+Bill share_of_holder(const RunRecord& guest, const Bill& held) {
+  Bill share;
+  for (Charge charge : held.charges) {
+    charge.to = std::min(held.end_of(charge, now()), guest.life.released_at.value_or(now()));
+    charge.from = std::max(charge.from, guest.life.created_at);
+    charge.least = 0s;
+    if (charge.hourly_usd) *charge.hourly_usd *= guest.share_of_holder;
+    if (charge.from < charge.to) share.charges.push_back(charge);
+  }
+  return share;
+}
 
 }  // namespace
 
@@ -22,9 +43,11 @@ RunView RunView::of(Ledger& ledger, const std::string& run_id) {
     view.supervised =
         view.supervised || (node.life.stage != Stage::kSettled && is_supervised(ledger.home().run(node.id)));
     if (node.id == run_id) continue;
-    for (const Charge& charge : ledger.machine(node.machine_id).bill.charges)
-      view.machine.bill.charges.push_back(charge);
+    add_to(view.machine.bill, ledger.machine(node.machine_id).bill);
   }
+  if (view.run.is_guest()) view.machine.bill = share_of_holder(view.run, ledger.machine(view.run.holder_id).bill);
+  for (const std::string& id : view.run.is_series() ? ledger.ids_in_series(run_id) : Words())
+    add_to(view.machine.bill, ledger.machine(id).bill);
   return view;
 }
 
@@ -34,19 +57,24 @@ std::optional<int> RunView::exit_code() const {
 
 // A run that was found by its tags has none.
 std::string RunView::command() const {
+  if (run.is_series()) return run.job.script;
   return run.job.command.empty() && run.job.script.empty() ? "" : describe_command(run.job);
 }
 
 MachineView MachineView::of(const RunRecord& run, const MachineRecord& machine, bool in_ledger) {
   const InstanceState& instance = machine.instance;
+  const bool is_idle = is_waiting_for_a_run(machine) && instance.state == "running";
   return {instance.id,
-          run.visible_id(),
+          run.kind == RunKind::kHolder && !run.series_id.empty() ? run.series_id : run.visible_id(),
           run.job.name,
           instance.type,
           machine.plan.region,
-          instance.state == "stopped" ? "parked" : instance.state,
+          is_idle                       ? "idle"
+          : instance.state == "stopped" ? "parked"
+                                        : instance.state,
           machine.bill.hourly_now(),
-          in_ledger};
+          in_ledger,
+          is_idle ? std::optional(*machine.idle_until - now()) : std::nullopt};
 }
 
 std::vector<std::pair<std::string, std::uint64_t>> largest_paths(const Manifest& manifest) {

@@ -17,7 +17,8 @@ struct RunView {
   MachineRecord machine;
   bool supervised = false;
 
-  // Of all its nodes together: the machine is the lead's, with the bills of all.
+  // Of all its nodes together: the machine is the lead's, with the bills of all. A series has those of its runs, and a
+  // guest its share of its holder's.
   static RunView of(Ledger& ledger, const std::string& run_id);
 
   [[nodiscard]] std::optional<double> cost() const { return machine.bill.total(now()); }
@@ -35,6 +36,12 @@ struct MachineView {
   std::string state;  // AWS's word, but "parked" for a stopped instance
   std::optional<double> hourly_usd;
   bool in_ledger = false;
+  std::optional<Seconds> idle_left;
+
+  // Of the idle time that is left.
+  [[nodiscard]] std::optional<double> idle_cost() const {
+    return idle_left && hourly_usd ? std::optional(*hourly_usd * (*idle_left / 1h)) : std::nullopt;
+  }
 
   static MachineView of(const RunRecord& run, const MachineRecord& machine, bool in_ledger);
 };

@@ -22,14 +22,14 @@ Budget within_cap(Budget budget, const Job& job, double cap, double hourly_usd) 
   const Seconds collecting = std::clamp<Seconds>(lifetime * 0.1, 8s, 10min);
   const Seconds stop_by = lifetime - shutdown - collecting - job.grace;
   if (lifetime < kMinimumBilledTime) {
-    throw Error(fmt::format("--max-cost {} cannot be kept: AWS bills at least 60 s, which costs {} on {}",
-                            format_usd(cap), format_usd(hourly_usd / 60), job.on),
-                "Raise --max-cost.");
+    throw CapTooSmall(fmt::format("--max-cost {} cannot be kept: AWS bills at least 60 s, which costs {} on {}",
+                                  format_usd(cap), format_usd(hourly_usd / 60), job.on),
+                      "Raise --max-cost.");
   }
   if (stop_by <= 0s) {
-    throw Error(fmt::format("--max-cost {} pays for {} on {}, too little to stop the job and collect its results",
-                            format_usd(cap), format_duration(lifetime), job.on),
-                "Raise --max-cost, or shorten --grace.");
+    throw CapTooSmall(fmt::format("--max-cost {} pays for {} on {}, too little to stop the job and collect its results",
+                                  format_usd(cap), format_duration(lifetime), job.on),
+                      "Raise --max-cost, or shorten --grace.");
   }
   budget.capped = stop_by < budget.stop_by;
   budget.stop_by = std::min(budget.stop_by, stop_by);
@@ -50,7 +50,7 @@ Budget plan_budget(const Job& job, std::optional<double> hourly_usd, std::uint64
   budget.start_by = std::max(job.boot_timeout, kStartAllowance) +
                     Seconds(static_cast<double>(upload_bytes) / kSlowUploadBytesPerSecond);
   budget.stop_by = budget.start_by + job.limits.max_time;
-  budget.power_off_by = budget.stop_by + job.grace + job.hold + kCollectAllowance;
+  budget.power_off_by = budget.stop_by + job.grace + job.hold + kCollectAllowance + job.longest_keep();
   if (cap) budget = within_cap(budget, job, *cap, *hourly_usd);
   if (hourly_usd && is_finite(budget.power_off_by)) {
     const double uncapped = *hourly_usd * ((budget.power_off_by + kFullShutdown) / 1h);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/error.hpp"
 #include "job/job.hpp"
 
 namespace rrun {
@@ -16,6 +17,11 @@ struct Budget {
   Seconds power_off_by = kForever;   // the guard powers off
   std::optional<double> worst_cost;  // nothing if the price is unknown or nothing limits the run
   bool capped = false;               // --max-cost, not --max-time, sets `stop_by`
+};
+
+class CapTooSmall : public Error {
+ public:
+  using Error::Error;
 };
 
 // `hourly_usd` covers compute, disk and address. Refuses a cap that cannot be kept.

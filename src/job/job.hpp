@@ -14,7 +14,7 @@ struct Limits {
 };
 
 struct AwsOptions {
-  std::string region;
+  std::string region;  // with commas, several to try in order
   std::string profile;
   std::string ami;
   std::string ssh_user;
@@ -23,6 +23,10 @@ struct AwsOptions {
   std::string security_group;
   std::string ssh_cidr;
   Words tags;  // KEY=VALUE
+  std::string instance_profile;
+  std::string tunnel;
+  std::string capacity_reservation;
+  bool spot = false;
 };
 
 // What the user asked for, whether by flags, job file or Python. Empty text means "not given"; local paths are
@@ -39,6 +43,8 @@ struct Job {
   Words outputs;
   std::string results;
   Seconds mirror = kForever;
+  Words inputs;  // see input.hpp
+  std::string store;
 
   std::string image;
   Words docker_args;
@@ -60,10 +66,21 @@ struct Job {
   Seconds boot_timeout = 15min;
   Seconds hold = 5min;
   Seconds grace = 30s;
+  Seconds idle_timeout = kForever;
+
+  int retries = 0;
+  Seconds wait_for_capacity{0};
+  Seconds keep{0};
+  Seconds keep_on_failure{0};
+
+  Words ports;  // LOCAL:REMOTE
+  bool jupyter = false;
 
   AwsOptions aws;
 
   bool had_tokens = false;  // some text above was masked before it was stored, so it can no longer be run
+
+  [[nodiscard]] Seconds longest_keep() const { return std::max(keep, keep_on_failure); }
 };
 
 // A job, and how the launching command itself should behave.
@@ -75,6 +92,9 @@ struct LaunchRequest {
   bool wait_cleanup = false;
   bool quiet = false;
   std::string events;
+  Words matrix;  // NAME=V1,V2 or NAME+=VALUE
+  std::optional<int> parallel;
+  bool rerun = false;
   Words warnings;
 };
 

@@ -125,9 +125,11 @@ class JobFileReader {
   void read_entry(const YAML::Node& key_node, const YAML::Node& value) {
     key_ = replace_all(scalar(key_node), "-", "_");
     origin_ = fmt::format("{}:{}: {}", name_, key_node.Mark().line + 1, key_);
+    if (key_ == kStagesKey && stage_ == 0) return read_stages(value);
     const Option* option = find_option(key_);
     if (option == nullptr && key_ != kCommandKey) {
       Words keys = {std::string(kCommandKey)};
+      if (stage_ == 0) keys.emplace_back(kStagesKey);
       for (const Option& known : all_options()) keys.push_back(known.key);
       fail(key_node, "unknown key " + in_quotes(scalar(key_node)),
            suggest(key_, keys, "`rrun launch --help` lists the options, which are also the keys."));
@@ -147,10 +149,27 @@ class JobFileReader {
     }
   }
 
+  void read_stages(const YAML::Node& stages) {
+    const std::string cure = "Write each stage as `- name: train`, with its other keys below.";
+    if (!stages.IsNull() && !stages.IsSequence()) fail(stages, "stages must be a list", cure);
+    for (const YAML::Node& stage : stages) {
+      if (!stage.IsMap() || !stage["name"] || stage["name"].IsNull()) fail(stage, "a stage needs a name", cure);
+      ++stage_;
+      refuse_repeated_keys(stage, "-");
+      for (const auto& entry : stage) read_entry(entry.first, entry.second);
+    }
+    stage_ = 0;
+  }
+
   void read_pair(const YAML::Node& name_node, const YAML::Node& value) {
     const std::string name = scalar(name_node);
     if (contains(name, "="))
       fail(name_node, fmt::format("the name {} holds '='", in_quotes(name)), "Write NAME: VALUE.");
+    if (key_ == "matrix" && value.IsSequence() && value.size() > 0) {  // one by one, so that a value may hold a comma
+      add(name_node, "!" + name);
+      for (const YAML::Node& item : value) add(item, name + "+=" + scalar(item));
+      return;
+    }
     if (key_ != "params") return add(name_node, value.IsNull() ? name : name + "=" + scalar(value));
     const std::string word = value.IsScalar() && value.Tag() == "?" ? to_lower(value.Scalar()) : "";  // "?": unquoted
     if (value.IsNull() || word == "false") return add(name_node, "!" + name);
@@ -172,7 +191,7 @@ class JobFileReader {
   }
 
   void add(const YAML::Node& at, std::string value) {
-    settings_.push_back({key_, counted(at, std::move(value)), origin_, folder_, true});
+    settings_.push_back({key_, counted(at, std::move(value)), origin_, folder_, true, stage_});
   }
 
   std::string text_;
@@ -180,6 +199,7 @@ class JobFileReader {
   std::filesystem::path folder_;
   std::string key_;
   std::string origin_;
+  int stage_ = 0;
   Settings settings_;
   std::size_t expanded_bytes_ = 0;
 };

@@ -8,7 +8,7 @@
 namespace rrun {
 
 inline constexpr std::string_view kDefaultJobFile = "rrun.yaml";
-inline constexpr int kMaxJobFileNesting = 3;
+inline constexpr int kMaxJobFileNesting = 5;
 
 // Every scalar is taken as it is written, so 3.10, 1e-5 and no keep their meaning.
 // `name` is what messages call the file, and relative paths in it start from `folder`.

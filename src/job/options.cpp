@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/shell.hpp"
 #include "base/units.hpp"
+#include "job/input.hpp"
 #include "job/params.hpp"
 #include "job/values.hpp"
 
@@ -33,8 +34,19 @@ std::vector<Option> file_options() {
        [](R r, S s) { r.job.outputs.push_back(checked::output_path(s.value)); }},
       {"results", kSingle, "DIR", "Where results go (default: rrun-results/RUN_ID)",
        [](R r, S s) { r.job.results = local_path(s); }},
-      {"mirror", kSingle, "DURATION|off", "How often results are copied out while the job runs (default: off)",
+      {"mirror", kSingle, "DURATION|off",
+       "How often results are copied out while the job runs (default: 1m with --spot or --store, else off)",
        [](R r, S s) { r.job.mirror = parse_limit(s.value); }},
+      {"input", kPairs, "NAME=PLACE",
+       "Data at $RRUN_INPUT_NAME, from a PATH here, host:PATH, s3://BUCKET/PREFIX or run:RUN",
+       [](R r, S s) {
+         const std::string input = checked_input(s.value, s.folder);
+         std::erase_if(r.job.inputs,
+                       [&](auto& earlier) { return parse_input(earlier).name == parse_input(input).name; });
+         r.job.inputs.push_back(input);
+       }},
+      {"store", kSingle, "S3_URL", "Where the machine itself keeps logs and results, so that they need no laptop",
+       [](R r, S s) { r.job.store = checked_s3_url(s.value); }},
       {"remote_dir", kSingle, "DIR", "Where runs live on an SSH host (default: ~/.rrun)",
        [](R r, S s) { r.job.remote_dir = checked::not_empty(s.value); }, kOwnHosts},
   };
@@ -58,6 +70,8 @@ std::vector<Option> program_options() {
        [](R r, S s) { r.job.env_file = local_path(s); }},
       {"secret", kList, "NAME", "Pass on a variable from here; its value is never stored or shown",
        [](R r, S s) { r.job.secrets.push_back(checked::secret_name(s.value)); }},
+      {"port", kList, "[LOCAL:]PORT", "Make a port of the job appear on this computer's loopback",
+       [](R r, S s) { r.job.ports.push_back(checked::port_pair(s.value)); }},
   };
 }
 
@@ -92,13 +106,20 @@ std::vector<Option> limit_options() {
        [](R r, S s) { r.job.boot_timeout = checked::positive_duration(s.value); }},
       {"hold", kSingle, "DURATION", "How long an instance waits for rrun after the job before it parks (default: 5m)",
        [](R r, S s) { r.job.hold = parse_duration(s.value); }, kEc2},
+      {"idle_timeout", kSingle, "DURATION|none",
+       "Stop a job whose devices, or park a dev machine that, has been idle this long (default: none; 30m for dev)",
+       [](R r, S s) { r.job.idle_timeout = parse_limit(s.value); }},
+      {"keep", kSingle, "DURATION", "Keep the machine idle this long after the job, for the next launch",
+       [](R r, S s) { r.job.keep = parse_duration(s.value); }},
+      {"keep_on_failure", kSingle, "DURATION", "The same, but only if the job fails",
+       [](R r, S s) { r.job.keep_on_failure = parse_duration(s.value); }},
   };
 }
 
 std::vector<Option> aws_options() {
   return {
-      {"region", kSingle, "REGION", "AWS region (default: as for the AWS CLI)",
-       [](R r, S s) { r.job.aws.region = checked::region(s.value); }, kEc2},
+      {"region", kSingle, "REGION[,...]", "AWS regions to try, in order (default: as for the AWS CLI)",
+       [](R r, S s) { r.job.aws.region = checked::regions(s.value); }, kEc2},
       {"profile", kSingle, "NAME", "AWS profile", [](R r, S s) { r.job.aws.profile = checked::not_empty(s.value); },
        kEc2},
       {"ami", kSingle, "ID", "Machine image (default: the vendor's)",
@@ -115,6 +136,34 @@ std::vector<Option> aws_options() {
        [](R r, S s) { r.job.aws.ssh_cidr = checked::cidr(s.value); }, kEc2},
       {"tag", kPairs, "KEY=VALUE", "Tag for all that is created",
        [](R r, S s) { r.job.aws.tags.push_back(checked::tag(s.value)); }, kEc2},
+      {"instance_profile", kSingle, "NAME", "The instance's own AWS role, for S3 and for --tunnel ssm",
+       [](R r, S s) { r.job.aws.instance_profile = checked::instance_profile(s.value); }, kEc2},
+      {"tunnel", kSingle, "ssm|eice", "Reach SSH through Session Manager or an Instance Connect Endpoint",
+       [](R r, S s) { r.job.aws.tunnel = checked::tunnel(s.value); }, kEc2},
+  };
+}
+
+std::vector<Option> capacity_options() {
+  return {
+      {"spot", kSwitch, "", "Use the spot market, and relaunch with the job's files if AWS takes the instance back",
+       [](R r, S s) { r.job.aws.spot = checked::boolean(s.value); }, kEc2},
+      {"retries", kSingle, "N", "Relaunches after AWS has taken the machine away (default: 3 with --spot, else 0)",
+       [](R r, S s) { r.job.retries = checked::count(s.value, 0); }, kEc2},
+      {"wait_for_capacity", kSingle, "DURATION", "Keep asking this long while AWS has no instance to spare",
+       [](R r, S s) { r.job.wait_for_capacity = parse_duration(s.value); }, kEc2},
+      {"capacity_reservation", kSingle, "ID", "Launch into this reservation or Capacity Block",
+       [](R r, S s) { r.job.aws.capacity_reservation = checked::aws_id(s.value, "cr-"); }, kEc2},
+  };
+}
+
+std::vector<Option> series_options() {
+  return {
+      {"matrix", kPairs, "NAME=V1,V2", "Run once for each combination of values, with {NAME} replaced",
+       [](R r, S s) { r.matrix.push_back(s.value); }},
+      {"parallel", kSingle, "N", "Most machines of a sweep at once; on your own host, most trials (default: 1)",
+       [](R r, S s) { r.parallel = checked::count(s.value, 1); }},
+      {"rerun", kSwitch, "", "Run every stage, also those that have not changed",
+       [](R r, S s) { r.rerun = checked::boolean(s.value); }},
   };
 }
 
@@ -141,10 +190,11 @@ const std::vector<Option>& all_options() {
   static const std::vector<Option> kOptions = [] {
     std::vector<Option> options = {
         {"on", kSingle, "TARGET",
-         "local (default), ssh://[USER@]HOST[:PORT] (with commas, one for each node), or an EC2 type such as g5.xlarge",
+         "local (default), ssh://[USER@]HOST[:PORT], an EC2 type such as g5.xlarge, or a need such as A100:8; "
+         "commas give one host for each node, or EC2 alternatives",
          [](R r, S s) { r.job.on = checked::targets(s.value); }}};
-    for (const auto& group :
-         {file_options(), program_options(), parallel_options(), limit_options(), aws_options(), launch_options()}) {
+    for (const auto& group : {file_options(), program_options(), parallel_options(), limit_options(), aws_options(),
+                              capacity_options(), series_options(), launch_options()}) {
       options.insert(options.end(), group.begin(), group.end());
     }
     return options;

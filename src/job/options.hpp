@@ -17,12 +17,14 @@ struct Setting {
   std::string origin;            // for messages: "--disk" or "rrun.yaml:7: disk"
   std::filesystem::path folder;  // what a relative path starts from
   bool from_file = false;        // a job file serves many targets; a flag was meant for this launch
+  int stage = 0;                 // counts from 1 in the list of stages; 0 is outside it
 };
 using Settings = std::vector<Setting>;
 
 // The keys that only a job file has: `command` is one word of the command, `script` a whole shell line.
 inline constexpr std::string_view kCommandKey = "command";
 inline constexpr std::string_view kScriptKey = "script";
+inline constexpr std::string_view kStagesKey = "stages";
 
 // One row describes an option for the flags, the job file, the JSON Schema and the completions alike.
 struct Option {

@@ -15,7 +15,7 @@ std::string launcher_of_words(const Words& words) {
   };
   const auto first = std::ranges::find_if_not(words, is_prefix);
   if (first == words.end()) return {};
-  const std::string program = std::filesystem::path(*first).filename();
+  std::string program = std::filesystem::path(*first).filename();
   const auto next = std::find_if(first + 1, words.end(),
                                  [](const std::string& word) { return !word.empty() && !word.starts_with('-'); });
   const std::string argument = next == words.end() ? "" : std::filesystem::path(*next).filename();

@@ -4,6 +4,7 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "job/input.hpp"
 #include "job/parallel.hpp"
 #include "job/target.hpp"
 #include "job/values.hpp"
@@ -14,7 +15,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Seconds kDefaultEc2Time = 24h;
-constexpr std::size_t kMostTags = 40;  // AWS takes 50, and rrun needs some
+constexpr Seconds kDefaultMirror = 1min;
+constexpr Seconds kDefaultDevIdleTime = 30min;
+constexpr int kDefaultSpotRetries = 3;
+constexpr std::size_t kMostTags = 36;  // AWS takes 50, and rrun needs some
 
 const Setting* last_setting(const Settings& settings, std::string_view key) {
   const auto found = std::find_if(settings.rbegin(), settings.rend(), [&](const Setting& s) { return s.key == key; });
@@ -55,6 +59,9 @@ std::string why_unused(const Setting& setting, const LaunchRequest& request) {
     return "does not fit the hosts of " + job.on;
   if (setting.key == "exclude" && request.no_source) return "has nothing to exclude from, as no folder is sent";
   if (setting.key == "ssh_cidr" && !job.aws.security_group.empty()) return "cannot change a given security group";
+  if (setting.key == "ssh_cidr" && !job.aws.tunnel.empty()) return "has no meaning with a tunnel";
+  if (setting.key == "parallel" && request.matrix.empty()) return "is for sweeps, and there is no --matrix";
+  if (setting.key == "rerun") return "is for stages, and there are none";
   return {};
 }
 
@@ -118,6 +125,37 @@ void choose_when_to_return(LaunchRequest& request, const Settings& settings) {
   }
 }
 
+void refuse_if(bool contradicts, const std::string& problem, const std::string& cure) {
+  if (contradicts) throw Error(problem, cure);
+}
+
+void check_combinations(const Job& job) {
+  refuse_if(job.nodes > 1 && job.longest_keep() > 0s, "only a single node can be kept", "Leave --keep out.");
+  if (!is_ec2(job.on)) return;
+  const AwsOptions& aws = job.aws;
+  const bool reads_s3 =
+      std::ranges::any_of(job.inputs, [](auto& text) { return parse_input(text).kind == Input::Kind::kS3; });
+  refuse_if(job.nodes > 1 && job.retries > 0, "only a single node can be relaunched", "Leave --retries out.");
+  refuse_if(aws.spot && !aws.capacity_reservation.empty(), "--spot cannot use a --capacity-reservation",
+            "Give only one.");
+  refuse_if(aws.instance_profile.empty() && (reads_s3 || !job.store.empty()),
+            "the instance needs a role of its own to reach S3", "Give an --instance-profile that may use the bucket.");
+  refuse_if(aws.instance_profile.empty() && aws.tunnel == "ssm", "--tunnel ssm needs a role on the instance",
+            "Give an --instance-profile that has the policy AmazonSSMManagedInstanceCore.");
+}
+
+void fill_in_defaults(Job& job, const Settings& settings) {
+  const auto is_open = [&](std::string_view key) { return last_setting(settings, key) == nullptr; };
+  if (!is_ec2(job.on)) {
+    job.aws.spot = false;
+    job.retries = 0;
+  } else if (is_open("max_time")) {
+    job.limits.max_time = kDefaultEc2Time;
+  }
+  if (job.aws.spot && job.nodes == 1 && is_open("retries")) job.retries = kDefaultSpotRetries;
+  if ((job.aws.spot || job.retries > 0 || !job.store.empty()) && is_open("mirror")) job.mirror = kDefaultMirror;
+}
+
 std::string default_name(const Job& job) {
   const std::string folder = fs::path(job.source).filename();
   return is_plain(folder, "._- ") && folder.size() <= 64 && folder != "last" ? folder : "job";
@@ -136,7 +174,31 @@ LaunchRequest build_request(const Settings& settings, const fs::path& working_fo
   report_unused(request, settings);
   choose_source(request, settings, working_folder);
   if (job.name.empty()) job.name = default_name(job);
-  if (is_ec2(job.on) && last_setting(settings, "max_time") == nullptr) job.limits.max_time = kDefaultEc2Time;
+  fill_in_defaults(job, settings);
+  check_combinations(job);
+  return request;
+}
+
+LaunchRequest build_dev_request(Settings settings, const fs::path& working_folder, bool jupyter) {
+  // The job file describes a launch. What it says about the machine holds for a dev machine too.
+  std::erase_if(settings, [](const Setting& setting) {
+    return setting.from_file &&
+           (setting.stage > 0 ||
+            is_one_of(setting.key, {"params", "matrix", "parallel", "rerun", "launcher", "procs", "nodes", "spot",
+                                    "retries", "keep", "keep_on_failure", "output", "results", "mirror", "store",
+                                    "idle_timeout", "detach", "wait_cleanup"}));
+  });
+  settings.push_back({std::string(kScriptKey), "true", "the dev machine"});
+  LaunchRequest request = build_request(settings, working_folder);
+  Job& job = request.job;
+  refuse_if(job.aws.spot, "a dev machine parks when it is idle, which a spot instance cannot do", "Leave --spot out.");
+  refuse_if(job.nodes > 1, "a dev machine is a single node", "Name one host.");
+  refuse_if(job.source.empty(), "a dev machine needs a folder", "Take no_source out of the job file.");
+  job.script = jupyter ? "jupyter lab" : "dev";
+  job.jupyter = jupyter;
+  job.results = job.source;
+  job.mirror = 500ms;
+  if (last_setting(settings, "idle_timeout") == nullptr) job.idle_timeout = kDefaultDevIdleTime;
   return request;
 }
 

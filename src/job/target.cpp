@@ -1,6 +1,7 @@
 #include "job/target.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -44,16 +45,44 @@ Target parse_ssh_target(std::string_view text) {
   return target;
 }
 
+void check_alternative(std::string_view text) {
+  const bool is_type =
+      is_plain(text, ".-") && std::ranges::count(text, '.') == 1 && !text.starts_with('.') && !text.ends_with('.');
+  if (is_need(text) && !contains(text, "/")) {
+    parse_need(text);
+  } else if (!is_type) {
+    throw Error(
+        fmt::format("{} is not a target", in_quotes(text)),
+        suggest(text, {"local"},
+                "Write local, ssh://[USER@]HOST[:PORT], an EC2 type such as g5.xlarge, or a need such as A100:8."));
+  }
+}
+
 }  // namespace
 
 Target parse_target(std::string_view text) {
   if (text == "local") return {};
   if (text.starts_with(kSshScheme)) return parse_ssh_target(text.substr(0, text.find(',')));
-  if (is_plain(text, ".-") && std::ranges::count(text, '.') == 1 && !text.starts_with('.') && !text.ends_with('.')) {
-    return {.kind = Target::Kind::kEc2, .instance_type = to_lower(text)};
+  for (const std::string& alternative : split(fmt::format("{},", text), ',')) check_alternative(trim(alternative));
+  return {.kind = Target::Kind::kEc2};
+}
+
+Need parse_need(std::string_view text) {
+  const auto colon = std::min(text.find(':'), text.size());
+  Need need{to_lower(text.substr(0, colon))};
+  const double count = colon == text.size() ? 1 : parse_number(text.substr(colon + 1)).value_or(0);
+  const auto dash = need.device.rfind('-');
+  const auto memory = dash != std::string::npos && need.device.ends_with("gb")
+                          ? parse_number(need.device.substr(dash + 1, need.device.size() - dash - 3))
+                          : std::nullopt;
+  if (memory) need.device.resize(dash);
+  if (!is_plain(need.device, "- ") || count < 1 || count > 4096 || count != std::floor(count) || memory > 4096.0) {
+    throw Error(fmt::format("{} is not a need", in_quotes(text)),
+                "Write it like A100:8, A100-80GB:8, gpu:1 or cpu:16.");
   }
-  throw Error(fmt::format("{} is not a target", in_quotes(text)),
-              suggest(text, {"local"}, "Write local, ssh://[USER@]HOST[:PORT], or one EC2 type such as g5.xlarge."));
+  need.memory_gb = static_cast<int>(memory.value_or(0));
+  need.count = static_cast<int>(count);
+  return need;
 }
 
 }  // namespace rrun

@@ -64,7 +64,12 @@ int count(const std::string& text, int least) {
 }
 
 std::string targets(const std::string& text) {
-  if (!text.starts_with("ssh://")) return parse_target(text).kind == Target::Kind::kEc2 ? to_lower(text) : text;
+  if (!text.starts_with("ssh://")) {
+    if (!is_ec2(text)) return text;
+    Words alternatives = split(text, ',');
+    for (std::string& each : alternatives) each = is_need(each) ? std::string(trim(each)) : to_lower(trim(each));
+    return join(alternatives, ",");
+  }
   Words hosts;
   for (const std::string& part : split(text, ',')) {
     const std::string host = fmt::format("{}{}", trim(part).starts_with("ssh://") ? "" : "ssh://", trim(part));
@@ -127,6 +132,38 @@ std::string region(const std::string& text) {
   require(is_plain(text, "-") && contains(text, "-") && std::isdigit(static_cast<unsigned char>(text.back())) != 0,
           text, "an AWS region", "Write it like us-east-1.");
   return to_lower(text);
+}
+
+std::string regions(const std::string& text) {
+  Words list;
+  for (const std::string& part : split(not_empty(text), ',')) {
+    if (const std::string name = region(std::string(trim(part))); std::ranges::count(list, name) == 0)
+      list.push_back(name);
+  }
+  return join(list, ",");
+}
+
+std::string instance_profile(const std::string& text) {
+  require(is_plain(text, text.starts_with("arn:") ? "+=,.@_-:/" : "+=,.@_-"), text, "an instance profile",
+          "Give its name or its ARN.");
+  return text;
+}
+
+std::string tunnel(const std::string& text) {
+  require(is_one_of(text, {"ssm", "eice", "none"}), text, "a tunnel", "Give ssm, eice or none.");
+  return text == "none" ? "" : text;
+}
+
+std::string port_pair(const std::string& text) {
+  Words ports = split(text + ":", ':');
+  if (ports.size() == 1) ports.push_back(ports.front());
+  for (std::string& port : ports) {
+    const double number = parse_number(port).value_or(0);
+    require(ports.size() == 2 && number >= 1 && number <= 65535 && number == std::floor(number), text, "a port",
+            "Write it like 6006, or LOCAL:REMOTE like 7000:6006.");
+    port = std::to_string(static_cast<int>(number));
+  }
+  return join(ports, ":");
 }
 
 std::string aws_id(const std::string& text, std::string_view prefix) {

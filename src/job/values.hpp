@@ -23,6 +23,10 @@ std::string variable(const std::string& text);
 std::string secret_name(const std::string& text);
 
 std::string region(const std::string& text);
+std::string regions(const std::string& text);
+std::string instance_profile(const std::string& text);
+std::string tunnel(const std::string& text);
+std::string port_pair(const std::string& text);  // LOCAL:REMOTE
 std::string aws_id(const std::string& text, std::string_view prefix);
 std::string login_name(const std::string& text);
 std::string cidr(const std::string& text);

@@ -37,12 +37,30 @@ void Bill::learn_end(Instant powered_off_at) {
   }
 }
 
+Bill Bill::hand_over(Instant at) {
+  Bill next;
+  next.power_off_by = power_off_by;
+  for (Charge& charge : charges) {
+    if (charge.to) continue;
+    Charge& rest = next.charges.emplace_back(charge);
+    rest.from = std::max(at, charge.from);
+    rest.least = std::max<Seconds>(charge.least - (rest.from - charge.from), 0s);
+    charge.to = rest.from;
+    charge.least = 0s;
+  }
+  return next;
+}
+
+Instant Bill::end_of(const Charge& charge, Instant now) const {
+  const Instant to = charge.to.value_or(charge.kind == Charge::Kind::kDisk ? now : std::min(now, power_off_by));
+  return std::max(to, charge.from + charge.least);
+}
+
 std::optional<double> Bill::total(Instant now) const {
   double sum = 0;
   for (const Charge& charge : charges) {
     if (!charge.hourly_usd) return std::nullopt;
-    const Instant to = charge.to.value_or(charge.kind == Charge::Kind::kDisk ? now : std::min(now, power_off_by));
-    sum += *charge.hourly_usd * (std::max(to - charge.from, kMinimumBilledTime) / 1h);
+    sum += *charge.hourly_usd * ((end_of(charge, now) - charge.from) / 1h);
   }
   return sum;
 }

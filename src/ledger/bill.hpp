@@ -4,10 +4,12 @@
 #include <vector>
 
 #include "base/time.hpp"
+#include "job/budget.hpp"
 
 namespace rrun {
 
 inline constexpr double kAddressHourlyUsd = 0.005;
+inline constexpr double kTransferUsdPerGib = 0.09;          // out to the internet, past the account's free allowance
 inline constexpr double kDefaultDiskUsdPerGibMonth = 0.08;  // gp3 in us-east-1
 
 inline double disk_hourly_usd(int gib, double usd_per_gib_month) { return gib * usd_per_gib_month / (30 * 24); }
@@ -20,7 +22,9 @@ struct Charge {
   std::optional<double> hourly_usd;  // nothing: the price is unknown
   Instant from;
   std::optional<Instant> to;
-  bool end_unseen = false;  // the machine ended this itself, at `to` or earlier
+  bool end_unseen = false;             // the machine ended this itself, at `to` or earlier
+  Seconds least = kMinimumBilledTime;  // less where it is only a part of what AWS bills as one stretch
+  double saved_hourly_usd = 0;         // by spot
 };
 
 struct Bill {
@@ -38,6 +42,12 @@ struct Bill {
 
   // Puts the real end in place of the bound that `close_unseen` had to use.
   void learn_end(Instant powered_off_at);
+
+  // Ends what is open, and returns the bill that goes on from there.
+  Bill hand_over(Instant at);
+
+  // The moment up to which a charge is billed.
+  [[nodiscard]] Instant end_of(const Charge& charge, Instant now) const;
 
   // Nothing if a price is unknown. Each start of an instance counts at least 60 seconds.
   [[nodiscard]] std::optional<double> total(Instant now) const;

@@ -77,6 +77,7 @@ Words Database::query(const std::string& sql, const Words& values) {
 }
 
 void Database::transaction(const std::function<void()>& body) {
+  if (sqlite3_get_autocommit(connection_.get()) == 0) return body();
   execute("BEGIN IMMEDIATE");
   try {
     body();

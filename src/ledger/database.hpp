@@ -22,7 +22,7 @@ class Database {
   // Runs one statement and returns the first column of each row. Values are bound as blobs, so any bytes will do.
   Words query(const std::string& sql, const Words& values = {});
 
-  // All of `body` takes effect or none, and no other writer comes between its reads and writes.
+  // All of `body` takes effect or none, and no other writer comes between its reads and writes. They may nest.
   void transaction(const std::function<void()>& body);
 
  private:

@@ -13,7 +13,11 @@ struct RunFiles {
   [[nodiscard]] fs::path stdout_log() const { return root / "stdout"; }
   [[nodiscard]] fs::path stderr_log() const { return root / "stderr"; }
   [[nodiscard]] fs::path events() const { return root / "events.jsonl"; }
+  [[nodiscard]] fs::path samples() const { return root / "samples.jsonl"; }
+  [[nodiscard]] fs::path sync_state() const { return root / "synced"; }
+  [[nodiscard]] fs::path jupyter_token() const { return root / "jupyter-token"; }
   [[nodiscard]] fs::path snapshot() const { return root / "snapshot"; }
+  [[nodiscard]] fs::path upload_mark() const { return root / "upload-begun"; }
   [[nodiscard]] fs::path receipt() const { return root / "receipt"; }
   [[nodiscard]] fs::path supervisor_lock() const { return root / "supervisor.lock"; }
   [[nodiscard]] fs::path supervisor_identity() const { return root / "supervisor.id"; }
@@ -31,6 +35,8 @@ struct Home {
   static Home from_environment();
 
   [[nodiscard]] fs::path ledger() const { return root / "ledger.sqlite"; }
+  [[nodiscard]] fs::path cache() const { return root / "cache"; }
+  [[nodiscard]] fs::path ssh_config() const { return root / "ssh_config"; }
   [[nodiscard]] fs::path runs() const { return root / "runs"; }
   [[nodiscard]] fs::path machines() const { return root / "machines"; }
   [[nodiscard]] RunFiles run(const std::string& id) const { return {runs() / id}; }

@@ -13,10 +13,15 @@ namespace {
 Words migrations() {
   return {R"(
     CREATE TABLE runs (
-      number INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, name BLOB NOT NULL, lead BLOB NOT NULL,
+      number INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, name BLOB NOT NULL, lead BLOB NOT NULL, series BLOB NOT NULL,
       settled INTEGER NOT NULL DEFAULT 0, record BLOB NOT NULL);
     CREATE INDEX unsettled_runs ON runs (number) WHERE settled = 0;
     CREATE INDEX nodes_of_runs ON runs (lead);
+    CREATE INDEX runs_of_series ON runs (series, settled);
+    CREATE TABLE members (
+      series BLOB NOT NULL, number BLOB NOT NULL, fingerprint BLOB NOT NULL, record BLOB NOT NULL,
+      UNIQUE (series, number));
+    CREATE INDEX members_by_fingerprint ON members (fingerprint);
     CREATE TABLE machines (id BLOB PRIMARY KEY, record BLOB NOT NULL);)"};
 }
 
@@ -34,8 +39,8 @@ Ledger::Ledger(Home home) : home_(std::move(home)), database_(prepare(home_), mi
 void Ledger::add(const std::vector<RunRecord>& runs, const std::vector<MachineRecord>& machines) {
   database_.transaction([&] {
     for (const RunRecord& run : runs) {
-      database_.query("INSERT INTO runs (id, name, lead, record) VALUES (?, ?, ?, ?)",
-                      {run.id, run.job.name, run.visible_id(), encode_record(run)});
+      database_.query("INSERT INTO runs (id, name, lead, series, record) VALUES (?, ?, ?, ?, ?)",
+                      {run.id, run.job.name, run.visible_id(), run.series_id, encode_record(run)});
     }
     for (const MachineRecord& machine : machines) {
       database_.query("INSERT INTO machines (id, record) VALUES (?, ?)", {machine.id, encode_record(machine)});
@@ -81,9 +86,10 @@ std::optional<RunRecord> Ledger::find_run(const std::string& reference) {
   if (reference.empty()) return std::nullopt;
   auto found =
       reference == "last"
-          ? select_runs("WHERE lead = id ORDER BY number DESC LIMIT 1")
-          : select_runs("WHERE id = ?1 OR (name = ?1 AND lead = id) ORDER BY id = ?1 DESC, number DESC LIMIT 1",
-                        {reference});
+          ? select_runs("WHERE lead = id AND length(series) = 0 ORDER BY number DESC LIMIT 1")
+          : select_runs(
+                "WHERE id = ?1 OR (name = ?1 AND lead = id) ORDER BY id = ?1 DESC, length(series), number DESC LIMIT 1",
+                {reference});
   if (found.empty() && reference != "last")
     found = select_runs("WHERE substr(id, 1, length(?1)) = ?1 AND lead = id LIMIT 2", {reference});
   if (found.size() > 1) {
@@ -99,6 +105,43 @@ std::vector<RunRecord> Ledger::runs() {
 }
 
 std::vector<RunRecord> Ledger::unsettled_runs() { return select_runs("WHERE settled = 0 ORDER BY number"); }
+
+std::vector<RunRecord> Ledger::newest_runs(int count) {
+  return select_runs(fmt::format(R"(
+    WHERE number IN (
+      SELECT * FROM (SELECT number FROM runs WHERE lead = id AND length(series) = 0 ORDER BY number DESC LIMIT {})
+      UNION SELECT number FROM runs WHERE settled = 0)
+    AND length(series) = 0 AND (lead = id OR lead NOT IN (SELECT id FROM runs)) ORDER BY number)",
+                                 count));
+}
+
+Words Ledger::ids_in_series(const std::string& series_id) {
+  return database_.query("SELECT id FROM runs WHERE series = ? ORDER BY number", {series_id});
+}
+
+std::vector<RunRecord> Ledger::unsettled_in_series(const std::string& series_id) {
+  return select_runs("WHERE series = ? AND settled = 0 ORDER BY number", {series_id});
+}
+
+void Ledger::put_member(const std::string& series_id, const Member& member) {
+  database_.query("INSERT OR REPLACE INTO members (series, number, fingerprint, record) VALUES (?, ?, ?, ?)",
+                  {series_id, std::to_string(member.number), member.fingerprint, encode_record(member)});
+}
+
+std::optional<Member> Ledger::member(const std::string& series_id, int number) {
+  const Words rows = database_.query("SELECT record FROM members WHERE series = ? AND number = ?",
+                                     {series_id, std::to_string(number)});
+  return rows.empty() ? std::nullopt : std::optional(decode_member(rows.front()));
+}
+
+std::vector<Member> Ledger::members_like(const std::string& fingerprint) {
+  std::vector<Member> found;
+  for (const std::string& row :
+       database_.query("SELECT record FROM members WHERE fingerprint = ? ORDER BY rowid DESC", {fingerprint})) {
+    found.push_back(decode_member(row));
+  }
+  return found;
+}
 
 RunRecord Ledger::update_run(const std::string& id, const std::function<void(RunRecord&)>& change) {
   RunRecord record;

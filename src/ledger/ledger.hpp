@@ -31,9 +31,21 @@ class Ledger {
   // `reference` is an id, `last`, a name (of its newest run) or the start of one id.
   std::optional<RunRecord> find_run(const std::string& reference);
 
-  // Oldest first. The first lists no further nodes, the second does.
+  // Oldest first. Only the last lists further nodes.
   std::vector<RunRecord> runs();
+  std::vector<RunRecord> newest_runs(int count);  // and all that are unsettled, but none of a series
   std::vector<RunRecord> unsettled_runs();
+
+  // The runs that a series has launched.
+  Words ids_in_series(const std::string& series_id);
+  std::vector<RunRecord> unsettled_in_series(const std::string& series_id);
+
+  void put_member(const std::string& series_id, const Member& member);
+  std::optional<Member> member(const std::string& series_id, int number);
+  std::vector<Member> members_like(const std::string& fingerprint);  // newest first
+
+  // All of `body` takes effect, or none.
+  void atomically(const std::function<void()>& body) { database_.transaction(body); }
 
   // `change` sees the newest record, and the result is returned once it is on the disk.
   RunRecord update_run(const std::string& id, const std::function<void(RunRecord&)>& change);

@@ -17,6 +17,7 @@ bool fits(const Lifecycle& life, Fact::Kind kind) {
     case kParked: return life.stage > Stage::kPreparing && life.stage < Stage::kCollected;
     case kReached:
     case kMachineLost:
+    case kRelaunched:
     case kDiscarded: return life.stage < Stage::kCollected;
     case kCollected: return life.stage == Stage::kEnded;
     case kReleased: return life.stage == Stage::kCollected;
@@ -44,8 +45,9 @@ Lifecycle after(Lifecycle life, const Fact& fact) {
     case kStartMissed: life.stage = Stage::kPreparing; break;
     case kJobStarted:
       life.stage = Stage::kRunning;
-      life.started_at = fact.at;
+      if (!life.started_at) life.started_at = fact.at;
       break;
+    case kRelaunched: life = {.created_at = life.created_at, .started_at = life.started_at}; break;
     case kJobEnded:
       conclude(life, Stage::kEnded, fact.outcome, fact);
       life.job_exit_code = fact.job_exit_code;

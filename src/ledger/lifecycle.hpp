@@ -56,7 +56,8 @@ struct Fact {
     kJobEnded,
     kAborted,  // given up before the job started
     kMachineLost,
-    kDiscarded,  // by `rrun down`
+    kRelaunched,  // its machine is gone, and it starts again on another
+    kDiscarded,   // by `rrun down`
     kParked,
     kReached,
     kCollected,

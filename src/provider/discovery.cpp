@@ -7,6 +7,7 @@
 #include "aws/catalog.hpp"
 #include "aws/placement.hpp"
 #include "base/units.hpp"
+#include "job/input.hpp"
 #include "ledger/nodes.hpp"
 #include "provider/ownership.hpp"
 
@@ -93,7 +94,7 @@ Adoption reconstruct(const FoundInstance& found, const Checkpoint& checkpoint) {
   const Instant started_at = instance.started_at.value_or(created_at);
   const int disk_gib = instance.volume.empty() ? 0 : aws::volume_size(client, instance.volume);
   const std::optional<double> price = aws::hourly_price(client, instance.type);
-  MachineRecord machine{.id = found.tag(kMachineTag),
+  MachineRecord machine{.id = found.tag(kRunTag),
                         .run_id = found.tag(kRunTag),
                         .target = instance.type,
                         .plan = {.region = found.place.region,
@@ -105,6 +106,7 @@ Adoption reconstruct(const FoundInstance& found, const Checkpoint& checkpoint) {
                                  .network_cards = type ? type->network_cards : 1,
                                  .ssh_user = found.tag(kUserTag),
                                  .disk_gib = disk_gib,
+                                 .spot = instance.is_spot,
                                  .owns_group = false,
                                  .compute_hourly_usd = price},
                         .instance = {.group_ready = true,
@@ -114,10 +116,14 @@ Adoption reconstruct(const FoundInstance& found, const Checkpoint& checkpoint) {
                                      .type = instance.type,
                                      .address = instance.address,
                                      .volume = instance.volume}};
+  if (machine.id != found.tag(kMachineTag)) machine.first_id = found.tag(kMachineTag);
+  machine.budget_from = started_at;
+  if (is_one_of(found.tag(kTunnelTag), {"ssm", "eice"})) machine.plan.tunnel = found.tag(kTunnelTag);
   for (const aws::SecurityGroup& group : instance.groups) {
-    if (group.name == group_name(machine.id)) machine.instance.group = group.id;
+    if (group.name == group_name(machine.shared_id())) machine.instance.group = group.id;
   }
-  machine.plan.owns_group = machine.plan.cidr_follows_caller = !machine.instance.group.empty();
+  machine.plan.owns_group = !machine.instance.group.empty();
+  machine.plan.cidr_follows_caller = machine.plan.owns_group && machine.plan.tunnel.empty();
   machine.bill.open(Charge::Kind::kDisk, machine.plan.disk_hourly(), created_at);
   machine.bill.open(Charge::Kind::kCompute, machine.plan.compute_hourly_usd, started_at);
   machine.bill.open(Charge::Kind::kAddress, kAddressHourlyUsd, started_at);
@@ -128,6 +134,9 @@ Adoption reconstruct(const FoundInstance& found, const Checkpoint& checkpoint) {
                 .job = {.on = instance.type, .name = found.tag(kNameTag)},
                 .life = {.stage = Stage::kStarting, .parked = parked, .created_at = created_at},
                 .machine_id = machine.id};
+  if (found.tag(kKindTag) == "dev") run.kind = RunKind::kDev;
+  if (found.tag(kKindTag) == "sweep") run.kind = RunKind::kHolder;
+  if (found.tag(kStoreTag).starts_with("s3://")) run.job.store = found.tag(kStoreTag);
   run.job.nodes = machine.plan.nodes = static_cast<int>(parse_number(found.tag(kNodesTag)).value_or(1));
   machine.instance.placement_asked = machine.plan.nodes > 1;
   if (instance.launch_index == 0) return {run, machine};

@@ -28,6 +28,8 @@ bool Ec2Provider::take_instance_from_lead() {
       adopt_shared_resources();
       machine_.instance.launch_asked_at = lead.instance.launch_asked_at;
       machine_.bill.power_off_by = lead.bill.power_off_by;
+      machine_.budget_from = lead.budget_from;
+      machine_.instance.zones_refused = lead.instance.zones_refused;
       record_launch(lead.instance.batch);
     }
     if (is_launched || lead_run.life.stage >= Stage::kReleased) return is_launched;
@@ -39,8 +41,14 @@ bool Ec2Provider::take_instance_from_lead() {
 
 void Ec2Provider::adopt_shared_resources() {
   if (machine_.lead_id.empty() || !context_.ledger.has_run(machine_.lead_id)) return;
-  const InstanceState lead = context_.ledger.machine(machine_.lead_id).instance;
+  const MachineRecord lead_machine = context_.ledger.machine(machine_.lead_id);
+  const InstanceState& lead = lead_machine.instance;
+  if (lead_machine.plan.region != plan_.region) {
+    client_.reset();
+    identity_checked_ = false;
+  }
   update([&](MachineRecord& machine) {
+    if (machine.instance.id.empty()) machine.plan = lead_machine.plan;  // it may have moved on to an alternative
     machine.instance.group = lead.group;
     machine.instance.group_ready = lead.group_ready;
     machine.instance.group_asked_at = lead.group_asked_at;
@@ -49,8 +57,8 @@ void Ec2Provider::adopt_shared_resources() {
 }
 
 bool Ec2Provider::is_needed_by_other_nodes() {
-  for (int node = 0; node < plan_.nodes; ++node) {
-    const std::string id = node_run_id(shared_id(), node);
+  for (int node = 0; node < plan_.nodes && plan_.nodes > 1; ++node) {
+    const std::string id = node_run_id(machine_.shared_id(), node);
     if (context_.ledger.has_run(id) && context_.ledger.run(id).life.stage < Stage::kReleased) return true;
   }
   return false;

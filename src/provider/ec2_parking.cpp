@@ -16,21 +16,26 @@ std::optional<std::string> Ec2Provider::cheaper_type(const aws::Instance& instan
 }
 
 bool Ec2Provider::has_cheaper_form() {
-  const auto instance = instance_.restarted ? std::nullopt : look();
+  const auto instance = instance_.restarted || plan_.spot ? std::nullopt : look();
   return instance && cheaper_type(*instance);
 }
 
 void Ec2Provider::park() {
   if (observe() != Presence::kUp) return;
+  if (plan_.spot) return terminate();  // which cannot stop
+  transport(0).close_kept_connection();
   aws::stop_instance(client(), instance_.id);
   record_end_of_compute("stopping");
 }
 
 void Ec2Provider::start_as(const std::string& type, const aws::Instance& instance) {
   const auto price = type == plan_.type ? plan_.compute_hourly_usd : aws::hourly_price(client(), type);
-  context_.note(fmt::format("Starting parked {} as {} ({}) to collect from it", instance.id, type,
-                            price ? format_usd(*price) + "/h" : "price unknown"));
+  context_.note(fmt::format("Starting parked {} as {} ({}){}", instance.id, type,
+                            price ? format_usd(*price) + "/h" : "price unknown",
+                            instance_.restarted ? " to collect from it" : ""));
   if (instance_.type != type) {
+    if (instance.is_in_placement_group)
+      aws::leave_placement_group(client(), instance.id);  // which takes no small types
     aws::set_instance_type(client(), instance.id, type);
     update([&](MachineRecord& machine) { machine.instance.type = type; });
   }
@@ -38,7 +43,7 @@ void Ec2Provider::start_as(const std::string& type, const aws::Instance& instanc
   wait_until_running();
 }
 
-void Ec2Provider::wake() {
+void Ec2Provider::wake(Purpose purpose) {
   auto instance = look();
   for (const Instant give_up_at = now() + 15min; instance && instance->state == "stopping" && now() < give_up_at;) {
     pause(500ms, context_.checkpoint);
@@ -47,14 +52,20 @@ void Ec2Provider::wake() {
   if (!instance || instance->is_ended()) return;
   try {
     if (instance->state != "stopped") return wait_until_running();
-    const Grant grant{random_id(12), context_.ledger.run(context_.run_id).job.boot_timeout};
+    const RunRecord run = context_.ledger.run(context_.run_id);
+    const bool collects = purpose == Purpose::kCollect;
+    if (!collects) machine_.spent_before = machine_.bill.total(now()).value_or(0);
+    const Seconds longest = collects ? kLongestCollection : budget_of(run, machine_).power_off_by;
+    const Grant grant{random_id(12), std::min(run.job.boot_timeout, longest)};
+    transport(0).close_kept_connection();
     aws::set_user_data(client(), instance->id, restart_user_data(ensure_keys(key_folder()), plan_.ssh_user, grant));
     update([&](MachineRecord& machine) {
-      machine.instance.restarted = true;
+      machine.instance.restarted = collects;
+      if (!collects) machine.budget_from = now();
       machine.instance.type = instance->type;
-      machine.bill.power_off_by = now() + kLongestCollection;
+      machine.bill.power_off_by = now() + longest;
     });
-    const std::string cheap = cheaper_type(*instance).value_or(instance->type);
+    const std::string cheap = collects ? cheaper_type(*instance).value_or(instance->type) : plan_.type;
     try {
       start_as(cheap, *instance);
     } catch (const Error& failure) {
@@ -64,9 +75,10 @@ void Ec2Provider::wake() {
       start_as(plan_.type, *instance);
     }
   } catch (const Error& error) {
-    throw Error(fmt::format("{}\nThe results are safe on volume {} of instance {} in {}.", error.what(),
-                            instance_.volume, instance_.id, plan_.region),
-                fmt::format("{} Then: rrun fetch {}", error.cure(), context_.run_id));
+    throw Error(
+        fmt::format("{}\nThe results are safe on volume {} of instance {} in {}.", error.what(), instance_.volume,
+                    instance_.id, plan_.region),
+        fmt::format("{} Then: rrun {}", error.cure(), purpose == Purpose::kWork ? "dev" : "fetch " + context_.run_id));
   }
 }
 

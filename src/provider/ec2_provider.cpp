@@ -1,6 +1,7 @@
 #include "provider/ec2_provider.hpp"
 
 #include <algorithm>
+#include <future>
 
 #include "aws/catalog.hpp"
 #include "provider/ownership.hpp"
@@ -8,6 +9,18 @@
 namespace rrun {
 
 using enum Charge::Kind;
+
+namespace {
+
+Instant last_end_of_compute(const Bill& bill) {
+  Instant last;
+  for (const Charge& charge : bill.charges) {
+    if (charge.kind == kCompute) last = std::max(last, charge.to.value_or(last));
+  }
+  return last;
+}
+
+}  // namespace
 
 Ec2Provider::Ec2Provider(ProviderContext context, MachineRecord machine)
     : context_(std::move(context)), machine_(std::move(machine)) {}
@@ -33,15 +46,20 @@ void Ec2Provider::check_identity() {
 // What AWS has answered is remembered even if the ledger cannot be written, so that it can still be undone.
 void Ec2Provider::update(const std::function<void(MachineRecord&)>& change) {
   change(machine_);
-  context_.ledger.update_machine(machine_.id, [this](MachineRecord& stored) { stored = machine_; });
+  context_.ledger.update_machine(machine_.id, [this](MachineRecord& stored) {
+    if (!stored.heir_id.empty()) return;      // the instance is another record's now
+    machine_.idle_until = stored.idle_until;  // these two are not the provider's
+    machine_.taken_from = stored.taken_from;
+    stored = machine_;
+  });
 }
 
-fs::path Ec2Provider::key_folder() const { return context_.ledger.home().machine(shared_id()); }
+fs::path Ec2Provider::key_folder() const { return context_.ledger.home().machine(machine_.shared_id()); }
 
 // A booting instance drops packets, and short fresh tries find sshd sooner than TCP's own backoff does.
 // Every third try is patient, for slow links.
 Transport Ec2Provider::transport(int attempt) const {
-  return instance_transport(key_folder(), plan_.ssh_user, instance_.address, attempt % 3 == 2 ? 10s : 2s);
+  return instance_transport(key_folder(), machine_, attempt % 3 == 2 ? 10s : 2s);
 }
 
 bool Ec2Provider::may_be_hidden() const {
@@ -79,17 +97,24 @@ void Ec2Provider::take_note(const aws::Instance& seen) {
   const auto price =
       is_new_start && seen.type != plan_.type ? aws::hourly_price(client(), seen.type) : plan_.compute_hourly_usd;
   const Instant started_at = std::min(seen.started_at.value_or(now()) - client().clock_offset(), now());
+  const auto changed_at =
+      seen.changed_at ? std::optional(std::min(*seen.changed_at - client().clock_offset(), now())) : std::nullopt;
+  // One that was never seen stopped is taken to have lost its disk when it powered off.
+  const bool was_on = machine_.bill.is_open(kCompute);
   update([&](MachineRecord& machine) {
     if (is_new_start) {
       machine.bill.open(kCompute, price, started_at);
-      machine.bill.open(kAddress, kAddressHourlyUsd, started_at);
+      machine.bill.open(kAddress, plan_.address_hourly(), started_at);
     }
     for (Charge& charge : machine.bill.charges) {
       if (charge.kind == kCompute && !charge.to)
         charge.from = std::max(charge.from, last_seen_pending_);  // pending is free
     }
     if (!is_on) machine.bill.close_unseen(now());
-    if (seen.is_ended()) machine.bill.close(kDisk, now());
+    if (!is_on && changed_at) machine.bill.learn_end(*changed_at);
+    if (seen.is_ended())
+      machine.bill.close(kDisk, was_on ? last_end_of_compute(machine.bill) : changed_at.value_or(now()));
+    machine.instance.end_reason = seen.reason_code;
     machine.instance.state = seen.state;
     machine.instance.address = seen.address;
     if (!seen.type.empty()) machine.instance.type = seen.type;
@@ -116,7 +141,7 @@ void Ec2Provider::wait_until_running() {
   const Instant began = now();
   for (;; pause(now() < began + 20s ? 300ms : 1s, context_.checkpoint)) {
     const auto instance = look();
-    if (instance && instance->state == "running" && !instance->address.empty()) return;
+    if (instance && instance->state == "running" && (!instance->address.empty() || !plan_.tunnel.empty())) return;
     // Just after a start, AWS may still show the old state.
     const bool failed = instance && (instance->is_ended() || (instance->state == "stopped" && now() > began + 15s));
     if (failed || now() > began + 15min) {
@@ -143,7 +168,25 @@ void Ec2Provider::amend_bill(const std::function<void(Bill&)>& change) {
   update([&](MachineRecord& machine) { change(machine.bill); });
 }
 
-void Ec2Provider::protect_results() { aws::stop_on_power_off(client(), instance_.id); }
+// The tags of a kept instance must name the run whose results it holds, for a computer that has no ledger.
+void Ec2Provider::protect_results() {
+  aws::Client& ec2 = client();
+  const aws::Tags tags = tags_for(context_.ledger.run(context_.run_id), machine_);
+  auto tagging = std::async(std::launch::async, [&] {
+    if (!machine_.first_id.empty()) aws::change_tags(ec2, instance_.id, tags);
+  });
+  if (!plan_.spot) aws::stop_on_power_off(ec2, instance_.id);
+  tagging.get();
+}
+
+void Ec2Provider::drop_protection() {
+  if (!plan_.spot) aws::terminate_on_power_off(client(), instance_.id);
+}
+
+// AWS gives no reason once it has forgotten an instance, and a spot instance has then most likely been reclaimed.
+bool Ec2Provider::was_taken_away() {
+  return instance_.end_reason.starts_with("Server.") || (instance_.end_reason.empty() && plan_.spot);
+}
 
 void Ec2Provider::grow_disk(int gib) {
   if (gib <= plan_.disk_gib) return;

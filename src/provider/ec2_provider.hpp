@@ -9,7 +9,7 @@
 namespace rrun {
 
 // One EC2 instance with its security group. Defined by topic: ec2_provider.cpp (looking), ec2_launch.cpp,
-// ec2_nodes.cpp, ec2_parking.cpp and ec2_release.cpp.
+// ec2_failover.cpp, ec2_nodes.cpp, ec2_parking.cpp and ec2_release.cpp.
 class Ec2Provider : public Provider {
  public:
   Ec2Provider(ProviderContext context, MachineRecord machine);
@@ -18,13 +18,16 @@ class Ec2Provider : public Provider {
   [[nodiscard]] bool is_rented() const override { return true; }
   void check_identity() override;
   void acquire() override;
+  void start_over() override;
+  bool was_taken_away() override;
   Presence observe() override;
   void mend_access() override;
   void amend_bill(const std::function<void(Bill&)>& change) override;
   void protect_results() override;
+  void drop_protection() override;
   bool has_cheaper_form() override;
   void park() override;
-  void wake() override;
+  void wake(Purpose purpose) override;
   void grow_disk(int gib) override;
   void release() override;
   void clean_up() override;
@@ -43,14 +46,18 @@ class Ec2Provider : public Provider {
   void wait_until_running();
 
   void ensure_group();
-  void launch();
+  void launch_somewhere();
+  bool launch_in_this_zone();
+  bool has_come_up();
+  void note_refusal(const aws::Failure& failure);
+  void move_on();
+  void wait_for_capacity();
+  void switch_to(std::size_t alternative);
+  void forget_instance();
+  [[nodiscard]] std::string client_token() const;
   void send_launch();
   void record_launch(const Words& batch);
-  [[noreturn]] void explain_refusal(const aws::Failure& failure) const;
 
-  [[nodiscard]] const std::string& shared_id() const {
-    return machine_.lead_id.empty() ? machine_.id : machine_.lead_id;
-  }
   void prepare_cluster();
   bool take_instance_from_lead();
   void adopt_shared_resources();
@@ -61,6 +68,7 @@ class Ec2Provider : public Provider {
 
   void settle_unclear_launch();
   void terminate();
+  void delete_groups();
   void delete_once_unused(const std::string& what, const std::function<aws::Deletion()>& try_deleting);
 
   ProviderContext context_;

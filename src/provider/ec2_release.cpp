@@ -34,7 +34,11 @@ void Ec2Provider::release() try {
 
 // An empty search proves nothing while AWS may hide a new instance. The same request again gives a definite answer.
 void Ec2Provider::settle_unclear_launch() {
-  auto found = aws::find_instances(client(), {{fmt::format("tag:{}", kMachineTag), {machine_.id}}});
+  auto found = aws::find_instances(client(), {{fmt::format("tag:{}", kMachineTag), {machine_.shared_id()}}});
+  // Earlier instances of this machine carry the tag too.
+  std::erase_if(found, [this](const aws::Instance& each) {
+    return instance_.launches > 0 && each.is_ended() && each.token != client_token();
+  });
   std::ranges::stable_sort(found, {}, &aws::Instance::launch_index);
   Words batch;
   for (const aws::Instance& instance : found) batch.push_back(instance.id);
@@ -77,6 +81,12 @@ void Ec2Provider::delete_once_unused(const std::string& what, const std::functio
 void Ec2Provider::clean_up() {
   if (is_needed_by_other_nodes()) return;
   adopt_shared_resources();
+  transport(0).close_kept_connection();
+  delete_groups();
+  remove_tree(key_folder());
+}
+
+void Ec2Provider::delete_groups() {
   if (plan_.owns_group && instance_.group.empty() && instance_.group_asked_at) {
     try {
       ensure_group();  // as with a launch, asking again is the one way to a definite answer
@@ -88,10 +98,9 @@ void Ec2Provider::clean_up() {
     delete_once_unused("security group " + instance_.group,
                        [this] { return aws::delete_group(client(), instance_.group); });
   }
-  if (const std::string name = group_name(shared_id()); instance_.placement_asked) {
+  if (const std::string name = group_name(machine_.shared_id()); instance_.placement_asked) {
     delete_once_unused("placement group " + name, [&] { return aws::delete_placement_group(client(), name); });
   }
-  remove_tree(key_folder());
 }
 
 }  // namespace rrun

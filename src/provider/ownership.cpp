@@ -17,11 +17,15 @@ aws::Tags tags_for(const RunRecord& run, const MachineRecord& machine) {
   aws::Tags tags = {{"Name", "rrun " + run.job.name},
                     {kOwnerTag, machine.plan.owner},
                     {kRunTag, run.visible_id()},
-                    {kMachineTag, machine.lead_id.empty() ? machine.id : machine.lead_id},
+                    {kMachineTag, machine.shared_id()},
                     {kNodesTag, std::to_string(machine.plan.nodes)},
                     {kNameTag, run.job.name},
                     {kUserTag, machine.plan.ssh_user},
                     {kCreatedTag, to_iso8601(run.life.created_at)}};
+  constexpr std::size_t kLongestValue = 256;
+  if (run.kind != RunKind::kJob) tags[kKindTag] = run.kind == RunKind::kDev ? "dev" : "sweep";
+  if (!machine.plan.tunnel.empty()) tags[kTunnelTag] = machine.plan.tunnel;
+  if (!run.job.store.empty() && run.job.store.size() <= kLongestValue) tags[kStoreTag] = run.job.store;
   for (const std::string& text : run.job.aws.tags) {
     const Assignment tag = split_assignment(text);
     tags[tag.name] = tag.value.value_or("");

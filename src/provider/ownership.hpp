@@ -16,6 +16,9 @@ inline constexpr const char* kMachineTag = "rrun:machine";
 inline constexpr const char* kNameTag = "rrun:name";
 inline constexpr const char* kUserTag = "rrun:ssh-user";
 inline constexpr const char* kNodesTag = "rrun:nodes";
+inline constexpr const char* kKindTag = "rrun:kind";  // dev or sweep; else absent
+inline constexpr const char* kTunnelTag = "rrun:tunnel";
+inline constexpr const char* kStoreTag = "rrun:store";
 inline constexpr const char* kCreatedTag = "rrun:created";
 
 // Until this long after its creation, AWS may deny that a resource exists.

@@ -12,6 +12,9 @@ namespace rrun {
 
 enum class Presence { kUp, kParked, kGone };
 
+// Why a parked machine is started.
+enum class Purpose { kCollect, kWork };
+
 // How long a parked machine may run once it is started again, even with a client that keeps it busy.
 inline constexpr Seconds kLongestCollection = 12h;
 
@@ -38,6 +41,12 @@ class Provider {
 
   virtual void check_identity() {}
   virtual void acquire() {}
+  // Gives up a kept machine that did not agree to go on, so that `acquire` gets a fresh one.
+  virtual void start_over() {}
+
+  // Whether the machine is gone because its cloud took it, and not by anybody's wish.
+  virtual bool was_taken_away() { return false; }
+
   virtual Presence observe() { return Presence::kUp; }
 
   // Lets this computer in again after its public address has changed.
@@ -48,9 +57,12 @@ class Provider {
   // From now on a power-off keeps the disk.
   virtual void protect_results() {}
 
+  // From now on a power-off ends the machine again.
+  virtual void drop_protection() {}
+
   virtual bool has_cheaper_form() { return false; }
   virtual void park() {}
-  virtual void wake() {}
+  virtual void wake(Purpose /*purpose*/) {}
   virtual void grow_disk(int /*gib*/) {}
 
   // Returns once billing has been seen to end.

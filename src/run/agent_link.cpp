@@ -51,9 +51,9 @@ AgentLink::AgentLink(const Transport& transport, const Checkpoint& checkpoint)
 
 AgentLink::AgentLink(const Transport& transport, Checkpoint checkpoint, Pipes pipes)
     : checkpoint_(std::move(checkpoint)),
-      process_(transport.command, {.input = pipes.to_machine.read_end.get(),
-                                   .output = pipes.from_machine.write_end.get(),
-                                   .errors = pipes.complaints.write_end.get()}),
+      process_(transport.command("sh"), {.input = pipes.to_machine.read_end.get(),
+                                         .output = pipes.from_machine.write_end.get(),
+                                         .errors = pipes.complaints.write_end.get()}),
       complaints_pipe_(std::move(pipes.complaints.read_end)),
       handshake_by_(now() + 2min),
       channel_(std::move(pipes.from_machine.read_end), std::move(pipes.to_machine.write_end),
@@ -72,7 +72,9 @@ void AgentLink::start_agent(const std::string& remote_dir) {
   host.resize(3);
   handshake_by_ = kNever;
   const AgentProgram agent = agent_for(host[1], host[2]);
-  channel_.write(fmt::format("{} {}\n", content_hash(agent.bytes), agent.bytes.size()));
+  remote_dir_ = remote_dir;
+  agent_name_ = content_hash(agent.bytes);
+  channel_.write(fmt::format("{} {}\n", agent_name_, agent.bytes.size()));
   Words answer = read_announcement();
   if (answer == Words{"send"}) {
     channel_.write(agent.bytes);
@@ -84,6 +86,10 @@ void AgentLink::start_agent(const std::string& remote_dir) {
   throw Error(fmt::format("cannot install rrun's agent in {} on the machine: {}", printable(remote_dir),
                           last_lines(complaints_, 2)),
               "Choose a --remote-dir that you can write to, that has space, and that is not mounted noexec.");
+}
+
+std::string AgentLink::line_for(const std::string& role, const std::string& run_id) const {
+  return fmt::format("{0}/agents/{1} {2} {0}/runs/{3}", shell_path(remote_dir_), agent_name_, role, run_id);
 }
 
 Words AgentLink::read_announcement() {

@@ -24,6 +24,9 @@ class AgentLink {
   AgentLink& operator=(const AgentLink&) = delete;
   ~AgentLink();
 
+  // A line for the machine's shell that runs this agent in another role, on one run's folder.
+  [[nodiscard]] std::string line_for(const std::string& role, const std::string& run_id) const;
+
   void send(wire::Message message);
   wire::Message receive();
 
@@ -53,6 +56,8 @@ class AgentLink {
   void while_waiting();
   [[noreturn]] void explain_loss();
 
+  std::string remote_dir_;
+  std::string agent_name_;
   Checkpoint checkpoint_;
   Process process_;
   Fd complaints_pipe_;

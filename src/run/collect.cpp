@@ -80,6 +80,7 @@ void collect_results(Session& session, Connection& connection) {
     run.result_files = files;
     run.result_bytes = total_size(listing.entries);
     run.busy_files = 0;
+    run.downloaded_bytes += copied.downloaded_bytes;
     run.life = after(run.life, {Fact::Kind::kCollected});
   });
 }

@@ -2,6 +2,8 @@
 
 #include "aws/failure.hpp"
 #include "base/units.hpp"
+#include "job/target.hpp"
+#include "run/store.hpp"
 
 namespace rrun {
 namespace {
@@ -24,7 +26,7 @@ void Connection::open(int attempt) {
   link_.emplace(session_.provider().transport(attempt), session_.checkpoint());
   try {
     if (!session_.provider().is_rented()) session_.set_holds_run(true);
-    const auto report = link_->ask<wire::Report>(wire::Hello{session_.run().id, session_.terms()});
+    const auto report = link_->ask<wire::Report>(session_.hello());
     if (const auto at = report.powered_off_at) {
       session_.provider().amend_bill([&](Bill& bill) { bill.learn_end(now() - (report.clock - *at)); });
     }
@@ -39,6 +41,7 @@ void Connection::connect() {
   Backoff backoff(200ms, session_.stage() == Stage::kPreparing ? 400ms : 4s);
   for (int attempt = 0;; ++attempt) {
     if (session_.provider().is_rented() && now() >= outage.next_look_at) look_into(outage);
+    if (session_.run().is_guest()) look_after_holder();
     try {
       open(attempt);
       break;
@@ -81,16 +84,48 @@ void Connection::look_into(Outage& outage) {
     if (session_.run().life.parked && presence != Presence::kParked) throw;
     if (!outage.last_words.empty() && aws::is_about_credentials(error)) note_credentials({error.what(), error.cure()});
   }
-  if (presence != Presence::kUp && session_.stage() == Stage::kPreparing) {
+  if (presence != Presence::kUp) heed_absence(presence, outage);
+}
+
+void Connection::heed_absence(Presence presence, Outage& outage) {
+  const MachineRecord machine = session_.machine();
+  const bool was_taken = presence == Presence::kGone && session_.provider().was_taken_away();
+  if (session_.stage() == Stage::kPreparing && !(was_taken && session_.has_retries())) {
     if (!was_connected_ && !outage.last_words.empty()) throw ssh_never_answered(outage);
     throw Error(fmt::format("instance {} ended before the job had started", machine.instance.id), "Launch it again.");
   }
+  if (!outage.woke_machine && collect_from_store(session_, presence)) throw CollectedFromStore();
   if (presence == Presence::kGone) {
-    throw MachineLost(fmt::format("instance {} was terminated", machine.instance.id),
-                      "What was mirrored or fetched is kept.");
+    throw MachineLost(
+        fmt::format("instance {} was {}", machine.instance.id, was_taken ? "taken away by AWS" : "terminated"),
+        "What was mirrored or fetched is kept.");
   }
   const bool may_be_stale = outage.woke_machine && now() < outage.began_at + 15s;
-  if (presence == Presence::kParked && !may_be_stale) wake(outage);
+  if (!may_be_stale) wake(outage);
+}
+
+// A guest never asks the cloud. Its holder's supervisor does, so there has to be one.
+void Connection::look_after_holder() {
+  const RunRecord& run = session_.run();
+  if (!holder_) holder_.emplace(session_.ledger(), Words{run.holder_id});
+  const RunRecord holder = holder_->keep_going();
+  if (holder.machine_was_taken || holder.attempts > run.holder_attempt) {
+    session_.update([](RunRecord& changed) { changed.machine_was_taken = true; });
+  } else if (holder.life.stage < Stage::kCollected) {
+    return;
+  }
+  session_.set_holds_run(false);
+  if (session_.stage() == Stage::kPreparing) throw HolderEnded();
+  if (collect_from_store(session_, Presence::kGone)) throw CollectedFromStore();
+  throw MachineLost("the sweep's instance is gone", "What was mirrored or fetched is kept.");
+}
+
+bool Connection::try_to_open() try {
+  open(2);
+  was_connected_ = true;
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 // Keys in a supervisor's environment can never be renewed, so a later command may take over with its own.
@@ -113,7 +148,7 @@ void Connection::wake(Outage& outage) {
         fmt::format("Check that this network allows SSH, then: rrun fetch {}", session_.run().id));
   }
   refuse_to_pass_the_cap();
-  session_.provider().wake();
+  session_.provider().wake(session_.run().resume.is_pending() ? Purpose::kWork : Purpose::kCollect);
   outage.began_at = now();
 }
 
@@ -135,7 +170,7 @@ void Connection::refuse_to_pass_the_cap() {
 void Connection::give_up_if_hopeless(const Outage& outage) {
   if (session_.stage() != Stage::kPreparing) return;
   const Job& job = session_.job();
-  if (!was_connected_ && !session_.provider().is_rented()) {
+  if (!was_connected_ && !is_ec2(job.on)) {
     throw Error(
         fmt::format("cannot connect to {}: {}", session_.machine().target, outage.last_words),
         "Check that ssh reaches it without asking anything: its host key must be known, and your key in an agent "
@@ -161,13 +196,11 @@ void Connection::drop(const wire::LinkLost& loss) {
 }
 
 wire::Report Connection::greet() {
-  return with_link([this](AgentLink& link) {
-    return link.ask<wire::Report>(wire::Hello{session_.run().id, session_.terms()});
-  });
+  return with_link([this](AgentLink& link) { return link.ask<wire::Report>(session_.hello()); });
 }
 
 void Connection::tell_once(const wire::Message& request) {
-  if (!link_) open(0);
+  if (!link_) open(2);
   try {
     link_->ask<wire::Done>(request);
   } catch (const Error&) {

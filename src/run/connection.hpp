@@ -4,6 +4,7 @@
 #include <string>
 
 #include "run/agent_link.hpp"
+#include "run/follower.hpp"
 #include "run/session.hpp"
 
 namespace rrun {
@@ -13,6 +14,9 @@ class MachineLost : public Error {
  public:
   using Error::Error;
 };
+
+// The machine is not needed any more, since all that it held was in the store.
+class CollectedFromStore : public std::exception {};
 
 // The supervisor's line to the agent. Whatever has happened to the machine or the network, it finds a way back.
 class Connection {
@@ -46,6 +50,9 @@ class Connection {
   // For what is not worth waiting for: one try, on the present link or a new one.
   void tell_once(const wire::Message& request);
 
+  // One try. False if the machine does not answer, or refuses.
+  bool try_to_open();
+
   void close() { link_.reset(); }
 
  private:
@@ -53,6 +60,8 @@ class Connection {
   void connect();
   void open(int attempt);
   void look_into(Outage& outage);
+  void look_after_holder();
+  void heed_absence(Presence presence, Outage& outage);
   void note_credentials(const Problem& problem);
   void wake(Outage& outage);
   void refuse_to_pass_the_cap();
@@ -62,6 +71,7 @@ class Connection {
 
   Session& session_;
   std::optional<AgentLink> link_;
+  std::optional<Follower> holder_;
   bool was_connected_ = false;
   bool reported_loss_ = false;
 };

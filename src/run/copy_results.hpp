@@ -10,12 +10,11 @@
 
 namespace rrun {
 
-inline constexpr const char* kDefaultResultsFolder = "rrun-results";
-
 struct Copied {
   Listing listing;
   Words missing;
   Words diverted;
+  std::uint64_t downloaded_bytes = 0;
 };
 
 // Told how many bytes are here, and how many there are, of the files that were not here whole.
@@ -23,5 +22,16 @@ using CopyProgress = std::function<void(std::uint64_t done, std::uint64_t total)
 
 // One pass that brings the results folder up to date with the machine. It resumes where an earlier one broke off.
 Copied copy_results(AgentLink& link, const RunRecord& run, const RunFiles& files, const CopyProgress& progress);
+
+// Returns whether the job is still running.
+bool ask_for_listing(AgentLink& link, const wire::List& request, Listing& listing);
+
+void download(AgentLink& link, const std::vector<Wanted>& wanted, const std::function<void(const Batch&)>& take);
+
+// Also keeps the default place for results out of git.
+ResultsFolder open_results(const RunRecord& run, const RunFiles& files);
+
+// Removes what was received earlier, and is gone from `listing` for good.
+void follow_deletions(ResultsFolder& folder, const Listing& listing, bool is_final);
 
 }  // namespace rrun

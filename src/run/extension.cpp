@@ -6,8 +6,9 @@ namespace rrun {
 namespace {
 
 void renew_terms(Session& session, AgentLink& link) {
-  const wire::Terms terms = session.terms();
-  link.ask<wire::Report>(wire::Hello{session.run().id, terms});
+  const wire::Hello hello = session.hello();
+  const wire::Terms terms = hello.terms.value();
+  link.ask<wire::Report>(hello);
   session.provider().amend_bill([&](Bill& bill) { bill.power_off_by = now() + terms.power_off_within; });
 }
 

@@ -3,6 +3,8 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "ledger/nodes.hpp"
+#include "provider/provider.hpp"
+#include "run/kept_machines.hpp"
 
 namespace rrun {
 namespace {
@@ -13,6 +15,8 @@ constexpr int kMostTakeovers = 3;
 // What is safe and what to do, for a run whose supervisor could not go on.
 Error stalled(const RunRecord& run, const Problem& problem) {
   const bool may_run = !run.life.parked && (run.life.stage == Stage::kStarting || run.life.stage == Stage::kRunning);
+  if (run.machine_was_taken || run.is_series())
+    return Error(problem.message, fmt::format("{} Then: rrun attach {}", problem.cure, run.id));
   if (!may_run) return Error(problem.message, problem.cure);
   return Error(problem.message + "\nThe job goes on, and its output and results are kept on the machine.",
                fmt::format("{} Then: rrun attach {}", problem.cure, run.id));
@@ -36,7 +40,10 @@ RunRecord Follower::look() {
   std::vector<RunRecord> runs;
   for (Node& node : nodes_) {
     node.is_supervised = is_supervised(node.files);
+    const bool was_at_work = node.run.id == node.id && !node.run.life.parked && node.run.life.stage == Stage::kEnded;
     runs.push_back(node.run = ledger_.run(node.id));
+    // A supervisor that parks a run under our eyes has its reasons, and starting it again may cost much.
+    if (was_at_work && node.run.life.parked) node.has_seen_attempt = true;
   }
   return combine_nodes(runs);
 }
@@ -63,6 +70,10 @@ void Follower::catch_up() {
 
 void Follower::revive(Node& node) {
   if (node.has_seen_attempt && node.run.trouble) throw stalled(node.run, node.run.trouble);
+  if (const RunRecord& run = node.run; node.has_seen_attempt && run.kind == RunKind::kDev && run.life.parked &&
+                                       run.is_synced && !run.resume.is_pending()) {
+    throw Error(fmt::format("the dev machine {} is parked", run.job.name), "`rrun dev` in its folder resumes it.");
+  }
   if (node.quick_deaths == kMostQuickDeaths) {
     const std::string last_words = last_lines(try_read_file(node.files.supervisor_log(), kMiB).value_or(""), 3);
     throw stalled(node.run,
@@ -88,18 +99,31 @@ void Follower::lend_credentials(Node& node) {
 }
 
 RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& goal, const Checkpoint& checkpoint) {
-  for (Instant last_news_at = now();; pause(now() < last_news_at + 2s ? 10ms : 50ms, checkpoint)) {
+  for (Instant last_news_at = now();; pause(now() < last_news_at + 200ms ? 3ms
+                                            : now() < last_news_at + 2s  ? 10ms
+                                                                         : 50ms,
+                                            checkpoint)) {
     RunRecord whole = look();
     for (Node& node : nodes_) {
       if (node.tail.catch_up(audience_)) last_news_at = now();
       if (node.run.life.stage >= Stage::kEnded) node.tail.finish(audience_);
     }
     if (goal(whole)) return whole;
-    for (Node& node : nodes_) {
-      if (!node.is_supervised && node.run.life.stage != Stage::kSettled) revive(node);
-      if (node.is_supervised && node.run.needs_credentials) lend_credentials(node);
-    }
+    revive_all();
   }
+}
+
+void Follower::revive_all() {
+  for (Node& node : nodes_) {
+    if (!node.is_supervised && node.run.life.stage != Stage::kSettled) revive(node);
+    if (node.is_supervised && node.run.needs_credentials) lend_credentials(node);
+  }
+}
+
+RunRecord Follower::keep_going() {
+  RunRecord whole = look();
+  if (whole.life.stage < Stage::kReleased) revive_all();
+  return whole;
 }
 
 RunRecord Follower::follow_to(Stage stage, const Checkpoint& checkpoint) {
@@ -107,7 +131,16 @@ RunRecord Follower::follow_to(Stage stage, const Checkpoint& checkpoint) {
 }
 
 RunRecord Follower::follow_to_the_very_end(const Checkpoint& checkpoint) {
-  RunRecord run = follow_to(Stage::kSettled, checkpoint);
+  RunRecord run = follow_until(
+      [this](const RunRecord& seen) {
+        return seen.life.stage == Stage::kSettled ||
+               (seen.life.stage == Stage::kReleased && is_waiting_for_a_run(ledger_.machine(seen.machine_id)));
+      },
+      checkpoint);
+  if (run.life.stage != Stage::kSettled) {
+    kill_supervisor(nodes_.front().files);
+    make_provider({.ledger = ledger_, .run_id = run.id})->transport(0).close_kept_connection();
+  }
   for (Node& node : nodes_) {
     while (is_supervised(node.files) || (node.supervisor && !node.supervisor->has_ended())) pause(5ms, checkpoint);
   }

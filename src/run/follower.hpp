@@ -25,11 +25,14 @@ class Follower {
   // Delivers all that has been written so far.
   void catch_up();
 
+  // One look, which starts a supervisor wherever one is missing. Never waits.
+  RunRecord keep_going();
+
   // Throws a node's trouble if its supervisor stops short of the goal.
   RunRecord follow_until(const std::function<bool(const RunRecord&)>& goal, const Checkpoint& checkpoint);
   RunRecord follow_to(Stage stage, const Checkpoint& checkpoint);
 
-  // Follows until nothing of the run is left, not even a supervisor.
+  // Follows until nothing of the run is left, not even a supervisor. A kept machine is left to its guard.
   RunRecord follow_to_the_very_end(const Checkpoint& checkpoint);
 
  private:
@@ -46,6 +49,7 @@ class Follower {
     RunRecord run;
   };
   RunRecord look();
+  void revive_all();
   void revive(Node& node);
   void lend_credentials(Node& node);
 

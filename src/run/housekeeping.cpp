@@ -7,13 +7,30 @@
 #include "ledger/nodes.hpp"
 #include "provider/ownership.hpp"
 #include "run/follower.hpp"
+#include "run/kept_machines.hpp"
 #include "run/launch.hpp"
 #include "run/supervisor.hpp"
 
 namespace rrun {
 namespace {
 
-bool lacks_only_clean_up(const RunRecord& run) { return next_step(run.life.stage, Errand::kTidy) != Step::kLookOnly; }
+bool lacks_only_clean_up(Ledger& ledger, const RunRecord& run) {
+  if (run.life.stage == Stage::kReleased) return !is_waiting_for_a_run(ledger.machine(run.machine_id));
+  return next_step(run.life.stage, Errand::kTidy) != Step::kLookOnly;
+}
+
+// A kept machine's tags name an earlier run, for a while or, on its group, for good.
+bool is_tracked_machine(Ledger& ledger, const std::string& machine_id) {
+  return std::ranges::any_of(ledger.unsettled_runs(),
+                             [&](const RunRecord& run) { return run.workspace == machine_id; });
+}
+
+const char* why_left_alone(const RunRecord& run) {
+  if (run.life.stage == Stage::kReleased) return "idle, and waits for the next launch: `rrun down {0}`";
+  if (run.life.parked && run.kind == RunKind::kDev) return "a parked dev machine: `rrun dev` or `rrun down {0}`";
+  return run.life.parked ? "parked with uncollected results: `rrun fetch {0}` or `rrun down {0}`"
+                         : "live: `rrun attach {0}` or `rrun cancel {0}`";
+}
 
 bool is_tracked(Ledger& ledger, const std::string& run_id) {
   return ledger.has_run(run_id) && ledger.run(run_id).life.stage != Stage::kSettled;
@@ -25,10 +42,11 @@ std::string with_cure(const Error& error) {
 
 void sweep_run(Ledger& ledger, const RunRecord& run, Sweep& report, const Checkpoint& checkpoint) try {
   const bool is_attended = run.life.stage < Stage::kCollected && is_supervised(ledger.home().run(run.id));
-  if (is_attended || !lacks_only_clean_up(run)) {
-    const std::string what = run.life.parked ? "parked with uncollected results: `rrun fetch {0}` or `rrun down {0}`"
-                                             : "live: `rrun attach {0}` or `rrun cancel {0}`";
-    return report.kept.push_back({run.id, fmt::format(fmt::runtime(what), run.visible_id())});
+  if (is_attended || !lacks_only_clean_up(ledger, run)) {
+    const std::string& id = run.series_id.empty() ? run.visible_id() : run.series_id;
+    if (std::ranges::count(report.kept, id, &Sweep::Item::id) == 0)
+      report.kept.push_back({id, fmt::format(fmt::runtime(why_left_alone(run)), id)});
+    return;
   }
   Follower follower(ledger, {run.id});
   follower.set_errand(Errand::kTidy);
@@ -41,7 +59,7 @@ void sweep_run(Ledger& ledger, const RunRecord& run, Sweep& report, const Checkp
 // Another computer of the same owner may be about to launch into a young group.
 bool is_orphan(Ledger& ledger, const FoundGroup& found, const Discovery& discovery) {
   const aws::Tags& tags = found.group.tags;
-  if (is_tracked(ledger, tags.at(kRunTag))) return false;
+  if (is_tracked(ledger, tags.at(kRunTag)) || is_tracked_machine(ledger, tags.at(kMachineTag))) return false;
   bool is_known_to_be_over = ledger.has_run(tags.at(kRunTag));
   for (const FoundInstance& candidate : discovery.instances) {
     if (candidate.tag(kMachineTag) != tags.at(kMachineTag)) continue;
@@ -76,7 +94,10 @@ void sweep_account(Ledger& ledger, const Discovery& discovery, Sweep& report, co
 
 void refresh_unattended_runs(Ledger& ledger) {
   for (const RunRecord& run : ledger.unsettled_runs()) {
-    if (!is_ec2(run.job.on) || run.life.stage >= Stage::kCollected) continue;
+    if (!is_ec2(run.job.on) || run.is_guest() || run.is_series()) continue;
+    const auto idle_until =
+        run.life.stage == Stage::kReleased ? ledger.machine(run.machine_id).idle_until : std::nullopt;
+    if (run.life.stage >= Stage::kCollected && now() < idle_until.value_or(kNever)) continue;
     try {
       const Fd lock = file_lock::try_acquire(ledger.home().run(run.id).supervisor_lock());
       if (lock) note_presence(ledger, run.id, *make_provider({.ledger = ledger, .run_id = run.id, .patience = 0s}));
@@ -91,7 +112,7 @@ void refresh_unattended_runs(Ledger& ledger) {
 std::vector<SupervisorProcess> start_unfinished_clean_ups(Ledger& ledger) {
   std::vector<SupervisorProcess> started;
   for (const RunRecord& run : ledger.unsettled_runs()) {
-    if (!lacks_only_clean_up(run)) continue;
+    if (!lacks_only_clean_up(ledger, run)) continue;
     if (auto supervisor = try_start_supervisor(ledger.home(), run.id, Errand::kTidy))
       started.push_back(std::move(*supervisor));
   }
@@ -107,14 +128,17 @@ std::string adopt(Ledger& ledger, const FoundInstance& found, const Checkpoint& 
     ledger.add({adoption.run}, {adoption.machine});
   } else {  // the ledger took it for gone, and AWS knows better
     ledger.update_machine(adoption.machine.id, [&](MachineRecord& machine) { machine = adoption.machine; });
-    ledger.update_run(id, [&](RunRecord& run) { run.life = adoption.run.life; });
+    ledger.update_run(id, [&](RunRecord& run) {
+      run.life = adoption.run.life;
+      run.job.on = adoption.run.job.on;
+    });
   }
   return id;
 }
 
 Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const Checkpoint& checkpoint) {
   for (const RunRecord& run : ledger.unsettled_runs()) {
-    if (is_ec2(run.job.on) && scope.region.empty())
+    if (is_ec2(run.job.on) && !run.is_series() && scope.region.empty())
       scope.also_regions.push_back(ledger.machine(run.machine_id).plan.region);
   }
   return discover(scope, checkpoint);
@@ -122,8 +146,10 @@ Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const Checkpoi
 
 std::vector<FoundInstance> untracked_instances(Ledger& ledger, const Discovery& discovery) {
   std::vector<FoundInstance> instances = discovery.instances;
-  std::erase_if(instances,
-                [&](auto& found) { return found.instance.is_ended() || is_tracked(ledger, found.run_id()); });
+  std::erase_if(instances, [&](auto& found) {
+    return found.instance.is_ended() || is_tracked(ledger, found.run_id()) ||
+           is_tracked_machine(ledger, found.tag(kMachineTag));
+  });
   return instances;
 }
 
@@ -131,7 +157,8 @@ std::optional<RunRecord> find_run_or_instance(Ledger& ledger, const std::string&
   if (reference.starts_with("i-")) {
     for (const RunRecord& run : ledger.runs()) {
       for (const RunRecord& node : ledger.nodes(run.id)) {
-        if (ledger.machine(node.machine_id).instance.id == reference) return node;
+        const MachineRecord machine = ledger.machine(node.machine_id);
+        if (machine.instance.id == reference && machine.heir_id.empty()) return node;
       }
     }
   }

@@ -1,8 +1,12 @@
 #include "run/job_setting.hpp"
 
+#include <algorithm>
+
+#include "base/hash.hpp"
 #include "base/shell.hpp"
 #include "job/parallel.hpp"
 #include "job/target.hpp"
+#include "run/source.hpp"
 #include "wire/rank_variables.hpp"
 
 namespace rrun {
@@ -35,6 +39,30 @@ Variables default_variables(const RunRecord& run, const Preflight& machine, cons
   if (machine.inventory.vendor == "gaudi" && is_ec2(run.job.on))
     variables["HCCL_OVER_OFI"] = "1";  // dl1 has only host NICs between nodes
   return variables;
+}
+
+// What --setup does may depend on any variable that it names. Secrets must not leave even a hash behind.
+std::string setup_key(const RunRecord& run, const wire::Start& start) {
+  std::string key = run.setup_key + start.setup;
+  for (const auto& [name, value] : start.variables) {
+    if (contains(start.setup, name) && std::ranges::count(run.job.secrets, name) == 0)
+      key += fmt::format("\n{}={}", name, value);
+  }
+  return content_hash(key);
+}
+
+void add_data(wire::Start& start, const RunRecord& run, const Payload& payload) {
+  const Job& job = run.job;
+  for (const std::string& text : job.inputs) {
+    const Input input = parse_input(text);
+    if (const std::string place = place_in_source(job, input); !place.empty()) start.links[place] = input.variable();
+  }
+  if (!job.store.empty()) start.store = job.store + "/" + run.id;
+  start.store_every = job.mirror;
+  for (const auto& [name, value] : payload.variables) {
+    if (std::ranges::count(job.env, fmt::format("{}={}", name, value)) == 0) start.secret_names.push_back(name);
+  }
+  start.setup_key = setup_key(run, start);
 }
 
 void add_nodes_and_ranks(wire::Start& start, const RunRecord& run, const std::vector<MeetingPlace>& places) {
@@ -90,6 +118,12 @@ wire::Start make_start(const RunRecord& run, const Payload& payload, const Prefl
   variables["RRUN_ACCELERATOR"] = vendor.id;
   variables["RRUN_NUM_DEVICES"] = std::to_string(devices.size());
   add_nodes_and_ranks(start, run, places);
+  add_data(start, run, payload);
+  start.role = run.kind == RunKind::kDev      ? wire::Role::kDev
+               : run.kind == RunKind::kHolder ? wire::Role::kHolder
+                                              : wire::Role::kJob;
+  start.vendor = vendor.id;
+  for (const Device& device : devices) start.devices.push_back(device.index);
   return start;
 }
 

@@ -7,13 +7,12 @@
 #include "base/hash.hpp"
 #include "job/parallel.hpp"
 #include "job/target.hpp"
-#include "job/text_file.hpp"
 #include "ledger/nodes.hpp"
-#include "provider/ec2_plan.hpp"
 #include "provider/transport.hpp"
 #include "run/agents.hpp"
-#include "run/copy_results.hpp"
-#include "sync/git_listing.hpp"
+#include "run/kept_machines.hpp"
+#include "run/ports.hpp"
+#include "run/source.hpp"
 #include "sync/snapshot.hpp"
 
 namespace rrun {
@@ -22,40 +21,54 @@ namespace {
 constexpr std::size_t kRunIdLength = 10;
 constexpr std::size_t kGroupKeyLength = 32;
 
-Words exclusion_rules(const Job& job, const Home& home, const fs::path& events) {
-  const fs::path ignore_file = fs::path(job.source) / ".rrunignore";
-  Words rules = path_exists(ignore_file) ? parse_ignore_rules(read_text_file(ignore_file)) : Words();
-  for (const std::string& pattern : job.excludes)
-    rules.push_back(pattern.starts_with("./") ? pattern.substr(1) : pattern);
-  rules.emplace_back(kDefaultResultsFolder);
-  rules.emplace_back(".rrun-*/");  // results that are still arriving
-  // rrun's own state and the env file hold secrets, and results would grow with every run.
-  for (const fs::path& own : {home.root, fs::path(job.results), fs::path(job.env_file), events}) {
-    std::error_code nameless;  // a pipe, as /dev/fd/N
-    const std::string inside =
-        own.empty() ? "" : fs::weakly_canonical(own, nameless).lexically_relative(fs::canonical(job.source));
-    if (is_safe_path(inside)) rules.push_back(literal_rule(inside));
+std::optional<MachineRecord> look_for_kept_machine(LaunchPlan& plan, const Home& home, const Caller& caller) {
+  const RunRecord& run = plan.run;
+  if (run.kind != RunKind::kJob || run.job.nodes > 1 || !run.workspace.empty()) return std::nullopt;
+  plan.fit = fit_of(run.job, caller);
+  if (run.job.longest_keep() > 0s) {
+    plan.machine.fit = plan.fit;
+    plan.run.workspace = run.id;
   }
-  return rules;
+  if (!path_exists(home.ledger())) return std::nullopt;
+  Ledger ledger(home);
+  std::optional<MachineRecord> kept = find_kept_machine(ledger, plan.fit);
+  if (kept) plan.earlier_snapshot = kept_snapshot(home, *kept);
+  return kept;
 }
 
-MachineRecord plan_machine(const RunRecord& run, const Job& job, const Home& home, const Checkpoint& checkpoint) {
-  MachineRecord machine{.id = run.id, .run_id = run.id, .target = target_of_node(job, 0)};
-  switch (parse_target(job.on).kind) {
-    case Target::Kind::kLocal: {
-      utsname system{};
-      ::uname(&system);
-      agent_for(static_cast<const char*>(system.sysname), static_cast<const char*>(system.machine));
-      [[fallthrough]];
-    }
-    case Target::Kind::kSsh: machine.remote_dir = remote_dir_of(job, home); break;
-    case Target::Kind::kEc2:
-      machine.plan = plan_instance(job, checkpoint);
-      machine.instance.group = job.aws.security_group;
-      agent_for("Linux", machine.plan.architecture);
-      break;
+void plan_instances(LaunchPlan& plan, const Home& home, const Checkpoint& checkpoint) {
+  const Job& job = plan.run.job;
+  MachineRecord& machine = plan.machine;
+  const Caller caller = identify_caller(job.aws, checkpoint);
+  if (const auto kept = look_for_kept_machine(plan, home, caller)) {  // which has been through all the look-ups
+    machine.alternatives = kept->alternatives;
+    std::swap(machine.alternatives.front(), machine.alternatives.at(kept->instance.alternative));
+    plan.kept_instance = kept->instance.id;
+  } else {
+    const Alternatives found = plan_alternatives(job, caller, home, checkpoint);
+    machine.alternatives = found.plans;
+    machine.refusals = found.ruled_out;
   }
-  return machine;
+  machine.plan = machine.alternatives.front();
+  machine.instance.group = job.aws.security_group;
+  agent_for("Linux", machine.plan.architecture);
+}
+
+void plan_spending(LaunchPlan& plan) {
+  const Job& job = plan.run.job;
+  for (const InstancePlan& alternative : plan.machine.alternatives) {
+    const Budget budget = plan_budget(job, alternative.worst_hourly_usd(), plan.run.upload_bytes);
+    if (!plan.budget ||
+        (plan.budget->worst_cost && (!budget.worst_cost || budget.worst_cost > plan.budget->worst_cost)))
+      plan.budget = budget;
+  }
+  // The attempts share the running time, but each has its own start and end.
+  if (plan.budget->worst_cost && job.retries > 0) {
+    const double share_of_running = std::min(1.0, job.limits.max_time / plan.budget->power_off_by);
+    const double all_attempts = *plan.budget->worst_cost * (1 + job.retries * (1 - share_of_running));
+    plan.budget->worst_cost =
+        std::min(job.limits.max_cost.value_or(all_attempts), plan.budget->capped ? kForever.count() : all_attempts);
+  }
 }
 
 }  // namespace
@@ -78,31 +91,78 @@ void check_results_folder(const fs::path& folder) {
               "Choose another place with --results.");
 }
 
-LaunchPlan plan_launch(const LaunchRequest& request, const Home& home, const Checkpoint& checkpoint) {
-  const Job& job = request.job;
-  LaunchPlan plan{.run = {.id = random_id(kRunIdLength), .job = without_tokens(job), .life = {.created_at = now()}}};
-  plan.payload = resolve_payload(job, current_environment());
-  RunRecord& run = plan.run;
-  if (job.results.empty()) run.job.results = default_results_folder(run.id);
-  check_results_folder(run.job.results);
-  if (!job.source.empty())
-    plan.upload = select_source(job.source, exclusion_rules(run.job, home, request.events), checkpoint);
-  run.upload_bytes = total_size(plan.upload.manifest);
-  plan.machine = plan_machine(run, job, home, checkpoint);
-  run.machine_id = plan.machine.id;
-  run.group_key = random_id(kGroupKeyLength);
-  if (!is_ec2(job.on)) return plan;
-
-  const int disk_gib = plan.machine.plan.disk_gib;
-  if (run.upload_bytes > static_cast<std::uint64_t>(disk_gib) * kGiB) {
-    throw Error(fmt::format("the folder takes {}, more than the disk of {}G", format_size(run.upload_bytes), disk_gib),
-                "Exclude data, or give a larger --disk.");
+std::uint64_t resolve_inputs(Job& job, const Home& home) {
+  std::uint64_t bytes = 0;
+  for (std::string& text : job.inputs) {
+    Input input = parse_input(text);
+    if (input.kind == Input::Kind::kRun) {
+      const auto earlier = path_exists(home.ledger()) ? Ledger(home).find_run(input.location) : std::nullopt;
+      if (!earlier)
+        throw Error(fmt::format("--input {}: there is no run {}", input.name, in_quotes(input.location)),
+                    "`rrun ls` lists them.");
+      if (earlier->life.stage < Stage::kCollected || earlier->only_in_store || !path_exists(earlier->job.results)) {
+        throw Error(fmt::format("--input {}: the results of run {} are not all in {}", input.name, earlier->id,
+                                printable(earlier->job.results)),
+                    fmt::format("If it has not been collected: rrun wait {}", earlier->id));
+      }
+      input = parse_input(text = input.name + "=" + earlier->job.results);
+    }
+    if (input.kind == Input::Kind::kLocal && job.on != "local") bytes += total_size(list_input(input).manifest);
   }
-  plan.budget = plan_budget(job, plan.machine.plan.worst_hourly_usd(), run.upload_bytes);
+  return bytes;
+}
+
+LaunchPlan plan_run(const Job& job) {
+  LaunchPlan plan;
+  RunRecord& run = plan.run;
+  run.id = run.machine_id = plan.machine.id = plan.machine.run_id = random_id(kRunIdLength);
+  run.job = without_tokens(job);
+  run.life.created_at = now();
+  run.group_key = random_id(kGroupKeyLength);
+  if (job.results.empty()) run.job.results = default_results_folder(run.id);
+  plan.machine.target = target_of_node(job, 0);
+  plan.payload = resolve_payload(job, current_environment());
+  check_results_folder(run.job.results);
   return plan;
 }
 
-std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint) {
+void plan_machine(LaunchPlan& plan, const Home& home, const Checkpoint& checkpoint) {
+  const Job& job = plan.run.job;
+  if (is_ec2(job.on)) {
+    plan_instances(plan, home, checkpoint);
+    return plan_spending(plan);
+  }
+  if (job.on == "local") {
+    utsname system{};
+    ::uname(&system);
+    agent_for(static_cast<const char*>(system.sysname), static_cast<const char*>(system.machine));
+  }
+  plan.machine.remote_dir = remote_dir_of(job, home);
+  look_for_kept_machine(plan, home, {});
+}
+
+LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& home, const Checkpoint& checkpoint) {
+  LaunchPlan plan = plan_run(request.job);
+  RunRecord& run = plan.run;
+  run.kind = kind;
+  if (kind == RunKind::kDev) run.workspace = run.id;
+  check_ports(run.job);
+  run.upload_bytes = resolve_inputs(run.job, home);
+  plan.upload = select_files(run.job, home, request.events, checkpoint);
+  const std::uint64_t folder_bytes = total_size(plan.upload.manifest);
+  run.upload_bytes += folder_bytes;
+  plan_machine(plan, home, checkpoint);
+  if (!run.job.setup.empty()) run.setup_key = requirements_key(run.job.source, plan.upload.manifest);
+  const int disk_gib = plan.machine.plan.disk_gib;
+  if (plan.budget && folder_bytes > static_cast<std::uint64_t>(disk_gib) * kGiB) {
+    throw Error(fmt::format("the folder takes {}, more than the disk of {}G", format_size(folder_bytes), disk_gib),
+                "Exclude data, or give a larger --disk.");
+  }
+  return plan;
+}
+
+std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint,
+                                      const std::function<void()>& also) {
   std::vector<RunRecord> runs = {plan.run};
   std::vector<MachineRecord> machines = {plan.machine};
   for (int node = 1; node < plan.run.job.nodes; ++node) {
@@ -114,19 +174,24 @@ std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, co
     machine.node = node;
   }
   const Home& home = ledger.home();
-  const fs::path snapshot = home.run(plan.run.id).snapshot();
+  fs::path snapshot = plan.ready_snapshot;
   std::vector<Fd> locks;
   try {
     for (const RunRecord& run : runs) {
-      make_private_folder(home.run(run.id).root);
+      const RunFiles files = home.run(run.id);
+      make_private_folder(files.root);
       // Locked before the ledger shows the run, which could otherwise pass for one whose supervisor has died.
-      locks.push_back(file_lock::try_acquire(home.run(run.id).supervisor_lock()));
-      if (run.node == 0) Snapshot::capture(run.job.source, plan.upload.manifest, snapshot, checkpoint);
-      if (run.node > 0)
-        fs::copy(snapshot, home.run(run.id).snapshot(),
-                 fs::copy_options::recursive | fs::copy_options::create_hard_links);
+      locks.push_back(file_lock::try_acquire(files.supervisor_lock()));
+      if (!snapshot.empty()) Snapshot::duplicate(snapshot, files.snapshot());
+      if (snapshot.empty())
+        Snapshot::capture(run.job.source, plan.upload.manifest, snapshot = files.snapshot(), checkpoint,
+                          plan.earlier_snapshot);
     }
-    ledger.add(runs, machines);
+    ledger.atomically([&] {
+      take_kept_machine(ledger, plan.fit, runs.front(), machines.front());
+      ledger.add(runs, machines);
+      if (also) also();
+    });
   } catch (...) {
     for (const RunRecord& run : runs) remove_tree(home.run(run.id).root);
     throw;

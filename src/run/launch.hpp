@@ -17,13 +17,26 @@ struct LaunchPlan {
   MachineRecord machine;
   Payload payload;
   Selection upload;
-  std::optional<Budget> budget;  // on EC2
+  std::optional<Budget> budget;  // on EC2: that of the dearest alternative
+  std::string fit;               // of a kept machine that it may take
+  std::string kept_instance;     // the one that it will take, unless another launch is quicker
+  fs::path earlier_snapshot;
+  fs::path ready_snapshot;  // if the folder was captured before
 };
 
-LaunchPlan plan_launch(const LaunchRequest& request, const Home& home, const Checkpoint& checkpoint);
+LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& home, const Checkpoint& checkpoint);
+
+// The two halves of that, for the members of a series.
+LaunchPlan plan_run(const Job& job);
+void plan_machine(LaunchPlan& plan, const Home& home, const Checkpoint& checkpoint);
+
+// Puts the results folder in the place of each run:RUN, and returns the size of all that has to be uploaded.
+std::uint64_t resolve_inputs(Job& job, const Home& home);
 
 // Captures the folder, enters the run in the ledger, and starts a supervisor for each node.
-std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint);
+// `also` is written to the ledger together with the run.
+std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint,
+                                      const std::function<void()>& also = {});
 
 // Where runs live on the user's own host.
 std::string remote_dir_of(const Job& job, const Home& home);

@@ -1,5 +1,7 @@
 #include "run/mirror.hpp"
 
+#include "run/dev_sync.hpp"
+
 namespace rrun {
 
 void Mirror::tend() {
@@ -7,8 +9,13 @@ void Mirror::tend() {
     if (pass_.wait_for(0s) == std::future_status::ready) conclude_pass();
   } else if (session_.run().fetch.is_pending() || now() >= next_pass_at_) {
     answering_ = session_.run().fetch.asked;
+    began_at_ = now();
     pass_ = std::async(std::launch::async, &Mirror::copy, this, session_.provider().transport(2), session_.run());
   }
+}
+
+void Mirror::finish_pass() {
+  if (pass_.valid()) conclude_pass();
 }
 
 Copied Mirror::copy(const Transport& transport, const RunRecord& run) try {
@@ -18,6 +25,7 @@ Copied Mirror::copy(const Transport& transport, const RunRecord& run) try {
     });
     link_->ask<wire::Report>(wire::Hello{run.id});
   }
+  if (run.kind == RunKind::kDev) return sync_dev_folder(*link_, run, session_.ledger().home());
   return copy_results(*link_, run, session_.files(), [](std::uint64_t, std::uint64_t) {});
 } catch (...) {
   link_.reset();
@@ -38,11 +46,18 @@ void Mirror::conclude_pass() {
       session_.events().warn(fmt::format("Results could not be copied: {}. {}", error.what(), error.cure()));
   }
   last_problem_ = problem;
-  next_pass_at_ = now() + session_.job().mirror;
+  for (const std::string& name : session_.run().kind == RunKind::kDev ? copied.diverted : Words()) {
+    session_.events().warn("Both sides changed a file. The machine's version is " + printable(name));
+  }
+  // Looking through a dev machine's large folder must not take all of a core.
+  const bool was_only_a_look = session_.run().kind == RunKind::kDev && copied.downloaded_bytes == 0;
+  next_pass_at_ = now() + (was_only_a_look ? std::clamp<Seconds>(3 * (now() - began_at_), interval_, 5s) : interval_);
+  if (was_only_a_look && answering_ == session_.run().fetch.answered) return;
   session_.update([&](RunRecord& run) {
     run.fetch.answered = answering_;
     run.fetch.problem = problem;
     if (problem) return;
+    run.downloaded_bytes += copied.downloaded_bytes;
     run.result_files = count_files(copied.listing.entries) - copied.missing.size();
     run.result_bytes = total_size(copied.listing.entries);
     run.busy_files = copied.listing.busy.size() + copied.missing.size();

@@ -9,11 +9,12 @@
 
 namespace rrun {
 
-// Copies results out of a running job, for --mirror and `fetch`. It has a thread and a connection of its own,
-// so that a large checkpoint does not hold up the job's output.
+// Copies results out of a running job, for --mirror and `fetch`, and keeps a dev machine's folder in step. It has a
+// thread and a connection of its own, so that a large checkpoint does not hold up the job's output.
 class Mirror {
  public:
-  explicit Mirror(Session& session) : session_(session), next_pass_at_(now() + session.job().mirror) {}
+  explicit Mirror(Session& session)
+      : session_(session), interval_(session.job().mirror), next_pass_at_(now() + interval_) {}
   Mirror(const Mirror&) = delete;
   Mirror& operator=(const Mirror&) = delete;
   ~Mirror() { abandoned_ = true; }
@@ -21,11 +22,22 @@ class Mirror {
   // Starts a pass when one is due, and reports one that has finished. Never waits.
   void tend();
 
+  // From now on one pass follows another.
+  void hurry() {
+    interval_ = std::min<Seconds>(interval_, 1s);
+    next_pass_at_ = std::min(next_pass_at_, now() + interval_);
+  }
+
+  // Lets a pass that is under way finish, so that what it has copied is not lost.
+  void finish_pass();
+
  private:
   Copied copy(const Transport& transport, const RunRecord& run);
   void conclude_pass();
 
   Session& session_;
+  Seconds interval_;
+  Instant began_at_;
   Instant next_pass_at_;
   int answering_ = 0;
   Problem last_problem_;

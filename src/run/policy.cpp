@@ -47,11 +47,31 @@ Fact end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_re
     case wire::Ending::kOtherNode:
       return ended(Outcome::kLost, {"the job was stopped because " + job.detail,
                                     "Check that the nodes can reach each other on all TCP ports."});
+    case wire::Ending::kIdle:
+      return ended(Outcome::kLimit, {"the job was stopped by --idle-timeout: its devices were idle for " +
+                                     format_duration(run.job.idle_timeout)});
+    case wire::Ending::kReclaimed:
+      if (cancel_requested) break;
+      return ended(Outcome::kLost, {"AWS took the spot instance back, and no relaunch is left",
+                                    "What the job had written is kept. --retries allows more."});
     case wire::Ending::kInterrupted: break;
   }
   if (cancel_requested) return ended(Outcome::kCancelled);
   return ended(Outcome::kLost,
                {"the job was interrupted: " + job.detail, "It is not restarted; what it had written is kept."});
+}
+
+// A job that has failed by itself is not tried again. One that has succeeded is, if its results did not get here.
+bool may_relaunch(const RunRecord& run, bool cancel_requested) {
+  const bool is_unfinished =
+      run.life.stage < Stage::kEnded || (run.life.stage == Stage::kEnded && run.life.outcome == Outcome::kSucceeded);
+  return is_unfinished && !cancel_requested && run.attempts <= run.job.retries;
+}
+
+Seconds time_to_keep(const RunRecord& run) {
+  const Lifecycle& life = run.life;
+  if (!life.started_at || life.results_lost || life.outcome == Outcome::kLost) return 0s;
+  return life.outcome == Outcome::kFailed ? run.job.longest_keep() : run.job.keep;
 }
 
 bool limit_is_near(const wire::Report& report) {

@@ -22,6 +22,11 @@ Step next_step(Stage stage, Errand errand);
 // What the machine's last report means for the run.
 Fact end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_requested);
 
+bool may_relaunch(const RunRecord& run, bool cancel_requested);
+
+// How long the run's machine should wait for the next launch.
+Seconds time_to_keep(const RunRecord& run);
+
 bool limit_is_near(const wire::Report& report);
 bool disk_is_nearly_full(const wire::Report& report);
 

@@ -30,11 +30,14 @@ std::string check_devices(const Job& job, const Inventory& machine) {
                      machine.driver.empty() ? "unknown" : machine.driver);
 }
 
-std::string check_free(const Job& job, Preflight& result) {
+std::string check_free(const Job& job, bool watches_devices, Preflight& result) {
   const bool takes_what_is_free = !job.devices && !job.all_devices && job.launcher.empty() && !is_ec2(job.on);
   result.allocation =
       allocate(vendor_by_id(result.inventory.vendor), result.inventory.devices, {job.devices, takes_what_is_free});
   const Words& others = result.allocation.waiting_for;
+  if (is_finite(job.idle_timeout) && watches_devices && result.allocation.devices.empty() && others.empty()) {
+    throw Error("--idle-timeout watches the job's devices, and it has none", "Use --max-time instead.");
+  }
   return others.empty() ? count_of(result.allocation.devices.size(), "device") + " for the job"
                         : "the job would wait for run " + join(others, ", ");
 }
@@ -113,18 +116,14 @@ ImageChoice choose_image(const Job& job, const Inventory& inventory, std::string
 }
 
 Preflight preflight(const Job& job, const InstancePlan& plan, const wire::Host& host, std::uint64_t disk_free,
-                    std::uint64_t disk_needed) {
+                    std::uint64_t disk_needed, RunKind kind) {
   Preflight result;
   result.inventory = inventory_of(plan, host.inventory);
   const auto check = [&result](const char* name, const std::function<std::string()>& examine) {
-    try {
-      result.checks.push_back({name, examine()});
-    } catch (const Error& error) {
-      result.checks.push_back({name, error.what(), false, error.cure()});
-    }
+    result.checks.push_back(run_check(name, examine));
   };
   check("devices", [&] { return check_devices(job, result.inventory); });
-  check("free", [&] { return check_free(job, result); });
+  check("free", [&] { return check_free(job, kind == RunKind::kJob, result); });
   check("ranks", [&] { return check_ranks(job, result); });
   check("image", [&] { return check_image(job, host, result); });
   check("runtime", [&] { return check_runtime(job, host, result); });
@@ -135,6 +134,13 @@ Preflight preflight(const Job& job, const InstancePlan& plan, const wire::Host& 
 void Preflight::require() const {
   const auto failed = std::ranges::find(checks, false, &Check::passed);
   if (failed != checks.end()) throw Error(failed->finding, failed->cure);
+}
+
+Check run_check(const std::string& name, const std::function<std::string()>& examine) try {
+  std::string finding = examine();
+  return {name, std::move(finding)};
+} catch (const Error& error) {
+  return {name, error.what(), false, error.cure()};
 }
 
 }  // namespace rrun

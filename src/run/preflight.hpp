@@ -19,6 +19,9 @@ struct Check {
   std::string cure;
 };
 
+// It passes with what `examine` returns, and fails with what that throws.
+Check run_check(const std::string& name, const std::function<std::string()>& examine);
+
 struct Preflight {
   std::vector<Check> checks;
   Inventory inventory;
@@ -32,7 +35,7 @@ struct Preflight {
 
 // `plan` is empty for a host of the user's.
 Preflight preflight(const Job& job, const InstancePlan& plan, const wire::Host& host, std::uint64_t disk_free,
-                    std::uint64_t disk_needed);
+                    std::uint64_t disk_needed, RunKind kind = RunKind::kJob);
 
 // On EC2 the type says what the devices are, so an AMI without a status tool still works.
 Inventory inventory_of(const InstancePlan& plan, const Inventory& surveyed);

@@ -29,7 +29,25 @@ double raised(const std::string& text, double present, const std::function<doubl
 }
 
 void extend(RunRecord& run, MachineRecord machine, const Extension& extension) {
-  Limits& limits = run.job.limits;
+  raise_limits(run.job.limits, extension);
+  if (extension.disk.empty()) return;
+
+  if (!is_ec2(run.job.on))
+    throw Error(fmt::format("--disk is for EC2, and the run is on {}", run.job.on), "Leave it out.");
+  InstancePlan& plan = machine.plan;
+  plan.disk_gib = static_cast<int>(
+      raised(extension.disk, plan.disk_gib, parse_gibibytes, "--disk", fmt::format("{}G", plan.disk_gib)));
+  const Budget budget = budget_of(run, machine);
+  if ((machine.instance.launch_asked_at ? machine.budget_from : now()) + budget.stop_by < now() + 1min &&
+      budget.capped) {
+    throw Error("with a larger disk, --max-cost would stop the job at once", "Raise --max-cost in the same command.");
+  }
+  run.extend_disk_gib = plan.disk_gib;
+}
+
+}  // namespace
+
+void raise_limits(Limits& limits, const Extension& extension) {
   limits.max_time = Seconds(raised(
       extension.max_time, limits.max_time.count(), [](auto& text) { return parse_limit(text).count(); }, "--max-time",
       is_finite(limits.max_time) ? format_duration(limits.max_time) : "lack of a limit"));
@@ -38,21 +56,7 @@ void extend(RunRecord& run, MachineRecord machine, const Extension& extension) {
       [](auto& text) { return text == "none" ? kNoCap : parse_usd(text); }, "--max-cost",
       limits.max_cost ? format_usd(*limits.max_cost) : "lack of a cap");
   limits.max_cost = cap < kNoCap ? std::optional(cap) : std::nullopt;
-  if (extension.disk.empty()) return;
-
-  if (!is_ec2(run.job.on))
-    throw Error(fmt::format("--disk is for EC2, and the run is on {}", run.job.on), "Leave it out.");
-  InstancePlan& plan = machine.plan;
-  plan.disk_gib = static_cast<int>(
-      raised(extension.disk, plan.disk_gib, parse_gibibytes, "--disk", fmt::format("{}G", plan.disk_gib)));
-  const Budget budget = plan_budget(run.job, plan.worst_hourly_usd(), run.upload_bytes);
-  if (machine.instance.launch_asked_at.value_or(now()) + budget.stop_by < now() + 1min && budget.capped) {
-    throw Error("with a larger disk, --max-cost would stop the job at once", "Raise --max-cost in the same command.");
-  }
-  run.extend_disk_gib = plan.disk_gib;
 }
-
-}  // namespace
 
 void request_cancel(const Home& home, const Words& run_ids) {
   for (const std::string& id : run_ids) {
@@ -93,8 +97,25 @@ void answer_extension(RunRecord& run, int asked, const Problem& problem) {
   if (!run.extend.is_pending()) run.extend_disk_gib.reset();
 }
 
+int request_resume(Ledger& ledger, const std::string& run_id, const std::function<void(RunRecord&)>& change) {
+  const auto ask = [&](RunRecord& run) {
+    change(run);
+    ++run.resume.asked;
+  };
+  return ledger.update_run(run_id, ask).resume.asked;
+}
+
 void discard(Ledger& ledger, const std::string& run_id) {
-  if (ledger.run(run_id).life.stage >= Stage::kCollected) return;
+  const RunRecord run = ledger.run(run_id);
+  if (run.life.stage == Stage::kReleased) {
+    ledger.update_machine(run.machine_id, [](MachineRecord& machine) {
+      if (machine.is_idle()) machine.idle_until = now();
+    });
+  }
+  if (run.life.stage >= Stage::kCollected) return;
+  if (run.is_series()) return request_cancel(ledger.home(), {run_id});
+  // Or the series would launch another machine in its place.
+  if (!run.series_id.empty() && !run.is_guest()) request_cancel(ledger.home(), {run.series_id});
   ledger.record(run_id, {.kind = Fact::Kind::kDiscarded,
                          .error = {"`rrun down` ended the machine before results were collected"}});
   kill_supervisor(ledger.home().run(run_id));

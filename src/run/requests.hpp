@@ -21,11 +21,15 @@ struct Extension {
   std::string max_cost;
   std::string disk;
 };
+void raise_limits(Limits& limits, const Extension& extension);
 int request_extension(Ledger& ledger, const Words& run_ids, const Extension& extension);
 
 // The supervisor's answer. With a `problem`, the limits go back to what they were.
 void answer_extension(RunRecord& run, int asked, const Problem& problem);
 inline constexpr const char* kTooLateToExtend = "it is too late: the job has ended or is being stopped";
+
+// Has a dev machine start again if it is parked, after `change` to its record.
+int request_resume(Ledger& ledger, const std::string& run_id, const std::function<void(RunRecord&)>& change);
 
 // Gives up the run's job and results, so that its machine is released next.
 void discard(Ledger& ledger, const std::string& run_id);

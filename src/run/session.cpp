@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "job/budget.hpp"
+#include "job/target.hpp"
 
 namespace rrun {
 
@@ -28,6 +29,7 @@ Checkpoint Session::checkpoint() {
   return [this] {
     if (stage() != Stage::kPreparing || is_giving_up_) return;
     if (cancel_requested()) throw Cancelled();
+
     if (now() > std::min(next_refresh_at_, start_by_)) {  // `rrun extend` may have allowed more
       next_refresh_at_ = now() + 500ms;
       refresh();
@@ -42,7 +44,16 @@ Checkpoint Session::checkpoint() {
 }
 
 wire::Terms Session::terms() {
-  wire::Terms terms{.grace = job().grace, .max_time = job().limits.max_time};
+  wire::Terms terms{.grace = job().grace,
+                    // A holder has to outlast its guests, so only the budget ends it.
+                    .max_time = run_.kind == RunKind::kHolder ? kForever : job().limits.max_time - run_.ran_before,
+                    .idle_timeout = job().idle_timeout,
+                    .on_ec2 = is_ec2(job().on),
+                    .spot = job().aws.spot};
+  if (run_.is_guest()) {
+    const MachineRecord held = ledger_.machine(run_.holder_id);
+    terms.stop_within = held.budget_from + budget_of(ledger_.run(run_.holder_id), held).stop_by - now();
+  }
   if (!provider_->is_rented()) return terms;
   const MachineRecord rented = machine();
   terms.guarded = true;
@@ -52,14 +63,20 @@ wire::Terms Session::terms() {
     terms.start_within = terms.power_off_within = rented.bill.power_off_by - now();
     return terms;
   }
-  const Budget budget = plan_budget(job(), rented.plan.worst_hourly_usd(), run_.upload_bytes);
-  const Instant launched_at = rented.instance.launch_asked_at.value_or(now());
+  const Budget budget = budget_of(run_, rented);
+  const Instant launched_at = rented.instance.launch_asked_at ? rented.budget_from : now();
   start_by_ = launched_at + budget.start_by;
   terms.hold = job().hold;
   terms.start_within = start_by_ - now();
   terms.stop_within = launched_at + budget.stop_by - now();
   terms.power_off_within = launched_at + budget.power_off_by - now();
   return terms;
+}
+
+wire::Hello Session::hello() {
+  wire::Hello hello{run_.id, terms(), run_.workspace, run_.attempts};
+  if (!run_.life.started_at && run_.attempts == 1) hello.takes_over = machine().taken_from;
+  return hello;
 }
 
 }  // namespace rrun

@@ -9,6 +9,7 @@
 #include "ledger/ledger.hpp"
 #include "provider/provider.hpp"
 #include "run/events.hpp"
+#include "run/policy.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun {
@@ -18,6 +19,9 @@ class OutOfTime : public std::exception {};
 
 // Another node of the run has failed to start, so this one never will.
 class OtherNodeGaveUp : public std::exception {};
+
+// A trial's holder has ended before the trial could start.
+class HolderEnded : public std::exception {};
 
 // What all steps of one supervisor share: the run's records, its events and its provider.
 class Session {
@@ -30,6 +34,7 @@ class Session {
   [[nodiscard]] const RunFiles& files() const { return files_; }
   MachineRecord machine() { return ledger_.machine(run_.machine_id); }
   std::vector<RunRecord> all_nodes();
+  Ledger& ledger() { return ledger_; }
   EventLog& events() { return events_; }
   Provider& provider() { return *provider_; }
 
@@ -45,10 +50,15 @@ class Session {
   // out of time. After that there are results to save, and nothing is cut short.
   Checkpoint checkpoint();
 
+  void forget_deadline() { start_by_ = kNever; }
   void give_up() { is_giving_up_ = true; }
 
   // What the machine is to enforce, counted from now.
   wire::Terms terms();
+  wire::Hello hello();
+
+  // Whether a machine that its cloud has taken would be replaced.
+  [[nodiscard]] bool has_retries() const { return may_relaunch(run_, cancel_requested()); }
 
  private:
   Ledger& ledger_;

@@ -1,52 +1,167 @@
 #include "run/staging.hpp"
 
+#include <algorithm>
+
+#include "base/files.hpp"
 #include "base/units.hpp"
+#include "job/target.hpp"
+#include "provider/registry_login.hpp"
+#include "run/copy_results.hpp"
+#include "run/dev_sync.hpp"
 #include "run/extension.hpp"
+#include "run/source.hpp"
+#include "sync/checkpoints.hpp"
+#include "sync/manifest_file.hpp"
 #include "sync/snapshot.hpp"
 
 namespace rrun {
 namespace {
 
-wire::PullState ask_for_image(Session& session, Connection& connection, const std::string& image, Seconds patience) {
+wire::PullState ask_for_image(Session& session, Connection& connection, const wire::Pull& request) {
   return connection.with_link([&](AgentLink& link) {
     heed_extension(session, link);
-    return link.ask<wire::PullState>(wire::Pull{image, session.provider().is_rented(), patience});
+    return link.ask<wire::PullState>(request);
   });
+}
+
+// `what` is empty for the job's own folder.
+std::string upload_with_events(Session& session, Connection& connection, const wire::Offer& offer, const Snapshot& tree,
+                               const std::string& what) {
+  const Manifest& manifest = tree.manifest();
+  const auto amount = [&](std::size_t files, std::uint64_t bytes) {
+    return fmt::format("{} ({}){}", count_of(files, "file"), format_size(bytes), what);
+  };
+  session.events().begin("upload", "Sending " + amount(count_files(manifest), total_size(manifest)));
+  int tries = 0;  // a later one sends only the rest
+  const Uploaded sent = connection.with_link([&](AgentLink& link) {
+    const bool is_repeat = ++tries > 1;
+    Uploaded uploaded = upload_tree(link, offer, tree, [&](std::uint64_t done, std::uint64_t total) {
+      session.events().progress(done, total, "bytes");
+      heed_extension(session, link);
+    });
+    return is_repeat ? Uploaded{uploaded.path, count_files(manifest), total_size(manifest)} : uploaded;
+  });
+  const std::size_t spared = count_files(manifest) - sent.files;
+  session.events().end("Sent " + amount(sent.files, sent.bytes) +
+                       (spared > 0 ? fmt::format("; {} there already", spared) : ""));
+  return sent.path;
+}
+
+wire::Prepare what_to_prepare(const RunRecord& run) {
+  wire::Prepare request;
+  if (!run.job.store.empty()) request.store = run.job.store + "/" + run.id;
+  for (const std::string& text : run.job.inputs) {
+    const Input input = parse_input(text);
+    if (input.kind != Input::Kind::kLocal || run.job.on == "local") request.inputs[input.name] = input.location;
+  }
+  return request;
 }
 
 }  // namespace
 
+Uploaded upload_tree(AgentLink& link, wire::Offer offer, const Snapshot& tree,
+                     const std::function<void(std::uint64_t, std::uint64_t)>& progress) {
+  const Manifest& manifest = tree.manifest();
+  for (std::span<const Entry> rest = manifest; !offer.last;) {
+    const std::size_t count = std::min(rest.size(), wire::kEntriesPerMessage);
+    offer.bytes = pack_manifest(std::exchange(rest, rest.subspan(count)).first(count));
+    offer.last = rest.empty();
+    link.send(offer);
+  }
+  const auto needs = link.receive_a<Needs>();
+  Uploaded uploaded;
+  std::uint64_t done = 0;
+  for (std::size_t index = 0; index < manifest.size(); ++index) {
+    if (!needs.wants(index) || manifest[index].is_folder()) continue;
+    ++uploaded.files;
+    uploaded.bytes += manifest[index].size;
+    done += needs.offset_of(index);
+  }
+  Batcher batcher([&](Batch batch) {
+    done += batch.bytes.size();
+    link.send(std::move(batch));
+    if (progress) progress(done, uploaded.bytes);
+  });
+  tree.send(batcher, needs);
+  uploaded.path = link.ask<wire::Sealed>(wire::Seal{}).path;
+  return uploaded;
+}
+
 void upload_folder(Session& session, Connection& connection) {
   const Snapshot snapshot(session.job().source, session.files().snapshot());
-  const Manifest& manifest = snapshot.manifest();
-  const std::uint64_t total = total_size(manifest);
-  const std::string what = fmt::format("{} ({})", count_of(count_files(manifest), "file"), format_size(total));
-  session.events().begin("upload", "Sending " + what);
-  connection.with_link([&](AgentLink& link) {
-    const auto there = link.ask<wire::UploadState>(wire::Upload{});
-    std::uint64_t done = there.offset;
-    for (std::size_t i = 0; i < there.entries && i < manifest.size(); ++i) done += manifest[i].size;
-    Batcher batcher([&](Batch batch) {
-      done += batch.bytes.size();
-      link.send(std::move(batch));
-      session.events().progress(done, total, "bytes");
-      heed_extension(session, link);
-    });
-    snapshot.send(batcher, there.entries, there.offset);
-    link.ask<wire::UploadState>(wire::Upload{});
-  });
-  session.events().end("Sent " + what);
+  if (!session.job().source.empty()) {
+    upload_with_events(session, connection, {}, snapshot, "");
+  } else if (!session.run().workspace.empty()) {  // which has to be emptied
+    connection.with_link([&](AgentLink& link) { return upload_tree(link, {}, snapshot, {}); });
+  }
+  if (session.run().kind == RunKind::kDev) begin_dev_sync(session.files(), snapshot.manifest());
+}
+
+Words upload_overlays(Session& session, Connection& connection) {
+  Words names;
+  const auto upload = [&](const std::string& name, const RunRecord& run, const Manifest& manifest,
+                          const std::string& what) {
+    if (manifest.empty()) return;
+    upload_with_events(session, connection, {wire::Offer::Place::kOverlay, name},
+                       Snapshot::of_live(run.job.results, manifest), what);
+    names.push_back(name);
+  };
+  for (const std::string& id : session.run().overlays) {
+    const RunRecord stage = session.ledger().run(id);
+    upload(id, stage, open_results(stage, session.ledger().home().run(id)).intact(), " from " + stage.job.name);
+  }
+  if (session.run().attempts > 1 && path_exists(session.files().receipt())) {
+    ResultsFolder mirrored = open_results(session.run(), session.files());
+    upload(wire::kRestored, session.run(), whole_checkpoints(mirrored.intact()), " that the job had written");
+    mirrored.expect_back();
+  }
+  return names;
+}
+
+void begin_inputs(Session& session, Connection& connection) {
+  const wire::Prepare request = what_to_prepare(session.run());
+  if (!request.inputs.empty() || !request.store.empty()) connection.ask<wire::Prepared>(request);
+}
+
+Variables finish_inputs(Session& session, Connection& connection) {
+  wire::Prepare request = what_to_prepare(session.run());
+  request.patience = 250ms;
+  wire::Prepared prepared{request.inputs.empty() && request.store.empty()};
+  const bool uses_s3 = !request.store.empty() ||
+                       std::ranges::any_of(request.inputs, [](auto& each) { return each.second.starts_with("s3://"); });
+  if (uses_s3) session.events().begin("data", "Reaching S3 from the machine");
+  while (!prepared.done) prepared = connection.ask<wire::Prepared>(request);
+  if (uses_s3)
+    session.events().end(request.store.empty() ? "Fetched the inputs from S3"
+                                               : "The machine can write to " + request.store);
+
+  Variables paths;
+  for (const std::string& text : Words(session.job().inputs)) {
+    const Input input = parse_input(text);
+    std::string& path = paths[input.variable()] = prepared.paths[input.name];
+    if (!path.empty()) continue;
+    InputFiles files = list_input(input);
+    path = upload_with_events(session, connection, {wire::Offer::Place::kInput, input.location},
+                              Snapshot::of_live(files.root, std::move(files.manifest)), " of the input " + input.name);
+    if (!files.file.empty()) path += "/" + files.file;
+  }
+  return paths;
 }
 
 void begin_pull(Session& session, Connection& connection, const std::string& image) {
-  ask_for_image(session, connection, image, 0s);
+  ask_for_image(session, connection, {image, is_ec2(session.job().on)});
 }
 
 bool finish_pull(Session& session, Connection& connection, const std::string& image) {
   EventLog& events = session.events();
   events.begin("pull", "Pulling " + image);
   wire::PullState state;
-  while (!(state = ask_for_image(session, connection, image, 250ms)).done) {
+  wire::Pull request{.image = image, .may_install_docker = is_ec2(session.job().on), .patience = 250ms};
+  while (!(state = ask_for_image(session, connection, request)).done) {
+    if (state.wants_login) {  // only now, so that no password travels without need
+      request.registry = registry_of(image);
+      request.login = find_registry_login(image, session.job().aws.profile, session.checkpoint());
+    }
     if (state.steps > 0) events.progress(state.steps_done, state.steps, "steps");
   }
   if (state.has_docker) {

@@ -1,10 +1,14 @@
 #include "run/startup.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "job/budget.hpp"
+#include "run/dev.hpp"
+#include "run/holder.hpp"
 #include "run/job_setting.hpp"
 #include "run/staging.hpp"
 
@@ -12,6 +16,12 @@ namespace rrun {
 namespace {
 
 using enum Fact::Kind;
+
+std::string launched_text(const MachineRecord& machine) {
+  const bool had_a_choice = machine.alternatives.size() > 1;
+  return "Launched " + machine.instance.id +
+         (had_a_choice ? fmt::format(", a {} in {}", machine.plan.type, machine.plan.region) : "");
+}
 
 class Startup {
  public:
@@ -23,7 +33,10 @@ class Startup {
     connect();
     const std::string image = machine_.image.image;
     if (!image.empty()) begin_pull(session_, connection_, image);
-    if (!job_.source.empty()) upload_folder(session_, connection_);
+    begin_inputs(session_, connection_);
+    upload_folder(session_, connection_);
+    overlays_ = upload_overlays(session_, connection_);
+    inputs_ = finish_inputs(session_, connection_);
     if (!image.empty() && !finish_pull(session_, connection_, image)) job_.image = "none";
     try {
       connection_.with_link([&](AgentLink& link) {
@@ -35,28 +48,57 @@ class Startup {
     }
   }
 
+  void run_again(const Payload& payload) {
+    job_.image = session_.run().image.empty() ? "none" : session_.run().image;
+    connect();
+    inputs_ = finish_inputs(session_, connection_);  // an instance's NVMe disk does not last through a stop
+    connection_.with_link([&](AgentLink& link) { return link.ask<wire::Report>(prepare_start(link, payload)); });
+  }
+
  private:
+  // The machine is ours only once its agent has moved the deadline.
+  bool has_kept_instance() {
+    const MachineRecord machine = session_.machine();
+    if (machine.taken_from.empty() || session_.run().attempts > 1) return false;
+    if (connection_.try_to_open()) return true;
+    session_.provider().mend_access();
+    if (connection_.try_to_open()) return true;
+    events_.note(fmt::format("The kept instance {} is no longer to be had", machine.instance.id));
+    session_.forget_deadline();
+    session_.provider().start_over();
+    session_.ledger().update_machine(machine.id, [](MachineRecord& fresh) { fresh.taken_from.clear(); });
+    return false;
+  }
+
   void acquire() {
-    if (!session_.provider().is_rented()) return;
+    if (session_.run().is_guest()) wait_for_holder(session_);
+    if (!session_.provider().is_rented() || has_kept_instance()) return;
+    session_.forget_deadline();
     events_.begin("launch", fmt::format("Launching {}", job_.on));
     session_.provider().acquire();
     session_.terms();  // from here on start-up has a deadline
-    events_.end(fmt::format("Launched {}", session_.machine().instance.id));
+    events_.end(launched_text(session_.machine()));
   }
 
   // The checks come first here, so that a job that cannot work fails before anything is sent.
   void connect() {
     events_.begin("connect", "Connecting");
     connection_.with_link([this](AgentLink& link) {
-      const bool is_resumed = link.ask<wire::UploadState>(wire::Upload{}).entries > 0;
+      // Only a first upload into an empty folder is known to need all that space.
+      const bool is_fresh =
+          session_.run().workspace.empty() && job_.inputs.empty() && !path_exists(session_.files().upload_mark());
       // On an instance that has just booted, the driver may take a moment.
       for (const Instant give_up_at = now() + 20s;; pause(1s, session_.checkpoint())) {
-        examine(link, is_resumed ? 0 : session_.run().upload_bytes, false);
+        examine(link, is_fresh ? session_.run().upload_bytes : 0, false);
         if (machine_.inventory.fault.empty() || !session_.provider().is_rented() || now() > give_up_at) break;
       }
     });
+    try_open_file(session_.files().upload_mark(), O_WRONLY | O_CREAT);
     const MachineRecord machine = session_.machine();
-    events_.end("Connected to " + (machine.instance.address.empty() ? machine.target : machine.instance.address));
+    const InstanceState& instance = machine.instance;
+    events_.end(fmt::format("Connected to {}", !instance.address.empty() ? instance.address
+                                               : !instance.id.empty()    ? instance.id
+                                                                         : machine.target));
     machine_.require();
     if (!machine_.inventory.fault.empty()) events_.note(machine_.checks.front().finding);
   }
@@ -64,7 +106,7 @@ class Startup {
   void examine(AgentLink& link, std::uint64_t disk_needed, bool wants_runtimes) {
     const auto report = link.ask<wire::Report>(wire::Hello{session_.run().id});
     host_ = link.ask<wire::Host>(wire::Survey{wants_runtimes, job_.nodes > 1 || !job_.launcher.empty()});
-    machine_ = preflight(job_, session_.machine().plan, host_, report.disk_free, disk_needed);
+    machine_ = preflight(job_, session_.machine().plan, host_, report.disk_free, disk_needed, session_.run().kind);
   }
 
   // On the link that will carry the start, since a claim lasts only as long as that.
@@ -104,11 +146,24 @@ class Startup {
     }
   }
 
-  void start(AgentLink& link, const Payload& payload) {
+  wire::Start prepare_start(AgentLink& link, const Payload& payload) {
     if (job_.image == "none") machine_.image = {};
     claim_devices(link);
     const std::vector<MeetingPlace> places = meet_other_nodes(link);
-    const wire::Start order = make_start(session_.run(), payload, machine_, host_, places);
+    wire::Start order = make_start(session_.run(), payload, machine_, host_, places);
+    order.overlays = overlays_;
+    order.inputs = inputs_;
+    if (job_.jupyter) {
+      order.variables["RRUN_JUPYTER_PORT"] = std::to_string(session_.run().jupyter_port);
+      order.variables["JUPYTER_TOKEN"] = jupyter_token(session_.files());
+      order.secret_names.emplace_back("JUPYTER_TOKEN");
+    }
+    return order;
+  }
+
+  void start(AgentLink& link, const Payload& payload) {
+    const wire::Start order = prepare_start(link, payload);
+    if (session_.run().is_guest()) require_working_holder(session_);
     session_.provider().protect_results();
     session_.checkpoint()();
     session_.update([&](RunRecord& run) {
@@ -122,13 +177,14 @@ class Startup {
   Connection& connection_;
   EventLog& events_;
   Job job_;
+  Words overlays_;
+  Variables inputs_;
   wire::Host host_;
   Preflight machine_;
 };
 
 Fact out_of_time(Session& session) {
-  const Budget budget =
-      plan_budget(session.job(), session.machine().plan.worst_hourly_usd(), session.run().upload_bytes);
+  const Budget budget = budget_of(session.run(), session.machine());
   if (budget.start_by == budget.stop_by) {
     return {kAborted, Outcome::kLimit, {"--max-cost was reached before the job could start", "Raise it."}};
   }
@@ -154,6 +210,15 @@ void start_run(Session& session, Connection& connection, const std::optional<Pay
   });
 } catch (const OutOfTime&) {
   session.record(out_of_time(session));
+} catch (const HolderEnded&) {
+  session.update([](RunRecord& run) {
+    run.may_be_repeated = true;
+    run.life = after(run.life, {kAborted, Outcome::kLost, {"the sweep's instance ended before the trial could start"}});
+  });
+} catch (const MachineLost&) {
+  throw;
+} catch (const CollectedFromStore&) {
+  throw;
 } catch (const WrongAccount&) {
   throw;
 } catch (const std::exception& failure) {
@@ -166,7 +231,7 @@ void confirm_start(Session& session, Connection& connection) {
   if (session.stage() != Stage::kStarting) return;
   const wire::Report report = connection.greet();
   if (report.job.phase == wire::Phase::kWaiting) return session.record({kStartMissed});
-  remove_tree(session.files().snapshot());
+  if (session.job().retries == 0 && session.run().workspace.empty()) remove_tree(session.files().snapshot());
   const bool failed = report.job.ending == wire::Ending::kCouldNotRun;
   if (!failed) {
     const std::string limit = is_finite(report.time_left) && report.job.phase == wire::Phase::kRunning
@@ -177,8 +242,13 @@ void confirm_start(Session& session, Connection& connection) {
   const Fact started{.kind = kJobStarted, .at = now() - (report.clock - report.job.started_at)};
   session.update([&](RunRecord& run) {
     run.start_failed = failed;
+    run.attempt_started_at = started.at;
     run.life = after(run.life, started);
   });
+}
+
+void restart_job(Session& session, Connection& connection, const Payload& payload) {
+  Startup(session, connection).run_again(payload);
 }
 
 }  // namespace rrun

@@ -14,4 +14,7 @@ void start_run(Session& session, Connection& connection, const std::optional<Pay
 // After a crash around the start: asks the machine whether the job has started.
 void confirm_start(Session& session, Connection& connection);
 
+// Starts a dev machine's job once more, in the folder and the container that it has.
+void restart_job(Session& session, Connection& connection, const Payload& payload);
+
 }  // namespace rrun

@@ -1,14 +1,30 @@
 #include "run/supervisor.hpp"
 
 #include "base/files.hpp"
+#include "base/units.hpp"
 #include "run/collect.hpp"
+#include "run/conductor.hpp"
+#include "run/dev.hpp"
+#include "run/holder.hpp"
+#include "run/relaunch.hpp"
+#include "run/release.hpp"
 #include "run/startup.hpp"
+#include "run/store.hpp"
 #include "run/watch.hpp"
 
 namespace rrun {
 namespace {
 
 using enum Fact::Kind;
+
+// A store that cannot be read now is read again when the run is fetched.
+bool is_stored(Ledger& ledger, const std::string& run_id) try {
+  return note_if_stored(ledger, run_id);
+} catch (const Error&) {
+  return false;
+}
+
+Problem ended_too_early() { return {"rrun was ended before the job had started", "Launch it again."}; }
 
 class Supervisor {
  public:
@@ -21,10 +37,12 @@ class Supervisor {
         switch (next_step(session_.stage(), errand)) {
           case Step::kStart: start_run(session_, connection_, payload); break;
           case Step::kConfirmStart: confirm_start(session_, connection_); break;
-          case Step::kWatch: watch_job(session_, connection_); break;
+          case Step::kWatch:
+            if (!watch(payload)) return;
+            break;
           case Step::kCollect: collect(); break;
-          case Step::kRelease: release(); break;
-          case Step::kCleanUp: clean_up(); break;
+          case Step::kRelease: release_machine(session_, connection_); break;
+          case Step::kCleanUp: clean_up(session_, connection_); break;
           case Step::kAbandon: abandon(); break;
           case Step::kLookOnly:
             note_presence(ledger_, session_.run().id, session_.provider());
@@ -34,7 +52,9 @@ class Supervisor {
           case Step::kNothing: return;
         }
       } catch (const MachineLost& loss) {
-        session_.record({kMachineLost, Outcome::kLost, {loss.what(), loss.cure()}});
+        relaunch_or_give_up(session_, connection_, loss, payload);
+      } catch (const CollectedFromStore&) {
+        continue;
       }
     }
   }
@@ -47,21 +67,39 @@ class Supervisor {
   }
 
  private:
+  bool watch(const std::optional<Payload>& payload) {
+    if (session_.run().kind == RunKind::kDev) return tend_dev_machine(session_, connection_, payload);
+    watch_job(session_, connection_);
+    return true;
+  }
+
   void abandon() {
     session_.give_up();
     session_.provider().check_identity();
-    session_.record(
-        session_.cancel_requested()
-            ? Fact{kAborted, Outcome::kCancelled}
-            : Fact{kAborted, Outcome::kFailed, {"rrun was ended before the job had started", "Launch it again."}});
+    const Fact end = session_.cancel_requested() ? Fact{kAborted, Outcome::kCancelled}
+                                                 : Fact{kAborted, Outcome::kFailed, ended_too_early()};
+    session_.update([&](RunRecord& run) {
+      run.may_be_repeated = end.outcome == Outcome::kFailed;
+      run.life = after(run.life, end);
+    });
   }
 
   // If the results cannot be taken now, they wait on a machine that costs as little as it can.
-  void collect() try { collect_results(session_, connection_); } catch (const MachineLost&) {
+  void collect() try {
+    if (session_.run().kind == RunKind::kHolder) wait_for_guests(session_, connection_);
+    collect_results(session_, connection_);
+  } catch (const MachineLost&) {
+    throw;
+  } catch (const CollectedFromStore&) {
     throw;
   } catch (const std::exception& failure) {
     const Error error = as_error(failure);
     if (session_.run().life.parked) throw;
+    if (session_.job().aws.spot) {
+      throw Error(fmt::format("{}\nA spot instance cannot park, so the results last only for {}.", error.what(),
+                              format_duration(session_.job().hold)),
+                  fmt::format("{} Then: rrun fetch {} [--results DIR]", error.cure(), session_.run().id));
+    }
     try {
       session_.provider().park();
     } catch (const Error&) {
@@ -70,39 +108,6 @@ class Supervisor {
     session_.record({kParked});
     throw Error(fmt::format("{}\nThe results are kept on the machine.", error.what()),
                 fmt::format("{} Then: rrun fetch {} [--results DIR]", error.cure(), session_.run().id));
-  }
-
-  void release() {
-    remove_tree(session_.files().snapshot());
-    const MachineRecord machine = session_.machine();
-    if (machine.instance.launch_asked_at) {
-      connection_.close();
-      session_.events().begin("release", "Terminating the instance");
-      session_.provider().release();
-      const std::string id = session_.machine().instance.id;
-      session_.events().end(id.empty() ? "No instance was launched" : "Terminated " + id);
-    } else {
-      session_.provider().release();  // the lead may have launched one for this node
-    }
-    try {
-      remove_from_host();
-    } catch (const Error&) {
-      // It costs nothing, so the user need not wait for it. Clean-up tries again.
-    }
-    session_.record({kReleased});
-  }
-
-  void remove_from_host() {
-    if (!session_.machine().holds_run) return;
-    connection_.tell_once(wire::Remove{});
-    connection_.close();
-    session_.set_holds_run(false);
-  }
-
-  void clean_up() {
-    remove_from_host();
-    session_.provider().clean_up();
-    session_.record({kCleanedUp});
   }
 
   Ledger& ledger_;
@@ -116,6 +121,7 @@ void supervise(Ledger& ledger, const std::string& run_id, Errand errand, const s
   Supervisor supervisor(ledger, run_id);
   try {
     if (ledger.run(run_id).trouble) ledger.update_run(run_id, [](RunRecord& run) { run.trouble = {}; });
+    if (ledger.run(run_id).is_series()) return conduct(ledger, run_id, errand);
     supervisor.run(errand, payload);
   } catch (const std::exception& failure) {
     const Error error = as_error(failure);
@@ -130,12 +136,19 @@ void supervise(Ledger& ledger, const std::string& run_id, Errand errand, const s
 
 void note_presence(Ledger& ledger, const std::string& run_id, Provider& provider) {
   const Presence presence = provider.observe();
-  const Lifecycle life = ledger.run(run_id).life;
+  if (presence != Presence::kUp && is_stored(ledger, run_id)) return;
+  const RunRecord run = ledger.run(run_id);
+  const Lifecycle& life = run.life;
+  // Whoever attends to the run next relaunches it.
+  const bool goes_on = (run.machine_was_taken || provider.was_taken_away()) && may_relaunch(run, false);
+  if (presence == Presence::kGone && goes_on && life.stage > Stage::kPreparing) return;
   if (presence == Presence::kParked && !life.parked) ledger.record(run_id, {kParked});
   if (presence == Presence::kUp && life.parked && provider.is_rented()) ledger.record(run_id, {kReached});
   if (presence == Presence::kGone && life.stage == Stage::kPreparing) {
-    ledger.record(run_id,
-                  {kAborted, Outcome::kFailed, {"rrun was ended before the job had started", "Launch it again."}});
+    ledger.update_run(run_id, [](RunRecord& changed) {
+      changed.may_be_repeated = true;
+      changed.life = after(changed.life, {kAborted, Outcome::kFailed, ended_too_early()});
+    });
   } else if (presence == Presence::kGone) {
     ledger.record(run_id,
                   {kMachineLost, Outcome::kLost, {"the instance was terminated before its results were collected"}});

@@ -4,10 +4,13 @@
 #include <unistd.h>
 
 #include "accel/diagnosis.hpp"
+#include "base/files.hpp"
 #include "base/units.hpp"
 #include "run/extension.hpp"
+#include "run/holder.hpp"
 #include "run/mirror.hpp"
 #include "run/policy.hpp"
+#include "run/ports.hpp"
 #include "run/requests.hpp"
 #include "run/slow_link.hpp"
 
@@ -17,34 +20,62 @@ namespace {
 // The local copy of one stream. Its size is the offset to go on from, so no byte is lost or repeated.
 class Log {
  public:
-  explicit Log(const fs::path& path) : path_(path), file_(open_file(path, O_RDWR | O_CREAT | O_APPEND)) {}
+  // `before` is what earlier attempts wrote.
+  Log(const fs::path& path, std::uint64_t before)
+      : path_(path), file_(open_file(path, O_RDWR | O_CREAT | O_APPEND)), before_(before) {}
 
-  [[nodiscard]] std::uint64_t size() const { return size_of(file_.get()); }
-  [[nodiscard]] std::string tail() const { return read_at(file_.get(), size() - std::min(size(), kMiB), kMiB); }
+  [[nodiscard]] std::uint64_t size() const { return std::max(size_of(file_.get()), before_) - before_; }
   void append(std::string_view bytes) { write_all(file_.get(), bytes, path_.native()); }
   void flush() {
-    if (::fsync(file_.get()) != 0) throw_errno("write", path_.native());
+    if (size() > 0 && ::fsync(file_.get()) != 0) throw_errno("write", path_.native());
   }
 
  private:
   fs::path path_;
   Fd file_;
+  std::uint64_t before_;
 };
+
+std::string tail_of(const fs::path& log) {
+  const std::uint64_t size = size_or_zero(log);
+  return size == 0 ? "" : read_at(open_file(log, O_RDONLY).get(), size - std::min(size, kMiB), kMiB);
+}
+
+void explain_failure(RunRecord& run, const wire::Report& report, const RunFiles& files) {
+  const wire::JobStatus& job = report.job;
+  run.stopped_by_other_node = job.ending == wire::Ending::kOtherNode;
+  if (run.life.outcome != Outcome::kFailed) return;
+  run.failed_rank = job.failed_rank;
+  if (job.failed_rank) run.rank_failed_at = now() - (report.clock - job.rank_failed_at);
+  run.diagnosis.clear();
+  for (const Diagnosis& found : diagnose(tail_of(files.stdout_log()) + tail_of(files.stderr_log()) + job.detail,
+                                         job.exit_code, job.ran_out_of_memory)) {
+    run.diagnosis.push_back({found.cause, found.cure});
+  }
+}
+
+Words ports_of(const RunRecord& run) {
+  Words ports = run.node == 0 ? run.job.ports : Words();
+  if (run.job.jupyter) ports.push_back(fmt::format("{0}:{0}", run.jupyter_port));
+  return ports;
+}
 
 class Watch {
  public:
   Watch(Session& session, Connection& connection)
       : session_(session),
         connection_(connection),
-        stdout_(session.files().stdout_log()),
-        stderr_(session.files().stderr_log()),
-        mirror_(session) {}
+        stdout_(session.files().stdout_log(), session.run().stdout_before),
+        stderr_(session.files().stderr_log(), session.run().stderr_before),
+        samples_(session.files().samples(), session.run().samples_before),
+        mirror_(session),
+        ports_(ports_of(session.run())) {}
 
-  void run() {
+  wire::Report run() {
     SlowLinkCheck slow_link(session_);
     do {
       session_.refresh();
-      if (session_.stage() != Stage::kRunning) return;
+      if (session_.stage() != Stage::kRunning) return report_;
       if (session_.cancel_requested()) stop();
       if (connection_.with_link([this](AgentLink& link) { return heed_extension(session_, link); }))
         warned_of_limit_ = false;
@@ -52,6 +83,8 @@ class Watch {
       if (report_.job.phase == wire::Phase::kRunning) {
         warn();
         mirror_.tend();
+        tend_ports();
+        answer_resume();
       } else if (slow_link.parks(stdout_.size() + stderr_.size(), report_.stdout_size + report_.stderr_size)) {
         connection_.close();
       }
@@ -59,34 +92,29 @@ class Watch {
              stderr_.size() < report_.stderr_size);
     stdout_.flush();
     stderr_.flush();
-    if (report_.job.ending == wire::Ending::kExited && !report_.job.detail.empty())
-      session_.events().warn(report_.job.detail);
-    session_.update([this](RunRecord& run) {
-      if (run.extend.is_pending()) answer_extension(run, run.extend.asked, {kTooLateToExtend});
-      run.life = after(run.life, end_of_job(report_, run, session_.cancel_requested()));
-      explain_failure(run);
-    });
+    if (report_.job.ending == wire::Ending::kReclaimed) mirror_.finish_pass();
+    return report_;
   }
 
  private:
-  void explain_failure(RunRecord& run) const {
-    const wire::JobStatus& job = report_.job;
-    run.stopped_by_other_node = job.ending == wire::Ending::kOtherNode;
-    if (run.life.outcome != Outcome::kFailed) return;
-    run.failed_rank = job.failed_rank;
-    if (job.failed_rank) run.rank_failed_at = now() - (report_.clock - job.rank_failed_at);
-    run.diagnosis.clear();
-    for (const Diagnosis& found :
-         diagnose(stdout_.tail() + stderr_.tail() + job.detail, job.exit_code, job.ran_out_of_memory)) {
-      run.diagnosis.push_back({found.cause, found.cure});
-    }
+  void tend_ports() {
+    const std::string complaint = ports_.tend([this] { return session_.provider().transport(2); });
+    if (!complaint.empty()) session_.events().warn("A port cannot be forwarded: " + complaint);
+  }
+
+  // A dev machine that is running needs no resuming.
+  void answer_resume() {
+    if (report_.is_set_up && !session_.run().is_set_up) session_.update([](RunRecord& run) { run.is_set_up = true; });
+    if (session_.run().resume.is_pending())
+      session_.update([](RunRecord& run) { run.resume = {run.resume.asked, run.resume.asked}; });
   }
 
   void copy_output() {
-    report_ = connection_.ask<wire::Report>(wire::Watch{stdout_.size(), stderr_.size(), 250ms});
+    report_ = connection_.ask<wire::Report>(wire::Watch{stdout_.size(), stderr_.size(), 250ms, samples_.size()});
     const std::string_view bytes = report_.bytes;
     stdout_.append(bytes.substr(0, report_.stdout_length));
-    stderr_.append(bytes.substr(report_.stdout_length));
+    stderr_.append(bytes.substr(report_.stdout_length, report_.stderr_length));
+    samples_.append(bytes.substr(report_.stdout_length + report_.stderr_length));
   }
 
   void stop() {
@@ -98,10 +126,15 @@ class Watch {
 
   void warn() {
     const std::string& id = session_.run().visible_id();
+    if (report_.has_spot_notice && !std::exchange(warned_of_notice_, true)) {
+      session_.events().warn(
+          "AWS takes the spot instance back within two minutes. The job has had SIGTERM, so that it can save");
+      mirror_.hurry();
+    }
     if (!warned_of_limit_ && limit_is_near(report_)) {
       warned_of_limit_ = true;
-      const bool by_time =
-          report_.clock + report_.time_left + 1s >= report_.job.started_at + session_.job().limits.max_time;
+      const bool by_time = report_.clock + report_.time_left + 1s >=
+                           report_.job.started_at + session_.job().limits.max_time - session_.run().ran_before;
       session_.events().warn(fmt::format("A limit stops the job in {}. To give it more: rrun extend {} {}",
                                          format_duration(report_.time_left), id,
                                          by_time ? "--max-time +1h" : "--max-cost +10"));
@@ -119,7 +152,10 @@ class Watch {
   Connection& connection_;
   Log stdout_;
   Log stderr_;
+  Log samples_;
   Mirror mirror_;
+  PortForwards ports_;
+  bool warned_of_notice_ = false;
   wire::Report report_;
   bool stop_sent_ = false;
   bool warned_of_limit_ = false;
@@ -128,6 +164,39 @@ class Watch {
 
 }  // namespace
 
-void watch_job(Session& session, Connection& connection) { Watch(session, connection).run(); }
+wire::Report watch_until_job_ends(Session& session, Connection& connection) { return Watch(session, connection).run(); }
+
+void record_end_of_job(Session& session, const wire::Report& report) {
+  const wire::JobStatus& job = report.job;
+  const bool is_told_anyway = job.ending == wire::Ending::kCouldNotRun || job.ending == wire::Ending::kInterrupted ||
+                              job.ending == wire::Ending::kOtherNode;
+  if (!is_told_anyway && !job.detail.empty()) session.events().warn(job.detail);
+  session.update([&](RunRecord& run) {
+    if (run.extend.is_pending()) answer_extension(run, run.extend.asked, {kTooLateToExtend});
+    run.life = after(run.life, end_of_job(report, run, session.cancel_requested()));
+    explain_failure(run, report, session.files());
+    run.downloaded_bytes += report.stdout_size + report.stderr_size;
+  });
+}
+
+void watch_job(Session& session, Connection& connection) {
+  const wire::Report report = watch_until_job_ends(session, connection);
+  if (session.stage() != Stage::kRunning) return;
+  if (report.job.ending != wire::Ending::kReclaimed || !session.has_retries())
+    return record_end_of_job(session, report);
+  if (session.run().kind == RunKind::kHolder) wait_for_guests(session, connection);
+  session.events().begin("collect", "Saving the job's files");
+  const Copied copied = connection.with_link([&](AgentLink& link) {
+    return copy_results(link, session.run(), session.files(), [&](std::uint64_t done, std::uint64_t total) {
+      session.events().progress(done, total, "bytes");
+    });
+  });
+  session.events().end("Saved " + count_of(count_files(copied.listing.entries), "file"));
+  session.update([&](RunRecord& run) {
+    run.machine_was_taken = true;
+    run.downloaded_bytes += copied.downloaded_bytes;
+  });
+  throw MachineLost("spot instance was taken back by AWS");
+}
 
 }  // namespace rrun

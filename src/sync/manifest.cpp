@@ -39,7 +39,7 @@ Manifest list_folder(const fs::path& root, const std::string& folder) {
       throw_errno("read", (location / name).native());
     }
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode)) continue;
-    Entry entry = entry_from_status(fs::path(folder) / name, status);
+    Entry entry = entry_from_status(folder.empty() ? name : fmt::format("{}/{}", folder, name), status);
     std::error_code vanished;
     if (entry.kind == Entry::Kind::kLink) entry.link_target = fs::read_symlink(location / name, vanished);
     if (!vanished) entries.push_back(std::move(entry));
@@ -80,6 +80,11 @@ const Entry* find_entry(const Manifest& manifest, std::string_view path) {
   return found != manifest.end() && found->path == path ? &*found : nullptr;
 }
 
+bool is_in(const Manifest& manifest, const Entry& entry) {
+  const Entry* found = find_entry(manifest, entry.path);
+  return found != nullptr && *found == entry;
+}
+
 std::uint64_t total_size(const Manifest& manifest) {
   std::uint64_t total = 0;
   for (const Entry& entry : manifest) total += entry.size;
@@ -110,5 +115,10 @@ std::string_view parent_of(std::string_view path) {
 }
 
 std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool looks_alike(const Entry& one, const Entry& other) {
+  return one.kind == other.kind && one.mode == other.mode && one.size == other.size &&
+         one.modified_ns == other.modified_ns && one.link_target == other.link_target;
+}
 
 }  // namespace rrun

@@ -29,6 +29,9 @@ struct Entry {
   [[nodiscard]] bool is_folder() const { return kind == Kind::kFolder; }
 };
 
+// Whether two entries can be copies of one version, on different machines.
+bool looks_alike(const Entry& one, const Entry& other);
+
 // Sorted by path, so a folder comes before what is in it.
 using Manifest = std::vector<Entry>;
 
@@ -38,6 +41,7 @@ Entry entry_from_status(std::string path, const struct stat& status);
 Manifest scan_tree(const fs::path& root, const std::function<bool(const Entry&)>& wanted);
 
 const Entry* find_entry(const Manifest& manifest, std::string_view path);
+bool is_in(const Manifest& manifest, const Entry& entry);  // in this very version
 std::uint64_t total_size(const Manifest& manifest);
 std::size_t count_files(const Manifest& manifest);  // links included
 

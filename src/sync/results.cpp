@@ -11,32 +11,29 @@
 namespace rrun {
 namespace {
 
-bool is_cache(const fs::path& root, const std::string& folder) {
+bool is_cache(const std::string& folder) {
   return is_one_of(name_of(folder),
-                   {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".ipynb_checkpoints"}) ||
-         path_exists(root / folder / "pyvenv.cfg") || path_exists(root / folder / "conda-meta");
+                   {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".ipynb_checkpoints"});
 }
 
-std::string without_numbers(const std::string& path) {
-  std::string shape;
-  for (const char c : path) {
-    const bool is_digit = c >= '0' && c <= '9';
-    if (!is_digit || !shape.ends_with('0')) shape += is_digit ? '0' : c;
-  }
-  return shape;
-}
-
-bool is_log(const std::string& path) {
-  return contains(name_of(path), "tfevents") ||
-         is_one_of(fs::path(path).extension().native(), {".log", ".out", ".err", ".jsonl", ".csv", ".wandb"});
+bool is_environment(const fs::path& folder) {
+  return path_exists(folder / "pyvenv.cfg") || path_exists(folder / "conda-meta");
 }
 
 }  // namespace
 
 Manifest scan_job_folder(const fs::path& root, const Words& outputs) {
+  Words environments;
+  return scan_job_folder(root, outputs, environments);
+}
+
+Manifest scan_job_folder(const fs::path& root, const Words& outputs, Words& environments) {
   return scan_tree(root, [&](const Entry& entry) {
     const auto names_it = [&](const std::string& output) { return (output + "/").starts_with(entry.path + "/"); };
-    return !entry.is_folder() || !is_cache(root, entry.path) || std::ranges::any_of(outputs, names_it);
+    if (!entry.is_folder() || std::ranges::any_of(outputs, names_it)) return true;
+    if (!is_environment(root / entry.path)) return !is_cache(entry.path);
+    environments.push_back(entry.path);
+    return false;
   });
 }
 
@@ -75,29 +72,6 @@ Listing choose_results(const Manifest& current, const Manifest& baseline, const 
   }
   for (const std::string_view path : chosen) listing.entries.push_back(*find_entry(current, path));
   return listing;
-}
-
-Manifest superseded(const Manifest& mirrored, const Listing& listing) {
-  if (!std::ranges::all_of(listing.busy, is_log)) return {};
-  std::map<std::string, std::int64_t> newest_of_shape;
-  for (const Entry& entry : listing.entries) {
-    std::int64_t& newest = newest_of_shape[without_numbers(entry.path)];
-    newest = std::max(newest, entry.changed_ns);
-  }
-  Manifest gone;
-  std::set<std::string_view> unfinished_folders;
-  for (const Entry& entry : mirrored) {
-    if (find_entry(listing.entries, entry.path) != nullptr || std::ranges::count(listing.busy, entry.path) > 0)
-      continue;
-    if (!entry.is_file() || newest_of_shape[without_numbers(entry.path)] > entry.changed_ns) {
-      gone.push_back(entry);
-    } else if (find_entry(listing.entries, parent_of(entry.path)) == nullptr) {
-      unfinished_folders.insert(parent_of(entry.path));
-    }
-  }
-  unfinished_folders.erase("");
-  std::erase_if(gone, [&](const Entry& entry) { return unfinished_folders.contains(parent_of(entry.path)); });
-  return gone;
 }
 
 }  // namespace rrun

@@ -17,15 +17,13 @@ struct Listing {
 // The job's folder without caches and virtual environments, unless one of `outputs` names them.
 Manifest scan_job_folder(const fs::path& root, const Words& outputs);
 
+// The virtual environments that `scan_job_folder` leaves out.
+Manifest scan_job_folder(const fs::path& root, const Words& outputs, Words& environments);
+
 // What is new or changed since `baseline`, narrowed to `outputs`, with the folders that lead to it.
 Listing choose_results(const Manifest& current, const Manifest& baseline, const Words& outputs);
 
 // Whether `pattern` matches `path` or a folder above it. As in a shell, * stops at '/'; ** does not.
 bool matches_output(const std::string& pattern, std::string_view path);
-
-// What a mirror may delete of `mirrored` because the job did. A checkpoint goes only once a newer one, whose paths
-// differ only in their numbers, has arrived and nothing but logs is half written, so that at every moment one whole
-// checkpoint is here.
-Manifest superseded(const Manifest& mirrored, const Listing& listing);
 
 }  // namespace rrun

@@ -50,7 +50,10 @@ bool ResultsFolder::is_untouched(const std::string& path) {
 
 bool ResultsFolder::is_here(const Entry& entry) {
   const auto place = placed_at_.find(entry.path);
-  return place != placed_at_.end() && is_untouched(place->second) && received_.at(place->second) == entry;
+  if (place == placed_at_.end() || !is_untouched(place->second)) return false;
+  Entry& received = received_.at(place->second);
+  if (received.changed_ns == 0 && looks_alike(received, entry)) received = entry;
+  return received == entry;
 }
 
 bool ResultsFolder::is_staged(const Entry& entry) {
@@ -141,6 +144,27 @@ Manifest ResultsFolder::received() const {
   Manifest entries;
   for (const auto& item : received_) entries.push_back(item.second);
   return entries;
+}
+
+Words ResultsFolder::absent(const Manifest& entries) {
+  Words paths;
+  for (const Entry& entry : entries) {
+    if (entry.is_file() && !is_here(entry) && !is_staged(entry)) paths.push_back(entry.path);
+  }
+  return paths;
+}
+
+Manifest ResultsFolder::intact() {
+  Manifest entries;
+  for (const auto& [path, entry] : received_) {
+    if (path == entry.path && is_untouched(path)) entries.push_back(tree_.look_at(path).value());
+  }
+  return entries;
+}
+
+void ResultsFolder::expect_back() {
+  for (auto& item : received_) item.second.changed_ns = 0;
+  save_receipt();
 }
 
 void ResultsFolder::remove(const Manifest& entries) {

@@ -29,6 +29,9 @@ class ResultsFolder {
   std::vector<Wanted> wanted(const Manifest& entries);
   void stage(const Batch& batch);
 
+  // Those of `entries` that are neither here nor staged whole.
+  Words absent(const Manifest& entries);
+
   struct Published {
     Words missing;   // listed, but not here whole
     Words diverted;  // the names of those that gave way to a local file
@@ -37,6 +40,12 @@ class ResultsFolder {
 
   // What this run has put here and has not removed.
   [[nodiscard]] Manifest received() const;
+
+  // Those that are still as they were received, and under their own names.
+  Manifest intact();
+
+  // After they were sent to a new machine, where each has a new ctime.
+  void expect_back();
 
   // Removes those of `entries` that are still as they were received.
   void remove(const Manifest& entries);

@@ -1,9 +1,13 @@
 #include "sync/snapshot.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "sync/manifest_file.hpp"
 
@@ -11,9 +15,17 @@ namespace rrun {
 namespace {
 
 constexpr const char* kManifestFile = "manifest";
-constexpr const char* kPackFile = "pack";  // the captured files, one after another in the manifest's order
+constexpr const char* kPackFile = "pack";
+constexpr const char* kBaseFolder = "base";
 
 bool is_captured(const Entry& entry) { return entry.is_file() && entry.size <= Snapshot::kLargestCaptured; }
+
+// Two writes within one tick of the file clock look alike, so an entry stands for its content only after that tick.
+void wait_for_next_tick(const Entry& entry) {
+  const Seconds tick = entry.changed_ns % 1'000'000'000 == 0 ? Seconds(2s) : 12ms;
+  const Seconds age = now() - Instant(std::chrono::nanoseconds(entry.changed_ns));
+  if (age >= -tick && age < tick) pause(tick - age);
+}
 
 // Brings `entry` up to date, and returns the file's content if it is to be captured.
 std::string read_steadily(const fs::path& path, Entry& entry) {
@@ -22,6 +34,7 @@ std::string read_steadily(const fs::path& path, Entry& entry) {
     struct stat status {};
     if (::fstat(file.get(), &status) != 0) throw_errno("read", path.native());
     entry = entry_from_status(entry.path, status);
+    if (attempt < 2) wait_for_next_tick(entry);  // a log that is written all the time never gets that old
     if (!is_captured(entry)) return {};
     auto bytes = read_unchanged(file.get(), entry)(0, entry.size);
     if (bytes && bytes->size() == entry.size) return std::move(*bytes);
@@ -30,48 +43,119 @@ std::string read_steadily(const fs::path& path, Entry& entry) {
               "Stop what writes it, or leave it out with --exclude.");
 }
 
+// Empty unless it spares most of the copying. Without a base, a snapshot becomes the next one.
+Manifest adopt_base(const fs::path& earlier, const fs::path& base, const Manifest& manifest) try {
+  if (earlier.empty()) return {};
+  Snapshot::duplicate(earlier, base);
+  Manifest held = load_manifest(base / kManifestFile);
+  const auto spared = std::ranges::count_if(manifest, [&](const Entry& entry) { return is_in(held, entry); });
+  if (2 * static_cast<std::size_t>(spared) > manifest.size()) return held;
+  remove_tree(base);
+  return {};
+} catch (const std::exception&) {
+  remove_tree(base);
+  return {};
+}
+
 }  // namespace
 
-void Snapshot::capture(const fs::path& source, Manifest manifest, const fs::path& folder,
-                       const Checkpoint& checkpoint) {
+void Snapshot::capture(const fs::path& source, Manifest manifest, const fs::path& folder, const Checkpoint& checkpoint,
+                       const fs::path& earlier) {
   make_private_folder(folder);
+  const Manifest base = adopt_base(earlier, folder / kBaseFolder, manifest);
   const Fd pack = open_file(folder / kPackFile, O_WRONLY | O_CREAT | O_TRUNC);
+  std::string pending;
   for (Entry& entry : manifest) {
+    if (!entry.is_file() || is_in(base, entry)) continue;
     if (checkpoint) checkpoint();
-    if (entry.is_file()) write_all(pack.get(), read_steadily(source / entry.path, entry), folder.native());
+    pending += read_steadily(source / entry.path, entry);
+    if (pending.size() < kMiB) continue;
+    write_all(pack.get(), pending, folder.native());
+    pending.clear();
   }
+  write_all(pack.get(), pending, folder.native());
   save_manifest(folder / kManifestFile, manifest);
 }
 
-Snapshot::Snapshot(fs::path source, const fs::path& folder)
-    : source_(std::move(source)),
-      manifest_(load_manifest(folder / kManifestFile)),
-      pack_(open_file(folder / kPackFile, O_RDONLY)) {}
+void Snapshot::duplicate(const fs::path& folder, const fs::path& copy) {
+  std::error_code no_links_here;
+  fs::copy(folder, copy, fs::copy_options::recursive | fs::copy_options::create_hard_links, no_links_here);
+  if (no_links_here) fs::copy(folder, copy, fs::copy_options::recursive | fs::copy_options::skip_existing);
+}
 
-void Snapshot::send(Batcher& batcher, std::size_t skipped_entries, std::uint64_t offset) const {
-  std::uint64_t pack_offset = 0;
-  const Batcher::Reader read_pack = [&](std::uint64_t start, std::uint64_t length) {
-    return read_at(pack_.get(), pack_offset + start, length);
+void Snapshot::pass_on(const fs::path& folder, const fs::path& earlier) {
+  if (!path_exists(folder) || path_exists(folder / kBaseFolder)) return;
+  remove_tree(earlier);
+  make_private_folder(earlier.parent_path());
+  duplicate(folder, earlier);
+}
+
+Snapshot::Pack Snapshot::open_pack(const fs::path& folder, const Manifest& held_elsewhere) {
+  Pack pack;
+  pack.manifest = load_manifest(folder / kManifestFile);
+  pack.file = open_file(folder / kPackFile, O_RDONLY);
+  std::uint64_t offset = 0;
+  for (const Entry& entry : pack.manifest) {
+    const bool is_here = is_captured(entry) && !is_in(held_elsewhere, entry);
+    pack.offsets.push_back(is_here ? std::optional(std::exchange(offset, offset + entry.size)) : std::nullopt);
+  }
+  return pack;
+}
+
+Snapshot::Snapshot(fs::path source, const fs::path& folder) : source_(std::move(source)) {
+  if (path_exists(folder / kBaseFolder)) base_ = open_pack(folder / kBaseFolder, {});
+  own_ = open_pack(folder, base_.manifest);
+}
+
+Snapshot::Snapshot(fs::path source, Manifest manifest) : source_(std::move(source)) {
+  own_.manifest = std::move(manifest);
+}
+
+// Empty for what has to be read from the source.
+Batcher::Reader Snapshot::captured(std::size_t index) const {
+  const Entry& entry = own_.manifest[index];
+  if (!own_.file || !is_captured(entry)) return {};
+  const Pack& pack = own_.offsets[index] ? own_ : base_;
+  if (&pack == &base_) index = static_cast<std::size_t>(find_entry(base_.manifest, entry.path) - base_.manifest.data());
+  return [file = pack.file.get(), start = pack.offsets[index].value()](std::uint64_t offset, std::uint64_t length) {
+    return read_at(file, start + offset, length);
   };
-  for (std::size_t index = 0; index < manifest_.size(); ++index) {
-    const Entry& entry = manifest_[index];
-    if (index >= skipped_entries) {
-      const bool from_source = entry.is_file() && !is_captured(entry);
-      const Fd file = from_source ? try_open_file(source_ / entry.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK) : Fd();
-      if (!batcher.add(entry, std::min(std::exchange(offset, 0), entry.size),
-                       from_source ? read_unchanged(file.get(), entry) : read_pack)) {
-        throw Error(
-            fmt::format("{} changed after the launch, before it was sent", printable(entry.path)),
-            "Files over 16 MiB are not copied at launch. Leave it alone until the job starts, and launch again.");
-      }
+}
+
+void Snapshot::send(Batcher& batcher, const Needs& needs) const {
+  const Manifest& manifest = own_.manifest;
+  for (std::size_t index = 0; index < manifest.size(); ++index) {
+    if (!needs.wants(index)) continue;
+    const Entry& entry = manifest[index];
+    const Batcher::Reader from_pack = captured(index);
+    const Fd file =
+        entry.is_file() && !from_pack ? try_open_file(source_ / entry.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK) : Fd();
+    if (!batcher.add(entry, std::min(needs.offset_of(index), entry.size),
+                     from_pack ? from_pack : read_unchanged(file.get(), entry))) {
+      throw SourceChanged(fmt::format("{} changed after the launch, before it was sent", printable(entry.path)),
+                          "Inputs, and files over 16 MiB, are not copied at launch. Leave it alone until the job "
+                          "starts, and launch again.");
     }
-    if (is_captured(entry)) pack_offset += entry.size;
   }
   // Writing into a read-only folder opened it up, so it gets its mode once more, innermost first.
-  for (auto entry = manifest_.rbegin(); entry != manifest_.rend(); ++entry) {
+  for (auto entry = manifest.rbegin(); entry != manifest.rend(); ++entry) {
     if (entry->is_folder() && (entry->mode & S_IRWXU) != S_IRWXU) batcher.add(*entry, 0, {});
   }
   batcher.flush();
+}
+
+std::string Snapshot::fingerprint(const std::function<bool(const Entry&)>& counts) const {
+  std::string hash;
+  for (std::size_t index = 0; index < own_.manifest.size(); ++index) {
+    const Entry& entry = own_.manifest[index];
+    if (!counts(entry)) continue;
+    const Batcher::Reader read = captured(index);
+    const std::string content =
+        read ? content_hash(read(0, entry.size).value_or("")) : std::to_string(entry.modified_ns);
+    hash = content_hash(
+        fmt::format("{} {} {} {} {}/{}", hash, entry.mode, entry.size, content, entry.path, entry.link_target));
+  }
+  return hash;
 }
 
 }  // namespace rrun

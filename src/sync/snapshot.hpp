@@ -1,33 +1,64 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <functional>
 #include <string>
 
+#include "base/error.hpp"
 #include "sync/batch.hpp"
 #include "sync/manifest.hpp"
+#include "sync/replica.hpp"
 
 namespace rrun {
 
-// The source folder as it was at launch. Small files are copied, so that editing them changes nothing;
+class SourceChanged : public Error {
+ public:
+  using Error::Error;
+};
+
+// A folder as it was at launch. Small files are copied, so that editing them changes nothing;
 // large ones are read when they are sent, and must not have changed.
 class Snapshot {
  public:
   static constexpr std::uint64_t kLargestCaptured = 16 * kMiB;
 
-  static void capture(const fs::path& source, Manifest manifest, const fs::path& folder, const Checkpoint& checkpoint);
+  // What the snapshot in `earlier` holds already is not copied again.
+  static void capture(const fs::path& source, Manifest manifest, const fs::path& folder, const Checkpoint& checkpoint,
+                      const fs::path& earlier = {});
+
+  // Makes the snapshot in `folder` a second one, or the `earlier` of later ones. Neither takes space.
+  static void duplicate(const fs::path& folder, const fs::path& copy);
+  static void pass_on(const fs::path& folder, const fs::path& earlier);
 
   Snapshot(fs::path source, const fs::path& folder);
 
-  [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+  // With nothing copied.
+  static Snapshot of_live(fs::path source, Manifest manifest) {
+    return Snapshot(std::move(source), std::move(manifest));
+  }
 
-  // Sends all but the first `skipped_entries`, and the next one from `offset` on.
-  void send(Batcher& batcher, std::size_t skipped_entries, std::uint64_t offset) const;
+  [[nodiscard]] const Manifest& manifest() const { return own_.manifest; }
+
+  void send(Batcher& batcher, const Needs& needs) const;
+
+  // Stands for the content of the entries that `counts`. Large files are judged by size and time.
+  [[nodiscard]] std::string fingerprint(const std::function<bool(const Entry&)>& counts) const;
 
  private:
+  // Files one after another, in the manifest's order.
+  struct Pack {
+    Manifest manifest;
+    std::vector<std::optional<std::uint64_t>> offsets;
+    Fd file;
+  };
+
+  Snapshot(fs::path source, Manifest manifest);
+  static Pack open_pack(const fs::path& folder, const Manifest& held_elsewhere);
+  [[nodiscard]] Batcher::Reader captured(std::size_t index) const;
+
   fs::path source_;
-  Manifest manifest_;
-  Fd pack_;
+  Pack base_;
+  Pack own_;
 };
 
 }  // namespace rrun

@@ -14,6 +14,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "sync/batch.hpp"
+#include "sync/replica.hpp"
 #include "sync/results_folder.hpp"
 
 namespace rrun::wire {
@@ -28,11 +29,24 @@ struct Terms {
   Seconds start_within = kForever;
   Seconds stop_within = kForever;
   Seconds power_off_within = kForever;
+  Seconds idle_timeout = kForever;
+  bool on_ec2 = false;  // the machine is ours to format a disk on and to install programs on
+  bool spot = false;
 };
 
 // Stored on machines by number: add to the end only.
 enum class Phase { kWaiting, kRunning, kEnded };
-enum class Ending { kExited, kCancelled, kTimeLimit, kCostLimit, kInterrupted, kCouldNotRun, kOtherNode };
+enum class Ending {
+  kExited,
+  kCancelled,
+  kTimeLimit,
+  kCostLimit,
+  kInterrupted,
+  kCouldNotRun,
+  kOtherNode,
+  kReclaimed,
+  kIdle
+};
 
 // Times are by the machine's clock.
 struct JobStatus {
@@ -63,7 +77,13 @@ struct Report {
   std::uint64_t disk_free = 0;
   std::uint64_t disk_size = 0;
   std::optional<Instant> powered_off_at;
-  std::uint64_t stdout_length = 0;  // in answer to `Watch`: `bytes` holds this much of stdout, then stderr
+  bool has_spot_notice = false;
+  bool is_set_up = false;  // --setup is through
+  std::uint64_t samples_size = 0;
+
+  // In answer to `Watch`: `bytes` holds this much of stdout, then of stderr, and then samples.
+  std::uint64_t stdout_length = 0;
+  std::uint64_t stderr_length = 0;
   std::string bytes;
 };
 
@@ -71,6 +91,9 @@ struct Report {
 struct Hello {
   std::string run_id;
   std::optional<Terms> terms;  // a second connection leaves them to the first
+  std::string workspace;       // see `RunRecord::workspace`
+  int attempt = 1;             // a higher one than the machine knows lets a dev machine's job start again
+  std::string takes_over;      // the run that has kept the machine; refused if its time is up
 };
 
 // -> Host
@@ -111,21 +134,62 @@ struct Group {
 struct Pull {
   std::string image;
   bool may_install_docker = false;
+  std::string registry;
+  std::string login;  // USER:PASSWORD, once it was asked for
   Seconds patience{0};
 };
 struct PullState {
   bool done = false;
   bool has_docker = true;
+  bool wants_login = false;
   std::uint64_t steps_done = 0;
   std::uint64_t steps = 0;
 };
 
-// Makes this connection the one that uploads: a `Batch` may follow, which has no reply. -> UploadState
-struct Upload {};
-struct UploadState {
-  std::uint64_t entries = 0;  // whole ones
-  std::uint64_t offset = 0;   // into the next
+// Starts to fetch inputs and to try the store in the background, or says how far that is. -> Prepared
+struct Prepare {
+  Variables inputs;  // by name: an S3 URL, or a path on the machine
+  std::string store;
+  Seconds patience{0};
 };
+
+struct Prepared {
+  bool done = false;
+  Variables paths;
+};
+
+// A part of a packed manifest. Only the last part has a reply, and makes this connection the one that uploads:
+// any number of `Batch` follow, which have none, and then `Seal`. -> Needs
+struct Offer {
+  enum class Place { kWork, kInput, kOverlay };
+
+  Place place = Place::kWork;
+  std::string name;
+  bool last = false;
+  std::string bytes;
+};
+
+struct Seal {};  // -> Sealed
+
+struct Sealed {
+  std::string path;
+};
+
+// Overlays with a meaning of their own.
+inline constexpr const char* kRestored = "restored";  // what the job had written in earlier attempts
+inline constexpr const char* kEdits = "edits";        // for `Edit`
+
+// Moves the overlay `kEdits` into a dev machine's folder, and removes files there. -> Edited
+struct Edit {
+  Words removed;
+  Manifest expected;  // a file that is there, and not like this, is left alone
+};
+
+struct Edited {
+  Words refused;
+};
+
+enum class Role { kJob, kDev, kHolder };
 
 // -> Report, once the job runs and needs no client
 struct Start {
@@ -137,6 +201,17 @@ struct Start {
   Words outputs;
   Seconds grace{0};
   Group group;
+
+  Role role = Role::kJob;
+  std::string vendor;
+  std::vector<int> devices;
+  Variables inputs;  // paths on the machine, by variable
+  Variables links;   // to make in the job's folder: variables of `inputs`, by place
+  Words overlays;
+  std::string store;
+  Seconds store_every = kForever;
+  std::string setup_key;
+  Words secret_names;
 };
 
 // -> Report, as soon as there is output past these offsets, the job has ended, or patience has run out
@@ -144,11 +219,15 @@ struct Watch {
   std::uint64_t stdout_offset = 0;
   std::uint64_t stderr_offset = 0;
   Seconds patience{0};
+  std::uint64_t samples_offset = 0;
 };
 
 struct Stop {};  // -> Done
 
-struct List {};  // -> ListingPart, until one is the last
+// -> ListingPart, until one is the last
+struct List {
+  bool with_unchanged = false;
+};
 struct ListingPart {
   Manifest entries;
   Words busy;
@@ -164,10 +243,19 @@ struct Fetch {
 
 struct GrowDisk {};  // -> Report
 
-struct Remove {};  // ends the job and removes every trace of the run -> Done
+// The run is collected, and the machine waits this long for another to take over. -> Done
+struct Idle {
+  Seconds span{0};
+};
 
-using Message = std::variant<Done, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState, Upload,
-                             UploadState, Batch, Start, Watch, Stop, List, ListingPart, Fetch, GrowDisk, Remove>;
+// Ends the job and removes every trace of the run. -> Done
+struct Remove {
+  std::string workspace;  // to remove too
+};
+
+using Message = std::variant<Done, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState, Prepare,
+                             Prepared, Offer, Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop, List,
+                             ListingPart, Fetch, GrowDisk, Idle, Remove>;
 
 // Keeps a `ListingPart` or a `Fetch` inside one frame, even with the longest paths.
 inline constexpr std::size_t kEntriesPerMessage = 1000;

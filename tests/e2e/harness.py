@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ class Rrun:
 
     def __init__(self, folder: Path, account: lab.Account | None = None) -> None:
         self.project, self.home = folder / "project", folder / "state"
+        self._dying = threading.Lock()  # so that a command which is started afterwards is not killed too
         self.project.mkdir(parents=True)
         (folder / "user").mkdir()
         self.env = {
@@ -41,7 +43,8 @@ class Rrun:
 
     def start(self, *words: str | bytes | Path, **options: Any) -> subprocess.Popen[bytes]:  # noqa: ANN401
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([PROGRAM, *words], **{"cwd": self.project, "env": self.env, **defaults, **options})
+        with self._dying:
+            return subprocess.Popen([PROGRAM, *words], **{"cwd": self.project, "env": self.env, **defaults, **options})
 
     def run(self, *words: str | bytes | Path, status: int | None = 0, **options: Any) -> "Result":  # noqa: ANN401
         """Runs a command to its end, and checks its exit status unless `status` is None."""
@@ -74,11 +77,12 @@ class Rrun:
 
     def die(self) -> None:
         """The laptop dies. All are stopped first, so that none sees another go and starts a successor."""
-        while pids := self.processes():
-            for number in (signal.SIGSTOP, signal.SIGKILL):
-                for pid in pids:
-                    with contextlib.suppress(ProcessLookupError):
-                        os.kill(pid, number)
+        with self._dying:
+            while pids := self.processes():
+                for number in (signal.SIGSTOP, signal.SIGKILL):
+                    for pid in pids:
+                        with contextlib.suppress(ProcessLookupError):
+                            os.kill(pid, number)
 
 
 class Result:

@@ -1,0 +1,77 @@
+#include "agent/dev_job.hpp"
+
+#include <unistd.h>
+
+#include "agent/idleness.hpp"
+#include "agent/processes.hpp"
+#include "agent/sockets.hpp"
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/units.hpp"
+
+namespace rrun::agent {
+namespace {
+
+constexpr const char* kStartJupyter = R"sh(
+PATH=$PATH:$HOME/.local/bin
+if ! command -v jupyter-lab >/dev/null; then
+  echo "rrun: installing JupyterLab"
+  PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --quiet jupyterlab || exit
+fi
+exec jupyter-lab --no-browser --allow-root --ip=127.0.0.1 --port="$RRUN_JUPYTER_PORT" --ServerApp.port_retries=0)sh";
+
+constexpr Seconds kInterval = 1s;
+constexpr double kBusyShareOfACore = 0.25;
+
+// Counters of the job's processes, which move when they work.
+struct Effort {
+  double seconds_on_cpu = 0;
+  std::string terminal_traffic;
+};
+
+Effort measure_effort() {
+  enum Field : std::size_t { kTerminal = 4, kUserTime = 11, kChildrensSystemTime = 14 };
+  Effort effort;
+  for (const pid_t pid : processes_with_variable("RRUN_JOB=" + environment_value("RRUN_JOB").value_or(""))) {
+    const Words fields = status_fields(pid);
+    if (fields.size() <= kChildrensSystemTime) continue;
+    for (std::size_t field = kUserTime; field <= kChildrensSystemTime; ++field) {
+      effort.seconds_on_cpu += parse_number(fields[field]).value_or(0) / static_cast<double>(::sysconf(_SC_CLK_TCK));
+    }
+    if (fields[kTerminal] != "0")
+      effort.terminal_traffic += try_read_file(fmt::format("/proc/{}/io", pid), kKiB).value_or("");
+  }
+  return effort;
+}
+
+}  // namespace
+
+int run_dev_job(const RunFolder& folder) {
+  const auto port = environment_value("RRUN_JUPYTER_PORT");
+  std::optional<Process> jupyter;
+  if (port)
+    jupyter.emplace(Command{{"/bin/sh", "-c", kStartJupyter}},
+                    ChildSetup{.output = STDERR_FILENO, .errors = STDERR_FILENO});
+  bool has_answered = !port;
+  Effort before;
+  std::string kernels_before;
+  for (;; pause(kInterval)) {
+    const auto kernels =
+        port ? ask_over_http("GET", fmt::format("http://127.0.0.1:{}/api/kernels?no_track_activity=1", *port),
+                             "Authorization: token " + environment_value("JUPYTER_TOKEN").value_or(""))
+             : std::nullopt;
+    has_answered = has_answered || kernels;
+    const auto status = jupyter ? jupyter->wait_for(0s) : std::nullopt;
+    if (status && !has_answered) return std::max(*status, 1);
+    const Effort effort = measure_effort();
+    const bool kernel_works =
+        kernels && (contains(*kernels, "\"busy\"") || *kernels != std::exchange(kernels_before, *kernels));
+    if (!has_answered || kernel_works || effort.terminal_traffic != before.terminal_traffic ||
+        effort.seconds_on_cpu > before.seconds_on_cpu + kBusyShareOfACore * kInterval.count()) {
+      note_activity(folder);
+    }
+    before = effort;
+  }
+}
+
+}  // namespace rrun::agent

@@ -1,0 +1,11 @@
+#pragma once
+
+namespace rrun {
+
+// Whether a server could listen on this port of 127.0.0.1.
+bool is_port_free(int port);
+
+// One that is, below the range from which outgoing connections get theirs.
+int free_loopback_port();
+
+}  // namespace rrun

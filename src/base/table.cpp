@@ -1,0 +1,48 @@
+#include "base/table.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+
+namespace rrun {
+namespace {
+
+std::size_t width_of(std::string_view text) {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(text, [](char c) { return (static_cast<unsigned char>(c) & 0xc0U) != 0x80; }));
+}
+
+std::string csv_cell(std::string text) {
+  const std::string_view start = trim(text).substr(0, 1);
+  if (is_one_of(start, {"=", "+", "-", "@"}) && !parse_number(text)) text.insert(0, "'");
+  return contains_any(text, {",", ";", "\"", "\n", "\r", "\t"}) ? "\"" + replace_all(text, "\"", "\"\"") + "\"" : text;
+}
+
+}  // namespace
+
+std::string format_table(const std::vector<Words>& rows) {
+  std::vector<std::size_t> widths;
+  for (const Words& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(printable(row[i])));
+  }
+  std::string text;
+  for (const Words& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string cell = printable(row[i]);
+      text.append(cell).append(i + 1 < row.size() ? std::string(widths[i] - width_of(cell) + 2, ' ') : "\n");
+    }
+  }
+  return text;
+}
+
+std::string format_csv(const std::vector<Words>& rows) {
+  std::string text;
+  for (Words row : rows) {
+    std::ranges::transform(row, row.begin(), csv_cell);
+    text += join(row, ",") + "\r\n";
+  }
+  return text;
+}
+
+}  // namespace rrun

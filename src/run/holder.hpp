@@ -1,0 +1,18 @@
+#pragma once
+
+#include "run/connection.hpp"
+#include "run/session.hpp"
+
+namespace rrun {
+
+// A sweep's instance belongs to a run of its own, the holder, and the trials on it are its guests. So the guard, the
+// budget and parking work for a sweep as for any run, and a trial needs nothing but a host.
+
+// For a guest. Both throw `HolderEnded` if the holder will start no more jobs.
+void wait_for_holder(Session& session);
+void require_working_holder(Session& session);
+
+// For a holder: returns once no guest needs the present instance. Keeps that, and the guests' supervisors, going.
+void wait_for_guests(Session& session, Connection& connection);
+
+}  // namespace rrun

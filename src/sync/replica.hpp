@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "base/fd.hpp"
+#include "sync/manifest.hpp"
+
+namespace rrun {
+
+// Which entries of an offered manifest have to be sent.
+struct Needs {
+  std::string bytes;                               // '1' or '0' for each entry
+  std::map<std::uint64_t, std::uint64_t> offsets;  // by index, for files that have partly arrived
+
+  [[nodiscard]] bool wants(std::size_t index) const { return index < bytes.size() && bytes[index] == '1'; }
+  [[nodiscard]] std::uint64_t offset_of(std::size_t index) const {
+    return offsets.contains(index) ? offsets.at(index) : 0;
+  }
+};
+
+// A folder that is made equal to a sender's, with only the difference travelling. No content is hashed: each side
+// knows a version by its own ctime, and the record pairs the two.
+class Replica {
+ public:
+  Replica(fs::path tree, fs::path record) : tree_(std::move(tree)), record_(std::move(record)) {}
+
+  [[nodiscard]] const fs::path& tree() const { return tree_; }
+  [[nodiscard]] Manifest last_offer() const;
+  [[nodiscard]] bool holds(const Manifest& offered) const;
+
+  // What is not in the offer goes, unless it is to be kept alone (a folder: to be looked into) or with all in it.
+  enum class Stray { kRemove, kKeep, kKeepWhole };
+  using StrayRule = std::function<Stray(const Entry&)>;
+
+  // Removes all that differs from `offered`. Asked again before `seal`, it resumes.
+  [[nodiscard]] Needs reconcile(const Manifest& offered, const StrayRule& rule = {}) const;
+
+  // Copies what is needed from a neighbour that has it untouched.
+  void borrow(const Replica& other, const Manifest& offered, Needs& needs) const;
+
+  // All has arrived. From now on any change to a file is noticed.
+  void seal(const Manifest& offered) const;
+
+  // Whether every file of the last offer is in `state` as it was when sealed.
+  [[nodiscard]] bool is_untouched_in(const Manifest& state) const;
+
+  // Removes all that is not in the last offer.
+  void remove_strays() const;
+
+ private:
+  [[nodiscard]] fs::path seal_file() const { return record_.native() + ".sealed"; }
+  void remove(const std::string& path) const;
+
+  fs::path tree_;
+  fs::path record_;
+};
+
+}  // namespace rrun

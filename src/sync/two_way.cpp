@@ -1,0 +1,40 @@
+#include "sync/two_way.hpp"
+
+#include <set>
+
+#include "base/error.hpp"
+
+namespace rrun {
+
+SyncPlan plan_two_way(const Sides& agreed, const Sides& present) {
+  std::set<std::string_view> paths;
+  for (const Manifest* side : {&present.here, &present.there}) {
+    for (const Entry& entry : *side) paths.insert(entry.path);
+  }
+  SyncPlan plan;
+  for (const std::string_view path : paths) {
+    const Entry* here = find_entry(present.here, path);
+    const Entry* there = find_entry(present.there, path);
+    const Entry* was_here = find_entry(agreed.here, path);
+    const Entry* was_there = find_entry(agreed.there, path);
+    const bool is_new_here = here != nullptr && (was_here == nullptr || *here != *was_here);
+    const bool is_new_there = there != nullptr && (was_there == nullptr || !looks_alike(*there, *was_there));
+    if (is_new_here && is_new_there) {
+      plan.conflicts.push_back(*there);
+    } else if (is_new_here) {
+      plan.send.push_back(*here);
+    } else if (is_new_there) {
+      plan.fetch.push_back(*there);
+    } else if (here == nullptr && was_here != nullptr) {
+      plan.remove_there.emplace_back(path);
+    }
+  }
+  return plan;
+}
+
+std::string conflict_name(const std::string& path, const std::string& mark) {
+  const std::string extension = fs::path(path).extension();
+  return fmt::format("{}.conflict-{}{}", path.substr(0, path.size() - extension.size()), mark, extension);
+}
+
+}  // namespace rrun
