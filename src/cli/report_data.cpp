@@ -17,11 +17,14 @@ namespace {
 
 double to_millis(Seconds span) { return std::round(span.count() * 1000) / 1000; }
 
-std::string machine_text(const RunView& view) {
+std::string machine_text(const RunView& view, const std::vector<MemberView>& members) {
   const InstancePlan& plan = view.machine.plan;
   const std::string nodes = view.run.job.nodes > 1 ? fmt::format("{} nodes of ", view.run.job.nodes) : "";
-  if (view.run.kind == RunKind::kPipeline) return {};
-  if (plan.type.empty()) return nodes + view.run.job.on;
+  Words targets;
+  for (const MemberView& member : members) {
+    if (std::ranges::count(targets, member.on) == 0) targets.push_back(member.on);
+  }
+  if (plan.type.empty()) return nodes + join(targets, ", ");
   const std::string devices = plan.devices > 0 ? fmt::format(" ({} × {})", plan.devices, plan.device_name) : "";
   return fmt::format("{}{}{} in {}", nodes, plan.type, devices, plan.region);
 }
@@ -199,9 +202,9 @@ std::string report_data(Ledger& ledger, const RunView& view) {
                         {"name", run.job.name},
                         {"state", state_name(run.life)},
                         {"exit_code", view.exit_code()},
-                        {"machine", machine_text(view)},
+                        {"machine", machine_text(view, members)},
                         {"image", run.image},
-                        {"command", run.kind == RunKind::kPipeline ? "" : view.command()},
+                        {"command", run.is_series() ? "" : view.command()},
                         {"created_at", to_iso8601(run.life.created_at)},
                         {"seconds", to_millis(durations(run.life, now()).total)},
                         {"cost_usd", view.cost()},

@@ -154,13 +154,17 @@ class SecondScreen {
 };
 
 // Following a parked run would start its instance, which a look must not do.
-bool has_nothing_to_sample(const RunRecord& run) { return run.life.stage >= Stage::kEnded || run.life.parked; }
+bool has_nothing_to_sample(Ledger& ledger, const RunRecord& run) {
+  const auto is_parked = [](const RunRecord& each) { return each.life.parked; };
+  return run.life.stage >= Stage::kEnded || is_parked(run) ||
+         (run.is_series() && std::ranges::any_of(ledger.unsettled_in_series(run.id), is_parked));
+}
 
 // Hands each new frame to `is_enough`. Samples come only through a supervisor, which following keeps alive.
 void watch_frames(Context& context, const std::string& run_id, const std::function<bool(const TopFrame&)>& is_enough) {
   Instant next_frame_at;
   const auto goal = [&](const RunRecord& run) {
-    if (has_nothing_to_sample(run)) return true;
+    if (has_nothing_to_sample(context.ledger(), run)) return true;
     if (now() < next_frame_at) return false;
     next_frame_at = now() + kTopRedrawInterval;
     return is_enough(TopFrame::of(context.ledger(), run_id));
@@ -194,7 +198,8 @@ void wait_for_fresh_samples(Context& context, const std::string& run_id) {
 int top_command(Context& context) {
   const RunRecord run = context.named_run();
   const bool is_live = !context.wants_json() && ::isatty(STDOUT_FILENO) != 0 && environment_value("TERM") != "dumb";
-  if (!has_nothing_to_sample(run)) (is_live ? watch_on_terminal : wait_for_fresh_samples)(context, run.id);
+  if (!has_nothing_to_sample(context.ledger(), run))
+    (is_live ? watch_on_terminal : wait_for_fresh_samples)(context, run.id);
   const TopFrame frame = TopFrame::of(context.ledger(), run.id);
   print(context.wants_json() ? top_json(frame) : top_text(frame));
   return 0;

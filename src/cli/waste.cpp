@@ -46,12 +46,11 @@ CardTally tally_cards(Ledger& ledger, const RunRecord& run) {
 }
 
 // What the run's devices cost an hour, all nodes together.
-std::optional<double> hourly_for_cards(Ledger& ledger, const RunView& view) {
-  const RunRecord& run = view.run;
-  const Bill bill = run.is_guest() ? RunView::of(ledger, run.holder_id).machine.bill : view.machine.bill;
-  const auto compute = std::ranges::find(bill.charges, Charge::Kind::kCompute, &Charge::kind);
-  if (compute == bill.charges.end() || !compute->hourly_usd) return std::nullopt;
-  return *compute->hourly_usd * run.job.nodes * run.share_of_holder;
+std::optional<double> hourly_for_cards(const RunView& view) {
+  const std::vector<Charge>& charges = view.machine.bill.charges;
+  const auto compute = std::ranges::find(charges, Charge::Kind::kCompute, &Charge::kind);
+  if (compute == charges.end() || !compute->hourly_usd) return std::nullopt;
+  return *compute->hourly_usd * view.run.job.nodes;
 }
 
 std::string unused_cards_advice(const RunRecord& run, const CardTally& tally) {
@@ -61,7 +60,9 @@ std::string unused_cards_advice(const RunRecord& run, const CardTally& tally) {
         tally.cards == 1 ? "The card was never used" : fmt::format("{0} of {0} cards were never used", tally.cards));
   }
   const char* cure = "raise --procs, or choose a machine with fewer";
-  if (tally.unused <= tally.not_given) {
+  if (run.kind == RunKind::kHolder) {
+    cure = "give the sweep more trials, or choose a smaller type";
+  } else if (tally.unused <= tally.not_given) {
     cure = "raise --devices, fill them with a sweep (--matrix), or choose a smaller type";
   } else if (run.job.launcher.empty()) {
     cure = run.is_guest() ? "add --launcher to use all, or --devices 1 to run trials side by side"
@@ -76,7 +77,7 @@ Words advise_on_cards(const RunRecord& run, const CardTally& tally) {
   Words advice;
   if (lead.sampled < kShortestJudged || tally.cards == 0) return advice;
   if (tally.unused > 0) advice.push_back(unused_cards_advice(run, tally));
-  if (tally.unused == tally.cards) return advice;
+  if (tally.unused == tally.cards || run.kind == RunKind::kHolder) return advice;
   const auto is_long = [&](Seconds span) {
     return span >= std::max(lead.sampled * kShareWorthMending, kShortestJudged);
   };
@@ -108,22 +109,34 @@ Waste waste_of_run(Ledger& ledger, const RunView& view) {
   const CardTally tally = tally_cards(ledger, view.run);
   Waste waste = tally.waste;
   waste.advice = advise_on_cards(view.run, tally);
-  const auto hourly = tally.cards > 0 ? hourly_for_cards(ledger, view) : std::nullopt;
+  const auto hourly = tally.cards > 0 ? hourly_for_cards(view) : std::nullopt;
   if (hourly) waste.idle_usd = *hourly * (waste.idle / 1h) / static_cast<double>(tally.cards);
   return waste;
 }
 
+void add_waste(Waste& whole, const Waste& part) {
+  whole.measured += part.measured;
+  whole.idle += part.idle;
+  whole.at_full_load += part.at_full_load;
+  if (part.idle_usd) whole.idle_usd = whole.idle_usd.value_or(0) + *part.idle_usd;
+}
+
+// A sweep's instances are measured as wholes, so that the gaps between trials and the cards that got none count too.
 // Trials are alike, so the advice of the one that idled most stands for all. Each stage speaks for itself.
 Waste waste_of_series(Ledger& ledger, const RunRecord& series) {
   Waste whole;
+  Words advice_on_instances;
+  for (const std::string& id : ledger.ids_in_series(series.id)) {
+    const RunView view = RunView::of(ledger, id);
+    if (view.run.node > 0 || view.run.is_guest()) continue;
+    const Waste part = waste_of_run(ledger, view);
+    add_waste(whole, part);
+    if (view.run.kind == RunKind::kHolder && !part.advice.empty()) advice_on_instances = part.advice;
+  }
   Seconds most_idle{-1};
   for (const MemberView& member : member_views(ledger, series, Detail::kState)) {
     if (member.run_id.empty() || member.state == "cached") continue;
     const Waste part = waste_of_run(ledger, RunView::of(ledger, member.run_id));
-    whole.measured += part.measured;
-    whole.idle += part.idle;
-    whole.at_full_load += part.at_full_load;
-    if (part.idle_usd) whole.idle_usd = whole.idle_usd.value_or(0) + *part.idle_usd;
     if (series.kind == RunKind::kSweep) {
       if (part.advice.empty() || part.idle <= most_idle) continue;
       most_idle = part.idle;
@@ -131,6 +144,7 @@ Waste waste_of_series(Ledger& ledger, const RunRecord& series) {
     }
     for (const std::string& line : part.advice) whole.advice.push_back(fmt::format("{}: {}", member.name, line));
   }
+  if (whole.advice.empty()) whole.advice = advice_on_instances;
   return whole;
 }
 

@@ -7,8 +7,9 @@ import pytest
 import lab
 from e2e.devices.boxes import LocalBox, assert_matches
 from e2e.harness import Rrun
-from e2e.promises.support import STUBBORN, gate, on, open_gate, sh
+from e2e.promises.support import STUBBORN, gate, on, open_gate, sh, until
 from e2e.seeing.support import WaitingJob, loads, wait_for_samples
+from e2e.series.support import members, states
 from lab.status_tools import Nvidia
 
 
@@ -28,6 +29,16 @@ def test_the_summary_prices_the_cards_that_were_never_used(
     seconds = sum(sample["seconds"] for sample in wait_for_samples(rrun, run, 3))
     assert cost == pytest.approx(21.957642 * 7 / 8 * seconds / 3600, rel=0.06)
     assert rrun.json("report", run)["waste"]["idle_usd"] == pytest.approx(cost, rel=0.06)
+
+
+@pytest.mark.account(kind="light")
+def test_a_sweep_answers_for_the_cards_that_got_no_trial(rrun: Rrun, account: lab.Account) -> None:
+    account.add_file(Nvidia.path, Nvidia(8, loads={0: 95, 1: 95}).script(), 0o755)
+    run = rrun.detach(*on("p4d.24xlarge"), "--matrix", "n=1,2", "--devices", "1", *sh(f": {{n}}; {gate()}"))
+    until(lambda: states(rrun) == ["running"] * 2, "both trials")
+    wait_for_samples(rrun, members(rrun)[1]["id"], 3)
+    open_gate(account.machines[0].host)
+    assert_matches(rrun.run("attach", run).err, r"75% of their time, which cost \$", "6 of 8 cards were never used")
 
 
 @pytest.mark.parametrize(
