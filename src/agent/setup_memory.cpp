@@ -65,7 +65,7 @@ void remember_setup(const RunFolder& folder, Variables& variables) {
   if (!note) return;
   SetupChanges changes{variables, {}, fs::current_path(), temporary_files(folder)};
   std::erase_if(changes.set, [](const auto& each) { return !is_plain(each.first, "_"); });
-  Words private_values = {variables["RRUN_JOB"]};
+  Words private_values;
   for (const std::string& mark : split(note.mapped(), ' ')) {
     const Assignment before = split_assignment(mark);
     const auto present = variables.find(before.name);

@@ -12,14 +12,17 @@
 #include "base/units.hpp"
 #include "job/env_file.hpp"
 #include "job/job_file.hpp"
+#include "job/matrix.hpp"
 #include "job/params.hpp"
 #include "job/payload.hpp"
 #include "job/target.hpp"
 #include "job/text_file.hpp"
 #include "sync/git_listing.hpp"
+#include "sync/manifest_file.hpp"
 #include "sync/selection.hpp"
 #include "sync/unpacker.hpp"
 #include "wire/frame.hpp"
+#include "wire/store.hpp"
 
 namespace rrun {
 namespace {
@@ -52,6 +55,17 @@ const std::map<std::string, void (*)(Input)>& targets() {
       {"message",
        [](Input bytes) {
          wire::decode({bytes, ""});
+       }},
+      {"manifest",
+       [](Input bytes) {
+         Manifest manifest;
+         unpack_manifest(bytes, manifest);
+       }},
+      {"stored-run", [](Input bytes) { decode_stored_run(bytes); }},
+      {"matrix",
+       [](Input text) {
+         for (const Words& params : combinations(parse_matrix(split(text, '\n')), 20))
+           substitute({{"script", text}}, params);
        }},
       {"duration", [](Input text) { format_duration(parse_duration(text)); }},
       {"size", [](Input text) { parse_gibibytes(text); }},

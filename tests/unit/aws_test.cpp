@@ -1,6 +1,7 @@
 #include "aws/catalog.hpp"
 #include "aws/failure.hpp"
 #include "aws/profile.hpp"
+#include "aws/quota.hpp"
 #include "provider/ownership.hpp"
 #include "support.hpp"
 
@@ -38,9 +39,9 @@ TEST(ConfigFile, FollowsTheCliSyntax) {
 }
 
 TEST(Quotas, LongPrefixesComeBeforeTheStandardLetters) {
-  EXPECT_EQ(vcpu_quota("dl1.24xlarge").code, "L-6E869C2A");
-  EXPECT_EQ(vcpu_quota("trn1.2xlarge").code, "L-2C3B7624");
-  EXPECT_EQ(vcpu_quota("t3.micro").code, "L-1216C47A");
+  EXPECT_EQ(vcpu_quota("dl1.24xlarge", false).code, "L-6E869C2A");
+  EXPECT_EQ(vcpu_quota("trn1.2xlarge", false).code, "L-2C3B7624");
+  EXPECT_EQ(vcpu_quota("t3.micro", false).code, "L-1216C47A");
 }
 
 TEST(Owner, IsTheSameFromOneLoginToTheNext) {

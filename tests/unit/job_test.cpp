@@ -29,7 +29,7 @@ TEST(JobFile, ErrorsNameLineAndCure) {
   EXPECT_TRUE(
       fails_with("rrun.yaml:2: grace: 'soon' is not a duration", [] { job_from("command: x\ngrace: soon\n"); }));
   EXPECT_TRUE(fails_with("rrun.yaml:2: 'name' is given twice", [] { job_from("name: a\nname: b\n"); }));
-  EXPECT_TRUE(fails_with("limit of 3 levels", [] { job_from("command: " + std::string(5000, '[')); }));
+  EXPECT_TRUE(fails_with("limit of 5 levels", [] { job_from("command: " + std::string(5000, '[')); }));
 }
 
 TEST(JobFile, AliasesCannotExpandWithoutEnd) {

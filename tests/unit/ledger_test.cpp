@@ -1,5 +1,6 @@
 #include "ledger/ledger.hpp"
 
+#include "ledger/spending.hpp"
 #include "support.hpp"
 
 namespace rrun {
@@ -53,6 +54,31 @@ TEST(Migrations, ANewerFormatIsRefused) {
   const TemporaryFolder folder;
   Database(folder.path() / "db", {"SELECT 1", "SELECT 2"}).query("SELECT 1");
   EXPECT_TRUE(fails_with("format version 2", [&] { Database(folder.path() / "db", {"SELECT 1"}); }));
+}
+
+TEST(Bill, AKeptMachinesMinimumIsPaidOnce) {
+  const Instant start(1000s);
+  Bill first;
+  first.open(Charge::Kind::kCompute, 3600.0, start);
+  const Bill second = first.hand_over(start + 10s);
+  EXPECT_DOUBLE_EQ(first.total(start + 20s).value(), 10);
+  EXPECT_DOUBLE_EQ(second.total(start + 20s).value(), 50);
+  EXPECT_DOUBLE_EQ(second.total(start + 100s).value(), 90);
+}
+
+TEST(Spending, TellsAParkedDiskApartAndSplitsAtAnyMoment) {
+  const Instant start(1000s);
+  Bill bill;
+  bill.open(Charge::Kind::kCompute, 10.0, start);
+  bill.open(Charge::Kind::kDisk, 1.0, start);
+  bill.close(Charge::Kind::kCompute, start + 2h);
+  bill.open(Charge::Kind::kCompute, 1.0, start + 5h);
+  Spending sum = spending_between(bill, Instant(), start + 3h, start + 6h);
+  EXPECT_DOUBLE_EQ(sum.parked_disk, 1);
+  sum += spending_between(bill, start + 3h, kNever, start + 6h);
+  EXPECT_DOUBLE_EQ(sum.compute.value(), 21);
+  EXPECT_DOUBLE_EQ(sum.disk, 3);
+  EXPECT_DOUBLE_EQ(sum.parked_disk, 3);
 }
 
 TEST(Bill, CountsAMinuteAtLeastAndLearnsTheRealEnd) {

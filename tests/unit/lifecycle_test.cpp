@@ -31,6 +31,7 @@ RC_GTEST_PROP(Lifecycle, AMachineIsReleasedOnlyWhenNothingOnItIsWanted, ()) {
     const Lifecycle before = std::exchange(life, after(life, fact));
     if (life.stage == Stage::kStarting) job_may_have_run = true;
     if (fact.kind == Kind::kStartMissed && before.stage == Stage::kStarting) job_may_have_run = false;
+    if (fact.kind == Kind::kRelaunched && before.stage < Stage::kCollected) job_may_have_run = false;  // on the new one
     results_accounted_for = results_accounted_for || (fact.kind == Kind::kCollected && before.stage == Stage::kEnded) ||
                             fact.kind == Kind::kMachineLost || fact.kind == Kind::kDiscarded;
     for (const Errand errand : {Errand::kAttend, Errand::kTidy}) {
@@ -47,7 +48,7 @@ RC_GTEST_PROP(Lifecycle, RepeatsChangeNothingAndAConclusionStands, ()) {
     const Fact fact = any_fact(life.stage);
     const Lifecycle before = std::exchange(life, after(life, fact));
     RC_ASSERT(after(life, fact) == life);
-    RC_ASSERT(life.stage >= before.stage || fact.kind == Kind::kStartMissed);
+    RC_ASSERT(life.stage >= before.stage || fact.kind == Kind::kStartMissed || fact.kind == Kind::kRelaunched);
     if (before.stage >= Stage::kCollected) RC_ASSERT(state_name(life) == state_name(before));
     if (life.stage >= Stage::kCollected) RC_ASSERT(exit_code(life).has_value() && !life.parked);
     const Durations took = durations(life, Instant(500s));

@@ -63,25 +63,103 @@ RC_GTEST_PROP(Upload, AnyTreeArrivesEqualWhereverTheLinkBreaks, ()) {
   Snapshot::capture(source, scan_all(source), scratch.path() / "snapshot", {});
   const Snapshot snapshot(source, scratch.path() / "snapshot");
   Tree target(scratch.path() / "target");
-  std::size_t entries = 0;
-  std::uint64_t offset = 0;
+  const Replica replica(target.root(), scratch.path() / "record");
   int batches_left = *rc::gen::inRange(0, 4);
   const auto receive = [&](const Batch& batch) {
     unpack(batch, target);
-    if (batches_left-- == 0) throw LinkBreaks();  // written, but not yet counted
-    for (const Piece& piece : batch.pieces) {
-      entries += piece.is_last() ? 1U : 0U;
-      offset = piece.is_last() ? 0 : piece.offset + piece.length;
-    }
+    if (batches_left-- == 0) throw LinkBreaks();
   };
   try {
     Batcher first(receive);
-    snapshot.send(first, 0, 0);
+    snapshot.send(first, replica.reconcile(snapshot.manifest()));
   } catch (const LinkBreaks&) {
     Batcher second(receive);
-    snapshot.send(second, entries, offset);
+    snapshot.send(second, replica.reconcile(snapshot.manifest()));
   }
   RC_ASSERT(fingerprint(target.root()) == fingerprint(source));
+}
+
+// Returns how many entries had to be sent.
+std::ptrdiff_t upload(const fs::path& source, const fs::path& snapshot_folder, const fs::path& earlier,
+                      const Replica& replica) {
+  Snapshot::capture(source, scan_all(source), snapshot_folder, {}, earlier);
+  const Snapshot snapshot(source, snapshot_folder);
+  const Needs needs = replica.reconcile(snapshot.manifest());
+  Tree tree(replica.tree());
+  Batcher batcher([&](const Batch& batch) { unpack(batch, tree); });
+  snapshot.send(batcher, needs);
+  replica.seal(snapshot.manifest());
+  return std::ranges::count(needs.bytes, '1');
+}
+
+void meddle_with(const fs::path& root) {
+  for (const Entry& entry : scan_all(root)) {
+    const fs::path path = root / entry.path;
+    const int fate = *rc::gen::resize(100, rc::gen::inRange(0, 6));
+    if (fate == 0) remove_tree(path);
+    if (fate != 1 || !entry.is_file() || !path_exists(path)) continue;
+    const auto time = fs::last_write_time(path);
+    put_file(path, std::string(entry.size, '?'));
+    fs::last_write_time(path, time);  // so that only its ctime tells
+  }
+  put_file(root / "left-over" / "file", "x");
+}
+
+RC_GTEST_PROP(Upload, AKeptFolderBecomesEqualWhateverBothSidesDid, ()) {
+  const TemporaryFolder scratch;
+  const fs::path source = scratch.path() / "source";
+  const Replica replica(scratch.path() / "target", scratch.path() / "record");
+  fs::create_directory(source);
+  grow_any_tree(source, 0);
+  upload(source, scratch.path() / "first", {}, replica);
+  pause(12ms);  // one tick of the file clock
+  meddle_with(source);
+  meddle_with(replica.tree());
+  upload(source, scratch.path() / "second", scratch.path() / "first", replica);
+  RC_ASSERT(fingerprint(replica.tree()) == fingerprint(source));
+  RC_ASSERT(upload(source, scratch.path() / "third", scratch.path() / "first", replica) == 0);
+}
+
+Words paths_of(const Manifest& manifest) {
+  Words paths;
+  for (const Entry& entry : manifest) paths.push_back(entry.path);
+  return paths;
+}
+
+TEST(Checkpoints, ABusyFileHoldsBackItsOwnCheckpointOnly) {
+  Listing listing{{{"checkpoints/epoch1.pt"},
+                   {"last/model.pt"},
+                   {"out/checkpoint-1/model.bin"},
+                   {"out/checkpoint-2/shards/0.bin"},
+                   {"out/model.pt"}},
+                  {"checkpoints/epoch2.pt", "last/optimizer.pt", "out/checkpoint-2/optimizer.pt", "out/notes.txt",
+                   "out/train.log"}};
+  hold_back_unfinished(listing);
+  EXPECT_EQ(paths_of(listing.entries), (Words{"checkpoints/epoch1.pt", "out/checkpoint-1/model.bin", "out/model.pt"}));
+}
+
+TEST(Checkpoints, TheNewestIsNotRestoredIfItLacksAFile) {
+  const Manifest mirrored = {{"checkpoint-10/model"},
+                             {"checkpoint-9/model"},
+                             {"checkpoint-9/optimizer"},
+                             {"fold1/a"},
+                             {"fold1/b"},
+                             {"fold2/a"}};
+  EXPECT_EQ(whole_checkpoints(mirrored), Manifest(mirrored.begin() + 1, mirrored.end()));
+}
+
+TEST(TwoWay, NothingIsOverwrittenOrRemovedThatTheOtherSideChanged) {
+  const auto version = [](const char* path, std::int64_t time) { return Entry{.path = path, .modified_ns = time}; };
+  const Manifest agreed = {version("both", 1),       version("gone-here", 1), version("gone-here-new-there", 1),
+                           version("gone-there", 1), version("here", 1),      version("there", 1)};
+  const Manifest here = {version("both", 2), version("gone-there", 1), version("here", 2), version("there", 1)};
+  const Manifest there = {version("both", 3), version("gone-here", 1), version("gone-here-new-there", 2),
+                          version("here", 1), version("there", 2)};
+  const SyncPlan plan = plan_two_way({agreed, agreed}, {here, there});
+  EXPECT_EQ(paths_of(plan.send), Words{"here"});
+  EXPECT_EQ(paths_of(plan.fetch), (Words{"gone-here-new-there", "there"}));
+  EXPECT_EQ(paths_of(plan.conflicts), Words{"both"});
+  EXPECT_EQ(plan.remove_there, Words{"gone-here"});
 }
 
 class Results {
