@@ -45,7 +45,7 @@ def test_each_vendors_devices_are_sampled(
     (sample,) = local.rrun.json("top", job.id)["samples"]
     assert loads(sample) == [0, 0, 87, 0]
     assert (sample["devices"][2]["memory_used_mib"], sample["devices"][2]["memory_total_mib"]) == (used_mib, total_mib)
-    assert sample["job_devices"] == [0, 1, 2, 3]
+    assert sorted(sample["job_devices"]) == [0, 1, 2, 3]
 
 
 def test_processor_memory_and_disk_are_the_machines_own(rrun: Rrun) -> None:

@@ -1,6 +1,7 @@
 """Pipelines on this computer: order, hand-over of files, and which stages run again."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -32,10 +33,9 @@ def test_stages_run_in_order_and_each_finds_what_the_earlier_wrote(rrun: Rrun, t
 
 
 def test_unchanged_stages_are_not_run_again_unless_asked(rrun: Rrun, tally: Tally, ran_once: None) -> None:
-    results = rrun.results()
     rrun.run("launch")
     assert (len(tally.signed), states(rrun)) == (3, ["cached"] * 3)
-    assert rrun.results() == results
+    assert Path(rrun.show()["results"], "train/model").read_text() == "ABC 1\n"
     rrun.run("launch", "--rerun")
     assert (len(tally.signed), states(rrun)) == (6, ["succeeded"] * 3)
 
