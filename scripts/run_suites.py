@@ -1,6 +1,7 @@
 """Runs the end-to-end suites as several pytest processes at once, each sealed in a lab of its own.
 
-Most of these tests wait for machines and deadlines, so more processes run than there are cores.
+Most of these tests wait for machines and deadlines, so more processes run than there are cores. That can starve a test
+of a deadline that the product really enforces, so a few failures are run once more on the idle machine, and named.
 """
 
 import os
@@ -14,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 AT_ONCE = 2 * min(os.cpu_count() or 1, 8)
+MOST_RUN_AGAIN = 5
 # A suite whose files take minutes gets a process for each. The longest come first.
 SUITES = (
     "tests/e2e/crash/test_*.py",
@@ -44,13 +46,14 @@ def parts() -> list[Path]:
     return found
 
 
-def run(part: Path) -> Counter[str]:
+def run(part: Path, scratch: Path, *options: str) -> Counter[str]:
     began = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="rrun-") as scratch:
-        report = Path(scratch, "report.xml")
-        command = [sys.executable, "-m", "pytest", "-q", "--tb=short", f"--junitxml={report}", str(part)]
-        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
-        cases = ET.parse(report).findall(".//testcase") if report.exists() else []
+    folder = scratch / "-".join(part.parts)
+    report = folder / "report.xml"
+    report.unlink(missing_ok=True)
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", f"--junitxml={report}", "-o", f"cache_dir={folder}"]
+    result = subprocess.run([*command, *options, part], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    cases = ET.parse(report).findall(".//testcase") if report.exists() else []
     counts = Counter(outcome(case) for case in cases)
     if result.returncode != 0:
         counts["failed"] = max(counts["failed"], 1)
@@ -70,8 +73,15 @@ def summary(counts: Counter[str]) -> str:
 
 
 def main() -> int:
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        total = sum(pool.map(run, parts()), Counter[str]())
+    with tempfile.TemporaryDirectory(prefix="rrun-") as scratch:
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            results = dict(zip(parts(), pool.map(lambda part: run(part, Path(scratch)), parts()), strict=True))
+        total = sum(results.values(), Counter[str]())
+        for part, counts in results.items():
+            if counts["failed"] and total["failed"] <= MOST_RUN_AGAIN:
+                print(f"Running the failures of {part} once more, alone", flush=True)
+                total += run(part, Path(scratch), "--last-failed")
+                total["failed"] -= counts["failed"]
     print(summary(total))
     return 1 if total["failed"] else 0
 

@@ -53,6 +53,7 @@ struct RunFolder {
   [[nodiscard]] fs::path stopping() const { return exchange() / "stopping"; }
   [[nodiscard]] fs::path verdict() const { return exchange() / "verdict"; }
   [[nodiscard]] fs::path job_pid() const { return exchange() / "pid"; }
+  [[nodiscard]] fs::path variables() const { return exchange() / "variables"; }  // for visits after the job; no secrets
   [[nodiscard]] fs::path restored() const { return exchange() / "restored"; }
   [[nodiscard]] fs::path cut_off() const { return exchange() / "cut-off"; }
   [[nodiscard]] fs::path activity() const { return exchange() / "active"; }

@@ -1,6 +1,7 @@
 #include "agent/visit.hpp"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,16 +26,26 @@ constexpr ChildSetup kOwnStreams{.input = STDIN_FILENO, .output = STDOUT_FILENO,
 Command surroundings_of_job(const RunFolder& folder) {
   Command command{{}, folder.work(), current_environment()};
   const fs::path process = fs::path("/proc") / try_read_file(folder.job_pid(), kKiB).value_or("none");
-  const std::string variables =
+  std::string variables =
       verdict::read(folder) == verdict::kRunning ? try_read_file(process / "environ", 8 * kMiB).value_or("") : "";
-  if (variables.empty()) recall_setup(folder, command);
+  const bool is_running = !variables.empty();
+  if (!is_running) variables = try_read_file(folder.variables(), 8 * kMiB).value_or("");
   for (const std::string& text : split(variables, '\0')) {
     const Assignment variable = split_assignment(text);
     if (variable.name != "TERM") (*command.environment)[variable.name] = variable.value.value_or("");
     if (variable.name == "PWD" && path_exists(variable.value.value_or(""))) command.folder = *variable.value;
   }
+  if (!is_running) recall_setup(folder, command);
   (*command.environment)["PWD"] = command.folder;
   return command;
+}
+
+// Docker gives its terminal a size only after the command has started, and many programs ask only once.
+void wait_for_terminal_size() {
+  winsize size{};
+  for (const Instant deadline = now() + 1s;
+       ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col == 0 && now() < deadline;)
+    pause(5ms);
 }
 
 }  // namespace
@@ -67,6 +78,7 @@ int join_job(const RunFolder& folder, const std::string& ticket, const std::stri
   Command command = surroundings_of_job(folder);
   command.words = split(from_base64(encoded), '\0');
   if (command.words.empty()) command.words = {path_exists("/bin/bash") ? "/bin/bash" : "/bin/sh"};
+  wait_for_terminal_size();
   try {
     Process visitor(command, kOwnStreams);
     while (!visitor.wait_for(kCheckpointInterval)) {

@@ -66,6 +66,16 @@ void add_data(const RunFolder& folder, const RunState& state, wire::Start& start
   }
 }
 
+void leave_variables(const RunFolder& folder, const wire::Start& start) {
+  std::string text;
+  for (const auto& [name, value] : start.variables) {
+    if (std::ranges::count(start.secret_names, name) == 0) text += fmt::format("{}={}{}", name, value, '\0');
+  }
+  const Fd file = open_file(folder.variables(), O_WRONLY | O_CREAT);
+  ::fchmod(file.get(), 0644);
+  write_all(file.get(), text, folder.variables().native());
+}
+
 // Ends the container, and undoes --setup, unless they are what this job would make.
 void drop_what_differs(const RunFolder& folder, const wire::Start& start, bool is_resumed) {
   Words parts = start.docker_args;
@@ -132,6 +142,7 @@ void furnish(const RunFolder& folder, const RunState& state, wire::Start& start)
   Tree work(folder.work());
   empty_exchange(folder, is_resumed);
   add_data(folder, state, start);
+  if (folder.has_workspace()) leave_variables(folder, start);
   if (folder.has_workspace()) drop_what_differs(folder, start, is_resumed);
   std::error_code is_there;
   if (start.role == wire::Role::kDev && state.terms.on_ec2)

@@ -128,7 +128,8 @@ std::string Client::perform(const Call& call) {
       continue;
     }
     const bool passing = failure.reaction() == Reaction::kRetry || std::ranges::count(call.not_yet, failure.code()) > 0;
-    if (!passing || now() >= give_up_at) throw Failure(failure);
+    const bool is_untrusted = response.status == 0 && contains(response.body, "certificate");  // which will not pass
+    if (!passing || is_untrusted || now() >= give_up_at) throw Failure(failure);
     pause(backoff.next(), options_.checkpoint);
   }
 }

@@ -110,6 +110,10 @@ Words plan_lines(const LaunchPlan& plan, bool dry_run) {
                          : fmt::format("Run {} ({}) on {}", plan.run.id, job.name, job.on)};
   if (plan.budget) append(lines, rental_lines(plan, dry_run));
   if (dry_run) lines.push_back("Image: " + (expected_image(plan).empty() ? "none" : expected_image(plan)));
+  for (const std::string& pair : job.ports) {
+    lines.push_back(
+        fmt::format("Port {} of the job will be at http://127.0.0.1:{}", split(pair, ':')[1], split(pair, ':')[0]));
+  }
   append(lines, upload_lines(job, plan.upload, dry_run));
   return lines;
 }

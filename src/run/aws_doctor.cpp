@@ -77,7 +77,8 @@ bool has_aws_settings() try {
   return true;
 }
 
-std::vector<Check> examine_account(const Job& job, const Home& home, const Checkpoint& checkpoint) {
+std::vector<Check> examine_account(Job job, const Home& home, const Checkpoint& checkpoint) {
+  if (!is_ec2(job.on)) job.on = "t3.micro";
   std::vector<Check> checks;
   const auto check = [&checks](const char* name, const std::function<std::string()>& examine) {
     checks.push_back(run_check(name, examine));
@@ -96,7 +97,7 @@ std::vector<Check> examine_account(const Job& job, const Home& home, const Check
   });
   if (is_known || (client && std::chrono::abs(client->clock_offset()) >= kWorryingOffset))
     check("clock", [&] { return check_clock(*client); });
-  if (!is_known || !is_ec2(job.on)) return checks;
+  if (!is_known) return checks;
 
   Alternatives found;
   check("plan", [&] {

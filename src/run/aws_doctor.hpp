@@ -5,8 +5,8 @@
 
 namespace rrun {
 
-// What a first launch in an account usually fails on. Creates nothing. Without an EC2 target, only what needs no type.
-std::vector<Check> examine_account(const Job& job, const Home& home, const Checkpoint& checkpoint);
+// What a first launch in an account usually fails on. Creates nothing. Without an EC2 target, for a t3.micro.
+std::vector<Check> examine_account(Job job, const Home& home, const Checkpoint& checkpoint);
 
 // Whether this computer has been set up for AWS at all.
 bool has_aws_settings();

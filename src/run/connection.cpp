@@ -180,11 +180,16 @@ void Connection::give_up_if_hopeless(const Outage& outage) {
 }
 
 Error Connection::ssh_never_answered(const Outage& outage) const {
-  return Error(
-      fmt::format("SSH on the machine did not answer within the boot timeout of {}: {}",
-                  format_duration(session_.job().boot_timeout), outage.last_words),
-      "Likely causes: your network blocks port 22; SSH leaves by another public address than the security group "
-      "admits (--ssh-cidr); the AMI has another login name (--ssh-user) or no cloud-init.");
+  const std::string& tunnel = session_.job().aws.tunnel;
+  const char* causes = tunnel == "ssm" ? "the instance's role lacks AmazonSSMManagedInstanceCore; the AMI has no SSM "
+                                         "agent; the subnet has no way to SSM"
+                       : tunnel == "eice"
+                           ? "the endpoint's security group does not let SSH out, or the instance's does not let it in"
+                           : "your network blocks port 22; SSH leaves by another public address than the security "
+                             "group admits (--ssh-cidr)";
+  return Error(fmt::format("SSH on the machine did not answer within the boot timeout of {}: {}",
+                           format_duration(session_.job().boot_timeout), outage.last_words),
+               fmt::format("Likely causes: {}; the AMI has another login name (--ssh-user) or no cloud-init.", causes));
 }
 
 void Connection::drop(const wire::LinkLost& loss) {

@@ -60,7 +60,9 @@ void add_data(wire::Start& start, const RunRecord& run, const Payload& payload) 
   if (!job.store.empty()) start.store = job.store + "/" + run.id;
   start.store_every = job.mirror;
   for (const auto& [name, value] : payload.variables) {
-    if (std::ranges::count(job.env, fmt::format("{}={}", name, value)) == 0) start.secret_names.push_back(name);
+    const bool is_public = std::ranges::count(job.env, fmt::format("{}={}", name, value)) > 0 &&
+                           std::ranges::count(job.secrets, name) == 0;
+    if (!is_public) start.secret_names.push_back(name);
   }
   start.setup_key = setup_key(run, start);
 }

@@ -13,6 +13,18 @@
 
 namespace rrun {
 
+namespace {
+
+// A scan does not list pipes and sockets.
+void remove_special_files(const fs::path& folder) {
+  std::error_code left_to_the_scan;
+  for (const auto& item : fs::directory_iterator(folder, left_to_the_scan)) {
+    if (!item.is_symlink() && !item.is_regular_file() && !item.is_directory()) fs::remove(item, left_to_the_scan);
+  }
+}
+
+}  // namespace
+
 Manifest Replica::last_offer() const { return load_manifest_if_any(record_); }
 
 bool Replica::holds(const Manifest& offered) const { return path_exists(seal_file()) && last_offer() == offered; }
@@ -33,8 +45,10 @@ Needs Replica::reconcile(const Manifest& offered, const StrayRule& rule) const {
   const Manifest sealed = load_manifest_if_any(seal_file());
   Needs needs{std::string(offered.size(), '1')};
   fs::create_directories(tree_);
+  if (was_sealed) remove_special_files(tree_);
   scan_tree(tree_, [&](const Entry& here) {
     const Entry* wanted = find_entry(offered, here.path);
+    if (was_sealed && here.is_folder()) remove_special_files(tree_ / here.path);
     if (wanted == nullptr && rule) {
       if (const Stray verdict = rule(here); verdict != Stray::kRemove)
         return verdict == Stray::kKeep && here.is_folder();

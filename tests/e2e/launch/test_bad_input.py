@@ -59,7 +59,7 @@ BAD_FILES = {
     "two_documents": ("name: a\n---\nname: b\n", ["rrun.yaml:3"]),
     "binary": ("\0\1\2", ["rrun.yaml", "not a text file"]),
     "too_large": ("#" * 300_000, ["rrun.yaml", "256"]),
-    "too_deep": ("env: " + "[" * 100_000, ["rrun.yaml:1", "limit of 3"]),
+    "too_deep": ("env: " + "[" * 100_000, ["rrun.yaml:1", "limit of 5"]),
     "alias_bomb": (ALIAS_BOMB, ["rrun.yaml:1", "limit"]),
     "alias_loop": ("env: &a [*a]\n", ["rrun.yaml:1"]),
 }
