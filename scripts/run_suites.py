@@ -46,21 +46,21 @@ def parts() -> list[Path]:
     return found
 
 
-def run(part: Path, scratch: Path, *options: str) -> Counter[str]:
+def run(*targets: str) -> dict[str, str]:
+    """The outcome of each test, by its id."""
     began = time.monotonic()
-    folder = scratch / "-".join(part.parts)
-    report = folder / "report.xml"
-    report.unlink(missing_ok=True)
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", f"--junitxml={report}", "-o", f"cache_dir={folder}"]
-    result = subprocess.run([*command, *options, part], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
-    cases = ET.parse(report).findall(".//testcase") if report.exists() else []
-    counts = Counter(outcome(case) for case in cases)
-    if result.returncode != 0:
-        counts["failed"] = max(counts["failed"], 1)
-    if counts["failed"] or counts["skipped"]:
+    with tempfile.TemporaryDirectory(prefix="rrun-") as scratch:
+        report = Path(scratch, "report.xml")
+        command = [sys.executable, "-m", "pytest", "-q", "--tb=short", f"--junitxml={report}", *targets]
+        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+        cases = ET.parse(report).findall(".//testcase") if report.exists() else []
+    outcomes = {f"{case.attrib['classname'].replace('.', '/')}.py::{case.get('name')}": outcome(case) for case in cases}
+    if result.returncode != 0 and "failed" not in outcomes.values():
+        outcomes |= dict.fromkeys(targets, "failed")
+    if set(outcomes.values()) != {"passed"}:
         print(result.stdout.decode(errors="replace"))
-    print(f"{part} ({time.monotonic() - began:.0f} s): {summary(counts)}", flush=True)
-    return counts
+    print(f"{' '.join(targets)} ({time.monotonic() - began:.0f} s): {summary(outcomes)}", flush=True)
+    return outcomes
 
 
 def outcome(case: ET.Element) -> str:
@@ -68,22 +68,21 @@ def outcome(case: ET.Element) -> str:
     return "failed" if marks & {"failure", "error"} else "skipped" if "skipped" in marks else "passed"
 
 
-def summary(counts: Counter[str]) -> str:
+def summary(outcomes: dict[str, str]) -> str:
+    counts = Counter(outcomes.values())
     return ", ".join(f"{counts[name]} {name}" for name in ("passed", "failed", "skipped"))
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory(prefix="rrun-") as scratch:
-        with ThreadPoolExecutor(AT_ONCE) as pool:
-            results = dict(zip(parts(), pool.map(lambda part: run(part, Path(scratch)), parts()), strict=True))
-        total = sum(results.values(), Counter[str]())
-        for part, counts in results.items():
-            if counts["failed"] and total["failed"] <= MOST_RUN_AGAIN:
-                print(f"Running the failures of {part} once more, alone", flush=True)
-                total += run(part, Path(scratch), "--last-failed")
-                total["failed"] -= counts["failed"]
-    print(summary(total))
-    return 1 if total["failed"] else 0
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        outcomes = {test: result for part in pool.map(run, map(str, parts())) for test, result in part.items()}
+    failed = [test for test, result in outcomes.items() if result == "failed"]
+    for test in failed if len(failed) <= MOST_RUN_AGAIN else []:
+        print(f"Once more, alone: {test}", flush=True)
+        del outcomes[test]
+        outcomes |= run(test)
+    print(summary(outcomes))
+    return 1 if "failed" in outcomes.values() else 0
 
 
 if __name__ == "__main__":

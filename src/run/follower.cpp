@@ -15,8 +15,10 @@ constexpr int kMostTakeovers = 3;
 // What is safe and what to do, for a run whose supervisor could not go on.
 Error stalled(const RunRecord& run, const Problem& problem) {
   const bool may_run = !run.life.parked && (run.life.stage == Stage::kStarting || run.life.stage == Stage::kRunning);
-  if (run.machine_was_taken || run.is_series())
-    return Error(problem.message, fmt::format("{} Then: rrun attach {}", problem.cure, run.id));
+  if (run.machine_was_taken || run.is_series()) {  // a member's trouble has a cure that names the member
+    return Error(problem.message, fmt::format("{} Then: rrun attach {}",
+                                              problem.cure.substr(0, problem.cure.find(" Then: rrun attach")), run.id));
+  }
   if (!may_run) return Error(problem.message, problem.cure);
   return Error(problem.message + "\nThe job goes on, and its output and results are kept on the machine.",
                fmt::format("{} Then: rrun attach {}", problem.cure, run.id));
