@@ -30,6 +30,11 @@ class SeriesCell(Cell):
     kind: str
     stays_dead: bool = False  # the laptop, until the guard has acted
 
+    @property
+    def strands_the_instance(self) -> bool:
+        """It then ends by itself after --hold, and what is left of a sweep needs another."""
+        return self.stays_dead or self.fault in ("full", "ioerr")
+
     def __str__(self) -> str:
         return f"{self.kind}-{super().__str__()}{'-for-good' * self.stays_dead}"
 
@@ -64,10 +69,12 @@ def cells() -> list[SeriesCell]:
 
 def play(cell: SeriesCell) -> Outcome:
     with fresh_series(cell.kind) as trial:
-        deadlines = ("--boot-timeout", "30s", "--hold", "1s") if cell.stays_dead else ()
+        deadlines = ("--boot-timeout", "30s", "--hold", "1s") if cell.strands_the_instance else ()
         trial.sabotage(cell, "launch", "--wait-cleanup", *deadlines)
         if cell.stays_dead:
             lab.wait_until(lambda: not trial.account.computing(), 180, "the instance to power itself off")
+            trial.account.machines[0].wait_for("stopped", "terminated")
+            trial.outcome.unaided = trial.snapshot()
         return trial.recover_series()
 
 
@@ -78,8 +85,9 @@ def test_no_fault_leaks_a_machine_repeats_a_job_or_loses_a_result(cell: SeriesCe
     assert [run["state"] for run in outcome.runs] in ([], ["succeeded"], ["failed"], ["cancelled"])
     whole = [member for member in outcome.members if (member.results, member.log) == (RESULTS, OUTPUT)]
     assert outcome.final.job_runs == len(whole)
-    # Only an instance that has powered itself off is replaced.
-    assert len(outcome.final.instances) <= 1 + outcome.final.powered_itself_off
+    assert len(outcome.final.instances) <= 1 + cell.strands_the_instance
+    if cell.stays_dead:
+        assert outcome.unaided.powered_itself_off or outcome.unaided.instances == ["terminated"]
     if cell.fault == "lost" or outcome.command.status == 0:
         assert (outcome.command.status, len(whole), outcome.unaided.leftovers) == (0, 2, [])
     if cell.fault == "sigint":

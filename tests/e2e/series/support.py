@@ -1,5 +1,6 @@
 """What the tests of sweeps and stages share."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,17 @@ def states(rrun: Rrun, run: str = "last") -> list[str]:
 
 def outputs(rrun: Rrun, run: str = "last") -> list[str]:
     return [rrun.run("logs", member["id"]).out for member in members(rrun, run)]
+
+
+def supervisors(rrun: Rrun, run: str = "") -> list[int]:
+    """The process ids of all, or of one run's. The oldest is first, since for a moment its children look like it."""
+    found = []
+    for pid in rrun.processes():
+        with contextlib.suppress(OSError):
+            words = Path(f"/proc/{pid}/cmdline").read_text()
+            if "__supervise" in words and run in words:
+                found.append((int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[19]), pid))
+    return [pid for _, pid in sorted(found)]
 
 
 class Tally:

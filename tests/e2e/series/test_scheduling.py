@@ -2,13 +2,12 @@
 
 import os
 import signal
-from pathlib import Path
 
 import lab
 from e2e.devices.boxes import LocalBox
 from e2e.harness import Rrun, finish
 from e2e.launch.helpers import sh
-from e2e.series.support import Tally, members, outputs, states
+from e2e.series.support import Tally, members, outputs, states, supervisors
 from lab.status_tools import Nvidia
 
 
@@ -83,7 +82,7 @@ def test_ctrl_c_ends_all_trials_and_brings_back_what_they_saved(rrun: Rrun, tall
 
 def kill_supervisors(rrun: Rrun) -> None:
     """Leaves the jobs alone."""
-    pids = [pid for pid in rrun.processes() if b"__supervise" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    pids = supervisors(rrun)
     assert pids
     for number in (signal.SIGSTOP, signal.SIGKILL):
         for pid in pids:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from e2e.harness import Rrun
-from e2e.series.support import members
+from e2e.series.support import members, supervisors
 
 DIGITS = "0,1,2,3,4,5,6,7,8,9"
 
@@ -28,7 +28,7 @@ def sweep(rrun: Rrun, names: str) -> Effort:
     number = "1" + "".join(f"{{{name}}}" for name in names)
     script = f"""echo '{{"score": {number}}}' >metrics.jsonl"""
     run = rrun.detach(*matrix, "--parallel", "2", "--", "sh", "-c", script)
-    process = Path("/proc", (rrun.home / "runs" / run / "supervisor.id").read_text().split()[0])
+    process = Path("/proc", str(supervisors(rrun, run)[0]))
     effort = Effort()
     with contextlib.suppress(OSError, TypeError):  # until it is gone
         while True:
