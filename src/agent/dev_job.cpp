@@ -8,17 +8,13 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
+#include "wire/jupyter.hpp"
 
 namespace rrun::agent {
 namespace {
 
-constexpr const char* kStartJupyter = R"sh(
-PATH=$PATH:$HOME/.local/bin
-if ! command -v jupyter-lab >/dev/null; then
-  echo "rrun: installing JupyterLab"
-  PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --quiet jupyterlab || exit
-fi
-exec jupyter-lab --no-browser --allow-root --ip=127.0.0.1 --port="$RRUN_JUPYTER_PORT" --ServerApp.port_retries=0)sh";
+constexpr const char* kStartJupyter =
+    R"(exec jupyter-lab --no-browser --allow-root --ip=127.0.0.1 --port="$RRUN_JUPYTER_PORT" --ServerApp.port_retries=0)";
 
 constexpr Seconds kInterval = 1s;
 constexpr double kBusyShareOfACore = 0.25;
@@ -47,22 +43,25 @@ Effort measure_effort() {
 }  // namespace
 
 int run_dev_job(const RunFolder& folder) {
-  const auto port = environment_value("RRUN_JUPYTER_PORT");
-  std::optional<Process> jupyter;
-  if (port)
-    jupyter.emplace(Command{{"/bin/sh", "-c", kStartJupyter}},
-                    ChildSetup{.output = STDERR_FILENO, .errors = STDERR_FILENO});
-  bool has_answered = !port;
+  const std::string url = fmt::format("http://127.0.0.1:{}/api/kernels?no_track_activity=1",
+                                      environment_value(jupyter::kPortVariable).value_or(""));
+  const std::string header = "Authorization: token " + environment_value(jupyter::kTokenVariable).value_or("");
+  const fs::path request = fs::path(environment_value("RRUN_SCRATCH").value_or("/")) / jupyter::kRequestFile;
+  bool has_answered = !environment_value(jupyter::kAtOnceVariable);
+  std::optional<Process> server;
   Effort before;
   std::string kernels_before;
   for (;; pause(kInterval)) {
-    const auto kernels =
-        port ? ask_over_http("GET", fmt::format("http://127.0.0.1:{}/api/kernels?no_track_activity=1", *port),
-                             "Authorization: token " + environment_value("JUPYTER_TOKEN").value_or(""))
-             : std::nullopt;
+    if (server && server->wait_for(0s)) {
+      if (!has_answered) return std::max(server->wait_for(0s).value_or(1), 1);
+      server.reset();
+    }
+    if (const bool is_asked_for = ::unlink(request.c_str()) == 0; !server && (is_asked_for || !has_answered)) {
+      server.emplace(Command{{"/bin/sh", "-c", std::string(jupyter::kInstall) + kStartJupyter}},
+                     ChildSetup{.output = STDERR_FILENO, .errors = STDERR_FILENO});
+    }
+    const auto kernels = server ? ask_over_http("GET", url, header) : std::nullopt;
     has_answered = has_answered || kernels;
-    const auto status = jupyter ? jupyter->wait_for(0s) : std::nullopt;
-    if (status && !has_answered) return std::max(*status, 1);
     const Effort effort = measure_effort();
     const bool kernel_works =
         kernels && (contains(*kernels, "\"busy\"") || *kernels != std::exchange(kernels_before, *kernels));

@@ -4,6 +4,7 @@
 #include "aws/http.hpp"
 #include "base/files.hpp"
 #include "base/loopback.hpp"
+#include "base/signals.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/conclusion.hpp"
@@ -17,6 +18,7 @@
 #include "ledger/record_codec.hpp"
 #include "run/dev.hpp"
 #include "run/requests.hpp"
+#include "wire/jupyter.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -44,8 +46,8 @@ bool contradicts(const Job& job, const Setting& flag) {
   return encode_record(changed.job) != encode_record(same);
 }
 
-// Limits and JupyterLab can change whenever the machine is resumed. Nothing else can.
-void apply_flags(RunRecord& run, const Settings& settings, bool jupyter) {
+// Ports and JupyterLab can be added at any time, and limits can change when the machine is resumed. Nothing else can.
+void apply_flags(RunRecord& run, const Settings& settings) {
   const auto refuse = [&](const std::string& flag, bool may_change_when_parked) {
     if (may_change_when_parked && run.life.parked) return;
     throw Error(
@@ -55,29 +57,23 @@ void apply_flags(RunRecord& run, const Settings& settings, bool jupyter) {
   };
   for (const Setting& flag : settings) {
     if (flag.from_file || find_option(flag.key) == nullptr || !contradicts(run.job, flag)) continue;
-    refuse(flag.origin, is_one_of(flag.key, {"max_time", "max_cost", "idle_timeout", "port"}));
+    if (flag.key != "port") refuse(flag.origin, is_one_of(flag.key, {"max_time", "max_cost", "idle_timeout"}));
     LaunchRequest changed{run.job};
     find_option(flag.key)->apply(changed, flag);
     run.job = changed.job;
   }
-  if (jupyter && !run.job.jupyter) refuse("--jupyter", true);
-  run.job.jupyter = run.job.jupyter || jupyter;
-  if (run.life.parked && run.job.jupyter && (run.jupyter_port == 0 || !is_port_free(run.jupyter_port)))
-    run.jupyter_port = free_loopback_port();
+  if (run.life.parked && !is_port_free(run.jupyter_port)) run.jupyter_port = free_loopback_port();
 }
 
-RunRecord join_or_resume(Context& context, const RunRecord& run, const Settings& settings) {
+void join_or_resume(Context& context, const RunRecord& run, const Settings& settings) {
   Ledger& ledger = context.ledger();
   Follower follower(ledger, {run.id}, context.audience(Context::Shows::kEvents, context.checkpoint()));
   follower.skip_past_events();
-  const int request = request_resume(ledger, run.id, [&](RunRecord& changed) {
-    apply_flags(changed, settings, context.invocation().is_on("--jupyter"));
-  });
-  RunRecord ready = follower.follow_until(
+  const int request = request_resume(ledger, run.id, [&](RunRecord& changed) { apply_flags(changed, settings); });
+  const RunRecord ready = follower.follow_until(
       [request](const RunRecord& seen) { return seen.resume.answered >= request || seen.life.stage > Stage::kRunning; },
       context.checkpoint());
   if (ready.resume.problem) throw Error(ready.resume.problem.message, ready.resume.problem.cure);
-  return ready;
 }
 
 std::string jupyter_url(const Home& home, const RunRecord& run) {
@@ -86,22 +82,42 @@ std::string jupyter_url(const Home& home, const RunRecord& run) {
              : "";
 }
 
-// Until --setup is through, and JupyterLab answers.
-RunRecord wait_until_usable(Follower& follower, const Checkpoint& checkpoint) {
-  aws::Http http;
-  Instant next_try_at;
+RunRecord wait_until_set_up(Follower& follower, const Checkpoint& checkpoint) {
   return follower.follow_until(
-      [&](const RunRecord& run) {
-        if (run.life.stage > Stage::kRunning || run.life.parked) return true;
-        if (run.life.stage < Stage::kRunning || !run.is_set_up || now() < next_try_at) return false;
-        next_try_at = now() + 250ms;
-        return !run.job.jupyter || http.perform({.url = fmt::format("http://127.0.0.1:{}/api", run.jupyter_port),
-                                                 .direct_ipv4 = true,
-                                                 .timeout = 5s},
-                                                checkpoint)
-                                           .status == 200;
+      [](const RunRecord& run) {
+        return run.life.stage > Stage::kRunning || run.life.parked ||
+               (run.life.stage == Stage::kRunning && run.is_set_up);
       },
       checkpoint);
+}
+
+RunRecord wait_for_jupyter(Follower& follower, const Checkpoint& checkpoint) {
+  aws::Http http;
+  const Instant give_up_at = now() + 15min;
+  return follower.follow_until(
+      [&](const RunRecord& run) {
+        if (!run.job.jupyter || run.life.stage > Stage::kRunning || run.life.parked) return true;
+        if (now() > give_up_at)
+          throw Error("JupyterLab does not answer", fmt::format("`rrun logs {}` may say why.", run.id));
+        pause(200ms, checkpoint);
+        return http.perform({.url = fmt::format("http://127.0.0.1:{}/api", run.jupyter_port),
+                             .direct_ipv4 = true,
+                             .timeout = 5s},
+                            checkpoint)
+                   .status == 200;
+      },
+      checkpoint);
+}
+
+// It does no harm if JupyterLab is running, and brings back one that was shut down.
+void start_jupyter(Context& context, const RunRecord& run) {
+  if (visit_unattended(
+          context, run,
+          {"sh", "-c", fmt::format(R"({}: >"$RRUN_SCRATCH/{}")", jupyter::kInstall, jupyter::kRequestFile)}) != 0) {
+    throw Error("JupyterLab cannot be installed on the machine",
+                fmt::format("Install it yourself: rrun ssh {}", run.id));
+  }
+  context.ledger().update_run(run.id, [](RunRecord& changed) { changed.job.jupyter = true; });
 }
 
 void offer_ssh_entry(Context& context, const RunRecord& run) {
@@ -142,45 +158,61 @@ int welcome(Context& context, const RunRecord& run, bool detaches) {
   return detaches || !has_terminal() ? 0 : visit(context, run, {});
 }
 
+int finish(Context& context, Follower& follower, bool detaches, const Checkpoint& checkpoint) {
+  const RunRecord run = wait_for_jupyter(follower, checkpoint);
+  if (run.life.stage > Stage::kRunning || interruptions() > 0) return see_through(context, follower, false, checkpoint);
+  if (run.life.parked)
+    throw Error("the machine parked again before it was ready", fmt::format("`rrun logs {}` may say why.", run.id));
+  return welcome(context, run, detaches);
+}
+
+int join_machine(Context& context, const RunRecord& found, const Settings& settings, bool detaches) {
+  join_or_resume(context, found, settings);
+  Follower follower(context.ledger(), {found.id}, context.audience(Context::Shows::kEvents, context.checkpoint()));
+  follower.skip_past_events();
+  const RunRecord run = wait_until_set_up(follower, context.checkpoint());
+  const bool wants_jupyter = context.invocation().is_on("--jupyter") || run.job.jupyter;
+  if (wants_jupyter && run.life.stage == Stage::kRunning && !run.life.parked) start_jupyter(context, run);
+  return finish(context, follower, detaches, context.checkpoint());
+}
+
+// `lock` is given up once the ledger shows the machine.
+int create_machine(Context& context, const Settings& settings, Fd lock) {
+  const LaunchRequest request =
+      build_dev_request(settings, fs::current_path(), context.invocation().is_on("--jupyter"));
+  if (context.invocation().is_on("--add-ssh-include") && !is_ec2(request.job.on))
+    throw Error("--add-ssh-include is for EC2", "Leave it out.");
+  begin_launch(context, request);
+  LaunchPlan plan = plan_launch(request, RunKind::kDev, Home::from_environment(), context.checkpoint());
+  plan.run.jupyter_port = free_loopback_port();
+  if (!announce(context, plan, request.dry_run)) return 0;
+  CancelOnInterrupt interrupts(context.display(), context.ledger().home(), {plan.run.id});
+  Follower follower(context.ledger(), {plan.run.id},
+                    context.audience(Context::Shows::kEverything, std::ref(interrupts)));
+  follower.take_over(launch(context.ledger(), plan, context.checkpoint()), plan.payload);
+  lock.close();
+  wait_until_set_up(follower, std::ref(interrupts));
+  return finish(context, follower, request.detach, std::ref(interrupts));
+}
+
 }  // namespace
 
 int dev_command(Context& context) {
   const Invocation& invocation = context.invocation();
   const Settings settings = gather_settings(invocation);
-  const bool by_name = !invocation.value("--name").empty();
-
-  Settings which = settings;  // as little as finds the machine, since the rest may be amiss without --on
-  std::erase_if(which, [](const Setting& setting) {
-    return setting.stage > 0 || !is_one_of(setting.key, {"name", "source", "dry_run", "detach"});
-  });
-  const LaunchRequest wish = build_dev_request(which, fs::current_path(), false);
-  std::optional<RunRecord> run = wish.dry_run ? std::nullopt : find_dev_machine(context.ledger(), wish.job, by_name);
-
-  if (run) {
-    run = join_or_resume(context, *run, settings);
-    Follower follower(context.ledger(), {run->id}, context.audience(Context::Shows::kEvents, context.checkpoint()));
-    follower.skip_past_events();
-    run = wait_until_usable(follower, context.checkpoint());
-    if (run->life.stage > Stage::kRunning) return see_through(context, follower, false, context.checkpoint());
-  } else {
-    const LaunchRequest request = build_dev_request(settings, fs::current_path(), invocation.is_on("--jupyter"));
-    if (invocation.is_on("--add-ssh-include") && !is_ec2(request.job.on))
-      throw Error("--add-ssh-include is for EC2", "Leave it out.");
-    begin_launch(context, request);
-    LaunchPlan plan = plan_launch(request, RunKind::kDev, Home::from_environment(), context.checkpoint());
-    if (request.job.jupyter) plan.run.jupyter_port = free_loopback_port();
-    if (!announce(context, plan, request.dry_run)) return 0;
-    CancelOnInterrupt interrupts(context.display(), context.ledger().home(), {plan.run.id});
-    Audience audience = context.audience(Context::Shows::kEverything, std::ref(interrupts));
-    Follower follower(context.ledger(), {plan.run.id}, audience);
-    follower.take_over(launch(context.ledger(), plan, context.checkpoint()), plan.payload);
-    run = wait_until_usable(follower, std::ref(interrupts));
-    if (run->life.stage > Stage::kRunning || interrupts.has_cancelled())
-      return see_through(context, follower, false, std::ref(interrupts));
+  if (invocation.is_on("--dry-run")) return create_machine(context, settings, {});
+  Job wish{.source = fs::current_path()};
+  LaunchRequest which{wish};  // as little as finds the machine, since the rest may be amiss without --on
+  for (const Setting& setting : settings) {
+    if (setting.stage == 0 && is_one_of(setting.key, {"name", "source"}))
+      find_option(setting.key)->apply(which, setting);
   }
-  if (run->life.parked)
-    throw Error("the machine parked again before it was ready", fmt::format("`rrun logs {}` may say why.", run->id));
-  return welcome(context, *run, wish.detach);
+  Fd lock;  // or two terminals would each make one
+  while (!(lock = file_lock::try_acquire(context.ledger().home().root / "dev.lock"))) pause(50ms, context.checkpoint());
+  const auto found = find_dev_machine(context.ledger(), which.job, !invocation.value("--name").empty());
+  if (!found) return create_machine(context, settings, std::move(lock));
+  lock.close();
+  return join_machine(context, *found, settings, invocation.is_on("--detach"));
 }
 
 }  // namespace rrun::cli

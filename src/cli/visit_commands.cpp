@@ -40,19 +40,33 @@ Transport way_to(Ledger& ledger, const RunRecord& run) {
   return make_provider({.ledger = ledger, .run_id = run.id})->transport(2);
 }
 
+// The words are encoded, so that no shell on the way reads them. The link also puts this version's agent in place.
+Command command_to_enter(Context& context, const RunRecord& run, const Words& words, const Words& ssh_options) {
+  const Transport transport = way_to(context.ledger(), run);
+  const std::string encoded = to_base64(words.empty() ? "" : join(words, {"\0", 1}) + '\0');
+  return transport.command(
+      fmt::format("{} '{}'", AgentLink(transport, context.checkpoint()).line_for("enter", run.id), encoded),
+      ssh_options);
+}
+
+int wait_for_visit(const Command& command, const ChildSetup& streams) {
+  Process ssh(command, streams);
+  while (!ssh.wait_for(kCheckpointInterval) && interruptions() == 0) continue;
+  return interruptions() > 0 ? kExitCancelled : ssh.wait_for(0s).value_or(kExitFailure);
+}
+
 }  // namespace
 
 bool has_terminal() { return ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0; }
 
 int visit(Context& context, const RunRecord& run, const Words& words) {
-  const Transport transport = way_to(context.ledger(), run);
-  // Encoded, so that no shell on the way reads them. The link also puts this version's agent in place.
-  const std::string line = fmt::format("{} '{}'", AgentLink(transport, context.checkpoint()).line_for("enter", run.id),
-                                       to_base64(words.empty() ? "" : join(words, {"\0", 1}) + '\0'));
-  if (has_terminal()) become(transport.command(line, {"RequestTTY=force", "LogLevel=ERROR"}));
-  Process ssh(transport.command(line), {.input = STDIN_FILENO, .output = STDOUT_FILENO, .errors = STDERR_FILENO});
-  while (!ssh.wait_for(kCheckpointInterval) && interruptions() == 0) continue;
-  return interruptions() > 0 ? kExitCancelled : ssh.wait_for(0s).value_or(kExitFailure);
+  if (has_terminal()) become(command_to_enter(context, run, words, {"RequestTTY=force", "LogLevel=ERROR"}));
+  return wait_for_visit(command_to_enter(context, run, words, {}),
+                        {.input = STDIN_FILENO, .output = STDOUT_FILENO, .errors = STDERR_FILENO});
+}
+
+int visit_unattended(Context& context, const RunRecord& run, const Words& words) {
+  return wait_for_visit(command_to_enter(context, run, words, {}), {.errors = STDERR_FILENO});
 }
 
 int ssh_command(Context& context) { return visit(context, node_to_visit(context), {}); }

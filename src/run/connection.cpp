@@ -23,7 +23,10 @@ struct Connection::Outage {
 };
 
 void Connection::open(int attempt) {
-  link_.emplace(session_.provider().transport(attempt), session_.checkpoint());
+  link_.emplace(session_.provider().transport(attempt), [this, checkpoint = session_.checkpoint()] {
+    checkpoint();
+    if (now() > answer_by_) throw wire::LinkLost("no answer");
+  });
   try {
     if (!session_.provider().is_rented()) session_.set_holds_run(true);
     const auto report = link_->ask<wire::Report>(session_.hello());
@@ -120,12 +123,16 @@ void Connection::look_after_holder() {
   throw MachineLost("the sweep's instance is gone", "What was mirrored or fetched is kept.");
 }
 
-bool Connection::try_to_open() try {
-  open(2);
-  was_connected_ = true;
-  return true;
-} catch (const Error&) {
-  return false;
+bool Connection::try_to_open(Seconds patience) {
+  answer_by_ = now() + patience;
+  try {
+    open(2);
+    was_connected_ = true;
+  } catch (const Error&) {
+    session_.provider().transport(0).close_kept_connection();  // which may have died unnoticed
+  }
+  answer_by_ = kNever;
+  return link_.has_value();
 }
 
 // Keys in a supervisor's environment can never be renewed, so a later command may take over with its own.

@@ -51,7 +51,7 @@ class Connection {
   void tell_once(const wire::Message& request);
 
   // One try. False if the machine does not answer, or refuses.
-  bool try_to_open();
+  bool try_to_open(Seconds patience);
 
   void close() { link_.reset(); }
 
@@ -72,6 +72,7 @@ class Connection {
   Session& session_;
   std::optional<AgentLink> link_;
   std::optional<Follower> holder_;
+  Instant answer_by_ = kNever;
   bool was_connected_ = false;
   bool reported_loss_ = false;
 };

@@ -11,6 +11,7 @@
 #include "run/holder.hpp"
 #include "run/job_setting.hpp"
 #include "run/staging.hpp"
+#include "wire/jupyter.hpp"
 
 namespace rrun {
 namespace {
@@ -60,9 +61,11 @@ class Startup {
   bool has_kept_instance() {
     const MachineRecord machine = session_.machine();
     if (machine.taken_from.empty() || session_.run().attempts > 1) return false;
-    if (connection_.try_to_open()) return true;
+    events_.begin("connect", "Connecting");
+    if (connection_.try_to_open(4s)) return true;
     session_.provider().mend_access();
-    if (connection_.try_to_open()) return true;
+    if (session_.provider().observe() == Presence::kUp && connection_.try_to_open(job_.aws.tunnel.empty() ? 10s : 30s))
+      return true;
     events_.note(fmt::format("The kept instance {} is no longer to be had", machine.instance.id));
     session_.forget_deadline();
     session_.provider().start_over();
@@ -153,10 +156,11 @@ class Startup {
     wire::Start order = make_start(session_.run(), payload, machine_, host_, places);
     order.overlays = overlays_;
     order.inputs = inputs_;
-    if (job_.jupyter) {
-      order.variables["RRUN_JUPYTER_PORT"] = std::to_string(session_.run().jupyter_port);
-      order.variables["JUPYTER_TOKEN"] = jupyter_token(session_.files());
-      order.secret_names.emplace_back("JUPYTER_TOKEN");
+    if (session_.run().kind == RunKind::kDev) {
+      if (job_.jupyter) order.variables[jupyter::kAtOnceVariable] = "1";
+      order.variables[jupyter::kPortVariable] = std::to_string(session_.run().jupyter_port);
+      order.variables[jupyter::kTokenVariable] = jupyter_token(session_.files());
+      order.secret_names.emplace_back(jupyter::kTokenVariable);
     }
     return order;
   }

@@ -68,8 +68,7 @@ class Watch {
         stdout_(session.files().stdout_log(), session.run().stdout_before),
         stderr_(session.files().stderr_log(), session.run().stderr_before),
         samples_(session.files().samples(), session.run().samples_before),
-        mirror_(session),
-        ports_(ports_of(session.run())) {}
+        mirror_(session) {}
 
   wire::Report run() {
     SlowLinkCheck slow_link(session_);
@@ -98,7 +97,9 @@ class Watch {
 
  private:
   void tend_ports() {
-    const std::string complaint = ports_.tend([this] { return session_.provider().transport(2); });
+    if (const Words wanted = ports_of(session_.run()); !ports_ || wanted != forwarded_)
+      ports_.emplace(forwarded_ = wanted);
+    const std::string complaint = ports_->tend([this] { return session_.provider().transport(2); });
     if (!complaint.empty()) session_.events().warn("A port cannot be forwarded: " + complaint);
   }
 
@@ -114,7 +115,11 @@ class Watch {
     const std::string_view bytes = report_.bytes;
     stdout_.append(bytes.substr(0, report_.stdout_length));
     stderr_.append(bytes.substr(report_.stdout_length, report_.stderr_length));
-    samples_.append(bytes.substr(report_.stdout_length + report_.stderr_length));
+    try {
+      samples_.append(bytes.substr(report_.stdout_length + report_.stderr_length));
+    } catch (const Error&) {
+      // A full disk must not end the watch for their sake. They are asked for again.
+    }
   }
 
   void stop() {
@@ -154,7 +159,8 @@ class Watch {
   Log stderr_;
   Log samples_;
   Mirror mirror_;
-  PortForwards ports_;
+  Words forwarded_;
+  std::optional<PortForwards> ports_;
   bool warned_of_notice_ = false;
   wire::Report report_;
   bool stop_sent_ = false;
