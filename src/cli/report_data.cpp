@@ -149,7 +149,7 @@ class PhaseTotals {
   std::vector<Total> totals_;
 };
 
-// A trial on a shared instance has a lane, but only the instance's own phases are billed and summed.
+// While an instance serves trials, their phases are summed in place of its own.
 void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, const std::vector<MemberView>& members) {
   PhaseTotals totals;
   report["timeline"] = OrderedJson::array();
@@ -157,12 +157,13 @@ void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, con
     const RunView view = RunView::of(ledger, id);
     if (view.run.node > 0) continue;
     OrderedJson phases = OrderedJson::array();
-    for (const PhaseSpan& span : phase_spans(ledger.home().run(id), view)) {
+    for (PhaseSpan& span : phase_spans(ledger.home().run(id), view)) {
+      if (view.run.kind == RunKind::kHolder && span.phase == "run") span.phase = "serve";
       phases.push_back({{"phase", span.phase},
                         {"from", to_millis(span.from - whole.run.life.created_at)},
                         {"seconds", to_millis(span.to - span.from)},
                         {"cost_usd", span.cost_usd}});
-      if (!view.run.is_guest()) totals.add(span);
+      if (span.phase != "serve") totals.add(span);
     }
     const auto member = std::ranges::find(members, id, &MemberView::run_id);
     const std::string label = view.run.kind == RunKind::kHolder ? view.machine.plan.type : view.run.job.name;

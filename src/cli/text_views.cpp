@@ -14,18 +14,21 @@ std::string cost_text(const RunView& view) {
 
 std::string times_text(const RunRecord& run) {
   const Durations took = durations(run.life, now());
+  if (run.is_series()) return "total " + format_duration(took.total);
   return fmt::format("startup {}, execution {}, termination {}, total {}", format_duration(took.startup),
                      format_duration(took.execution), format_duration(took.termination), format_duration(took.total));
 }
 
-std::string outcome_text(const Lifecycle& life) {
+std::string outcome_text(const RunRecord& run) {
+  const Lifecycle& life = run.life;
+  const char* who = run.kind == RunKind::kSweep ? "a trial" : run.kind == RunKind::kPipeline ? "a stage" : "the job";
   switch (life.outcome) {
     case Outcome::kSucceeded: return "succeeded";
     case Outcome::kCancelled: return "was cancelled";
     case Outcome::kLimit: return "was ended by a limit";
     case Outcome::kLost: return "was lost";
     default:
-      return life.job_exit_code ? fmt::format("failed: the job exited with status {}", *life.job_exit_code) : "failed";
+      return life.job_exit_code ? fmt::format("failed: {} exited with status {}", who, *life.job_exit_code) : "failed";
   }
 }
 
@@ -51,7 +54,7 @@ std::string results_line(const RunRecord& run) {
 }
 
 Words summary_lines(const RunView& view) {
-  Words lines = {fmt::format("Run {} {}", view.run.id, outcome_text(view.run.life)), "Time: " + times_text(view.run),
+  Words lines = {fmt::format("Run {} {}", view.run.id, outcome_text(view.run)), "Time: " + times_text(view.run),
                  "Estimated cost: " + cost_text(view)};
   if (view.run.result_files > 0) lines.push_back(results_line(view.run));
   return lines;

@@ -102,13 +102,15 @@ std::string top_text(const TopFrame& frame) {
   const auto cost = frame.view.cost();
   const std::string rate = frame.hourly_usd > 0 ? fmt::format(", at {}/h", format_usd(*frame.hourly_usd)) : "";
   const std::string cap = run.job.limits.max_cost ? " of " + format_usd(*run.job.limits.max_cost) : "";
-  std::string text =
-      fmt::format("Run {} ({}) on {}: {}, {}\nSpent so far: {}{}{}\n", run.id, printable(run.job.name),
-                  printable(run.job.on), state_name(run.life), format_duration(durations(run.life, now()).total),
-                  cost ? format_usd(*cost) : "unknown", cap, rate);
+  const std::string place = run.is_series() ? "" : " on " + printable(run.job.on);
+  std::string text = fmt::format("Run {} ({}){}: {}, {}\nSpent so far: {}{}{}\n", run.id, printable(run.job.name),
+                                 place, state_name(run.life), format_duration(durations(run.life, now()).total),
+                                 cost ? format_usd(*cost) : "unknown", cap, rate);
   for (const Reading& reading : frame.readings) text += "\n" + reading_text(reading, run.is_series());
-  if (frame.readings.empty()) text += "\nNo samples. The first comes after a job has run for a second.\n";
-  return text;
+  if (!frame.readings.empty()) return text;
+  return text + (run.life.stage >= Stage::kEnded
+                     ? "\nIt is over. `rrun report` shows what was measured.\n"
+                     : "\nNo samples yet. The first comes after a job has run for a second.\n");
 }
 
 std::string top_json(const TopFrame& frame) {

@@ -1,5 +1,6 @@
 #include "run/conductor.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "base/files.hpp"
@@ -17,6 +18,7 @@ namespace {
 // As the first member that did not succeed.
 void record_end(Ledger& ledger, const std::string& series_id, bool was_cancelled) {
   Fact end{Fact::Kind::kJobEnded, Outcome::kSucceeded, {}, 0};
+  std::vector<Problem> diagnosis;
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
   for_each_member(ledger, series_id, [&](const Member& member) {
@@ -24,6 +26,10 @@ void record_end(Ledger& ledger, const std::string& series_id, bool was_cancelled
     if (member.state != Member::State::kSkipped) {
       const RunRecord run = combine_nodes(ledger.nodes(member.run_id));
       own = {Fact::Kind::kJobEnded, run.life.outcome, run.life.error, run.life.job_exit_code};
+      for (const Problem& found : run.diagnosis) {
+        if (std::ranges::count(diagnosis, found.cure, &Problem::cure) == 0)
+          diagnosis.push_back({member.name + ": " + found.message, found.cure});
+      }
       files += run.result_files;
       bytes += run.result_bytes;
     }
@@ -33,6 +39,7 @@ void record_end(Ledger& ledger, const std::string& series_id, bool was_cancelled
   if (was_cancelled && end.outcome != Outcome::kSucceeded) end = {Fact::Kind::kJobEnded, Outcome::kCancelled};
   end.at = now();
   ledger.update_run(series_id, [&](RunRecord& run) {
+    run.diagnosis = diagnosis;
     run.result_files = files;
     run.result_bytes = bytes;
     run.life = after(after(after(run.life, end), {Fact::Kind::kCollected}), {Fact::Kind::kReleased});

@@ -40,6 +40,7 @@ function duration(seconds) {
 }
 
 function dollars(amount) {
+  if (amount > 0 && amount < 0.00005) return "<$0.0001";
   return amount === null ? "unknown" : `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
 }
 

@@ -3,13 +3,15 @@
 const PHASES = new Map([
   ["prepare", ["Prepare", 9]],
   ["launch", ["Launch", 4]],
-  ["connect", ["Boot", 5]],
+  ["connect", ["Connect", 5]],
   ["upload", ["Upload", 2]],
   ["pull", ["Pull image", 6]],
   ["run", ["Job", 0]],
+  ["serve", ["Serving trials", 9]],
   ["wait", ["Wait", 8]],
   ["collect", ["Collect", 1]],
   ["release", ["Release", 3]],
+  ["other", ["Other", 9]],
 ]);
 const phaseOf = (name) => PHASES.get(name) ?? [name, 9];
 
@@ -31,9 +33,10 @@ function timelineSection(report) {
   const end = Math.max(0.001, ...lanes.map(({ phases }) => phases.at(-1).from + phases.at(-1).seconds));
   const ends = element("div", { class: "ends" }, soft("0s"), soft(duration(end / 2)), soft(duration(end)));
   const cells = [...lanes.map((lane) => laneCells(lane, end, isPaid)), soft(""), ends, soft("")];
-  const totals = report.phases.map(({ phase, seconds, cost_usd }) => {
-    const [label, colour] = phase === "other" ? ["Other", 9] : phaseOf(phase);
-    const time = phase === "other" ? "60s minimum" : duration(seconds);
+  const rank = ({ phase }) => [...PHASES.keys()].indexOf(phase);
+  const totals = [...report.phases].sort((a, b) => rank(a) - rank(b)).map(({ phase, seconds, cost_usd }) => {
+    const [label, colour] = phaseOf(phase);
+    const time = phase === "other" ? "gaps, minimum" : duration(seconds);
     const attributes = { style: `border-color: var(--c${colour})` };
     return isPaid ? figure(label, dollars(cost_usd), time, attributes) : figure(label, time, "", attributes);
   });

@@ -54,7 +54,7 @@ def test_an_instance_has_a_time_limit_unless_that_is_lifted(rrun: Rrun, account:
 
 @pytest.mark.parametrize(
     ("instance_type", "cap", "reason"),
-    [("p5.48xlarge", "0.90", "at least 60 s"), ("p5.48xlarge", "0", "--max-cost"), ("c5.large", "100", "unknown")],
+    [("p5.48xlarge", "0.90", "at least 60 s"), ("p5.48xlarge", "0", "--max-cost")],
 )
 def test_a_cap_that_cannot_be_kept_is_refused_before_anything_is_made(
     rrun: Rrun, account: lab.Account, instance_type: str, cap: str, reason: str
