@@ -64,7 +64,7 @@ def test_another_folder_of_the_same_name_gets_its_own(rrun: Rrun, account: lab.A
 
 def test_asking_for_another_type_is_not_answered_with_the_old_one(rrun: Rrun, account: lab.Account) -> None:
     dev(rrun, *EC2)
-    assert_says(rrun.run("dev", "--detach", "--on", "g5.xlarge", status=125).err, "m6i.large")
+    assert_says(rrun.run("dev", "--detach", "--on", "g5.xlarge", status=125).err, "--on", "project")
     assert len(account.machines) == 1
 
 
@@ -117,7 +117,7 @@ def test_a_failing_setup_is_reported_and_leaves_nothing(rrun: Rrun, account: lab
 
 @pytest.mark.parametrize(
     ("words", "facts"),
-    [(("--spot",), ("spot", "park")), (("--nodes", "2"), ("--nodes",)), (("--idle-timeout", "soon"), ("soon",))],
+    [(("--spot",), ("spot", "park")), (("--nodes", "2"), ("node",)), (("--idle-timeout", "soon"), ("soon",))],
     ids=["spot", "nodes", "idle_timeout"],
 )
 def test_it_is_refused(rrun: Rrun, account: lab.Account, words: tuple[str, ...], facts: tuple[str, ...]) -> None:

@@ -143,13 +143,28 @@ def test_a_change_there_survives_a_deletion_here(rrun: Rrun, machine: lab.Machin
     assert [file.read_text() for file in rrun.project.glob("lib/model*")] == ["work"]
 
 
-def test_nothing_that_comes_back_is_written_through_a_link(rrun: Rrun, account: lab.Account, tmp_path: Path) -> None:
+def test_files_folders_and_links_swapped_there_harm_nothing_here(
+    rrun: Rrun, machine: lab.Machine, tmp_path: Path
+) -> None:
     (outside := tmp_path / "outside").mkdir()
-    (rrun.project / "shortcut").symlink_to(outside)
-    dev(rrun, *EC2)
-    there(rrun, "rm shortcut; mkdir shortcut; echo stray >shortcut/file")
+    (rrun.project / "link").symlink_to(outside)
+    settle(rrun)
+    with asleep(rrun):
+        meanwhile_there(machine, "rm -r link train.py lib; mkdir link train.py; touch link/a train.py/b lib")
+    settle(rrun)
     settle(rrun)
     assert list(outside.iterdir()) == []
+    assert [(rrun.project / name).read_text() for name in ("train.py", "lib/model.py")] == ["train.py", "lib/model.py"]
+    rrun.run("cancel", "last")
+    machine.wait_for("terminated")
+
+
+def test_files_and_folders_swapped_here_arrive(rrun: Rrun, machine: lab.Machine) -> None:
+    with asleep(rrun):
+        shutil.rmtree(rrun.project / "lib")
+        (rrun.project / "train.py").unlink()
+        write_all(rrun, "lib", "train.py/inside")
+    wait_there(rrun, "cat lib train.py/inside", "libtrain.py/inside")
 
 
 def test_edits_made_while_the_link_was_broken_arrive(rrun: Rrun, machine: lab.Machine) -> None:

@@ -205,7 +205,7 @@ def test_a_detached_run_keeps_its_machine_too(rrun: Rrun, account: lab.Account) 
 
 @pytest.mark.parametrize(
     ("words", "named"),
-    [(("--keep", "soon"), "soon"), (("--keep", "none"), "--keep"), ((*KEEP, "--nodes", "2"), "--nodes")],
+    [(("--keep", "soon"), "soon"), (("--keep", "none"), "--keep"), ((*KEEP, "--nodes", "2"), "node")],
     ids=["no_duration", "for_ever", "many_nodes"],
 )
 def test_a_bad_keep_is_refused(rrun: Rrun, account: lab.Account, words: tuple[str, ...], named: str) -> None:
