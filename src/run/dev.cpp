@@ -23,8 +23,8 @@ void sync_all(Session& session, Connection& connection) {
         [&](AgentLink& link) { return sync_dev_folder(link, session.run(), session.ledger().home()); });
   }
   if (!copied.missing.empty()) {
-    throw Error(fmt::format("{} cannot be read on the machine", printable(copied.missing.front())),
-                "Check its permissions.");
+    throw Error(fmt::format("{} cannot be brought back from the machine", printable(copied.missing.front())),
+                "Check its permissions, there and here.");
   }
   session.events().end("The folder is up to date");
 }

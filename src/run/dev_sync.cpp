@@ -110,8 +110,8 @@ class Pass {
     });
     for (const Manifest* entries : {&plan.fetch, &plan.conflicts}) {
       for (const Entry& entry : *entries) {
-        if (!entry.is_file() || arrived.contains(entry.path)) put(entry, entries == &plan.conflicts);
-        if (entry.is_file() && !arrived.contains(entry.path)) copied_.missing.push_back(entry.path);
+        const bool is_whole = !entry.is_file() || arrived.contains(entry.path);
+        if (!is_whole || !try_to_put(entry, entries == &plan.conflicts)) copied_.missing.push_back(entry.path);
       }
     }
     if (!plan.fetch.empty() || !plan.conflicts.empty()) remove_tree(tree_.root() / staging_);
@@ -125,12 +125,33 @@ class Pass {
     return !local.is_file() || hash(local.path) == hash(staged(remote));
   }
 
+  // One path that cannot be written here must not hold up all others.
+  bool try_to_put(const Entry& entry, bool is_conflict) try {
+    put(entry, is_conflict);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+
+  // The file or link here that has the name of a folder on the way to `path`. Empty if there is none.
+  std::string obstacle_to(const std::string& path) {
+    for (std::string_view folder = parent_of(path); !folder.empty(); folder = parent_of(folder)) {
+      if (const auto local = tree_.look_at(std::string(folder)); local && !local->is_folder()) return local->path;
+    }
+    return {};
+  }
+
   // The local version keeps its name, and goes to the machine in the next pass, as does the other under its new one.
   void put(const Entry& entry, bool is_conflict) {
     const std::optional<Entry> local = tree_.look_at(entry.path);
     const bool has_just_changed = local && !is_in(present_.here, *local);
     const bool is_equal = local && has_same_content(*local, entry);
-    if (local && !is_equal && (is_conflict || has_just_changed)) {
+    if (const std::string obstacle = obstacle_to(entry.path); !obstacle.empty()) {
+      const std::string name =
+          conflict_name(obstacle, content_hash(obstacle).substr(0, 4)) + entry.path.substr(obstacle.size());
+      tree_.move(staged(entry), name);
+      copied_.diverted.push_back(name);
+    } else if (local && !is_equal && (is_conflict || has_just_changed || local->is_folder())) {
       const std::string name = conflict_name(entry.path, random_id(4));
       tree_.move(staged(entry), name);
       copied_.diverted.push_back(name);

@@ -99,6 +99,10 @@ def test_lost_replies_hidden_resources_and_short_pages_launch_one_batch(rrun: Rr
 def test_gc_after_a_kill_leaves_nothing(rrun: Rrun, account: lab.Account, action: str) -> None:
     launch_and_die_after(rrun, account, action, *pair(), *JOB)
     rrun.run("gc")
+    if account.billing():  # the other node may not have been collected yet, and gc never deletes results
+        assert action == "TerminateInstances"
+        rrun.run("fetch", "--wait-cleanup", "last")
+        assert rrun.results() == MODELS
     wait_until_clean(account)
 
 
