@@ -71,7 +71,11 @@ Words StoreWriter::fill_outbox(const Manifest& entries, bool is_final) {
   return changed;
 }
 
-void StoreWriter::remove_from_store(const Manifest& gone) {
+void StoreWriter::remove_unlisted() {
+  Manifest gone;
+  for (const auto& [path, entry] : may_be_there_) {
+    if (!stored_.contains(path)) gone.push_back(entry);
+  }
   std::set<std::string_view> folders;
   for (const Entry& entry : gone) {
     const std::string url = fmt::format("{}/{}/{}", url_, kStoredResults, entry.path);
@@ -82,6 +86,7 @@ void StoreWriter::remove_from_store(const Manifest& gone) {
     try {
       if (!went_with_its_folder && folders.contains(entry.path)) s3({"rm", url + "/", "--recursive"});
       if (!went_with_its_folder && entry.is_file()) s3({"rm", url});
+      may_be_there_.erase(entry.path);
     } catch (const Error&) {
       return;  // a role that may not delete leaves old checkpoints, which `state` no longer lists
     }
@@ -101,6 +106,7 @@ void StoreWriter::pass(const RunState& state) {
   fs::create_directories(logs);
   fs::create_symlink(folder_.stdout_spool(), logs / stored_log_name(state.attempt, "stdout"));
   fs::create_symlink(folder_.stderr_spool(), logs / stored_log_name(state.attempt, "stderr"));
+  for (const Entry& entry : listing.entries) may_be_there_[entry.path] = entry;
   s3({"cp", folder_.outbox(), url_, "--recursive"});
   remove_tree(folder_.outbox());
 
@@ -116,7 +122,7 @@ void StoreWriter::pass(const RunState& state) {
   for (const auto& item : stored_) run.results.push_back(item.second);
   write_file_atomically(folder_.root / kStoredState, encode_stored_run(run));
   s3({"cp", folder_.root / kStoredState, fmt::format("{}/{}", url_, kStoredState)});
-  remove_from_store(gone);
+  remove_unlisted();
 }
 
 }  // namespace rrun::agent

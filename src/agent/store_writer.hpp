@@ -27,14 +27,15 @@ class StoreWriter {
  private:
   void pass(const RunState& state);
   Words fill_outbox(const Manifest& entries, bool is_final);
-  void remove_from_store(const Manifest& gone);
+  void remove_unlisted();
   void s3(const Words& arguments);
 
   RunFolder folder_;
   std::string url_;
   Seconds interval_;
   Instant next_pass_at_;
-  std::map<std::string, Entry> stored_;
+  std::map<std::string, Entry> stored_;        // what `state` lists
+  std::map<std::string, Entry> may_be_there_;  // also from passes that were cut short
   std::atomic<bool> abandoned_ = false;
   std::future<void> pass_;  // last, so that the thread ends before the fields above do
 };

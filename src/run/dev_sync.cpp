@@ -78,8 +78,8 @@ class Pass {
     std::erase_if(there, [](const auto& file) { return !may_come_back(file.first); });
     Files here = selected_;
     for (const auto& file : there) {
-      if (const auto ignored = here.contains(file.first) ? std::nullopt : tree_.look_at(file.first))
-        here[file.first] = *ignored;
+      const auto ignored = here.contains(file.first) ? std::nullopt : tree_.look_at(file.first);
+      if (ignored && !ignored->is_folder()) here[file.first] = *ignored;
     }
     copied_.listing.busy = listing.busy;
     present_.here = listed(here);
