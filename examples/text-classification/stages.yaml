@@ -14,7 +14,6 @@ stages:
     on: g5.xlarge
     command: [python3, train.py, --stage, train]
     output: ["output/*/model/*", "output/*/trainer_state.json"] # no checkpoints, which the next stage would be sent
-    idle_timeout: 15m
   - name: evaluate
     on: c6i.4xlarge
     command: [python3, train.py, --stage, evaluate]

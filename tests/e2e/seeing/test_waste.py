@@ -108,3 +108,7 @@ def test_idle_timeout_spares_a_job_that_may_be_working(local: LocalBox, cards: N
 def test_idle_timeout_looks_only_at_the_jobs_own_devices(local: LocalBox) -> None:
     local.fit(Nvidia(2, holders={0: 4242}, loads={0: 100}))
     assert "--idle-timeout" in local.sh("sleep 200", "--devices", "1", "--idle-timeout", "1s", status=124).err
+
+
+def test_idle_timeout_is_refused_where_it_could_never_act(local: LocalBox) -> None:
+    assert_matches(local.refusal("--idle-timeout", "1m"), "--idle-timeout", "--max-time")

@@ -23,6 +23,9 @@ def test_one_instance_serves_trial_after_trial_and_they_share_its_bill(rrun: Rru
     whole = rrun.show()
     assert whole["cost_usd"] == pytest.approx(0.117 * max(60, whole["seconds"]["total"]) / 3600, rel=0.25)
     assert 0 < sum(trial["cost_usd"] for trial in whole["trials"]) <= whole["cost_usd"] + 1e-5
+    phases = {phase["phase"]: phase["cost_usd"] for phase in rrun.json("report", "last")["phases"]}
+    assert sum(phases.values()) == pytest.approx(whole["cost_usd"], abs=1e-4)
+    assert 0 < phases["run"] < sum(trial["cost_usd"] for trial in whole["trials"])
     assert sum(row["total_usd"] for row in rrun.json("cost")) == pytest.approx(whole["cost_usd"], rel=0.01)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import lab
 from e2e.harness import Rrun
 from e2e.launch.helpers import assert_says, refused
 from e2e.series.support import Tally, members, outputs, states, write_stages
@@ -71,6 +72,23 @@ def test_a_failure_ends_the_pipeline_and_the_next_launch_goes_on_from_there(rrun
     tally.open()
     rrun.run("launch")
     assert (states(rrun), tally.signed) == (["cached", "succeeded", "succeeded"], ["one", "three"])
+
+
+def test_a_slow_hand_over_arrives_whole(rrun: Rrun, ssh_host: lab.SshHost) -> None:
+    remote = {"on": f"ssh://{ssh_host.alias}", "command": "sha256sum data"}
+    write_stages(rrun, make="head -c 8000000 /dev/urandom >data; sha256sum data", use=remote)
+    ssh_host.host.slow(3_000_000)
+    try:
+        made, used = rrun.run("launch", "--wait-cleanup").out.splitlines()
+    finally:
+        ssh_host.host.slow(None)
+    assert made == used
+
+
+def test_a_failed_stage_is_diagnosed(rrun: Rrun) -> None:
+    write_stages(rrun, train="echo CUDA out of memory >&2; exit 1")
+    said = rrun.run("launch", status=1).err
+    assert rrun.show(members(rrun)[0]["id"])["diagnosis"][0]["cure"] in said
 
 
 def test_a_stages_keys_win_over_the_files_and_flags_over_both(rrun: Rrun) -> None:
