@@ -1,5 +1,6 @@
 """Starting, joining and ending a dev machine."""
 
+import socket
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from e2e.dev.support import EC2, dev, there, wait_here, wait_there
 from e2e.harness import Rrun, finish
 from e2e.launch.helpers import assert_says
 from e2e.promises.support import until, wait_until_clean
+from e2e.warm.ports import free_port, listening_on
 from e2e.warm.support import instance_of, listed, wait_for_no_process
 from e2e.warm.tmux import COLUMNS, ROWS, Tmux
 
@@ -72,6 +74,14 @@ def test_a_job_file_gives_the_setting_and_its_command_is_not_run(rrun: Rrun, acc
     rrun.write("rrun.yaml", "on: m6i.large\nimage: none\nsetup: export READY=yes\nenv: {LR: 1}\ncommand: touch ran\n")
     dev(rrun)
     assert there(rrun, 'echo "$READY $LR"; ls') == "yes 1\nrrun.yaml\n"
+
+
+def test_a_port_can_be_added_to_it(rrun: Rrun, account: lab.Account) -> None:
+    dev(rrun, *EC2)
+    dev(rrun, "--port", f"{(port := free_port())}:22")
+    until(lambda: listening_on(port), "the port to open")
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        assert connection.recv(8) == b"SSH-2.0-"
 
 
 def test_a_launch_never_takes_it(rrun: Rrun, account: lab.Account) -> None:

@@ -8,7 +8,7 @@ from selenium.webdriver import ActionChains, Keys
 import browser
 import lab
 from e2e.dev.jupyter import ACTIVATE, Jupyter, with_jupyterlab
-from e2e.dev.support import EC2
+from e2e.dev.support import EC2, dev
 from e2e.harness import Rrun
 from e2e.launch.test_secrets import all_process_arguments
 from e2e.promises.support import until, wait_until_clean
@@ -25,7 +25,8 @@ def outputs_in_the_notebook(rrun: Rrun) -> list[str]:
 
 def test_a_cell_runs_in_the_container_and_the_notebook_comes_back(rrun: Rrun, account: lab.Account) -> None:
     rrun.write("model.py", "ANSWER = 6")
-    jupyter = Jupyter(rrun.run("dev", "--jupyter", "--on", "m6i.large", *with_jupyterlab(account), *ACTIVATE))
+    dev(rrun, "--on", "m6i.large", *with_jupyterlab(account), *ACTIVATE)
+    jupyter = Jupyter(rrun.run("dev", "--jupyter"))
 
     with browser.chromium() as page:
         page.get(jupyter.url)

@@ -141,6 +141,9 @@ def max_time_parks_it_however_busy(rrun: Rrun, account: lab.Account) -> None:
     wait_until_parked(rrun, machine)
     wait_here(rrun, "a.ipynb", "cells\n")
 
+    dev(rrun, "--max-time", "2h")
+    assert (rrun.show()["max_time"], there(rrun, "cat a.ipynb")) == (7200, "cells\n")
+
 
 def by_default_it_has_half_an_hour_and_the_guard_would_stop_it(rrun: Rrun, account: lab.Account) -> None:
     said = rrun.run("dev", *EC2).err
