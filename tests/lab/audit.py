@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 from collections.abc import Callable, Iterable
 
 from lab import paths
@@ -30,7 +29,7 @@ def findings(calls: Iterable[Call], policy_for: Callable[..., Policy] = printed_
         if not call.client.startswith("rrun") and call.action not in TUNNELS:
             continue
         found += [f"{call.action} is not valid: {fault}" for fault in call.model_faults]
-        for need in call.needs if os.environ.get("RRUN_AUDIT_POLICY") else ():
+        for need in call.needs:
             options = ("--instance-role", need.resource) if need.action == "iam:PassRole" else ()
             if catalog.partition(call.region) != "aws":
                 options += ("--region", call.region)

@@ -21,6 +21,7 @@ NAMESPACES = ("--net", "--mount", "--pid", "--cgroup", "--fork", "--kill-child",
 INIT = """
 set -e
 mount -t tmpfs tmpfs /run
+mount -t tmpfs tmpfs /sys/fs/cgroup  # Linux does not mount a hierarchy straight onto itself.
 mount -t cgroup2 none /sys/fs/cgroup
 mkdir /sys/fs/cgroup/lab
 echo $$ >/sys/fs/cgroup/lab/cgroup.procs
@@ -100,7 +101,8 @@ def _reaches_outside(variable: str) -> bool:
 
 
 def _cgroup_root() -> str:
-    mounts = (line.split() for line in Path("/proc/mounts").read_text().splitlines())
+    """The last one mounted, since inside a seal that hides the others."""
+    mounts = (line.split() for line in reversed(Path("/proc/mounts").read_text().splitlines()))
     return next((mount[1] for mount in mounts if mount[2] == "cgroup2"), "")
 
 

@@ -35,6 +35,14 @@ def sso_login(rrun: Rrun, *, expired: bool = False) -> None:
     shutil.rmtree(Path(rrun.env["HOME"], ".aws/cli"), ignore_errors=True)
 
 
+def let_time_pass(rrun: Rrun, account: lab.Account, seconds: int) -> None:
+    """From now on, this computer's clock and AWS's are this far ahead of the true time."""
+    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    rrun.env |= {"LD_PRELOAD": str(library), "FAKETIME": f"+{seconds}"}
+    rrun.env |= {"FAKETIME_DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1"}
+    account.settings.clock_offset_seconds = seconds
+
+
 def only_programs(rrun: Rrun, *more: str) -> Path:
     """Narrows PATH to what rrun needs anyway and these programs, and returns its one folder."""
     folder = rrun.project.parent / "bin"

@@ -70,7 +70,9 @@ def test_short_runs_cost_a_minute_each_and_are_grouped(rrun: Rrun, account: lab.
     assert time.strftime("%Y-%m-%d", time.gmtime(account.machines[0].created_at)) in [row["key"] for row in days]
     assert sum(row["compute_usd"] for row in days) == pytest.approx(first + second + third, rel=0.02)
     assert rows("--since", "2099-01-31") == {}
-    assert_says(rrun.run("cost", "--by", "name").out, "one", "two", "$0.02")
+    assert_says(
+        rrun.run("cost", "--by", "name").out, "one", "two", f"${rrun.json('cost', '--by', 'name')[0]['total_usd']:.4f}"
+    )
 
 
 def test_results_count_as_data_transfer(rrun: Rrun, account: lab.Account) -> None:

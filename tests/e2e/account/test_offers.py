@@ -1,14 +1,13 @@
 """`rrun offers`, and needs such as A100:8."""
 
 import re
-import subprocess
 from typing import Any
 
 import pytest
 
 import lab
-from e2e.account.helpers import BARE, calls_of
-from e2e.harness import PROGRAM, Rrun
+from e2e.account.helpers import BARE, calls_of, let_time_pass
+from e2e.harness import Rrun
 from e2e.launch.helpers import assert_only_read, assert_says, plan, refused
 from lab.aws.catalog import REGIONS
 
@@ -102,10 +101,9 @@ def test_a_price_that_may_not_be_read_is_unknown(rrun: Rrun, account: lab.Accoun
 
 def test_types_and_prices_are_kept_for_a_day_and_spot_prices_for_minutes(rrun: Rrun, account: lab.Account) -> None:
     def asked_after(seconds: int) -> set[str]:
-        account.settings.clock_offset_seconds = seconds
+        let_time_pass(rrun, account, seconds)
         account.calls.clear()
-        later = ["faketime", "--exclude-monotonic", "-f", f"+{seconds}", PROGRAM, "offers", "A100:8"]
-        assert "p4d.24xlarge" in subprocess.run(later, env=rrun.env, capture_output=True, text=True, check=True).stdout
+        assert "p4d.24xlarge" in rrun.run("offers", "A100:8").out
         kinds = ("DescribeInstanceTypes", "GetProducts", "DescribeSpotPriceHistory")
         return {action for action in kinds if calls_of(account, action)}
 

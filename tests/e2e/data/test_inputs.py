@@ -20,7 +20,7 @@ def outside(rrun: Rrun, path: str, content: str | bytes) -> Path:
 
 
 def received(host: lab.SshHost) -> int:
-    return int(host.host.shell("cat /sys/class/net/eth0/statistics/rx_bytes").stdout)
+    return int(host.host.shell("grep eth0: /proc/net/dev").stdout.partition(":")[2].split()[0])
 
 
 def test_a_folder_and_a_file_arrive_and_are_no_results(rrun: Rrun) -> None:

@@ -47,6 +47,7 @@ def test_the_instance_writes_during_the_job_and_at_its_end(rrun: Rrun, account: 
     end(rrun, account)
     found = stored(account, store, run)
     assert found.pop("state")
+    assert found.pop("launched")
     assert found == {
         "results/early": b"1\n",
         "results/late": b"2\n",

@@ -1,10 +1,13 @@
 """Spot jobs that behave differently in each attempt, and ways to follow them."""
 
+import contextlib
+import signal
 from pathlib import Path
 
 import lab
 from e2e.harness import Rrun
-from e2e.promises.support import files_in, on, sh, until
+from e2e.promises.support import files_in, on, sh, signal_all, until
+from lab.machine import BY_SPOT
 
 SPOT = (*on(), "--spot", "--mirror", "1s")
 NOTICE_SECONDS = 120
@@ -25,6 +28,16 @@ def mirrored(rrun: Rrun, *names: str) -> dict[str, bytes]:
     folder = Path(rrun.show()["results"])
     lab.wait_until(lambda: all((folder / name).exists() for name in names), 120, f"{names} to be mirrored")
     return {name: content for name, content in files_in(folder).items() if not name.startswith(".rrun-")}
+
+
+def vanish(rrun: Rrun, machine: lab.Machine, reason: str = BY_SPOT) -> None:
+    """Also ends this computer's ssh, which would take a while to find its link dead."""
+    links = set()
+    for pid in rrun.processes():
+        with contextlib.suppress(OSError):
+            links |= {pid} if Path(f"/proc/{pid}/comm").read_text() == "ssh\n" else set()
+    machine.vanish(reason)
+    signal_all(links, signal.SIGKILL)
 
 
 def end(rrun: Rrun, account: lab.Account, status: int = 0) -> str:

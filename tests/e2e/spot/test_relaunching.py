@@ -3,10 +3,11 @@
 import pytest
 
 import lab
+from e2e.account.helpers import let_time_pass
 from e2e.harness import Rrun
 from e2e.launch.helpers import assert_says, launch_requests, plan, refused
 from e2e.promises.support import PATIENCE, TRAINING, Terminal, begin, on, open_gate, sh, until
-from e2e.spot.support import LINGER, NOTICE_SECONDS, SPOT, attempts, end, mirrored, said
+from e2e.spot.support import LINGER, NOTICE_SECONDS, SPOT, attempts, end, mirrored, said, vanish
 from lab.machine import BY_SPOT, BY_USER
 
 pytestmark = pytest.mark.account(kind="light")
@@ -33,7 +34,7 @@ def test_a_failing_job_runs_once_on_a_one_time_instance_in_the_cheapest_zone(rru
 def test_an_instance_that_someone_terminates_is_not_replaced(rrun: Rrun, account: lab.Account) -> None:
     _, machine = begin(rrun, account, *SPOT, *RESUMES)
     mirrored(rrun, "state")
-    machine.vanish(BY_USER)
+    vanish(rrun, machine, BY_USER)
     end(rrun, account, 125)
     assert (rrun.show()["state"], rrun.results(), len(account.machines)) == ("lost", {"state": b"saved\n"}, 1)
 
@@ -73,6 +74,7 @@ def test_the_next_command_relaunches_what_aws_has_long_forgotten(rrun: Rrun, acc
     rrun.die()
     machine.vanish()
     machine.forgotten = True
+    let_time_pass(rrun, account, 2 * 3600)
     assert rrun.json("ls")[0]["attempts"] == len(account.machines) == 1
     assert end(rrun, account) == "begun\nsaved\n"
 

@@ -8,7 +8,7 @@ import pytest
 import lab
 from e2e.harness import Rrun
 from e2e.promises.support import MIB, Terminal, begin, gate, on, open_gate, sh, until
-from e2e.spot.support import LINGER, NOTICE_SECONDS, SPOT, attempts, end, mirrored, said
+from e2e.spot.support import LINGER, NOTICE_SECONDS, SPOT, attempts, end, mirrored, said, vanish
 
 pytestmark = pytest.mark.account(kind="light")
 
@@ -60,7 +60,7 @@ def test_an_instance_that_is_reclaimed_during_setup_is_replaced(rrun: Rrun, acco
     setup = f'echo x >>made-by-setup; if [ "$RRUN_ATTEMPT" = 1 ]; then {LINGER}; fi'
     terminal = Terminal(rrun, "launch", *SPOT, "--wait-cleanup", "--setup", setup, "--", "cat", "made-by-setup")
     until(lambda: "begun" in terminal.out + terminal.err, "the setup to begin")
-    account.machines[0].reclaim(NOTICE_SECONDS) if notice else account.machines[0].vanish()
+    account.machines[0].reclaim(NOTICE_SECONDS) if notice else vanish(rrun, account.machines[0])
     assert terminal.finish().out.removeprefix("begun\n") == "x\n"
     assert (rrun.show()["attempts"], rrun.results(), account.leftovers()) == (2, {}, [])
 
@@ -72,7 +72,7 @@ def test_an_instance_that_vanishes_during_the_upload_is_replaced(rrun: Rrun, acc
     )
     terminal = Terminal(rrun, "launch", *SPOT, "--wait-cleanup", "--", "wc", "-c", "data")
     terminal.wait_for_event("Sending")
-    account.machines[0].vanish()
+    vanish(rrun, account.machines[0])
     assert terminal.finish().out == f"{8 * MIB} data\n"
     assert (len(account.machines), account.leftovers()) == (2, [])
 
@@ -107,7 +107,7 @@ def test_half_a_checkpoint_is_not_restored(rrun: Rrun, account: lab.Account, sec
     job = attempts(f"{WHOLE}; {half}", f"rm later; {LIST}")
     _, machine = begin(rrun, account, *SPOT, *job)
     mirrored(rrun, "checkpoint-1/model", "checkpoint-1/optimizer", "later")
-    machine.vanish()
+    vanish(rrun, machine)
     assert end(rrun, account) == ONLY_THE_FIRST
     assert not any(name.startswith("checkpoint-2") for name in rrun.results())
 
@@ -131,5 +131,5 @@ def test_a_checkpoint_whose_transfer_is_cut_off_is_not_restored(rrun: Rrun, acco
     said(rrun, "begun", 2)
     folder = Path(rrun.show()["results"])
     until(lambda: any(file.stat().st_size > MIB for file in folder.glob(".rrun-*/**/*")), "the transfer to begin")
-    machine.vanish()
+    vanish(rrun, machine)
     assert end(rrun, account) == "begun\n" + ONLY_THE_FIRST
