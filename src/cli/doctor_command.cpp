@@ -10,6 +10,21 @@
 
 namespace rrun::cli {
 
+namespace {
+
+std::string checks_text(const std::vector<std::pair<std::string, Check>>& checks, bool names_hosts) {
+  std::string text;
+  for (const auto& [target, check] : checks) {
+    const std::string finding =
+        replace_all(check.passed ? check.finding : check.finding + "\n" + check.cure, "\n", "\n    ");
+    text +=
+        fmt::format("{} {}{}: {}\n", check.passed ? "✓" : "✗", names_hosts ? target + " " : "", check.name, finding);
+  }
+  return text;
+}
+
+}  // namespace
+
 int doctor_command(Context& context) {
   // The job is checked as a launch would check it, but it needs no command, and nothing is sent.
   Settings settings = {{std::string(kScriptKey), "true", "the default command"}};
@@ -31,14 +46,9 @@ int doctor_command(Context& context) {
     for (const Check& check : examine_account(job, Home::from_environment(), context.checkpoint()))
       checks.emplace_back(is_ec2(job.on) ? job.on : "aws", check);
   }
-  std::string text;
-  for (const auto& [target, check] : checks) {
-    const std::string finding =
-        replace_all(check.passed ? check.finding : check.finding + "\n" + check.cure, "\n", "\n    ");
-    text += fmt::format("{} {}{}: {}\n", check.passed ? "✓" : "✗", job.nodes > 1 && !is_ec2(job.on) ? target + " " : "",
-                        check.name, finding);
-  }
-  print(mask_tokens(context.wants_json() ? checks_json(checks) : text));
+
+  print(
+      mask_tokens(context.wants_json() ? checks_json(checks) : checks_text(checks, job.nodes > 1 && !is_ec2(job.on))));
   return std::ranges::all_of(checks, [](const auto& each) { return each.second.passed; }) ? 0 : kExitFailure;
 }
 

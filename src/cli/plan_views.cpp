@@ -17,7 +17,7 @@ constexpr double kUsualBytesPerSecond = 100e6 / 8;
 constexpr std::size_t kMostLeftOutShown = 12;
 
 std::string price_text(const InstancePlan& plan) {
-  const std::string on_demand =
+  std::string on_demand =
       plan.compute_hourly_usd ? fmt::format("${:.6g}/h", *plan.compute_hourly_usd) : "price unknown";
   const auto spot = plan.spot_hourly_usd.find(plan.zones.front());
   if (!plan.spot) return on_demand;

@@ -93,7 +93,7 @@ RunRecord redirect_results(Context& context, const RunRecord& run) {
 int fetch_series(Context& context, const RunRecord& series) {
   Ledger& ledger = context.ledger();
   std::vector<RunRecord> runs = ledger.unsettled_in_series(series.id);
-  std::ranges::stable_partition(runs, [](const RunRecord& run) { return run.kind != RunKind::kHolder; });
+  std::stable_partition(runs.begin(), runs.end(), [](const RunRecord& run) { return run.kind != RunKind::kHolder; });
   for (const RunRecord& run : runs) {
     const Lifecycle life = ledger.run(run.id).life;
     const bool is_working_holder = run.kind == RunKind::kHolder && life.stage < Stage::kEnded &&

@@ -43,7 +43,7 @@ void SeriesScreen::refresh() {
   for (MemberView& trial : trials) {
     if (trials.size() <= kAlwaysFits && !trial.run_id.empty()) trial.metrics = final_metrics(trial.results);
   }
-  if (trials.size() > kAlwaysFits) std::ranges::stable_partition(trials, is_at_work);
+  if (trials.size() > kAlwaysFits) std::stable_partition(trials.begin(), trials.end(), is_at_work);
   const auto cost = RunView::of(context_.ledger(), series_.id).cost();
   context_.display().show_table(fmt::format("{} of {} over, {} so far\n{}", over, count_of(trials.size(), "trial"),
                                             cost ? format_usd(*cost) : "unknown cost",

@@ -78,6 +78,21 @@ Words metric_names(const std::vector<MemberView>& members, Reader reader) {
   return names;
 }
 
+Words heading_of(const MemberView& first, const Words& metrics, bool has_speedups, Reader reader) {
+  const auto title = [&](const char* person, const char* program) {
+    return reader == Reader::kPerson ? person : program;
+  };
+  Words heading =
+      first.params.empty() ? Words{title("STAGE", "stage"), title("ON", "on")} : Words{title("TRIAL", "trial")};
+  for (const std::string& param : first.params) heading.push_back(split_assignment(param).name);
+  heading.emplace_back(title("STATE", "state"));
+  append(heading, metrics);
+  append(heading, {title("TIME", "seconds"), title("COST", "cost_usd")});
+  if (has_speedups) heading.emplace_back(title("SPEED-UP", "speedup"));
+  heading.emplace_back(title("RUN", "id"));
+  return heading;
+}
+
 }  // namespace
 
 std::vector<MemberView> member_views(Ledger& ledger, const RunRecord& series, Detail detail) {
@@ -115,18 +130,7 @@ std::vector<Words> member_rows(const std::vector<MemberView>& members, Reader re
     if (!number) return for_people ? "-" : "";
     return for_people ? for_a_person(*number) : fmt::format("{}", *number);
   };
-  const auto title = [&](const char* person, const char* program) { return for_people ? person : program; };
-
-  Words heading = {are_trials ? title("TRIAL", "trial") : title("STAGE", "stage")};
-  for (const std::string& param : members.front().params) heading.push_back(split_assignment(param).name);
-  if (!are_trials) heading.emplace_back(title("ON", "on"));
-  heading.emplace_back(title("STATE", "state"));
-  append(heading, metrics);
-  append(heading, {title("TIME", "seconds"), title("COST", "cost_usd")});
-  if (has_speedups) heading.emplace_back(title("SPEED-UP", "speedup"));
-  heading.emplace_back(title("RUN", "id"));
-
-  std::vector<Words> rows = {heading};
+  std::vector<Words> rows = {heading_of(members.front(), metrics, has_speedups, reader)};
   for (const MemberView& member : members) {
     Words& row = rows.emplace_back(Words{are_trials ? std::to_string(member.number) : member.name});
     for (const std::string& param : member.params) row.push_back(split_assignment(param).value.value_or(""));

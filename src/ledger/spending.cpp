@@ -5,8 +5,8 @@
 namespace rrun {
 namespace {
 
-double hours_shared(Instant from, Instant to, Instant other_from, Instant other_to) {
-  return std::max(0.0, (std::min(to, other_to) - std::max(from, other_from)) / 1h);
+double hours_shared(Instant begin, Instant end, Instant other_begin, Instant other_end) {
+  return std::max(0.0, (std::min(end, other_end) - std::max(begin, other_begin)) / 1h);
 }
 
 // A disk is parked from the end of one stretch of compute to the start of the next.
@@ -15,10 +15,10 @@ double parked_hours(const Bill& bill, Instant from, Instant to, Instant now) {
   Instant off_since = kNever;
   for (const Charge& charge : bill.charges) {
     if (charge.kind != Charge::Kind::kCompute) continue;
-    hours += hours_shared(off_since, charge.from, from, to);
+    hours += hours_shared(from, to, off_since, charge.from);
     off_since = bill.end_of(charge, now);
   }
-  return hours + hours_shared(off_since, kNever, from, to);
+  return hours + hours_shared(from, to, off_since, kNever);
 }
 
 }  // namespace

@@ -20,6 +20,14 @@ Instant last_end_of_compute(const Bill& bill) {
   return last;
 }
 
+// An instance that was never seen stopped is taken to have lost its disk when it powered off.
+void bill_unseen_end(Bill& bill, std::optional<Instant> changed_at, bool is_terminated) {
+  const bool was_on = bill.is_open(kCompute);
+  bill.close_unseen(now());
+  if (changed_at) bill.learn_end(*changed_at);
+  if (is_terminated) bill.close(kDisk, was_on ? last_end_of_compute(bill) : changed_at.value_or(now()));
+}
+
 }  // namespace
 
 Ec2Provider::Ec2Provider(ProviderContext context, MachineRecord machine)
@@ -99,8 +107,7 @@ void Ec2Provider::take_note(const aws::Instance& seen) {
   const Instant started_at = std::min(seen.started_at.value_or(now()) - client().clock_offset(), now());
   const auto changed_at =
       seen.changed_at ? std::optional(std::min(*seen.changed_at - client().clock_offset(), now())) : std::nullopt;
-  // One that was never seen stopped is taken to have lost its disk when it powered off.
-  const bool was_on = machine_.bill.is_open(kCompute);
+
   update([&](MachineRecord& machine) {
     if (is_new_start) {
       machine.bill.open(kCompute, price, started_at);
@@ -110,10 +117,7 @@ void Ec2Provider::take_note(const aws::Instance& seen) {
       if (charge.kind == kCompute && !charge.to)
         charge.from = std::max(charge.from, last_seen_pending_);  // pending is free
     }
-    if (!is_on) machine.bill.close_unseen(now());
-    if (!is_on && changed_at) machine.bill.learn_end(*changed_at);
-    if (seen.is_ended())
-      machine.bill.close(kDisk, was_on ? last_end_of_compute(machine.bill) : changed_at.value_or(now()));
+    if (!is_on) bill_unseen_end(machine.bill, changed_at, seen.is_ended());
     machine.instance.end_reason = seen.reason_code;
     machine.instance.state = seen.state;
     machine.instance.address = seen.address;

@@ -35,6 +35,20 @@ Spending spending_of(const RunRecord& run, const Bill& bill, Instant from, Insta
   return spending;
 }
 
+void add_by_day(Rows& rows, const std::string& id, const RunRecord& run, const Bill& bill, Instant since, Instant at) {
+  Instant last = run.life.ended_at.value_or(at);
+  for (const Charge& charge : bill.charges) last = std::max(last, bill.end_of(charge, at));
+  for (Instant day = start_of_day(std::max(since, run.life.created_at)); day <= last;) {
+    const Instant next_day = start_of_day(day + 36h);
+    rows.add(split(to_local_time(day), ' ').front(), id, spending_of(run, bill, std::max(day, since), next_day, at));
+    day = next_day;
+  }
+}
+
+std::string key_of(CostsBy by, const RunRecord& whole, const MachineRecord& machine) {
+  return by == CostsBy::kRun ? whole.id : by == CostsBy::kName ? whole.job.name : machine.plan.type;
+}
+
 }  // namespace
 
 Instant start_of_day(Instant instant) {
@@ -54,19 +68,10 @@ std::vector<CostRow> sum_costs(Ledger& ledger, CostsBy by, Instant since) {
     const RunRecord whole = lead.series_id.empty() ? lead : ledger.run(lead.series_id);
     for (const RunRecord& run : ledger.nodes(lead.id)) {
       const MachineRecord machine = ledger.machine(run.machine_id);
-      if (by != CostsBy::kDay) {
-        const std::string& key = by == CostsBy::kRun    ? whole.id
-                                 : by == CostsBy::kName ? whole.job.name
-                                                        : machine.plan.type;
-        rows.add(key, whole.id, spending_of(run, machine.bill, since, kNever, at));
-        continue;
-      }
-      Instant last = run.life.ended_at.value_or(at);
-      for (const Charge& charge : machine.bill.charges) last = std::max(last, machine.bill.end_of(charge, at));
-      for (Instant day = start_of_day(std::max(since, run.life.created_at)); day <= last;
-           day = start_of_day(day + 36h)) {
-        rows.add(to_local_time(day).substr(0, std::string_view("2026-01-31").size()), whole.id,
-                 spending_of(run, machine.bill, std::max(day, since), start_of_day(day + 36h), at));
+      if (by == CostsBy::kDay) {
+        add_by_day(rows, whole.id, run, machine.bill, since, at);
+      } else {
+        rows.add(key_of(by, whole, machine), whole.id, spending_of(run, machine.bill, since, kNever, at));
       }
     }
   }

@@ -66,8 +66,8 @@ void plan_spending(LaunchPlan& plan) {
   if (plan.budget->worst_cost && job.retries > 0) {
     const double share_of_running = std::min(1.0, job.limits.max_time / plan.budget->power_off_by);
     const double all_attempts = *plan.budget->worst_cost * (1 + job.retries * (1 - share_of_running));
-    plan.budget->worst_cost =
-        std::min(job.limits.max_cost.value_or(all_attempts), plan.budget->capped ? kForever.count() : all_attempts);
+    const double cap = job.limits.max_cost.value_or(all_attempts);
+    plan.budget->worst_cost = plan.budget->capped ? cap : std::min(cap, all_attempts);
   }
 }
 

@@ -54,26 +54,28 @@ void begin_stage(Crew& crew, Member& stage, const Words& earlier_runs) {
   crew.start(plan, &stage);
 }
 
+// Returns whether it has succeeded.
+bool see_stage_through(Crew& crew, Member& stage, const Words& earlier_runs) {
+  while (true) {
+    crew.refresh();
+    if (stage.state == Member::State::kPending && crew.is_cancelled()) crew.skip(stage, Outcome::kCancelled, {});
+    if (stage.state == Member::State::kPending) begin_stage(crew, stage, earlier_runs);
+    if (stage.state == Member::State::kSkipped) return false;
+    for (; crew.is_live(stage.run_id); crew.refresh()) pause(20ms);
+    const RunRecord run = combine_nodes(crew.ledger().nodes(stage.run_id));
+    if (!run.may_be_repeated) return run.life.outcome == Outcome::kSucceeded;
+    stage.state = Member::State::kPending;
+  }
+}
+
 }  // namespace
 
 void run_pipeline(Crew& crew) {
   Words earlier_runs;
-  bool has_failed = false;
+  bool all_succeeded = true;
   for_each_member(crew.ledger(), crew.series().id, [&](Member& stage) {
-    while (true) {
-      crew.refresh();
-      if (stage.state == Member::State::kPending && (has_failed || crew.is_cancelled())) {
-        crew.skip(stage, has_failed ? Outcome::kNone : Outcome::kCancelled,
-                  {has_failed ? "an earlier stage did not succeed" : ""});
-      }
-      if (stage.state == Member::State::kPending) begin_stage(crew, stage, earlier_runs);
-      if (stage.state != Member::State::kLaunched) break;
-      for (; crew.is_live(stage.run_id); crew.refresh()) pause(20ms);
-      if (!crew.ledger().run(stage.run_id).may_be_repeated) break;
-      stage.state = Member::State::kPending;
-    }
-    has_failed = has_failed || stage.state == Member::State::kSkipped ||
-                 combine_nodes(crew.ledger().nodes(stage.run_id)).life.outcome != Outcome::kSucceeded;
+    if (!all_succeeded) return crew.skip(stage, Outcome::kNone, {"an earlier stage did not succeed"});
+    all_succeeded = see_stage_through(crew, stage, earlier_runs);
     earlier_runs.push_back(stage.run_id);
   });
 }

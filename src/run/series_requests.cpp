@@ -30,7 +30,7 @@ void extend_series(Ledger& ledger, const std::string& series_id, const Extension
   std::erase_if(
       live, [](const RunRecord& run) { return run.node > 0 || run.life.stage > Stage::kRunning || run.life.parked; });
   // Holders first, since their guests' terms follow from theirs.
-  std::ranges::stable_partition(live, [](const RunRecord& run) { return !run.is_guest(); });
+  std::stable_partition(live.begin(), live.end(), [](const RunRecord& run) { return !run.is_guest(); });
   const auto is_rented = [](const RunRecord& run) { return is_ec2(run.job.on) && !run.is_guest(); };
   const auto machines = static_cast<double>(std::ranges::count_if(live, is_rented));
   for (const RunRecord& run : live) {

@@ -47,7 +47,7 @@ std::string requirements_key(const fs::path& source, const Manifest& manifest) {
   std::string key = source;
   for (const Entry& entry : manifest) {
     if (entry.is_folder() || !says_what_to_install(entry.path)) continue;
-    key = content_hash(key + entry.path + try_read_file(source / entry.path, 64 * kMiB).value_or(""));
+    key = content_hash(key.append(entry.path).append(try_read_file(source / entry.path, 64 * kMiB).value_or("")));
   }
   return key;
 }

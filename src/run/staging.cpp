@@ -106,7 +106,7 @@ Words upload_overlays(Session& session, Connection& connection) {
                        Snapshot::of_live(run.job.results, manifest), what);
     names.push_back(name);
   };
-  for (const std::string& id : session.run().overlays) {
+  for (const std::string& id : Words(session.run().overlays)) {  // a copy, as the record is read anew during an upload
     const RunRecord stage = session.ledger().run(id);
     upload(id, stage, open_results(stage, session.ledger().home().run(id)).intact(), " from " + stage.job.name);
   }

@@ -33,9 +33,7 @@ class Snapshot {
   Snapshot(fs::path source, const fs::path& folder);
 
   // With nothing copied.
-  static Snapshot of_live(fs::path source, Manifest manifest) {
-    return Snapshot(std::move(source), std::move(manifest));
-  }
+  static Snapshot of_live(fs::path source, Manifest manifest) { return {std::move(source), std::move(manifest)}; }
 
   [[nodiscard]] const Manifest& manifest() const { return own_.manifest; }
 
