@@ -14,7 +14,7 @@ import lab
 from e2e.crash.cells import LEDGER_WRITE, Cell, Point
 from e2e.crash.trial import OUTPUT, RESULTS, Outcome, Trial, fresh_trial
 
-AT_ONCE = 5
+AT_ONCE = 8
 ON_EC2 = {"on": "m6i.large", "image": "none", "command": ["bash", "job.sh"]}
 JOBS = {
     "sweep": ON_EC2 | {"matrix": {"n": [1, 2]}, "env": {"N": "{n}"}},
@@ -64,7 +64,8 @@ def cells_of(kind: str) -> list[SeriesCell]:
 
 @functools.cache
 def cells() -> list[SeriesCell]:
-    return [cell for kind in JOBS for cell in cells_of(kind)]
+    """Those that wait for the guard come first, so that the others fill that time."""
+    return sorted((cell for kind in JOBS for cell in cells_of(kind)), key=lambda cell: not cell.stays_dead)
 
 
 def play(cell: SeriesCell) -> Outcome:
