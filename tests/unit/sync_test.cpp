@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include <algorithm>
+
 #include "agent/harvest.hpp"
 #include "support.hpp"
 #include "sync/checkpoints.hpp"

@@ -34,11 +34,11 @@ def validator() -> jsonschema.Draft7Validator:
 
 
 def test_python_has_an_argument_for_each_flag_and_no_other(flags: set[str]) -> None:
-    assert set(inspect.signature(rrun.launch).parameters) == flags | {"command", "file"}
+    assert set(inspect.signature(rrun.launch).parameters) == flags | {"command", "stages", "file"}
 
 
 def test_the_schema_has_a_key_for_each_flag_and_no_other(computer: Rrun, flags: set[str]) -> None:
-    assert set(json.loads(computer.run("schema").out)["properties"]) == flags | {"command"}
+    assert set(json.loads(computer.run("schema").out)["properties"]) == flags | {"command", "stages"}
 
 
 def test_a_job_file_takes_each_flag_as_a_key(computer: Rrun, flags: set[str]) -> None:
