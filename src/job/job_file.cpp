@@ -114,6 +114,10 @@ class JobFileReader {
   // The text as written. The parser drops that of null and ~, which are good words in a command.
   [[nodiscard]] std::string scalar(const YAML::Node& node) const {
     if (node.IsScalar()) return node.Scalar();
+    // To YAML a sweep's {lr} is a map.
+    if (node.IsMap() && node.Style() == YAML::EmitterStyle::Flow && node.size() == 1 && node.begin()->second.IsNull()) {
+      return "{" + scalar(node.begin()->first) + "}";
+    }
     if (!node.IsNull()) fail(node, "expected a single value here", "If it is text with ': ' or brackets, quote it.");
     const auto position = std::min(static_cast<std::size_t>(node.Mark().pos), text_.size());
     for (const std::string_view spelling : {"null", "Null", "NULL", "~"}) {

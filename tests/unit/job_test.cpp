@@ -23,6 +23,12 @@ TEST(JobFile, ScalarsKeepTheirSpelling) {
   EXPECT_EQ(job.env, (Words{"A=3.10", "B=no"}));
 }
 
+TEST(JobFile, APlaceholderNeedsNoQuotes) {
+  const Job job = job_from("command: [x, {lr}]\nparams:\n  size: {size}\n");
+  EXPECT_EQ(job.command, (Words{"x", "{lr}"}));
+  EXPECT_EQ(job.params, Words{"size={size}"});
+}
+
 TEST(JobFile, ErrorsNameLineAndCure) {
   EXPECT_EQ(error_of([] { job_from("command: x\nimgae: y\n"); }),
             "rrun.yaml:2: unknown key 'imgae' | Did you mean image?");
