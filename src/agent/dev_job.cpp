@@ -64,7 +64,9 @@ int run_dev_job(const RunFolder& folder) {
     has_answered = has_answered || kernels;
     const Effort effort = measure_effort();
     const bool kernel_works =
-        kernels && (contains(*kernels, "\"busy\"") || *kernels != std::exchange(kernels_before, *kernels));
+        // A server that is too busy to answer is taken to be as it was.
+        contains(kernels.value_or(server ? kernels_before : ""), "\"busy\"") || (kernels && *kernels != kernels_before);
+    if (kernels) kernels_before = *kernels;
     if (!has_answered || kernel_works || effort.terminal_traffic != before.terminal_traffic ||
         effort.seconds_on_cpu > before.seconds_on_cpu + kBusyShareOfACore * kInterval.count()) {
       note_activity(folder);

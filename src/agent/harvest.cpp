@@ -70,7 +70,7 @@ void gather_guests(const RunFolder& holder) {
 }  // namespace
 
 void take_ownership(const RunFolder& folder, const RunState& state) {
-  if (reclaim_files(folder)) return;
+  if (path_exists(folder.reclaimed()) || reclaim_files(folder)) return;
   const auto docker = state.image.empty() ? std::nullopt : Docker::find();
   if (docker && docker->reclaim(folder, state.image)) return;
   // If this fails too, reading the file that is out of reach gives the better error.

@@ -28,6 +28,8 @@
 namespace rrun::agent {
 namespace {
 
+constexpr const char* kSetupHasRun = "RRUN_SETUP_HAS_RUN";
+
 // A login profile may replace PATH, and with it the image's own Python. The script is in a variable, not in an
 // argument, because it may hold a token. A login bash reads ~/.bash_logout on `exit`, which must not get to
 // change the status.
@@ -105,6 +107,7 @@ Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& e
 
   variables.insert_or_assign("RRUN_PATH", variables.emplace("PATH", "/usr/bin:/bin").first->second);
   variables["RRUN_WORK"] = folder.work();
+  variables[kSetupHasRun] = "1";
   variables["RRUN_SETUP"] = start.setup;
   const std::string script = std::string(kSetupShell) + shell_join(command.words);
   // By path too, since the job's own PATH may lead to no shell.
@@ -208,15 +211,17 @@ int init(const RunFolder& folder) {
   if (cut_off) cut_off->save(tree.status() == 128 + SIGTERM);
   if (start.role != wire::Role::kDev) empty_folder(start.variables.at("RRUN_SCRATCH"));
   verdict::write(folder, shut_down ? verdict::kShutDown : tree.status().value_or(128 + SIGKILL));
-  reclaim_files(folder);
+  // A visitor to a dev machine may yet write more.
+  if (reclaim_files(folder) && start.role == wire::Role::kJob) try_open_file(folder.reclaimed(), O_WRONLY | O_CREAT);
   return 0;
 }
 
 int begin(const RunFolder& folder, const Words& command) {
-  reclaim_files(folder);  // doing it later would make the files of --setup look changed
+  Variables variables = current_environment();
+  // Doing it later would make the files of --setup look changed.
+  if (variables.erase(kSetupHasRun) > 0) reclaim_files(folder);
   const bool is_resumed = path_exists(folder.baseline());
   if (!is_resumed) save_baseline(folder);
-  Variables variables = current_environment();
   remember_setup(folder, variables);
   write_all(open_file(folder.job_pid(), O_WRONLY | O_CREAT).get(), std::to_string(::getpid()), "the job's id");
   std::error_code deleted;

@@ -22,6 +22,7 @@
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/signals.hpp"
+#include "base/tuning.hpp"
 
 namespace rrun::agent {
 namespace {
@@ -56,6 +57,7 @@ int play_role(const Words& words) {
 
 int main(int argc, char** argv) try {
   rrun::prepare_standard_streams();
+  rrun::keep_freed_memory();
   return rrun::agent::play_role({argv, argv + argc});
 } catch (const std::exception& error) {
   const std::string line = std::string("rrun-agent: ") + error.what() + "\n";

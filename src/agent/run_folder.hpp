@@ -55,6 +55,8 @@ struct RunFolder {
   [[nodiscard]] fs::path job_pid() const { return exchange() / "pid"; }
   [[nodiscard]] fs::path variables() const { return exchange() / "variables"; }  // for visits after the job; no secrets
   [[nodiscard]] fs::path restored() const { return exchange() / "restored"; }
+  [[nodiscard]] fs::path reclaimed() const { return exchange() / "reclaimed"; }  // since the job's end
+  [[nodiscard]] fs::path visited() const { return exchange() / "visited"; }      // holds the image's name
   [[nodiscard]] fs::path cut_off() const { return exchange() / "cut-off"; }
   [[nodiscard]] fs::path activity() const { return exchange() / "active"; }
   [[nodiscard]] fs::path environments() const { return exchange() / "environments"; }

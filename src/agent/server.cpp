@@ -31,7 +31,7 @@ namespace {
 
 using namespace wire;
 
-constexpr std::uint64_t kMostOutputPerReport = kMiB;
+constexpr std::uint64_t kMostOutputPerReport = 2 * kMiB;
 
 std::string read_spool(const fs::path& path, std::uint64_t offset, std::uint64_t size) {
   return offset < size ? read_at(open_file(path, O_RDONLY).get(), offset, std::min(size - offset, kMostOutputPerReport))
@@ -189,6 +189,7 @@ class Server {
     if (board_.read().job.phase != Phase::kEnded) throw Error("a machine is kept only once its job has ended");
     heartbeat_ = {};
     resident::stay_until(folder_, now() + idle.span + 1min);
+    fs::remove(folder_.reclaimed());  // visitors may write as root
     board_.update([&](RunState& state) { state.idle_until = now() + idle.span; });
     open_file(folder_.idle_mark(), O_WRONLY | O_CREAT);
     return Done{};

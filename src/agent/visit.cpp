@@ -58,7 +58,8 @@ int enter(const RunFolder& folder, const std::string& encoded) {
   const Fd lock = file_lock::try_acquire(folder.exchange() / ticket);
   ::fchmod(lock.get(), 0644);
   Words words = {own_executable(), "join", folder.root, ticket, encoded};
-  if (!Board(folder).read().image.empty()) {
+  if (const std::string image = Board(folder).read().image; !image.empty()) {
+    write_file_atomically(folder.visited(), image);
     words = Docker::require().command({"exec", "--interactive", has_terminal ? "--tty" : "--tty=false",
                                        "--env=TERM=" + environment_value("TERM").value_or("dumb"), folder.container(),
                                        kAgentInside, "join", kRootInside, ticket, encoded});

@@ -8,6 +8,7 @@
 
 #include "agent/data_disk.hpp"
 #include "agent/docker.hpp"
+#include "agent/harvest.hpp"
 #include "agent/resident.hpp"
 #include "agent/shelves.hpp"
 #include "base/files.hpp"
@@ -111,6 +112,9 @@ void remove_workspaces(const RunFolder& folder, const std::string& name) {
 Needs reconcile_work(const RunFolder& folder, const Manifest& offered) {
   const Replica work = work_of(folder.place());
   if (!folder.has_workspace()) return work.reconcile(offered);
+  if (path_exists(folder.visited())) {  // perhaps by root
+    take_ownership(folder, {.image = try_read_file(folder.visited(), kKiB).value_or("")});
+  }
 
   // What the folder held after --setup, beyond what was sent, is what --setup made. No --setup is an empty one.
   Manifest made = path_exists(folder.kept_setup()) ? load_manifest_if_any(folder.baseline()) : Manifest();

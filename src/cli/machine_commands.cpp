@@ -61,8 +61,9 @@ Doomed choose_doomed(Context& context) {
     throw Error("`rrun down` needs either a machine or --all", "`rrun machines` lists them.");
   Ledger& ledger = context.ledger();
   const auto known = find_run_or_instance(ledger, reference);
-  if (known && known->is_series()) {
-    Doomed doomed{.runs = ledger.unsettled_in_series(known->id)};
+  if (known && (known->is_series() || (known->kind == RunKind::kHolder && !known->series_id.empty()))) {
+    Doomed doomed{.runs = ledger.unsettled_in_series(known->is_series() ? known->id : known->series_id)};
+    std::erase_if(doomed.runs, [&](const RunRecord& run) { return !known->is_series() && run.holder_id != known->id; });
     doomed.runs.push_back(*known);
     return doomed;
   }

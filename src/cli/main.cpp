@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "base/signals.hpp"
+#include "base/tuning.hpp"
 #include "cli/context.hpp"
 #include "cli/parser.hpp"
 #include "run/supervisor_process.hpp"
@@ -40,6 +41,7 @@ int run_and_report(const Words& words) {
 
 int main(int argc, char** argv) try {
   rrun::prepare_standard_streams();
+  rrun::keep_freed_memory();
   return rrun::cli::run_and_report({argv + 1, argv + argc});
 } catch (...) {
   return rrun::kExitFailure;  // not even the error could be printed

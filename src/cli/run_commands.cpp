@@ -140,6 +140,8 @@ int cancel_command(Context& context) {
     request_cancel(context.ledger().home(), context.ledger().node_ids(run.id));
   } else {
     context.display().note("The job had already ended");
+    // Or it would be relaunched, if its machine has gone with the results.
+    if (run.life.stage == Stage::kEnded && run.job.retries > 0) request_cancel(context.ledger().home(), {run.id});
   }
   follow_to_end(context, follower);
   return 0;

@@ -29,11 +29,11 @@ void sync_all(Session& session, Connection& connection) {
   session.events().end("The folder is up to date");
 }
 
-void park(Session& session, Connection& connection) {
+void park(Session& session, Connection& connection, const Problem& why_not_synced = {}) {
   connection.close();
   session.provider().park();
-  session.update([](RunRecord& run) {
-    run.fetch = {run.fetch.asked, run.fetch.asked};
+  session.update([&](RunRecord& run) {
+    run.fetch = {run.fetch.asked, run.fetch.asked, why_not_synced};
     run.life = after(run.life, {kParked});
   });
 }
@@ -69,7 +69,7 @@ void heed_resume(Session& session, Connection& connection, const std::optional<P
   }
   session.update([&](RunRecord& run) { run.resume = {run.resume.asked, asked, problem}; });
   if (!problem) return;
-  park(session, connection);
+  park(session, connection, problem);
   throw Error(problem.message, problem.cure);
 }
 
@@ -100,8 +100,8 @@ bool tend_dev_machine(Session& session, Connection& connection, const std::optio
       sync_all(session, connection);
     } catch (const MachineLost&) {
       throw;
-    } catch (const Error&) {
-      park(session, connection);
+    } catch (const Error& error) {
+      park(session, connection, {error.what(), error.cure()});
       throw;
     }
     session.update([](RunRecord& run) { run.is_synced = true; });

@@ -174,8 +174,11 @@ class Pass {
     edit.removed.resize(std::min(edit.removed.size(), kMost));
     std::set<std::string> paths(edit.removed.begin(), edit.removed.end());
     for (const Entry& entry : files) paths.insert(entry.path);
-    std::ranges::copy_if(present_.there, std::back_inserter(edit.expected),
-                         [&](const Entry& entry) { return paths.contains(entry.path); });
+    for (const std::string& path : paths) {  // one that arrived during --setup is not listed, as it passes for its work
+      const Entry* listed_there = find_entry(present_.there, path);
+      if (listed_there != nullptr || there_.contains(path))
+        edit.expected.push_back(listed_there != nullptr ? *listed_there : there_.at(path));
+    }
     try {
       upload_tree(link_, {wire::Offer::Place::kOverlay, wire::kEdits}, Snapshot::of_live(tree_.root(), files), {});
     } catch (const SourceChanged& change) {

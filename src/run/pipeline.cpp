@@ -5,6 +5,7 @@
 #include "ledger/nodes.hpp"
 #include "run/copy_results.hpp"
 #include "run/series_plan.hpp"
+#include "run/store.hpp"
 
 namespace rrun {
 namespace {
@@ -15,8 +16,9 @@ std::optional<RunRecord> find_equal_run(Ledger& ledger, const Member& stage, con
     if (twin.run_id.empty()) continue;
     RunRecord run = combine_nodes(ledger.nodes(twin.run_id));
     const RunFiles files = ledger.home().run(run.id);
-    if (run.life.outcome != Outcome::kSucceeded || run.overlays != earlier_runs || !path_exists(files.receipt()) ||
-        !path_exists(run.job.results))
+    const bool is_here = run.life.stage >= Stage::kCollected && !run.only_in_store;
+    if (!is_here || run.life.outcome != Outcome::kSucceeded || run.overlays != earlier_runs ||
+        !path_exists(files.receipt()) || !path_exists(run.job.results))
       continue;
     ResultsFolder results = open_results(run, files);
     if (results.intact().size() == results.received().size()) return run;
@@ -63,6 +65,7 @@ bool see_stage_through(Crew& crew, Member& stage, const Words& earlier_runs) {
     if (stage.state == Member::State::kSkipped) return false;
     for (; crew.is_live(stage.run_id); crew.refresh()) pause(20ms);
     const RunRecord run = combine_nodes(crew.ledger().nodes(stage.run_id));
+    bring_from_store(crew.ledger(), run.id, Portion::kAll, {});  // the next stage is sent what is here
     if (!run.may_be_repeated) return run.life.outcome == Outcome::kSucceeded;
     stage.state = Member::State::kPending;
   }

@@ -112,10 +112,12 @@ void discard(Ledger& ledger, const std::string& run_id) {
       if (machine.is_idle()) machine.idle_until = now();
     });
   }
-  if (run.life.stage >= Stage::kCollected) return;
-  if (run.is_series()) return request_cancel(ledger.home(), {run_id});
+  if (run.life.stage == Stage::kCollected)
+    ledger.update_run(run_id, [](RunRecord& changed) { changed.job.keep = changed.job.keep_on_failure = 0s; });
   // Or the series would launch another machine in its place.
   if (!run.series_id.empty() && !run.is_guest()) request_cancel(ledger.home(), {run.series_id});
+  if (run.life.stage >= Stage::kCollected) return;
+  if (run.is_series()) return request_cancel(ledger.home(), {run_id});
   ledger.record(run_id, {.kind = Fact::Kind::kDiscarded,
                          .error = {"`rrun down` ended the machine before results were collected"}});
   kill_supervisor(ledger.home().run(run_id));

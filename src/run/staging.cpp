@@ -148,8 +148,9 @@ Variables finish_inputs(Session& session, Connection& connection) {
   return paths;
 }
 
-void begin_pull(Session& session, Connection& connection, const std::string& image) {
-  ask_for_image(session, connection, {image, is_ec2(session.job().on)});
+bool begin_pull(Session& session, Connection& connection, const std::string& image) {
+  const wire::PullState state = ask_for_image(session, connection, {image, is_ec2(session.job().on)});
+  return state.done && state.has_docker && !session.run().workspace.empty();
 }
 
 bool finish_pull(Session& session, Connection& connection, const std::string& image) {

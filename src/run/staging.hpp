@@ -28,8 +28,8 @@ Words upload_overlays(Session& session, Connection& connection);
 void begin_inputs(Session& session, Connection& connection);
 Variables finish_inputs(Session& session, Connection& connection);
 
-// Returns at once, so that the image comes while the folder goes.
-void begin_pull(Session& session, Connection& connection, const std::string& image);
+// Returns at once, so that the image comes while the folder goes. True if a kept machine has it already.
+bool begin_pull(Session& session, Connection& connection, const std::string& image);
 
 // False if the machine has no Docker, and the job may do without.
 bool finish_pull(Session& session, Connection& connection, const std::string& image);

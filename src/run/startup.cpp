@@ -24,6 +24,25 @@ std::string launched_text(const MachineRecord& machine) {
          (had_a_choice ? fmt::format(", a {} in {}", machine.plan.type, machine.plan.region) : "");
 }
 
+// By what the machine reports.
+void record_start(Session& session, const wire::Report& report) {
+  if (report.job.phase == wire::Phase::kWaiting) return session.record({kStartMissed});
+  const bool failed = report.job.ending == wire::Ending::kCouldNotRun;
+  if (!failed) {
+    const std::string limit = is_finite(report.time_left) && report.job.phase == wire::Phase::kRunning
+                                  ? fmt::format(" (to be stopped at {})", to_local_time(now() + report.time_left))
+                                  : "";
+    session.events().begin("run", fmt::format("Running {}{}", printable(describe_command(session.job())), limit));
+  }
+  const Fact started{.kind = kJobStarted, .at = now() - (report.clock - report.job.started_at)};
+  session.update([&](RunRecord& run) {
+    run.start_failed = failed;
+    run.attempt_started_at = started.at;
+    run.life = after(run.life, started);
+  });
+  if (session.job().retries == 0 && session.run().workspace.empty()) remove_tree(session.files().snapshot());
+}
+
 class Startup {
  public:
   Startup(Session& session, Connection& connection)
@@ -33,12 +52,12 @@ class Startup {
     acquire();
     connect();
     const std::string image = machine_.image.image;
-    if (!image.empty()) begin_pull(session_, connection_, image);
+    const bool has_image = image.empty() || begin_pull(session_, connection_, image);
     begin_inputs(session_, connection_);
     upload_folder(session_, connection_);
     overlays_ = upload_overlays(session_, connection_);
     inputs_ = finish_inputs(session_, connection_);
-    if (!image.empty() && !finish_pull(session_, connection_, image)) job_.image = "none";
+    if (!has_image && !finish_pull(session_, connection_, image)) job_.image = "none";
     try {
       connection_.with_link([&](AgentLink& link) {
         if (session_.stage() == Stage::kPreparing) start(link, payload);  // else the machine is asked what came of it
@@ -107,8 +126,10 @@ class Startup {
   }
 
   void examine(AgentLink& link, std::uint64_t disk_needed, bool wants_runtimes) {
-    const auto report = link.ask<wire::Report>(wire::Hello{session_.run().id});
-    host_ = link.ask<wire::Host>(wire::Survey{wants_runtimes, job_.nodes > 1 || !job_.launcher.empty()});
+    link.send(wire::Hello{session_.run().id});
+    link.send(wire::Survey{wants_runtimes, job_.nodes > 1 || !job_.launcher.empty()});
+    const auto report = link.receive_a<wire::Report>();
+    host_ = link.receive_a<wire::Host>();
     machine_ = preflight(job_, session_.machine().plan, host_, report.disk_free, disk_needed, session_.run().kind);
   }
 
@@ -174,7 +195,7 @@ class Startup {
       run.image = order.image;
       run.life = after(run.life, {kStartSent});
     });
-    if (session_.stage() == Stage::kStarting) link.ask<wire::Report>(order);
+    if (session_.stage() == Stage::kStarting) record_start(session_, link.ask<wire::Report>(order));
   }
 
   Session& session_;
@@ -216,7 +237,7 @@ void start_run(Session& session, Connection& connection, const std::optional<Pay
   session.record(out_of_time(session));
 } catch (const HolderEnded&) {
   session.update([](RunRecord& run) {
-    run.may_be_repeated = true;
+    run.may_be_repeated = !run.life.started_at;
     run.life = after(run.life, {kAborted, Outcome::kLost, {"the sweep's instance ended before the trial could start"}});
   });
 } catch (const MachineLost&) {
@@ -233,22 +254,7 @@ void start_run(Session& session, Connection& connection, const std::optional<Pay
 
 void confirm_start(Session& session, Connection& connection) {
   if (session.stage() != Stage::kStarting) return;
-  const wire::Report report = connection.greet();
-  if (report.job.phase == wire::Phase::kWaiting) return session.record({kStartMissed});
-  if (session.job().retries == 0 && session.run().workspace.empty()) remove_tree(session.files().snapshot());
-  const bool failed = report.job.ending == wire::Ending::kCouldNotRun;
-  if (!failed) {
-    const std::string limit = is_finite(report.time_left) && report.job.phase == wire::Phase::kRunning
-                                  ? fmt::format(" (to be stopped at {})", to_local_time(now() + report.time_left))
-                                  : "";
-    session.events().begin("run", fmt::format("Running {}{}", printable(describe_command(session.job())), limit));
-  }
-  const Fact started{.kind = kJobStarted, .at = now() - (report.clock - report.job.started_at)};
-  session.update([&](RunRecord& run) {
-    run.start_failed = failed;
-    run.attempt_started_at = started.at;
-    run.life = after(run.life, started);
-  });
+  record_start(session, connection.greet());
 }
 
 void restart_job(Session& session, Connection& connection, const Payload& payload) {

@@ -79,7 +79,7 @@ class Supervisor {
     const Fact end = session_.cancel_requested() ? Fact{kAborted, Outcome::kCancelled}
                                                  : Fact{kAborted, Outcome::kFailed, ended_too_early()};
     session_.update([&](RunRecord& run) {
-      run.may_be_repeated = end.outcome == Outcome::kFailed;
+      run.may_be_repeated = end.outcome == Outcome::kFailed && !run.life.started_at;
       run.life = after(run.life, end);
     });
   }
@@ -146,7 +146,7 @@ void note_presence(Ledger& ledger, const std::string& run_id, Provider& provider
   if (presence == Presence::kUp && life.parked && provider.is_rented()) ledger.record(run_id, {kReached});
   if (presence == Presence::kGone && life.stage == Stage::kPreparing) {
     ledger.update_run(run_id, [](RunRecord& changed) {
-      changed.may_be_repeated = true;
+      changed.may_be_repeated = !changed.life.started_at;
       changed.life = after(changed.life, {kAborted, Outcome::kFailed, ended_too_early()});
     });
   } else if (presence == Presence::kGone) {

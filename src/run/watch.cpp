@@ -5,6 +5,7 @@
 
 #include "accel/diagnosis.hpp"
 #include "base/files.hpp"
+#include "base/tuning.hpp"
 #include "base/units.hpp"
 #include "run/extension.hpp"
 #include "run/holder.hpp"
@@ -25,7 +26,10 @@ class Log {
       : path_(path), file_(open_file(path, O_RDWR | O_CREAT | O_APPEND)), before_(before) {}
 
   [[nodiscard]] std::uint64_t size() const { return std::max(size_of(file_.get()), before_) - before_; }
-  void append(std::string_view bytes) { write_all(file_.get(), bytes, path_.native()); }
+  void append(std::string_view bytes) {
+    write_all(file_.get(), bytes, path_.native());
+    if (bytes.size() >= kMiB) begin_writeback(file_.get());
+  }
   void flush() {
     if (size() > 0 && ::fsync(file_.get()) != 0) throw_errno("write", path_.native());
   }

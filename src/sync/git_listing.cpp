@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include <future>
+
 #include "base/files.hpp"
 #include "base/process.hpp"
 
@@ -96,9 +98,12 @@ GitListing list_with_git(const fs::path& folder, const Words& rules, const Check
                        (rule.anchored ? rule.negation + literal_rule(prefix.value_or("")) + rule.pattern : text));
   }
   GitListing listing;
+  auto ignored = std::async(std::launch::async, [&] {
+    return git.list({"--others", "--ignored", "--directory", "--exclude-standard"}, excludes);
+  });
   for (auto& path : git.list({"--cached", "--others", "--exclude-standard"}, excludes))
     listing.kept.insert(std::move(path));
-  for (auto& path : git.list({"--others", "--ignored", "--directory", "--exclude-standard"}, excludes)) {
+  for (auto& path : ignored.get()) {
     listing.ignored.insert(std::move(path));
   }
   if (prefix && !excludes.empty()) {

@@ -1,9 +1,12 @@
 #include "sync/replica.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -17,9 +20,11 @@ namespace {
 
 // A scan does not list pipes and sockets.
 void remove_special_files(const fs::path& folder) {
-  std::error_code left_to_the_scan;
-  for (const auto& item : fs::directory_iterator(folder, left_to_the_scan)) {
-    if (!item.is_symlink() && !item.is_regular_file() && !item.is_directory()) fs::remove(item, left_to_the_scan);
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(folder.c_str()), ::closedir);
+  while (const dirent* item = stream ? ::readdir(stream.get()) : nullptr) {
+    const bool is_special =
+        item->d_type == DT_FIFO || item->d_type == DT_SOCK || item->d_type == DT_CHR || item->d_type == DT_BLK;
+    if (is_special) ::unlinkat(::dirfd(stream.get()), static_cast<const char*>(item->d_name), 0);
   }
 }
 

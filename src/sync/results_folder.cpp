@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "base/tuning.hpp"
 #include "sync/manifest_file.hpp"
 #include "sync/unpacker.hpp"
 
@@ -76,6 +77,7 @@ void ResultsFolder::stage(const Batch& batch) {
   for_each_piece(batch, [this](const Piece& piece, std::string_view bytes) {
     const Fd file = tree_.open_for_writing(staged_path(piece.entry), piece.offset);
     write_all(file.get(), bytes, (tree_.root() / piece.entry.path).native());
+    if (bytes.size() == Batcher::kBatchBytes) begin_writeback(file.get());
   });
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/tuning.hpp"
 #include "wire/frame.hpp"
 
 namespace rrun::wire {
@@ -14,6 +15,9 @@ Channel::Channel(Fd input, Fd output, Checkpoint checkpoint)
     : input_(std::move(input)), output_(std::move(output)), checkpoint_(std::move(checkpoint)) {
   set_nonblocking(input_.get());
   set_nonblocking(output_.get());
+  if (!input_ || !output_) return;  // it carries one message
+  widen_pipe(input_.get());
+  widen_pipe(output_.get());
 }
 
 void Channel::send(Message message) {
