@@ -144,7 +144,9 @@ def test_trainer_on_two_nodes_passes_over_a_torn_checkpoint(rrun: Rrun, account:
 
     assert "[node 0] resuming from output/imdb/checkpoint-4" in launch(rrun, *options, **params).out
     assert (rrun.project / last).read_bytes() == weights
-    assert (rrun.project / "node-1" / last).read_bytes() == weights
+    # transformers writes weights on the first node only.
+    state = json.loads((rrun.project / "node-1/output/imdb/checkpoint-8/trainer_state.json").read_text())
+    assert state["global_step"] == 8
 
 
 def test_a_push_without_a_token_is_refused_before_training(rrun: Rrun, data: Path) -> None:
