@@ -96,8 +96,8 @@ class Run:
     @property
     def trials(self) -> list[Mapping[str, Any]]:
         """Of a sweep: each trial's parameters, state, metrics, time and cost. Of a pipeline: its stages'."""
-        record = self.refresh()._record
-        return cast("list[Mapping[str, Any]]", record.get("trials", record.get("stages", [])))
+        self.refresh()
+        return cast("list[Mapping[str, Any]]", self._record.get("trials", self._record.get("stages", [])))
 
     def retry(self, trial: int | None = None, *, quiet: bool = False, wait_cleanup: bool = False) -> Run:
         """Runs the trials or stages that did not succeed again, or only the trial of that number."""
