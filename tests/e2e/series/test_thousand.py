@@ -21,6 +21,7 @@ class Effort:
 
     cpu_seconds: float = 0
     peak_kib: int = 0
+    heap_kib: int = 0  # without the program's own pages, of which its last moments touch some megabytes more
 
 
 def sweep(rrun: Rrun, names: str) -> Effort:
@@ -32,7 +33,9 @@ def sweep(rrun: Rrun, names: str) -> Effort:
     effort = Effort()
     with contextlib.suppress(OSError, TypeError):  # until it is gone
         while True:
-            effort.peak_kib = int(re.search(r"VmHWM:\s+(\d+)", (process / "status").read_text())[1])
+            status = (process / "status").read_text()
+            effort.peak_kib = int(re.search(r"VmHWM:\s+(\d+)", status)[1])
+            effort.heap_kib = max(effort.heap_kib, int(re.search(r"RssAnon:\s+(\d+)", status)[1]))
             ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:15]  # its own, and its children's
             effort.cpu_seconds = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
             time.sleep(0.1)
@@ -46,5 +49,5 @@ def test_a_thousand_trials_cost_ten_times_a_hundred(rrun: Rrun) -> None:
     print(hundred, thousand)
     assert [trial["metrics"]["score"] for trial in members(rrun)] == list(range(1000, 2000))
     assert 0 < thousand.cpu_seconds < 20 * hundred.cpu_seconds
-    assert 0 < thousand.peak_kib < 1.25 * hundred.peak_kib
+    assert 0 < thousand.heap_kib < hundred.heap_kib + 4096  # SQLite's cache alone grows to 2 MiB
     assert len(rrun.run("report", "last", "--out", "-").stdout) < 4 << 20
