@@ -78,6 +78,10 @@ Words metric_names(const std::vector<MemberView>& members, Reader reader) {
   return names;
 }
 
+std::optional<double> metric_of(const MemberView& member, const std::string& name) {
+  return member.metrics.contains(name) ? std::optional(member.metrics.at(name)) : std::nullopt;
+}
+
 Words heading_of(const MemberView& first, const Words& metrics, bool has_speedups, Reader reader) {
   const auto title = [&](const char* person, const char* program) {
     return reader == Reader::kPerson ? person : program;
@@ -137,8 +141,7 @@ std::vector<Words> member_rows(const std::vector<MemberView>& members, Reader re
     if (!are_trials) row.push_back(member.on);
     row.push_back(member.state);
     for (const std::string& name : metrics) {
-      row.push_back(cell(member.metrics.contains(name) ? std::optional(member.metrics.at(name)) : std::nullopt,
-                         [](double value) { return fmt::format("{:.5g}", value); }));
+      row.push_back(cell(metric_of(member, name), [](double value) { return fmt::format("{:.5g}", value); }));
     }
     row.push_back(cell(member.took ? std::optional(member.took->execution.count()) : std::nullopt,
                        [](double span) { return format_duration(Seconds(span)); }));
