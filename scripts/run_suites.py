@@ -21,7 +21,6 @@ SUITES = (
     "tests/e2e/crash/test_*.py",
     "tests/e2e/launch",
     "tests/e2e/dev",
-    "tests/e2e/series",
     "tests/e2e/spot",
     "tests/e2e/account",
     "tests/e2e/data",

@@ -31,7 +31,7 @@ namespace {
 
 using namespace wire;
 
-constexpr std::uint64_t kMostOutputPerReport = 2 * kMiB;
+constexpr std::uint64_t kMostOutputPerReport = kMiB;
 
 std::string read_spool(const fs::path& path, std::uint64_t offset, std::uint64_t size) {
   return offset < size ? read_at(open_file(path, O_RDONLY).get(), offset, std::min(size - offset, kMostOutputPerReport))
