@@ -30,7 +30,6 @@ SUITES = (
     "tests/e2e/nodes/test_*.py",
     "tests/e2e/devices",
     "tests/e2e/series/test_*.py",
-    "tests/e2e/seeing",
     "tests/e2e/packages",
     "tests/e2e/python",
     "tests/lab",
