@@ -23,6 +23,7 @@ class Options(TypedDict, total=False):
     no_source: bool | None
     exclude: str | Sequence[str] | None
     output: PathLike | Sequence[PathLike] | None
+    checkpoint: PathLike | Sequence[PathLike] | None
     results: PathLike | None
     mirror: Duration | None
     input: Mapping[str, PathLike] | Sequence[str] | None

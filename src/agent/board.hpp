@@ -15,7 +15,11 @@ struct RunState {
   Instant terms_at;  // when the terms' spans began
   Instant client_seen_at;
   bool cancel_requested = false;
-  std::uint64_t uploader = 0;  // counts connections, so that a stale one cannot write
+  std::uint64_t uploader = 0;    // counts connections, so that a stale one cannot write
+  std::uint64_t connection = 0;  // counts those of supervisors, so that a stale one cannot start the job
+  std::string keeper_host;
+  int keeper_pid = 0;
+  std::string store_problem;
   int attempt = 1;
   wire::Role role = wire::Role::kJob;
   std::string scratch;

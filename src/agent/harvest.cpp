@@ -3,12 +3,12 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <cerrno>
 
 #include "agent/docker.hpp"
 #include "agent/ownership.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "base/open_files.hpp"
 #include "base/process.hpp"
 #include "sync/checkpoints.hpp"
 #include "sync/manifest_file.hpp"
@@ -19,33 +19,20 @@ namespace {
 constexpr Seconds kQuietTime = 1s;
 constexpr int kOpenResult = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
 
-// The kernel grants a read lease only on a file that no process has open for writing, in any container.
-bool is_being_written(const fs::path& path, const Entry& entry) {
-  const Fd file = try_open_file(path, kOpenResult);
-  if (!file || !read_unchanged(file.get(), entry)(0, 0)) return true;
-  return ::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
-}
+constexpr Seconds kRestingAfter = 30s;
 
-void set_apart(Listing& listing, const std::function<bool(const Entry&)>& is_busy) {
-  std::erase_if(listing.entries, [&](const Entry& entry) {
-    const bool busy = entry.is_file() && is_busy(entry);
-    if (busy) listing.busy.push_back(entry.path);
-    return busy;
-  });
-}
+// Those that are stored with NUL between them.
+Words words_in(const fs::path& file) { return split(try_read_file(file, 16 * kMiB).value_or(""), '\0'); }
 
 // Looks twice if anything is fresh: a file that appears meanwhile shows that its checkpoint is not finished.
 Listing steady_listing(const fs::path& root, const std::function<Listing()>& look) {
   const Listing first = look();
   Instant newest;
-  for (const Entry& entry : first.entries)
-    newest = std::max(newest, Instant(std::chrono::nanoseconds(entry.changed_ns)));
+  for (const Entry& entry : first.entries) newest = std::max(newest, entry.changed_at());
   const Seconds wait = std::min(newest + kQuietTime - now(), kQuietTime);
   pause(wait);
   Listing listing = wait > 0s ? look() : first;
-  set_apart(listing, [&](const Entry& entry) {
-    return !is_in(first.entries, entry) || is_being_written(root / entry.path, entry);
-  });
+  set_apart(listing, [&](const Entry& entry) { return !is_in(first.entries, entry) || is_being_written(root, entry); });
   return listing;
 }
 
@@ -69,6 +56,11 @@ void gather_guests(const RunFolder& holder) {
 
 }  // namespace
 
+bool is_being_written(const fs::path& root, const Entry& entry) {
+  const Fd file = try_open_file(root / entry.path, kOpenResult);
+  return !file || !read_unchanged(file.get(), entry)(0, 0) || has_a_writer(file);
+}
+
 void take_ownership(const RunFolder& folder, const RunState& state) {
   if (path_exists(folder.reclaimed()) || reclaim_files(folder)) return;
   const auto docker = state.image.empty() ? std::nullopt : Docker::find();
@@ -80,39 +72,39 @@ void take_ownership(const RunFolder& folder, const RunState& state) {
 Listing list_results(const RunFolder& folder, const RunState& state) {
   if (!path_exists(folder.baseline()) || !path_exists(folder.work())) return {};
   take_ownership(folder, state);
-  const Words outputs = split(read_file(folder.outputs(), 16 * kMiB), '\0');
+  const Words outputs = words_in(folder.outputs());
+  const Words checkpoints = words_in(folder.checkpoints());
+  const bool is_reclaimed = state.job.ending == wire::Ending::kReclaimed;
   // A computer that has never heard of a sweep's trials gets what they left by way of their holder.
   if (state.role == wire::Role::kHolder && state.job.phase == wire::Phase::kEnded) gather_guests(folder);
   const Manifest baseline = load_manifest(folder.baseline());
-  const auto look = [&] { return choose_results(scan_job_folder(folder.work(), outputs), baseline, outputs); };
+  // --output says what is wanted in the end. A job that is to go on needs its checkpoints, which could be any file.
+  const Words also = is_reclaimed ? Words{"."} : state.job.has_succeeded() ? Words() : checkpoints;
+  const auto look = [&] { return choose_results(scan_job_folder(folder.work(), outputs), baseline, outputs, also); };
   Listing listing = state.job.phase == wire::Phase::kRunning ? steady_listing(folder.work(), look) : look();
-  if (state.job.ending == wire::Ending::kReclaimed) {
-    const Words cut_off = split(try_read_file(folder.cut_off(), 16 * kMiB).value_or(""), '\0');
+  if (is_reclaimed) {
+    const Words cut_off = words_in(folder.cut_off());
     set_apart(listing,
               [&](const Entry& entry) { return !is_log(entry.path) && std::ranges::count(cut_off, entry.path) > 0; });
   }
-  hold_back_unfinished(listing);
+  Tree work(folder.work());
+  for (const std::string& path : listing.busy) {
+    const auto file = work.look_at(path);
+    if (file && file->changed_at() < state.job.ended_at - kRestingAfter) listing.resting.push_back(path);
+  }
+  hold_back_unfinished(listing, checkpoints);
   return listing;
 }
 
-Listing list_all_files(const RunFolder& folder, const RunState& state) {
-  take_ownership(folder, state);
-  const Manifest sent = load_manifest_if_any(folder.upload_record());
-  const Manifest baseline = load_manifest_if_any(folder.baseline());
-  Listing listing{scan_job_folder(folder.work(), {})};
-  std::erase_if(listing.entries, [&](const Entry& entry) {
-    const bool is_of_setup =
-        find_entry(sent, entry.path) == nullptr && (is_in(baseline, entry) || !path_exists(folder.baseline()));
-    return entry.is_folder() || is_of_setup;
-  });
-  // Only what is fresh can be half written by a program that opens it again and again.
-  const Instant fresh = now() - 200ms;
-  set_apart(listing, [&](const Entry& entry) {
-    return state.job.phase == wire::Phase::kRunning && !is_in(baseline, entry) &&
-           (Instant(std::chrono::nanoseconds(entry.changed_ns)) > fresh ||
-            is_being_written(folder.work() / entry.path, entry));
-  });
-  return listing;
+Listing list_unfinished(const RunFolder& folder, const RunState& state) {
+  if (state.job.ending != wire::Ending::kReclaimed) return {};
+  Tree work(folder.work());
+  Listing unfinished;
+  for (const std::string& path : list_results(folder, state).busy) {
+    if (const auto file = work.look_at(path)) unfinished.entries.push_back(*file);
+  }
+  std::ranges::sort(unfinished.entries, {}, &Entry::path);
+  return unfinished;
 }
 
 void send_results(const RunFolder& folder, const std::vector<Wanted>& files, std::function<void(Batch)> send) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <array>
@@ -37,6 +38,8 @@ using wire::Phase;
 
 constexpr Seconds kInitOverdue = 10s;  // past the grace period
 constexpr std::size_t kLongestDetail = 1500;
+constexpr std::size_t kLongestStoreProblem = 600;
+constexpr Seconds kLongestSilenceOfKeeper = 3min;  // longer than NFS caches a file
 
 // Space that is given back when the job ends, for its last output and for collecting from a disk that it filled.
 constexpr off_t kBallastSize = 16 * kMiB;
@@ -57,6 +60,22 @@ wire::JobStatus status_after(const wire::JobStatus& running, const Conclusion& e
   if (end.first_failure) job.failed_rank = end.first_failure->rank;
   if (end.first_failure) job.rank_failed_at = end.first_failure->at;
   return job;
+}
+
+std::string host_name() {
+  utsname system{};
+  ::uname(&system);
+  return static_cast<const char*>(system.nodename);
+}
+
+// The lock alone will not do: hosts that share a home folder may not share locks, and a job that is wrongly taken for
+// dead is collected and removed.
+bool keeper_lives(const RunFolder& folder, const RunState& state) {
+  if (state.keeper_pid == 0) return false;
+  if (!state.terms.guarded && state.keeper_host != host_name())
+    return now() < state.job.ended_at + kLongestSilenceOfKeeper;
+  const Words words = split(try_read_file(fmt::format("/proc/{}/cmdline", state.keeper_pid), kMiB).value_or(""), '\0');
+  return words.size() == 3 && words[1] == "keep" && words[2] == folder.root;
 }
 
 void record_end(const RunFolder& folder, const Conclusion& end) {
@@ -134,6 +153,9 @@ class Keeper {
     return board_.update([this](RunState& state) {
       state.job.ended_at = now();
       state.has_spot_notice = spot_ && spot_->has_notice();
+      state.keeper_host = host_name();
+      state.keeper_pid = ::getpid();
+      state.store_problem = store_ ? store_->problem().substr(0, kLongestStoreProblem) : "";
     });
   }
 
@@ -148,7 +170,7 @@ class Keeper {
     const bool has_notice = spot_ && spot_->has_notice();
     const RunState state = now() >= next_renewal_ || (has_notice && !stop_reason_) ? renew() : board_.read();
     if (store_) store_->tend();
-    if (stop_reason_) return;
+    if (stop_reason_ || verdict::read(folder_) >= 0) return;  // nothing can stop a job that has ended
     if (start_.group.serves_lead && peers_.lead_has_succeeded()) stop_reason_ = Ending::kExited;
     if (const auto trouble = peers_.trouble()) {
       stop_reason_ = Ending::kOtherNode;
@@ -201,7 +223,9 @@ class Keeper {
 };
 
 void prepare_folder(const RunFolder& folder, const wire::Start& start) {
-  write_all(open_file(folder.outputs(), O_WRONLY | O_CREAT | O_TRUNC).get(), join(start.outputs, {"\0", 1}), "outputs");
+  for (const auto& [file, patterns] :
+       {std::pair(folder.outputs(), start.outputs), std::pair(folder.checkpoints(), start.checkpoints)})
+    write_all(open_file(file, O_WRONLY | O_CREAT | O_TRUNC).get(), join(patterns, {"\0", 1}), file.native());
   verdict::write(folder, verdict::kNotEntered);
   if (!start.image.empty()) {  // the container may run as any user
     for (const fs::path& path : {folder.work(), folder.exchange(), folder.kept(), folder.verdict()})
@@ -212,10 +236,15 @@ void prepare_folder(const RunFolder& folder, const wire::Start& start) {
 
 }  // namespace
 
-void start_keeper(const RunFolder& folder, wire::Start start) {
+void wait_for_start_under_way(const RunFolder& folder) {
+  while (file_lock::is_held(folder.keeper_lock()) && Board(folder).read().job.phase == Phase::kWaiting) pause(20ms);
+}
+
+void start_keeper(const RunFolder& folder, wire::Start start, std::uint64_t connection) {
   const Fd lock = file_lock::try_acquire(folder.keeper_lock());
   Board board(folder);
   if (!lock || board.read().job.phase != Phase::kWaiting) return;
+  if (board.read().connection != connection) throw wire::LinkLost("superseded");
   furnish(folder, board.read(), start);
   prepare_folder(folder, start);
   board.update([&](RunState& state) {
@@ -248,7 +277,9 @@ int keep(const RunFolder& folder) {
 void notice_dead_keeper(const RunFolder& folder) {
   if (file_lock::is_held(folder.keeper_lock())) return;
   const RunState state = Board(folder).read();
-  if (state.job.phase != Phase::kRunning || file_lock::is_held(folder.keeper_lock())) return;
+  if (state.job.phase != Phase::kRunning || keeper_lives(folder, state) || file_lock::is_held(folder.keeper_lock()))
+    return;
+  if (Board(folder).read().job.phase != Phase::kRunning) return;  // it has only just ended
   kill_remains(folder, state);
   ::unlink(folder.ballast().c_str());
   record_end(folder, {.ending = Ending::kInterrupted,

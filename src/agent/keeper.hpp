@@ -6,8 +6,11 @@
 
 namespace rrun::agent {
 
-// Starts a keeper that outlives this connection, unless the job was started before.
-void start_keeper(const RunFolder& folder, wire::Start start);
+// Starts a keeper that outlives this connection, unless the job was started before or a newer connection has come.
+void start_keeper(const RunFolder& folder, wire::Start start, std::uint64_t connection);
+
+// Returns once no earlier connection is in the middle of that, so that "not started" is certain.
+void wait_for_start_under_way(const RunFolder& folder);
 
 // The keeper itself: reads a `Start` from stdin, and holds the keeper's lock as `kExtraDescriptor`.
 int keep(const RunFolder& folder);

@@ -1,5 +1,6 @@
 #include "agent/processes.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -22,6 +23,13 @@ std::map<pid_t, std::string> read_for_each_process(const char* file) {
     if (content) contents[static_cast<pid_t>(*pid)] = std::move(*content);
   }
   return contents;
+}
+
+bool appends(pid_t pid, const std::string& descriptor) {
+  constexpr std::string_view kLabel = "flags:";
+  const std::string facts = try_read_file(fmt::format("/proc/{}/fdinfo/{}", pid, descriptor), kMiB).value_or("");
+  const auto at = facts.find(kLabel);
+  return at != std::string::npos && (std::strtol(&facts[at + kLabel.size()], nullptr, 8) & O_APPEND) != 0;
 }
 
 }  // namespace
@@ -75,7 +83,8 @@ Words files_being_written(const std::vector<pid_t>& processes, const std::string
       // The link's own mode says how the file was opened.
       const bool writes = (fd->symlink_status(gone).permissions() & fs::perms::owner_write) != fs::perms::none;
       const std::string path = fs::read_symlink(fd->path(), gone);
-      if (writes && path.starts_with(root + "/")) paths.push_back(path.substr(root.size() + 1));
+      if (writes && path.starts_with(root + "/") && !appends(pid, fd->path().filename()))
+        paths.push_back(path.substr(root.size() + 1));
     }
   }
   return paths;

@@ -18,7 +18,8 @@ std::vector<pid_t> processes_with_variable(const std::string& assignment);
 // Those that have `path` open, as far as this user may see.
 std::vector<pid_t> processes_holding(const std::string& path);
 
-// The files under `root` that these have open for writing, relative to it.
+// The files under `root` that these have open for writing, relative to it. One that is only appended to does not
+// count, since it is of use at any length.
 Words files_being_written(const std::vector<pid_t>& processes, const std::string& root);
 
 // The fields of /proc/PID/stat after the name, which may hold anything: state, parent, group, session, terminal...

@@ -35,6 +35,7 @@ struct RunFolder {
   [[nodiscard]] fs::path board() const { return root / "board"; }
   [[nodiscard]] fs::path keeper_lock() const { return root / "keeper.lock"; }
   [[nodiscard]] fs::path outputs() const { return root / "outputs"; }
+  [[nodiscard]] fs::path checkpoints() const { return root / "checkpoints"; }
   [[nodiscard]] fs::path stdout_spool() const { return root / "stdout"; }
   [[nodiscard]] fs::path stderr_spool() const { return root / "stderr"; }
   [[nodiscard]] fs::path ballast() const { return root / "ballast"; }

@@ -13,7 +13,8 @@
 #include "agent/disk.hpp"
 #include "agent/guard.hpp"
 #include "agent/harvest.hpp"
-#include "agent/idleness.hpp"
+
+#include "agent/dev_folder.hpp"
 #include "agent/keeper.hpp"
 #include "agent/preparer.hpp"
 #include "agent/puller.hpp"
@@ -82,12 +83,14 @@ class Server {
     board_.update([&](RunState& state) {
       state.terms = *hello.terms;
       state.terms_at = state.client_seen_at = now();
+      if (connection_ == 0) connection_ = ++state.connection;
       if (hello.attempt > state.attempt && state.job.phase == Phase::kEnded) state.job = {};
       if (state.job.phase == Phase::kWaiting) state.attempt = hello.attempt;
     });
     if (is_plain(hello.takes_over, "")) remove_tree(folder_.root.parent_path() / hello.takes_over);
     take_workspace(folder_, hello.workspace);
     if (!heartbeat_.joinable()) heartbeat_ = std::jthread(vouch_for_client, folder_, std::cref(channel_));
+    wait_for_start_under_way(folder_);
     return report();
   }
 
@@ -116,13 +119,10 @@ class Server {
 
   Message answer(const Seal& /*request*/) { return uploads_.seal(); }
 
-  Message answer(const Edit& edit) {
-    note_activity(folder_);
-    return apply_edits(folder_, edit);
-  }
+  Message answer(const Edit& edit) { return apply_edits(folder_, edit); }
 
   Message answer(const Start& start) {
-    start_keeper(folder_, start);
+    start_keeper(folder_, start, connection_);
     // Docker may yet refuse its arguments, and a client that detaches should hear of that.
     const Instant deadline = now() + 30s;
     while (verdict::read(folder_) == verdict::kNotEntered && report().job.phase == Phase::kRunning &&
@@ -155,7 +155,10 @@ class Server {
   }
 
   Message answer(const List& request) {
-    Listing listing = (request.with_unchanged ? list_all_files : list_results)(folder_, board_.read());
+    const RunState state = board_.read();
+    Listing listing = request.what == List::What::kResults    ? list_results(folder_, state)
+                      : request.what == List::What::kAllFiles ? list_all_files(folder_, state, now() - 200ms)
+                                                              : list_unfinished(folder_, state);
     ListingPart part;
     const auto send_if_full = [&] {
       if (part.entries.size() + part.busy.size() == kEntriesPerMessage) channel_.send(std::exchange(part, {}));
@@ -175,7 +178,6 @@ class Server {
   }
 
   Message answer(const Fetch& fetch) {
-    note_activity(folder_);
     send_results(folder_, fetch.files, [this](Batch batch) { channel_.send(std::move(batch)); });
     return Done{};
   }
@@ -235,13 +237,15 @@ class Server {
             .powered_off_at = state.terms.guarded ? last_power_off() : std::nullopt,
             .has_spot_notice = state.has_spot_notice,
             .is_set_up = state.role == Role::kDev && path_exists(folder_.job_pid()),
-            .samples_size = size_or_zero(folder_.samples())};
+            .samples_size = size_or_zero(folder_.samples()),
+            .store_problem = state.store_problem};
   }
 
   Channel& channel_;
   RunFolder folder_;
   Board board_;
   Uploads uploads_;
+  std::uint64_t connection_ = 0;
   bool has_login_ = false;
   std::optional<Preparer> preparer_;
   Fd claim_;
@@ -268,7 +272,6 @@ void converse(Channel& channel, const fs::path& home) {
 }  // namespace
 
 int serve(const fs::path& home) {
-  std::signal(SIGIO, SIG_IGN);  // sent when the job opens a file on which a lease is being tried
   Channel channel(Fd(STDIN_FILENO), Fd(STDOUT_FILENO));
   try {
     converse(channel, home);

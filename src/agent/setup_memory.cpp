@@ -21,7 +21,13 @@ struct SetupChanges {
   std::string folder;
   Words temporary_files;
 };
-RRUN_FIELDS(SetupChanges, set, unset, folder, temporary_files)
+
+void name_keys(SetupChanges& it, Keys& key) {
+  key("set", it.set);
+  key("unset", it.unset);
+  key("folder", it.folder);
+  key("temporary_files", it.temporary_files);
+}
 
 std::string short_hash(const std::string& value) { return content_hash(value).substr(0, kHashLength); }
 

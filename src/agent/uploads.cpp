@@ -56,7 +56,15 @@ void Uploads::while_uploader(const std::function<void()>& write) {
 void Uploads::take(const Batch& batch) {
   while_uploader([&] {
     Tree tree(replica_->tree());
-    unpack(batch, tree);
+    if (!may_follow_start_) return unpack(batch, tree);
+    // One edit that does not fit must not hold up the others. It is refused once it is found missing.
+    for_each_piece(batch, [&](const Piece& piece, std::string_view bytes) {
+      try {
+        unpack({{piece}, std::string(bytes)}, tree);
+      } catch (const Error&) {
+        tree.remove(piece.entry.path);
+      }
+    });
   });
 }
 

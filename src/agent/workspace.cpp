@@ -166,33 +166,4 @@ void furnish(const RunFolder& folder, const RunState& state, wire::Start& start)
   if (!folder.has_workspace() || !start.overlays.empty()) start.setup_key.clear();
 }
 
-wire::Edited apply_edits(const RunFolder& folder, const wire::Edit& edit) {
-  Tree work(folder.work());
-  wire::Edited edited;
-  const auto may_change = [&](const std::string& path) {
-    const auto present = work.look_at(path);
-    const Entry* expected = find_entry(edit.expected, path);
-    const bool is_as_expected = !present || (expected != nullptr && looks_alike(*present, *expected));
-    if (!is_as_expected) edited.refused.push_back(path);
-    return is_as_expected;
-  };
-  for (const std::string& path : edit.removed) {
-    if (!may_change(path)) continue;
-    // With the folders that this leaves empty.
-    for (std::string_view gone = path; !gone.empty(); gone = parent_of(gone)) {
-      if (gone == path || work.look_at(std::string(gone)).value_or(Entry()).is_folder()) work.remove(std::string(gone));
-    }
-  }
-  const Replica overlay = overlay_of(folder, wire::kEdits);
-  for (const Entry& entry : overlay.last_offer()) {
-    try {
-      if (may_change(entry.path)) move_into_work(work, overlay, entry);
-    } catch (const std::exception&) {
-      edited.refused.push_back(entry.path);  // such as a file in the place of its folder
-    }
-  }
-  remove_tree(folder.overlays());
-  return edited;
-}
-
 }  // namespace rrun::agent

@@ -20,9 +20,6 @@ Needs reconcile_work(const RunFolder& folder, const Manifest& offered);
 // Makes all ready for a job that is about to start, and adds to `start` what only the machine knows.
 void furnish(const RunFolder& folder, const RunState& state, wire::Start& start);
 
-// Moves a dev machine's edits into its folder.
-wire::Edited apply_edits(const RunFolder& folder, const wire::Edit& edit);
-
 inline Replica overlay_of(const RunFolder& folder, const std::string& name) {
   return {folder.overlays() / name, folder.overlays() / (name + ".record")};
 }

@@ -127,9 +127,8 @@ std::string Client::perform(const Call& call) {
       credentials_.reset();
       continue;
     }
-    const bool passing = failure.reaction() == Reaction::kRetry || std::ranges::count(call.not_yet, failure.code()) > 0;
-    const bool is_untrusted = response.status == 0 && contains(response.body, "certificate");  // which will not pass
-    if (!passing || is_untrusted || now() >= give_up_at) throw Failure(failure);
+    const bool passing = failure.may_pass() || std::ranges::count(call.not_yet, failure.code()) > 0;
+    if (!passing || now() >= give_up_at) throw Failure(failure);
     pause(backoff.next(), options_.checkpoint);
   }
 }
@@ -186,7 +185,7 @@ std::string Client::public_address() {
     if (response.status == 200 && is_address) return std::string(address);
     if (attempt == 3) {
       throw Error(fmt::format("cannot find this computer's public address at {}: {}", request.url, in_quotes(address)),
-                  "Give the addresses that may reach SSH with --ssh-cidr.");
+                  "Give the addresses that may reach SSH with --ssh-cidr.", Error::Kind::kPassing);
     }
     pause(backoff.next(), options_.checkpoint);
   }

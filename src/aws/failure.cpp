@@ -75,10 +75,9 @@ Reaction classify(std::string_view code, long status) {
   return passing || code.empty() || status == 429 || status >= 500 ? Reaction::kRetry : Reaction::kStop;
 }
 
-bool is_about_credentials(const Error& error) {
-  const auto* failure = dynamic_cast<const Failure*>(&error);
-  return failure != nullptr ? failure->reaction() == Reaction::kRenewCredentials
-                            : dynamic_cast<const CredentialsError*>(&error) != nullptr;
+Error::Kind Failure::kind_of(std::string_view message, Reaction reaction) {
+  if (reaction == Reaction::kRenewCredentials) return Kind::kCredentials;
+  return reaction == Reaction::kRetry && !contains(message, "certificate") ? Kind::kPassing : Kind::kLasting;
 }
 
 Failure failure_from_reply(const std::string& action, const std::string& region, long status, const std::string& body) {

@@ -22,7 +22,7 @@ Reaction classify(std::string_view code, long status);
 class Failure : public Error {
  public:
   Failure(const std::string& message, std::string cure, std::string code, Reaction reaction)
-      : Error(message, std::move(cure)), code_(std::move(code)), reaction_(reaction) {}
+      : Error(message, std::move(cure), kind_of(message, reaction)), code_(std::move(code)), reaction_(reaction) {}
 
   [[nodiscard]] const std::string& code() const { return code_; }
   [[nodiscard]] Reaction reaction() const { return reaction_; }
@@ -33,6 +33,8 @@ class Failure : public Error {
   }
 
  private:
+  static Kind kind_of(std::string_view message, Reaction reaction);
+
   std::string code_;
   Reaction reaction_;
 };
@@ -40,10 +42,9 @@ class Failure : public Error {
 // No credentials could be had.
 class CredentialsError : public Error {
  public:
-  using Error::Error;
+  CredentialsError(const std::string& message, std::string cure)
+      : Error(message, std::move(cure), Kind::kCredentials) {}
 };
-
-bool is_about_credentials(const Error& error);
 
 // Reads the error body of any service: EC2's XML, STS's XML, JSON, or a proxy's page. `action` is like
 // "ec2:RunInstances".

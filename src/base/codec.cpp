@@ -1,5 +1,6 @@
 #include "base/codec.hpp"
 
+#include <algorithm>
 #include <vector>
 
 namespace rrun {
@@ -61,6 +62,26 @@ Json parse_cbor(std::string_view bytes) {
     throw Error(fmt::format("damaged data: not CBOR, or nested deeper than {} levels", kMaxCborDepth));
   }
   return Json::from_cbor(bytes);
+}
+
+void restore_unknown_keys(const Json& stored, const Json& known, Json& changed) {
+  if (stored == known || stored.type() != known.type() || stored.type() != changed.type()) return;
+  if (stored.is_object()) {
+    for (const auto& [key, value] : stored.get_ref<const Json::object_t&>()) {
+      if (!known.contains(key)) {
+        changed.emplace(key, value);
+      } else if (changed.contains(key)) {
+        restore_unknown_keys(value, known[key], changed[key]);
+      }
+    }
+  } else if (stored.is_array() && stored.size() == known.size()) {
+    for (std::size_t index = 0; index < changed.size(); ++index) {
+      // An item that is as it was may have moved. One that has changed is taken to have kept its place.
+      const auto unchanged = std::find(known.begin(), known.end(), changed[index]);
+      const std::size_t before = unchanged == known.end() ? index : static_cast<std::size_t>(unchanged - known.begin());
+      if (before < stored.size()) restore_unknown_keys(stored[before], known[before], changed[index]);
+    }
+  }
 }
 
 }  // namespace rrun

@@ -11,9 +11,6 @@
 #include "base/error.hpp"
 #include "base/time.hpp"
 
-// Fields are stored by name. A missing one keeps its default and an unknown one is skipped, so formats can grow.
-#define RRUN_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
-
 namespace rrun {
 
 using Json = nlohmann::json;
@@ -39,7 +36,60 @@ T from_cbor(std::string_view bytes) {
   }
 }
 
+// Reads or writes the members of a struct that is stored. Each such struct has a function that spells its keys out, so
+// that renaming a member changes no format:
+//
+//   void name_keys(Limits& it, Keys& key) { key("max_time", it.max_time); }
+//
+// A key that is missing leaves the member's default, so formats can grow.
+class Keys {
+ public:
+  explicit Keys(const Json::object_t& source) : source_(&source) {}
+  explicit Keys(Json* target) : target_(target) {}
+
+  template <class T>
+  void operator()(const char* key, T& member) {
+    if (target_ != nullptr) {
+      (*target_)[key] = member;
+    } else if (const auto found = source_->find(key); found != source_->end()) {
+      found->second.get_to(member);
+    }
+  }
+
+ private:
+  const Json::object_t* source_ = nullptr;
+  Json* target_ = nullptr;
+};
+
+template <class T>
+concept HasKeys = requires(T& value, Keys& key) {
+  name_keys(value, key);
+};
+
+// Adds to `changed` the keys of `stored`, at any depth, that did not get into `known`, which is what was read of it.
+void restore_unknown_keys(const Json& stored, const Json& known, Json& changed);
+
+// What to store in place of `stored`. Programs of two releases may share it, so keys that this one does not know stay.
+template <HasKeys T>
+std::string to_cbor_over(std::string_view stored, const T& value) {
+  Json changed = value;
+  if (!stored.empty()) restore_unknown_keys(parse_cbor(stored), Json(from_cbor<T>(stored)), changed);
+  return to_cbor(changed);
+}
+
 }  // namespace rrun
+
+template <rrun::HasKeys T>
+struct nlohmann::adl_serializer<T> {
+  static void to_json(json& out, const T& value) {
+    rrun::Keys key(&out);
+    name_keys(const_cast<T&>(value), key);  // which only reads it
+  }
+  static void from_json(const json& in, T& value) {
+    rrun::Keys key(in.get_ref<const json::object_t&>());
+    name_keys(value, key);
+  }
+};
 
 template <>
 struct nlohmann::adl_serializer<rrun::Seconds> {

@@ -12,13 +12,22 @@ namespace rrun {
 // The one way that anything fails: `what()` says what failed and why, `cure()` what to do about it.
 class Error : public std::runtime_error {
  public:
-  explicit Error(const std::string& message, std::string cure = {})
-      : std::runtime_error(message), cure_(std::move(cure)) {}
+  enum class Kind {
+    kLasting,
+    kPassing,      // such as being offline or throttled: the same may work later
+    kCredentials,  // it may work once the user has logged in again
+  };
+
+  explicit Error(const std::string& message, std::string cure = {}, Kind kind = Kind::kLasting)
+      : std::runtime_error(message), cure_(std::move(cure)), kind_(kind) {}
 
   [[nodiscard]] const std::string& cure() const { return cure_; }
+  [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] bool may_pass() const { return kind_ != Kind::kLasting; }
 
  private:
   std::string cure_;
+  Kind kind_;
 };
 
 // Unwinds work that the user cancelled. Not an `Error`, so code that tolerates errors lets it through.

@@ -113,8 +113,8 @@ std::optional<int> Process::wait_for(Seconds patience) {
   const Instant deadline = now() + patience;
   for (Seconds delay = 200us; !status_; delay = std::min<Seconds>(delay * 2, 20ms)) {
     int wait_status = 0;
-    if (::waitpid(pid_, &wait_status, WNOHANG) != 0) {
-      status_ = shell_status(wait_status);
+    if (const pid_t ended = ::waitpid(pid_, &wait_status, WNOHANG); ended != 0) {
+      status_ = ended > 0 ? shell_status(wait_status) : 255;  // a status that another has taken is no success
     } else if (now() >= deadline) {
       break;
     } else {

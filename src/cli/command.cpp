@@ -90,8 +90,9 @@ const std::vector<CommandSpec>& all_commands() {
            kPlace + option_flags({"wait_cleanup"}) + kJson,
        down_command},
       {"gc", "", "Finish every unfinished clean-up",
-       Flags{{"--prune-logs", "AGE", "Also delete the local logs of runs that ended more than AGE ago"}} + kPlace +
-           kJson,
+       Flags{{"--prune-logs", "AGE",
+              "Also delete the local logs of runs that ended more than AGE ago, and the files that they set aside"}} +
+           kPlace + kJson,
        gc_command},
       {"offers", "[NEED]", "List instance types and prices, cheapest first; NEED is like A100:8, gpu:1 or cpu:16",
        option_flags({"region", "profile"}) + Flags{kPlace.back(), {"--spot", "", "Order by the spot price"}} + kJson,

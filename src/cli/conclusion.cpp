@@ -1,9 +1,13 @@
 #include "cli/conclusion.hpp"
 
+#include "base/files.hpp"
 #include "cli/json_views.hpp"
 #include "cli/series_screen.hpp"
 #include "cli/text_views.hpp"
 #include "cli/waste.hpp"
+#include "run/aside.hpp"
+#include "sync/results.hpp"
+#include "sync/results_folder.hpp"
 
 namespace rrun::cli {
 
@@ -14,6 +18,15 @@ void publish_state(Context& context, const RunRecord& run) {
   if (context.wants_json())
     print(run_json(view, view.run.is_series() ? member_views(context.ledger(), view.run, Detail::kMetrics)
                                               : std::vector<MemberView>()));
+}
+
+void tell_of_replaced_files(Context& context, const RunRecord& run) {
+  Words places;
+  for (const fs::path& folder : aside_folders(context.ledger(), run)) {
+    if (path_exists(folder / kReplacedFolder)) places.push_back(short_path(folder / kReplacedFolder));
+  }
+  if (!places.empty())
+    context.display().warn("The results have replaced older files, which are kept in " + some_of(places));
 }
 
 int see_through(Context& context, Follower& follower, bool wait_cleanup, const Checkpoint& checkpoint) {
@@ -44,6 +57,7 @@ int see_through(Context& context, Follower& follower, bool wait_cleanup, const C
   for (const Problem& found : run.diagnosis) display.warn(fmt::format("{}\n{}", found.message, found.cure));
   const RunView view = RunView::of(context.ledger(), run.id);
   for (const std::string& line : summary_lines(view)) display.note(line);
+  tell_of_replaced_files(context, run);
   for (const std::string& line : waste_lines(context.ledger(), view)) display.note(line);
   if (run.is_series() && run.life.outcome != Outcome::kSucceeded)
     display.note("To run what did not succeed again: rrun retry " + run.id);

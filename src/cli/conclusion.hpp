@@ -10,4 +10,7 @@ int see_through(Context& context, Follower& follower, bool wait_cleanup, const C
 // Tells the events file, and stdout under --json, where a run stands as the command returns.
 void publish_state(Context& context, const RunRecord& run);
 
+// Says where the local files are that the run's results have taken the place of, if there are any.
+void tell_of_replaced_files(Context& context, const RunRecord& run);
+
 }  // namespace rrun::cli

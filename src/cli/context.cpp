@@ -118,10 +118,10 @@ void Context::remind_of_parked_machines() try {
       parked_daily_usd[!run.series_id.empty()               ? run.series_id
                        : ledger_->has_run(run.visible_id()) ? run.visible_id()
                                                             : run.id] += machine.plan.disk_hourly() * 24;
-    } else if (run.needs_credentials && run.life.stage < Stage::kCollected) {
+    } else if (run.needs_credentials && run.life.stage < Stage::kCollected && run.series_id.empty()) {
       display_.warn(fmt::format(
           "Run {0} is out of touch, and may have parked. With fresh AWS credentials: rrun attach {0}", run.id));
-    } else if (run.life.stage == Stage::kCollected && run.trouble && !machine.instance.id.empty()) {
+    } else if (run.life.stage == Stage::kCollected && (run.trouble || run.setback) && !machine.instance.id.empty()) {
       display_.warn(
           fmt::format("Instance {} of run {} may still be billing. `rrun gc` ends it.", machine.instance.id, run.id));
     }

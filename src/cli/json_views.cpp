@@ -91,6 +91,7 @@ Object run_object(const RunView& view) {
           {"seconds", durations_object(durations(run.life, now()))},
           {"cost_usd", dollars(view.cost())},
           {"cost_is_upper_bound", view.machine.bill.is_upper_bound()},
+          {"uncounted_cost_usd", dollars(view.machine.bill.most_uncounted())},
           {"attempts", run.attempts},
           {"results", run.job.results},
           {"result_files", run.result_files},

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/units.hpp"
 #include "cli/commands.hpp"
@@ -36,9 +37,40 @@ std::string where_searched(const Discovery& discovery) {
                                       : "in " + join(discovery.regions, ", ");
 }
 
-void confirm_loss(Context& context, const Words& run_ids) {
-  if (run_ids.empty()) return;
-  context.display().warn(fmt::format("Results that are not collected will be lost: run {}", join(run_ids, ", ")));
+// A series that loses a machine this way is cancelled, or it would launch another.
+Words series_that_end_too(Ledger& ledger, const std::vector<RunRecord>& doomed) {
+  std::set<std::string> ids;
+  for (const RunRecord& run : doomed) {
+    if (!run.series_id.empty() && !run.is_guest() && ledger.run(run.series_id).life.stage < Stage::kEnded)
+      ids.insert(run.series_id);
+  }
+  for (const RunRecord& run : doomed) ids.erase(run.id);
+  return {ids.begin(), ids.end()};
+}
+
+// Its supervisor writes its end. That is waited for unless other machines have results to bring back first.
+void see_to_end_of_series(Context& context, const std::string& series_id) {
+  Follower follower(context.ledger(), {series_id});
+  const auto is_over = [](const RunRecord& run) { return run.life.stage >= Stage::kCollected; };
+  if (!std::ranges::all_of(context.ledger().unsettled_in_series(series_id), is_over)) {
+    follower.keep_going();
+  } else if (context.invocation().is_on("--wait-cleanup")) {
+    follower.follow_to_the_very_end(context.checkpoint());
+  } else {
+    follower.follow_to(Stage::kReleased, context.checkpoint());
+  }
+}
+
+void confirm_loss(Context& context, const Words& run_ids, const Words& series_ids) {
+  if (run_ids.empty() && series_ids.empty()) return;
+  if (!run_ids.empty())
+    context.display().warn(fmt::format("Results that are not collected will be lost: run {}", join(run_ids, ", ")));
+  for (const std::string& id : series_ids) {
+    context.display().warn(
+        fmt::format("This ends the whole {0} {1}: what runs on its other machines is cancelled and collected, and "
+                    "nothing more starts. `rrun retry {1}` runs the rest later.",
+                    context.ledger().run(id).kind == RunKind::kSweep ? "sweep" : "pipeline", id));
+  }
   if (context.invocation().is_on("--yes") || ::isatty(STDIN_FILENO) == 0 || ::isatty(STDERR_FILENO) == 0) return;
   print_to_stderr("Go on? [y/N] ");
   while (!wait_until_ready(STDIN_FILENO, POLLIN, kCheckpointInterval)) context.checkpoint()();
@@ -139,7 +171,8 @@ int down_command(Context& context) {
       uncollected.push_back(run.id);
   }
   for (const FoundInstance& found : doomed.strays) uncollected.push_back(found.tag(kRunTag));
-  confirm_loss(context, uncollected);
+  const Words series_ids = series_that_end_too(ledger, doomed.runs);
+  confirm_loss(context, uncollected, series_ids);
 
   int status = report_problems(context, doomed.discovery);
   status |= for_each_reporting(context, doomed.strays, [&](const FoundInstance& found) {
@@ -174,6 +207,7 @@ int down_command(Context& context) {
     if (context.invocation().is_on("--wait-cleanup")) follower.follow_to_the_very_end(context.checkpoint());
     ended.push_back(RunView::of(ledger, id));
   });
+  status |= for_each_reporting(context, series_ids, [&](const std::string& id) { see_to_end_of_series(context, id); });
   if (doomed.runs.empty() && status == 0) context.display().note("No machines " + where_searched(doomed.discovery));
   if (context.wants_json()) print(runs_json(ended));
   return status;
@@ -183,7 +217,7 @@ int gc_command(Context& context) {
   const std::string age = context.invocation().value("--prune-logs");
   const Seconds keep_logs_for = age.empty() ? kForever : parse_duration(age);
   Sweep report = sweep(context.ledger(), context.search_scope(), context.checkpoint());
-  if (is_finite(keep_logs_for)) prune_logs(context.ledger(), keep_logs_for, report);
+  prune_logs(context.ledger(), keep_logs_for, report);
   std::string text;
   for (const Sweep::Item& item : report.cleaned) text += fmt::format("{}: {}\n", item.id, item.what);
   for (const Sweep::Item& item : report.kept) text += fmt::format("{}: kept, as it is {}\n", item.id, item.what);

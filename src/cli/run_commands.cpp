@@ -33,6 +33,7 @@ void bring_stored_results(Context& context, const std::string& run_id, bool also
 
 Follower follower_for(Context& context, const std::string& run_id, Shows shows) {
   bring_stored_results(context, run_id, false);
+  ask_for(context.ledger(), run_id);
   Follower follower(context.ledger(), context.ledger().node_ids(run_id), context.audience(shows, context.checkpoint()));
   if (shows == Shows::kEvents) follower.skip_past_events();
   return follower;
@@ -74,6 +75,9 @@ RunRecord redirect_results(Context& context, const RunRecord& run) {
   const std::string asked = context.invocation().value("--results");
   const fs::path folder = asked.empty() ? fs::path(run.job.results) : resolve_path(asked, ".");
   const bool is_here = run.life.stage >= Stage::kCollected && !run.only_in_store;
+  if (folder != run.job.results && run.kind == RunKind::kDev && !run.job.source.empty())
+    throw Error(fmt::format("a dev machine's files go to its own folder, {}", printable(run.job.source)),
+                "Leave --results out.");
   if (folder != run.job.results && run.is_series())
     throw Error("the results of a sweep or a pipeline cannot be sent elsewhere as a whole",
                 "Fetch its runs one by one.");
@@ -89,11 +93,17 @@ RunRecord redirect_results(Context& context, const RunRecord& run) {
   return run;
 }
 
+void throw_if_set(const Problem& problem) {
+  if (problem) throw Error(problem.message, problem.cure);
+}
+
 // Brings back what its runs have so far, and starts no further one.
 int fetch_series(Context& context, const RunRecord& series) {
   Ledger& ledger = context.ledger();
   std::vector<RunRecord> runs = ledger.unsettled_in_series(series.id);
   std::stable_partition(runs.begin(), runs.end(), [](const RunRecord& run) { return run.kind != RunKind::kHolder; });
+  ask_for(ledger, series.id);
+  int status = 0;
   for (const RunRecord& run : runs) {
     const Lifecycle life = ledger.run(run.id).life;
     const bool is_working_holder = run.kind == RunKind::kHolder && life.stage < Stage::kEnded &&
@@ -101,22 +111,25 @@ int fetch_series(Context& context, const RunRecord& series) {
     if (run.node > 0 || life.stage == Stage::kPreparing || is_working_holder) continue;
     const int request =
         run.kind == RunKind::kHolder ? std::numeric_limits<int>::max() : request_fetch(ledger, ledger.node_ids(run.id));
-    follower_for(context, run.id, Shows::kEvents)
-        .follow_until(
-            [request](const RunRecord& seen) {
-              return seen.life.stage >= Stage::kReleased ||
-                     (seen.life.stage == Stage::kRunning && seen.fetch.answered >= request);
-            },
-            context.checkpoint());
+    try {  // one that cannot be fetched must not keep the others back
+      throw_if_set(follower_for(context, run.id, Shows::kEvents)
+                       .follow_until(
+                           [request](const RunRecord& seen) {
+                             return seen.life.stage >= Stage::kReleased ||
+                                    (seen.life.stage == Stage::kRunning && seen.fetch.answered >= request);
+                           },
+                           context.checkpoint())
+                       .fetch.problem);
+    } catch (const Error& error) {
+      context.report(error);
+      status = kExitFailure;
+    }
   }
+  if (status != 0) return status;
   context.display().note(fmt::format("All that there is so far is in {}. `rrun attach {}` sees to the rest",
                                      short_path(series.job.results), series.id));
   publish_state(context, series);
   return 0;
-}
-
-void throw_if_set(const Problem& problem) {
-  if (problem) throw Error(problem.message, problem.cure);
 }
 
 }  // namespace
@@ -195,10 +208,18 @@ int fetch_command(Context& context) {
     return run.life.results_lost ? kExitFailure : 0;
   }
   throw_if_set(run.fetch.problem);
-  context.display().note(run.kind == RunKind::kDev ? "The folder is up to date; the dev machine stays"
-                                                   : results_line(run) + " so far; the job goes on");
-  if (run.busy_files > 0)
-    context.display().note(fmt::format("Left for later: {} that the job is writing", count_of(run.busy_files, "file")));
+  if (run.kind != RunKind::kDev) {
+    context.display().note(results_line(run) + " so far; the job goes on");
+  } else {
+    context.display().note(run.life.parked       ? "The dev machine is parked, and all of its files are here"
+                           : run.busy_files == 0 ? "The folder is up to date; the dev machine stays"
+                                                 : "All that is finished has been copied; the dev machine stays");
+  }
+  if (run.busy_files > 0) {
+    context.display().note(fmt::format("Left for later: {} that {} writing: {}", count_of(run.busy_files, "file"),
+                                       run.kind == RunKind::kDev ? "something is" : "the job is", run.busy_names));
+  }
+  tell_of_replaced_files(context, run);
   publish_state(context, run);
   return 0;
 }

@@ -9,6 +9,8 @@ namespace {
 std::string cost_text(const RunView& view) {
   const auto cost = view.cost();
   if (!cost) return "unknown";
+  if (const double more = view.machine.bill.most_uncounted(); more > 0)
+    return fmt::format("{} to {}", format_usd(*cost), format_usd(*cost + more));
   return (view.machine.bill.is_upper_bound() ? "at most " : "") + format_usd(*cost);
 }
 

@@ -22,7 +22,9 @@ struct RunView {
   static RunView of(Ledger& ledger, const std::string& run_id);
 
   [[nodiscard]] std::optional<double> cost() const { return machine.bill.total(now()); }
-  [[nodiscard]] const Problem& problem() const { return run.trouble ? run.trouble : run.life.error; }
+  [[nodiscard]] const Problem& problem() const {
+    return run.trouble ? run.trouble : run.life.error || !supervised ? run.life.error : run.setback;
+  }
   [[nodiscard]] std::optional<int> exit_code() const;
   [[nodiscard]] std::string command() const;
 };

@@ -41,6 +41,7 @@ struct Job {
   std::string source;  // empty: nothing is sent
   Words excludes;
   Words outputs;
+  Words checkpoints;  // see sync/checkpoints.hpp
   std::string results;
   Seconds mirror = kForever;
   Words inputs;  // see input.hpp

@@ -37,6 +37,9 @@ std::vector<Option> file_options() {
       {"mirror", kSingle, "DURATION|off",
        "How often results are copied out while the job runs (default: 1m with --spot or --store, else off)",
        [](R r, S s) { r.job.mirror = parse_limit(s.value); }},
+      {"checkpoint", kList, "PATTERN",
+       "Each file or folder that matches is one checkpoint, copied and restored whole (default: guessed from names)",
+       [](R r, S s) { r.job.checkpoints.push_back(checked::output_path(s.value)); }},
       {"input", kPairs, "NAME=PLACE",
        "Data at $RRUN_INPUT_NAME, from a PATH here, host:PATH, s3://BUCKET/PREFIX or run:RUN",
        [](R r, S s) {

@@ -37,6 +37,34 @@ void Bill::learn_end(Instant powered_off_at) {
   }
 }
 
+void Bill::count_only_until(Instant last_seen_at) {
+  const Charge* compute = last_compute();
+  if (compute == nullptr || !(compute->end_unseen || compute->may_last_to)) return;
+  const Instant bound = compute->may_last_to.value_or(compute->to.value());
+  const Instant end = std::clamp(last_seen_at, compute->end_unseen ? compute->from : *compute->to, bound);
+  for (Charge& charge : charges) {
+    if ((charge.may_last_to ? charge.may_last_to : charge.to) != bound) continue;  // disk and address went with it
+    charge.to = std::max(end, charge.from);
+    charge.may_last_to = bound;
+    charge.end_unseen = false;
+  }
+}
+
+double Bill::most_uncounted() const {
+  double sum = 0;
+  for (const Charge& charge : charges) {
+    if (charge.may_last_to)
+      sum += charge.hourly_usd.value_or(0) * (std::max<Seconds>(*charge.may_last_to - end_of(charge, kNever), 0s) / 1h);
+  }
+  return sum;
+}
+
+const Charge* Bill::last_compute() const {
+  const auto found = std::find_if(charges.rbegin(), charges.rend(),
+                                  [](const Charge& charge) { return charge.kind == Charge::Kind::kCompute; });
+  return found == charges.rend() ? nullptr : &*found;
+}
+
 Bill Bill::hand_over(Instant at) {
   Bill next;
   next.power_off_by = power_off_by;

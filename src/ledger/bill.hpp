@@ -25,6 +25,7 @@ struct Charge {
   bool end_unseen = false;             // the machine ended this itself, at `to` or earlier
   Seconds least = kMinimumBilledTime;  // less where it is only a part of what AWS bills as one stretch
   double saved_hourly_usd = 0;         // by spot
+  std::optional<Instant> may_last_to;  // `to` is only the last sign of life, and nobody can tell the end any more
 };
 
 struct Bill {
@@ -43,6 +44,8 @@ struct Bill {
   // Puts the real end in place of the bound that `close_unseen` had to use.
   void learn_end(Instant powered_off_at);
 
+  // Where that end can never be learnt: counts only up to the last sign of life.
+  void count_only_until(Instant last_seen_at);
   // Ends what is open, and returns the bill that goes on from there.
   Bill hand_over(Instant at);
 
@@ -51,6 +54,10 @@ struct Bill {
 
   // Nothing if a price is unknown. Each start of an instance counts at least 60 seconds.
   [[nodiscard]] std::optional<double> total(Instant now) const;
+  // The most that the time which `count_only_until` left out can have cost.
+  [[nodiscard]] double most_uncounted() const;
+  // The newest stretch in which the machine ran, if it has.
+  [[nodiscard]] const Charge* last_compute() const;
   [[nodiscard]] std::optional<double> hourly_now() const;
   [[nodiscard]] bool is_upper_bound() const;
 };

@@ -19,6 +19,7 @@ struct RunFiles {
   [[nodiscard]] fs::path snapshot() const { return root / "snapshot"; }
   [[nodiscard]] fs::path upload_mark() const { return root / "upload-begun"; }
   [[nodiscard]] fs::path receipt() const { return root / "receipt"; }
+  [[nodiscard]] fs::path unfinished_receipt() const { return root / "receipt-unfinished"; }
   [[nodiscard]] fs::path supervisor_lock() const { return root / "supervisor.lock"; }
   [[nodiscard]] fs::path supervisor_identity() const { return root / "supervisor.id"; }
   [[nodiscard]] fs::path supervisor_log() const { return root / "supervisor.log"; }

@@ -124,14 +124,23 @@ std::vector<RunRecord> Ledger::unsettled_in_series(const std::string& series_id)
 }
 
 void Ledger::put_member(const std::string& series_id, const Member& member) {
-  database_.query("INSERT OR REPLACE INTO members (series, number, fingerprint, record) VALUES (?, ?, ?, ?)",
-                  {series_id, std::to_string(member.number), member.fingerprint, encode_record(member)});
+  database_.transaction([&] {
+    const std::string stored = stored_member(series_id, member.number);
+    database_.query("INSERT OR REPLACE INTO members (series, number, fingerprint, record) VALUES (?, ?, ?, ?)",
+                    {series_id, std::to_string(member.number), member.fingerprint, encode_record(member, stored)});
+  });
+}
+
+// Empty if there is none.
+std::string Ledger::stored_member(const std::string& series_id, int number) {
+  const Words rows = database_.query("SELECT record FROM members WHERE series = ? AND number = ?",
+                                     {series_id, std::to_string(number)});
+  return rows.empty() ? "" : rows.front();
 }
 
 std::optional<Member> Ledger::member(const std::string& series_id, int number) {
-  const Words rows = database_.query("SELECT record FROM members WHERE series = ? AND number = ?",
-                                     {series_id, std::to_string(number)});
-  return rows.empty() ? std::nullopt : std::optional(decode_member(rows.front()));
+  const std::string stored = stored_member(series_id, number);
+  return stored.empty() ? std::nullopt : std::optional(decode_member(stored));
 }
 
 std::vector<Member> Ledger::members_like(const std::string& fingerprint) {
@@ -146,11 +155,12 @@ std::vector<Member> Ledger::members_like(const std::string& fingerprint) {
 RunRecord Ledger::update_run(const std::string& id, const std::function<void(RunRecord&)>& change) {
   RunRecord record;
   database_.transaction([&] {
-    record = run(id);
+    const std::string stored = select_one("runs", id);
+    record = decode_run(stored);
     change(record);
     database_.query(
         fmt::format("UPDATE runs SET record = ?, settled = {:d} WHERE id = ?", record.life.stage == Stage::kSettled),
-        {encode_record(record), id});
+        {encode_record(record, stored), id});
   });
   return record;
 }
@@ -158,9 +168,10 @@ RunRecord Ledger::update_run(const std::string& id, const std::function<void(Run
 MachineRecord Ledger::update_machine(const std::string& id, const std::function<void(MachineRecord&)>& change) {
   MachineRecord record;
   database_.transaction([&] {
-    record = machine(id);
+    const std::string stored = select_one("machines", id);
+    record = decode_machine(stored);
     change(record);
-    database_.query("UPDATE machines SET record = ? WHERE id = ?", {encode_record(record), id});
+    database_.query("UPDATE machines SET record = ? WHERE id = ?", {encode_record(record, stored), id});
   });
   return record;
 }

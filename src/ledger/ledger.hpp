@@ -56,6 +56,7 @@ class Ledger {
  private:
   std::vector<RunRecord> select_runs(const std::string& condition, const Words& values = {});
   std::string select_one(const std::string& table, const std::string& id);
+  std::string stored_member(const std::string& series_id, int number);
 
   Home home_;
   Database database_;

@@ -46,8 +46,16 @@ Lifecycle after(Lifecycle life, const Fact& fact) {
     case kJobStarted:
       life.stage = Stage::kRunning;
       if (!life.started_at) life.started_at = fact.at;
+      if (life.interrupted_at) life.between_attempts += std::max<Seconds>(fact.at - *life.interrupted_at, 0s);
+      life.interrupted_at.reset();
       break;
-    case kRelaunched: life = {.created_at = life.created_at, .started_at = life.started_at}; break;
+    case kRelaunched:
+      if (life.started_at && !life.interrupted_at) life.interrupted_at = fact.at;
+      life = {.created_at = life.created_at,
+              .started_at = life.started_at,
+              .interrupted_at = life.interrupted_at,
+              .between_attempts = life.between_attempts};
+      break;
     case kJobEnded:
       conclude(life, Stage::kEnded, fact.outcome, fact);
       life.job_exit_code = fact.job_exit_code;
@@ -94,7 +102,9 @@ Durations durations(const Lifecycle& life, Instant now) {
   const Instant last = std::max(life.released_at.value_or(now), life.created_at);
   const Instant ended = std::clamp(life.ended_at.value_or(last), life.created_at, last);
   const Instant started = std::clamp(life.started_at.value_or(ended), life.created_at, ended);
-  return {started - life.created_at, ended - started, last - ended, last - life.created_at};
+  const Instant ran_until = std::clamp(life.interrupted_at.value_or(ended), started, ended);
+  const Seconds execution = std::max<Seconds>(ran_until - started - life.between_attempts, 0s);
+  return {ended - life.created_at - execution, execution, last - ended, last - life.created_at};
 }
 
 }  // namespace rrun

@@ -44,6 +44,8 @@ struct Lifecycle {
   std::optional<Instant> started_at;
   std::optional<Instant> ended_at;
   std::optional<Instant> released_at;
+  std::optional<Instant> interrupted_at;  // the end of the last attempt, until the next has started
+  Seconds between_attempts{0};
 
   bool operator==(const Lifecycle&) const = default;
 };
@@ -82,7 +84,7 @@ std::string state_name(const Lifecycle& life);
 std::optional<int> exit_code(const Lifecycle& life);
 
 struct Durations {
-  Seconds startup;
+  Seconds startup;  // of every attempt, with the wait for it
   Seconds execution;
   Seconds termination;
   Seconds total;

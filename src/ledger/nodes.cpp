@@ -68,6 +68,9 @@ RunRecord combine_nodes(const std::vector<RunRecord>& nodes) {
     whole.result_bytes += node.result_bytes;
     whole.busy_files += node.busy_files;
     if (!whole.trouble) whole.trouble = node.trouble;
+    if (!whole.setback) whole.setback = node.setback;
+    if (whole.busy_names.empty()) whole.busy_names = node.busy_names;
+    whole.needs_credentials = whole.needs_credentials || node.needs_credentials;
     if (whole.diagnosis.empty()) whole.diagnosis = node.diagnosis;
     merge(whole.fetch, node.fetch, node.life.stage);
     merge(whole.extend, node.extend, node.life.stage);

@@ -7,10 +7,14 @@
 
 namespace rrun {
 
-std::string encode_record(const RunRecord& run);
-std::string encode_record(const MachineRecord& machine);
-std::string encode_record(const Member& member);
+// `stored` is the record that this one replaces, if any. Its keys that this release does not know are kept.
+std::string encode_record(const RunRecord& run, std::string_view stored = {});
+std::string encode_record(const MachineRecord& machine, std::string_view stored = {});
+std::string encode_record(const Member& member, std::string_view stored = {});
 std::string encode_record(const Job& job);
+
+// What stands for a job in hashes that are stored, which every release must compute alike.
+std::string hashed_form(const Job& job);
 Member decode_member(std::string_view bytes);
 RunRecord decode_run(std::string_view bytes);
 MachineRecord decode_machine(std::string_view bytes);

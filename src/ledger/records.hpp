@@ -1,6 +1,6 @@
 #pragma once
 
-// What the ledger stores. Fields may be added, with a default that is right for older records; none is renamed.
+// What the ledger stores, under the keys in record_codec.cpp. A new field needs a default that suits older records.
 
 #include <cstdint>
 #include <map>
@@ -55,12 +55,17 @@ struct RunRecord {
   std::uint64_t result_files = 0;
   std::uint64_t result_bytes = 0;
   std::uint64_t busy_files = 0;  // left out of the last copy, because the job was writing them
-  Problem trouble;               // why the last supervisor could not go on; the next one tries again
+  std::string busy_names;        // the first few of those
+
+  Problem trouble;  // why the last supervisor could not go on; the next one tries again
+  Problem setback;  // what the present one is waiting out
+  Instant
+      asked_for_at;  // when a command last asked for the run, which may allow spending that rrun would not do unasked
   Request fetch;
   Request extend;
   std::optional<int> extend_disk_gib;
   Limits limits_before_extend;
-  bool needs_credentials = false;  // the supervisor reaches neither the machine nor, with its own credentials, AWS
+  bool needs_credentials = false;  // the supervisor cannot go on with those that it has
 
   std::optional<int> failed_rank;
   std::optional<Instant> rank_failed_at;

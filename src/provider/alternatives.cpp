@@ -76,6 +76,7 @@ Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home&
   std::vector<InstancePlan> plans(candidates.size());
   std::vector<Problem> problems(candidates.size());
   std::atomic<std::size_t> too_dear = 0;
+  std::atomic<Error::Kind> kind = Error::Kind::kLasting;
   for_each_index(candidates.size(), [&](std::size_t index) {
     try {
       aws::Client client({.region = candidates[index].region, .profile = job.aws.profile, .checkpoint = checkpoint});
@@ -84,6 +85,7 @@ Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home&
     } catch (const Error& error) {
       problems[index] = {error.what(), error.cure()};
       if (dynamic_cast<const CapTooSmall*>(&error) != nullptr) ++too_dear;
+      if (error.may_pass()) kind = error.kind();
     }
   });
   for (std::size_t index = 0; index < candidates.size(); ++index) {
@@ -96,7 +98,7 @@ Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home&
   if (!found.plans.empty()) return found;
   const Error failure = nothing_launched(job.on, found.ruled_out);
   if (too_dear > 0) throw CapTooSmall(failure.what(), failure.cure());
-  throw Error(failure);
+  throw Error(failure.what(), failure.cure(), kind);
 }
 
 }  // namespace rrun

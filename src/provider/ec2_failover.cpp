@@ -120,7 +120,11 @@ void Ec2Provider::start_over() {
     instance.attempt = attempt;
     machine.refusals.clear();
     machine.spent_before = machine.bill.total(now()).value_or(0);
+    // Another computer's `down` or `gc` may have deleted the group with the instance.
+    if (plan_.owns_group) instance.group.clear();
+    instance.group_ready = false;
   });
+  ensure_group();
   mend_access();
 }
 

@@ -55,10 +55,14 @@ void Ec2Provider::check_identity() {
 void Ec2Provider::update(const std::function<void(MachineRecord&)>& change) {
   change(machine_);
   context_.ledger.update_machine(machine_.id, [this](MachineRecord& stored) {
-    if (!stored.heir_id.empty()) return;      // the instance is another record's now
-    machine_.idle_until = stored.idle_until;  // these two are not the provider's
-    machine_.taken_from = stored.taken_from;
-    stored = machine_;
+    if (!stored.heir_id.empty()) return;  // the instance is another record's now
+    stored.plan = machine_.plan;          // only these are the provider's
+    stored.alternatives = machine_.alternatives;
+    stored.refusals = machine_.refusals;
+    stored.instance = machine_.instance;
+    stored.bill = machine_.bill;
+    stored.budget_from = machine_.budget_from;
+    stored.spent_before = machine_.spent_before;
   });
 }
 
@@ -118,7 +122,9 @@ void Ec2Provider::take_note(const aws::Instance& seen) {
         charge.from = std::max(charge.from, last_seen_pending_);  // pending is free
     }
     if (!is_on) bill_unseen_end(machine.bill, changed_at, seen.is_ended());
-    machine.instance.end_reason = seen.reason_code;
+    // What AWS has said of its end still holds once it has forgotten the instance.
+    if (!seen.reason_code.empty() || !is_one_of(instance_.state, {"shutting-down", "terminated"}))
+      machine.instance.end_reason = seen.reason_code;
     machine.instance.state = seen.state;
     machine.instance.address = seen.address;
     if (!seen.type.empty()) machine.instance.type = seen.type;
@@ -191,6 +197,8 @@ void Ec2Provider::drop_protection() {
 bool Ec2Provider::was_taken_away() {
   return instance_.end_reason.starts_with("Server.") || (instance_.end_reason.empty() && plan_.spot);
 }
+
+bool Ec2Provider::is_forgotten() { return instance_.state == "terminated" && instance_.end_reason.empty(); }
 
 void Ec2Provider::grow_disk(int gib) {
   if (gib <= plan_.disk_gib) return;

@@ -20,6 +20,7 @@ class Ec2Provider : public Provider {
   void acquire() override;
   void start_over() override;
   bool was_taken_away() override;
+  bool is_forgotten() override;
   Presence observe() override;
   void mend_access() override;
   void amend_bill(const std::function<void(Bill&)>& change) override;
@@ -64,7 +65,8 @@ class Ec2Provider : public Provider {
   bool is_needed_by_other_nodes();
 
   std::optional<std::string> cheaper_type(const aws::Instance& instance);
-  void start_as(const std::string& type, const aws::Instance& instance);
+  Seconds time_allowed(const std::string& type, std::optional<double> price, Purpose purpose);
+  void start_as(const std::string& type, const aws::Instance& instance, Purpose purpose);
 
   void settle_unclear_launch();
   void terminate();

@@ -24,12 +24,13 @@ void Ec2Provider::release() try {
 } catch (const Error& error) {
   if (instance_.id.empty()) {
     throw Error(fmt::format("it is not known whether an instance was launched in {}: {}", plan_.region, error.what()),
-                "If so, it ends by itself at the boot timeout. To make sure: rrun gc");
+                "If so, it ends by itself at the boot timeout. To make sure: rrun gc", error.kind());
   }
   throw Error(
       fmt::format("instance {} in {} may still be billing: {}", instance_.id, plan_.region, error.what()),
       fmt::format("{} Then finish with `rrun down {}`, or: aws ec2 terminate-instances --region {} --instance-ids {}",
-                  error.cure(), instance_.id, plan_.region, instance_.id));
+                  error.cure(), instance_.id, plan_.region, instance_.id),
+      error.kind());
 }
 
 // An empty search proves nothing while AWS may hide a new instance. The same request again gives a definite answer.

@@ -27,14 +27,36 @@ struct Catalog {
 }  // namespace
 
 namespace aws {
-RRUN_FIELDS(InstanceType, name, architecture, vcpus, network_cards, has_efa, manufacturer, device_name, devices,
-            is_fraction, device_memory_mib, memory_mib)
+
+void name_keys(InstanceType& it, Keys& key) {
+  key("name", it.name);
+  key("architecture", it.architecture);
+  key("vcpus", it.vcpus);
+  key("network_cards", it.network_cards);
+  key("has_efa", it.has_efa);
+  key("manufacturer", it.manufacturer);
+  key("device_name", it.device_name);
+  key("devices", it.devices);
+  key("is_fraction", it.is_fraction);
+  key("device_memory_mib", it.device_memory_mib);
+  key("memory_mib", it.memory_mib);
+}
+
 }  // namespace aws
 
 namespace {
 
-RRUN_FIELDS(Price, usd, asked_at)
-RRUN_FIELDS(Catalog, asked_at, types, on_demand, spot)
+void name_keys(Price& it, Keys& key) {
+  key("usd", it.usd);
+  key("asked_at", it.asked_at);
+}
+
+void name_keys(Catalog& it, Keys& key) {
+  key("asked_at", it.asked_at);
+  key("types", it.types);
+  key("on_demand", it.on_demand);
+  key("spot", it.spot);
+}
 
 bool is_fresh(Instant asked_at, Seconds life) { return asked_at <= now() && now() < asked_at + life; }
 

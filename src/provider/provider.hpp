@@ -13,7 +13,11 @@ namespace rrun {
 enum class Presence { kUp, kParked, kGone };
 
 // Why a parked machine is started.
-enum class Purpose { kCollect, kWork };
+enum class Purpose {
+  kCollect,  // at the user's command, whatever it costs
+  kCollectWithinCap,
+  kWork,
+};
 
 // How long a parked machine may run once it is started again, even with a client that keeps it busy.
 inline constexpr Seconds kLongestCollection = 12h;
@@ -46,6 +50,9 @@ class Provider {
 
   // Whether the machine is gone because its cloud took it, and not by anybody's wish.
   virtual bool was_taken_away() { return false; }
+
+  // Whether it is gone, and its cloud no longer tells when or why.
+  virtual bool is_forgotten() { return false; }
 
   virtual Presence observe() { return Presence::kUp; }
 

@@ -11,13 +11,6 @@ constexpr int kMostFruitlessConnections = 10;
 
 class Parked : public std::exception {};
 
-std::string some_of(Words paths) {
-  constexpr std::size_t kMostNamed = 5;
-  const std::string more = paths.size() > kMostNamed ? fmt::format(" and {} more", paths.size() - kMostNamed) : "";
-  paths.resize(std::min(paths.size(), kMostNamed));
-  return printable(join(paths, ", ")) + more;
-}
-
 // How far all connections together have come.
 struct Headway {
   std::uint64_t most_done = 0;
@@ -65,9 +58,7 @@ void collect_results(Session& session, Connection& connection) {
     events.warn(fmt::format("--output {} matches nothing that the job wrote, so all that changed came back",
                             in_quotes(output)));
   }
-  if (!copied.diverted.empty()) {
-    events.warn("Local files were in the way and are kept. The results are beside them: " + some_of(copied.diverted));
-  }
+  for (const std::string& warning : copied.warnings) events.warn(warning);
   if (const Words links = links_leading_out(listing.entries); !links.empty()) {
     events.warn("These results are links that lead out of the job's folder; what they point to is not brought back: " +
                 some_of(links));

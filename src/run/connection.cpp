@@ -1,8 +1,11 @@
 #include "run/connection.hpp"
 
-#include "aws/failure.hpp"
+#include <algorithm>
+
+#include "base/files.hpp"
 #include "base/units.hpp"
 #include "job/target.hpp"
+#include "run/policy.hpp"
 #include "run/store.hpp"
 
 namespace rrun {
@@ -10,8 +13,6 @@ namespace {
 
 // An instance that outlives its deadline by this much, or a cancel, with no way in, is stopped from outside.
 constexpr Seconds kUnreachableTooLong = 2min;
-
-constexpr double kNegligibleHourlyUsd = 0.1;
 
 }  // namespace
 
@@ -56,7 +57,7 @@ void Connection::connect() {
     pause(backoff.next(), session_.checkpoint());
   }
   was_connected_ = true;
-  note_credentials({});
+  session_.note_progress();
   if (session_.run().life.parked) session_.record({Fact::Kind::kReached});
   if (std::exchange(reported_loss_, false)) session_.events().note("Connected again");
 }
@@ -69,7 +70,7 @@ void Connection::look_into(Outage& outage) {
   Presence presence = Presence::kUp;
   try {
     presence = provider.observe();
-    note_credentials({});
+    if (presence == Presence::kUp) session_.note_progress();
     if (presence != Presence::kGone &&
         (was_connected_ || session_.stage() > Stage::kPreparing || now() > outage.began_at + 30s)) {
       provider.mend_access();
@@ -85,7 +86,7 @@ void Connection::look_into(Outage& outage) {
   } catch (const Error& error) {
     // This computer may be offline, or its credentials expired. SSH may work all the same.
     if (session_.run().life.parked && presence != Presence::kParked) throw;
-    if (!outage.last_words.empty() && aws::is_about_credentials(error)) note_credentials({error.what(), error.cure()});
+    note_failure_to_ask(error, outage);
   }
   if (presence != Presence::kUp) heed_absence(presence, outage);
 }
@@ -93,15 +94,16 @@ void Connection::look_into(Outage& outage) {
 void Connection::heed_absence(Presence presence, Outage& outage) {
   const MachineRecord machine = session_.machine();
   const bool was_taken = presence == Presence::kGone && session_.provider().was_taken_away();
-  if (session_.stage() == Stage::kPreparing && !(was_taken && session_.has_retries())) {
+  const bool is_forgotten = session_.provider().is_forgotten();
+  if (session_.stage() == Stage::kPreparing && !(was_taken && !is_forgotten && session_.has_retries())) {
     if (!was_connected_ && !outage.last_words.empty()) throw ssh_never_answered(outage);
     throw Error(fmt::format("instance {} ended before the job had started", machine.instance.id), "Launch it again.");
   }
   if (!outage.woke_machine && collect_from_store(session_, presence)) throw CollectedFromStore();
   if (presence == Presence::kGone) {
-    throw MachineLost(
-        fmt::format("instance {} was {}", machine.instance.id, was_taken ? "taken away by AWS" : "terminated"),
-        "What was mirrored or fetched is kept.");
+    throw MachineLost(fmt::format("instance {} was {}", machine.instance.id,
+                                  was_taken && !is_forgotten ? "taken away by AWS" : "terminated"),
+                      "What was mirrored or fetched is kept.");
   }
   const bool may_be_stale = outage.woke_machine && now() < outage.began_at + 15s;
   if (!may_be_stale) wake(outage);
@@ -112,6 +114,10 @@ void Connection::look_after_holder() {
   const RunRecord& run = session_.run();
   if (!holder_) holder_.emplace(session_.ledger(), Words{run.holder_id});
   const RunRecord holder = holder_->keep_going();
+  if (holder.needs_credentials && !std::exchange(reported_holder_, true)) {
+    session_.events().warn(
+        fmt::format("The sweep's instance needs fresh AWS credentials. With those: rrun attach {}", run.series_id));
+  }
   if (holder.machine_was_taken || holder.attempts > run.holder_attempt) {
     session_.update([](RunRecord& changed) { changed.machine_was_taken = true; });
   } else if (holder.life.stage < Stage::kCollected) {
@@ -135,15 +141,12 @@ bool Connection::try_to_open(Seconds patience) {
   return link_.has_value();
 }
 
-// Keys in a supervisor's environment can never be renewed, so a later command may take over with its own.
-void Connection::note_credentials(const Problem& problem) {
-  const bool needed = static_cast<bool>(problem);
-  if (session_.run().needs_credentials == needed || session_.stage() == Stage::kPreparing) return;
-  session_.update([needed](RunRecord& run) { run.needs_credentials = needed; });
-  if (!needed) return;
-  session_.events().warn(
-      fmt::format("The machine does not answer, and AWS cannot be asked why: {}\n{} Then: rrun attach {}",
-                  problem.message, problem.cure, session_.run().id));
+// It matters only once SSH has failed too. After the start, a lost connection has been reported already.
+void Connection::note_failure_to_ask(const Error& error, const Outage& outage) {
+  if (outage.last_words.empty() || !error.may_pass()) return;
+  if (session_.stage() > Stage::kPreparing && error.kind() != Error::Kind::kCredentials) return;
+  session_.note_setback(Error(fmt::format("the machine does not answer, and AWS cannot be asked why: {}", error.what()),
+                              error.cure(), error.kind()));
 }
 
 void Connection::wake(Outage& outage) {
@@ -154,23 +157,30 @@ void Connection::wake(Outage& outage) {
                     session_.machine().instance.volume),
         fmt::format("Check that this network allows SSH, then: rrun fetch {}", session_.run().id));
   }
-  refuse_to_pass_the_cap();
-  session_.provider().wake(session_.run().resume.is_pending() ? Purpose::kWork : Purpose::kCollect);
+  session_.provider().wake(purpose_of_waking());
   outage.began_at = now();
 }
 
-// The cap has cut a collection short, and going on at the full price would make a mockery of it. The user decides.
-void Connection::refuse_to_pass_the_cap() {
-  const MachineRecord machine = session_.machine();
-  const bool was_cut_short = was_connected_ && session_.stage() == Stage::kEnded && !machine.instance.restarted;
-  const double price = machine.plan.compute_hourly_usd.value_or(0);
-  if (!was_cut_short || !session_.job().limits.max_cost || price < kNegligibleHourlyUsd ||
-      session_.provider().has_cheaper_form())
-    return;
-  throw Error(fmt::format("the instance parked before all results were here, and can only start again as {}, at {}/h "
-                          "outside --max-cost",
-                          machine.plan.type, format_usd(price)),
-              fmt::format("To go on from where it stopped: rrun fetch {}", session_.run().id));
+// Only a command that was given after the machine had parked may take it past its cap, or its idle time.
+Purpose Connection::purpose_of_waking() {
+  const RunRecord& run = session_.run();
+  if (run.resume.is_pending()) return Purpose::kWork;
+  if (was_asked_for_since_power_off(run, session_.machine())) return Purpose::kCollect;
+  if (run.kind == RunKind::kDev && !run.fetch.is_pending() && !session_.cancel_requested()) {
+    throw Error("the dev machine has parked while this computer was away, and may have changes that are not here",
+                fmt::format("`rrun dev` or `rrun fetch {}` brings them back.", run.id));
+  }
+  return Purpose::kCollectWithinCap;
+}
+
+// For an earlier trial or stage, which shows that the host's name and keys are right.
+bool Connection::has_reached_host_before() const {
+  const RunRecord& run = session_.run();
+  if (run.series_id.empty() || run.job.on == "local") return false;
+  Ledger& ledger = session_.ledger();
+  return std::ranges::any_of(ledger.ids_in_series(run.series_id), [&](const std::string& id) {
+    return path_exists(ledger.home().run(id).upload_mark()) && ledger.run(id).job.on == run.job.on;
+  });
 }
 
 // Once the job may have started there is no giving up, short of `rrun down`.
@@ -181,7 +191,8 @@ void Connection::give_up_if_hopeless(const Outage& outage) {
     throw Error(
         fmt::format("cannot connect to {}: {}", session_.machine().target, outage.last_words),
         "Check that ssh reaches it without asking anything: its host key must be known, and your key in an agent "
-        "or in ~/.ssh/config.");
+        "or in ~/.ssh/config.",
+        has_reached_host_before() ? Error::Kind::kPassing : Error::Kind::kLasting);
   }
   if (now() > outage.began_at + job.boot_timeout) throw ssh_never_answered(outage);
 }

@@ -62,9 +62,10 @@ class Connection {
   void look_into(Outage& outage);
   void look_after_holder();
   void heed_absence(Presence presence, Outage& outage);
-  void note_credentials(const Problem& problem);
+  void note_failure_to_ask(const Error& error, const Outage& outage);
   void wake(Outage& outage);
-  void refuse_to_pass_the_cap();
+  Purpose purpose_of_waking();
+  [[nodiscard]] bool has_reached_host_before() const;
   void give_up_if_hopeless(const Outage& outage);
   [[nodiscard]] Error ssh_never_answered(const Outage& outage) const;
   void drop(const wire::LinkLost& loss);
@@ -75,6 +76,7 @@ class Connection {
   Instant answer_by_ = kNever;
   bool was_connected_ = false;
   bool reported_loss_ = false;
+  bool reported_holder_ = false;
 };
 
 }  // namespace rrun

@@ -9,6 +9,48 @@
 
 namespace rrun {
 
+namespace {
+
+fs::path unfinished_folder(const RunRecord& run, int attempt) {
+  return aside_folder(run.job.results, run.id) / fmt::format("attempt-{}", attempt);
+}
+
+// Last, since there are only two minutes for all.
+void save_unfinished(AgentLink& link, const RunRecord& run, const RunFiles& files, Copied& copied) {
+  Listing listing;
+  ask_for_listing(link, {wire::List::What::kUnfinished}, listing);
+  if (listing.entries.empty()) return;
+  ResultsFolder folder(make_unfinished_folder(run, run.attempts), files.unfinished_receipt(), run.id, kNever);
+  download(link, folder.wanted(listing.entries), [&](const Batch& batch) {
+    folder.stage(batch);
+    copied.downloaded_bytes += batch.bytes.size();
+  });
+  folder.publish(listing.entries);
+  copied.warnings.push_back(unfinished_warning(run, run.attempts, copied.listing.busy));
+}
+
+}  // namespace
+
+fs::path make_unfinished_folder(const RunRecord& run, int attempt) {
+  make_aside_folder(run.job.results, run.id);
+  return unfinished_folder(run, attempt);
+}
+
+std::string unfinished_warning(const RunRecord& run, int attempt, const Words& paths) {
+  return fmt::format(
+      "The job was stopped while it wrote {}. They may not be whole, so they are not restored, and are kept in {}",
+      some_of(paths), printable(unfinished_folder(run, attempt).native()));
+}
+
+void leave_incomplete_for_later(ResultsFolder& folder, Listing& listing, const Words& checkpoints) {
+  const Words absent = folder.absent(listing.entries);
+  const std::set<std::string> paths(absent.begin(), absent.end());
+  const Words busy_before = std::exchange(listing.busy, {});  // they have held back all that they should
+  set_apart(listing, [&](const Entry& entry) { return paths.contains(entry.path); });
+  hold_back_unfinished(listing, checkpoints);
+  append(listing.busy, busy_before);
+}
+
 bool ask_for_listing(AgentLink& link, const wire::List& request, Listing& listing) {
   link.send(request);
   while (true) {
@@ -63,18 +105,16 @@ Copied copy_results(AgentLink& link, const RunRecord& run, const RunFiles& files
     copied.downloaded_bytes += batch.bytes.size();
     progress(std::min(done + copied.downloaded_bytes, total), total);
   });
-  if (const Words changed = is_running ? folder.absent(listing.entries) : Words(); !changed.empty()) {
-    const std::set<std::string> paths(changed.begin(), changed.end());
-    std::erase_if(listing.entries, [&](const Entry& entry) { return paths.contains(entry.path); });
-    append(listing.busy, changed);
-    hold_back_unfinished(listing);
-  }
+  if (is_running) leave_incomplete_for_later(folder, listing, run.job.checkpoints);
   ResultsFolder::Published published = folder.publish(listing.entries);
   // A job that did not succeed may have died while it wrote the successor of what it deleted.
   if (published.missing.empty() && (is_running || run.life.outcome == Outcome::kSucceeded))
     follow_deletions(folder, listing, !is_running);
   copied.missing = std::move(published.missing);
-  copied.diverted = std::move(published.diverted);
+  if (!published.diverted.empty())
+    copied.warnings.push_back("Local files were in the way and are kept. The results are beside them: " +
+                              some_of(published.diverted));
+  if (!is_running && !listing.busy.empty()) save_unfinished(link, run, files, copied);
   return copied;
 }
 

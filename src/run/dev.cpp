@@ -17,16 +17,16 @@ using enum Fact::Kind;
 
 void sync_all(Session& session, Connection& connection) {
   session.events().begin("collect", "Bringing the last changes back");
-  Copied copied;
-  for (int pass = 0; pass < 5 && (pass == 0 || !copied.missing.empty()); ++pass) {
-    copied = connection.with_link(
-        [&](AgentLink& link) { return sync_dev_folder(link, session.run(), session.ledger().home()); });
-  }
+  DevSync sync(session.run(), session.ledger().home());
+  const auto effort = session.cancel_requested() ? FolderSync::Effort::kLast : FolderSync::Effort::kBeforeParking;
+  const Copied copied = connection.with_link([&](AgentLink& link) { return sync.run(link, effort); });
+  for (const std::string& warning : copied.warnings) session.events().warn(warning);
+  if (copied.problem) throw Error(copied.problem.message, copied.problem.cure);
   if (!copied.missing.empty()) {
-    throw Error(fmt::format("{} cannot be brought back from the machine", printable(copied.missing.front())),
+    throw Error(fmt::format("{} cannot be brought back from the machine", some_of(copied.missing)),
                 "Check its permissions, there and here.");
   }
-  session.events().end("The folder is up to date");
+  session.events().end("All of the machine's changes are here");
 }
 
 void park(Session& session, Connection& connection, const Problem& why_not_synced = {}) {
@@ -34,6 +34,7 @@ void park(Session& session, Connection& connection, const Problem& why_not_synce
   session.provider().park();
   session.update([&](RunRecord& run) {
     run.fetch = {run.fetch.asked, run.fetch.asked, why_not_synced};
+    run.busy_files = 0;
     run.life = after(run.life, {kParked});
   });
 }
@@ -47,6 +48,7 @@ void resume(Session& session, Connection& connection, const std::optional<Payloa
   const Payload job = payload ? *payload : resolve_payload(session.job(), current_environment());
   if (phase == wire::Phase::kEnded) {
     park(session, connection);
+    provider.wake(Purpose::kWork);  // first, so that one which AWS does not start is as it was
     session.update([](RunRecord& run) {
       ++run.attempts;
       run.is_synced = run.is_set_up = false;
@@ -73,9 +75,26 @@ void heed_resume(Session& session, Connection& connection, const std::optional<P
   throw Error(problem.message, problem.cure);
 }
 
-bool never_came_up(const RunRecord& run, const wire::JobStatus& job) {
-  return run.attempts == 1 &&
-         (job.ending == wire::Ending::kCouldNotRun || (job.ending == wire::Ending::kExited && job.exit_code < 128));
+// Its container or --setup has failed, or JupyterLab, which the job's own exit reports.
+bool never_came_up(const RunRecord& run, const wire::Report& report) {
+  const wire::JobStatus& job = report.job;
+  if (run.attempts > 1 || (report.is_set_up && !run.job.jupyter)) return false;
+  return job.ending == wire::Ending::kCouldNotRun ? !report.is_set_up
+                                                  : job.ending == wire::Ending::kExited && job.exit_code < 128;
+}
+
+void sync_or_park(Session& session, Connection& connection) try {
+  sync_all(session, connection);
+} catch (const MachineLost&) {
+  throw;
+} catch (const std::exception& failure) {
+  const Error error = as_error(failure);
+  const std::string again = fmt::format("{} Then: rrun {} {}", error.cure(),
+                                        session.cancel_requested() ? "cancel" : "fetch", session.run().id);
+  const Problem problem{fmt::format("{}\nThe dev machine is parked, and keeps its files.", error.what()), again};
+  if (session.run().life.parked) throw;
+  park(session, connection, problem);
+  throw Error(problem.message, problem.cure);
 }
 
 }  // namespace
@@ -83,27 +102,22 @@ bool never_came_up(const RunRecord& run, const wire::JobStatus& job) {
 bool tend_dev_machine(Session& session, Connection& connection, const std::optional<Payload>& payload) {
   write_ssh_config(session.ledger());
   if (session.run().resume.is_pending() && !session.cancel_requested()) heed_resume(session, connection, payload);
-  if (!session.run().is_synced) {
+  if (!session.run().is_synced ||
+      (session.cancel_requested() && DevSync(session.run(), session.ledger().home()).lacks_ignored_files())) {
     const wire::Report report = watch_until_job_ends(session, connection);
     if (session.stage() != Stage::kRunning) return true;
-    if (never_came_up(session.run(), report.job)) {
+    if (never_came_up(session.run(), report)) {
+      if (report.is_set_up) sync_or_park(session, connection);
       record_end_of_job(session, report);
       session.record({kCollected});
       return true;
     }
-    if (report.job.ending != wire::Ending::kCancelled) {
+    if (report.job.phase == wire::Phase::kEnded && !session.cancel_requested()) {
       const std::string why = end_of_job(report, session.run(), false).error.message;
       session.events().note(report.job.ending == wire::Ending::kIdle ? "Parking the machine, as it is idle"
                                                                      : "Parking the machine. " + why);
     }
-    try {
-      sync_all(session, connection);
-    } catch (const MachineLost&) {
-      throw;
-    } catch (const Error& error) {
-      park(session, connection, {error.what(), error.cure()});
-      throw;
-    }
+    sync_or_park(session, connection);
     session.update([](RunRecord& run) { run.is_synced = true; });
   }
   if (session.cancel_requested()) {

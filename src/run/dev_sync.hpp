@@ -3,15 +3,24 @@
 #include "ledger/home.hpp"
 #include "run/agent_link.hpp"
 #include "run/copy_results.hpp"
+#include "sync/folder_sync.hpp"
 
 namespace rrun {
 
-// Keeps a dev machine's folder and the source folder alike. See sync/two_way.hpp.
+// Keeps a dev machine's folder and the source folder alike. See sync/folder_sync.hpp.
+class DevSync {
+ public:
+  DevSync(const RunRecord& run, const Home& home);
 
-// After the first upload.
-void begin_dev_sync(const RunFiles& files, Manifest uploaded);
+  // Its listing holds what came here.
+  Copied run(AgentLink& link, FolderSync::Effort effort);
 
-// One pass. Its listing holds what came here; `missing` is what a further pass has to see to.
-Copied sync_dev_folder(AgentLink& link, const RunRecord& run, const Home& home);
+  [[nodiscard]] bool lacks_ignored_files() const { return !run_.job.source.empty() && sync_.lacks_ignored_files(); }
+
+ private:
+  RunRecord run_;
+  RunFiles files_;
+  FolderSync sync_;
+};
 
 }  // namespace rrun

@@ -9,7 +9,18 @@
 
 namespace rrun {
 
-RRUN_FIELDS(Event, type, phase, message, time, seconds, done, total, unit, stdout_bytes, stderr_bytes)
+void name_keys(Event& it, Keys& key) {
+  key("type", it.type);
+  key("phase", it.phase);
+  key("message", it.message);
+  key("time", it.time);
+  key("seconds", it.seconds);
+  key("done", it.done);
+  key("total", it.total);
+  key("unit", it.unit);
+  key("stdout_bytes", it.stdout_bytes);
+  key("stderr_bytes", it.stderr_bytes);
+}
 
 std::optional<Event> parse_event(std::string_view line) try {
   return Json::parse(line).get<Event>();

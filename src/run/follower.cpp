@@ -13,15 +13,24 @@ constexpr int kMostQuickDeaths = 5;
 constexpr int kMostTakeovers = 3;
 
 // What is safe and what to do, for a run whose supervisor could not go on.
-Error stalled(const RunRecord& run, const Problem& problem) {
+Stalled stalled(const RunRecord& run, const Problem& problem) {
   const bool may_run = !run.life.parked && (run.life.stage == Stage::kStarting || run.life.stage == Stage::kRunning);
-  if (run.machine_was_taken || run.is_series()) {  // a member's trouble has a cure that names the member
-    return Error(problem.message, fmt::format("{} Then: rrun attach {}",
-                                              problem.cure.substr(0, problem.cure.find(" Then: rrun attach")), run.id));
+  const bool is_relaunch = run.machine_was_taken || (run.life.stage == Stage::kPreparing && run.attempts > 1);
+  if (is_relaunch || run.is_series()) {  // a member's trouble has a cure that names the member
+    return Stalled(problem.message, fmt::format("{} Then: rrun attach {}",
+                                                problem.cure.substr(0, problem.cure.find(" Then: rrun ")), run.id));
   }
-  if (!may_run) return Error(problem.message, problem.cure);
-  return Error(problem.message + "\nThe job goes on, and its output and results are kept on the machine.",
-               fmt::format("{} Then: rrun attach {}", problem.cure, run.id));
+  if (!may_run) return Stalled(problem.message, problem.cure);
+  return Stalled(problem.message + "\nThe job goes on, and its output and results are kept on the machine.",
+                 fmt::format("{} Then: rrun attach {}", problem.cure, run.id));
+}
+
+// A job that is yet to start needs its secrets, which only its supervisor may have.
+bool could_start_here(const RunRecord& run) try {
+  if (run.life.stage == Stage::kPreparing) resolve_payload(run.job, current_environment());
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace
@@ -83,6 +92,8 @@ void Follower::revive(Node& node) {
                    fmt::format("Check that the disk of {} is not full.", printable(ledger_.home().root.native()))});
   }
   if (node.supervisor) node.supervisor->has_ended();
+  // Or what its predecessor was waiting out would pass for its own.
+  if (node.run.setback) forget_trouble(ledger_, node.id);
   if (auto started = try_start_supervisor(ledger_.home(), node.id, errand_, payload_)) {
     node.supervisor.emplace(std::move(*started));
     node.has_seen_attempt = true;
@@ -91,13 +102,24 @@ void Follower::revive(Node& node) {
   }
 }
 
-// Replaces a supervisor whose credentials have expired by one with ours. Only a few times: ours may be no better.
-void Follower::lend_credentials(Node& node) {
+// For a supervisor that is waiting out a setback. Keys in its environment can never be renewed, so it is replaced by
+// one with ours, but only a few times: ours may be no better.
+void Follower::relieve(Node& node) {
+  const RunRecord& run = node.run;
+  // Nobody should have to wait to hear that a machine may still be billing. The supervisor goes on trying.
+  const bool is_urgent =
+      run.setback && (run.life.stage >= Stage::kCollected || (run.life.parked && run.needs_credentials));
+  if (!run.needs_credentials && !is_urgent) return;
   const bool is_ours = node.supervisor && !node.supervisor->has_ended();
-  if (is_ours || payload_ || node.takeovers++ >= kMostTakeovers) return;
-  kill_supervisor(node.files);
-  for (const Instant give_up_at = now() + 1s; is_supervised(node.files) && now() < give_up_at;) pause(1ms);
-  revive(node);
+  if (is_ours || payload_ || node.takeovers++ >= kMostTakeovers || !could_start_here(run)) {
+    if (is_urgent) throw stalled(run, run.setback);
+    return;
+  }
+  if (Fd lock = seize_supervisor_lock(node.files)) {
+    forget_trouble(ledger_, node.id);
+    node.supervisor.emplace(ledger_.home(), node.id, std::move(lock), errand_, std::nullopt);
+    node.has_seen_attempt = true;
+  }
 }
 
 RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& goal, const Checkpoint& checkpoint) {
@@ -118,7 +140,7 @@ RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& go
 void Follower::revive_all() {
   for (Node& node : nodes_) {
     if (!node.is_supervised && node.run.life.stage != Stage::kSettled) revive(node);
-    if (node.is_supervised && node.run.needs_credentials) lend_credentials(node);
+    if (node.is_supervised) relieve(node);
   }
 }
 

@@ -11,6 +11,12 @@
 
 namespace rrun {
 
+// A run's supervisor cannot go on, until somebody has seen to what this says.
+class Stalled : public Error {
+ public:
+  using Error::Error;
+};
+
 // Follows what supervisors write, and starts another for each that has died. Every command that waits for a run is one.
 class Follower {
  public:
@@ -51,7 +57,7 @@ class Follower {
   RunRecord look();
   void revive_all();
   void revive(Node& node);
-  void lend_credentials(Node& node);
+  void relieve(Node& node);
 
   Ledger& ledger_;
   std::list<Node> nodes_;

@@ -1,6 +1,7 @@
 #include "run/holder.hpp"
 
 #include <map>
+#include <set>
 
 #include "run/follower.hpp"
 
@@ -27,19 +28,28 @@ void require_working_holder(Session& session) {
 void wait_for_guests(Session& session, Connection& connection) {
   const RunRecord holder = session.run();
   std::map<std::string, Follower> followers;
+  std::set<std::string> stalled;
+  Problem trouble;
   for (bool is_needed = !holder.series_id.empty(); is_needed;) {
     is_needed = false;
     for (const RunRecord& guest : session.ledger().unsettled_in_series(holder.series_id)) {
       if (guest.holder_id != holder.id || guest.holder_attempt > holder.attempts ||
           guest.life.stage >= Stage::kReleased)
         continue;
-      followers.try_emplace(guest.id, session.ledger(), Words{guest.id}).first->second.keep_going();
+      if (stalled.contains(guest.id)) continue;
       is_needed = true;
+      try {
+        followers.try_emplace(guest.id, session.ledger(), Words{guest.id}).first->second.keep_going();
+      } catch (const Stalled& error) {
+        stalled.insert(guest.id);
+        trouble = {error.what(), error.cure()};
+      }
     }
     if (!is_needed) break;
     connection.greet();
     pause(200ms);
   }
+  if (trouble) throw Stalled(trouble.message, trouble.cure);
 }
 
 }  // namespace rrun

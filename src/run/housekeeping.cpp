@@ -6,6 +6,7 @@
 #include "job/target.hpp"
 #include "ledger/nodes.hpp"
 #include "provider/ownership.hpp"
+#include "run/aside.hpp"
 #include "run/follower.hpp"
 #include "run/kept_machines.hpp"
 #include "run/launch.hpp"
@@ -16,7 +17,7 @@ namespace {
 
 bool lacks_only_clean_up(Ledger& ledger, const RunRecord& run) {
   if (run.life.stage == Stage::kReleased) return !is_waiting_for_a_run(ledger.machine(run.machine_id));
-  return next_step(run.life.stage, Errand::kTidy) != Step::kLookOnly;
+  return next_step(run.life.stage, Errand::kTidy, run.attempts > 1) != Step::kLookOnly;
 }
 
 // A kept machine's tags name an earlier run, for a while or, on its group, for good.
@@ -68,6 +69,27 @@ bool is_orphan(Ledger& ledger, const FoundGroup& found, const Discovery& discove
   }
   const auto created_at = tags.contains(kCreatedTag) ? parse_iso8601(tags.at(kCreatedTag)) : std::nullopt;
   return is_known_to_be_over || now() > created_at.value_or(Instant()) + 3 * kConsistencyWindow;
+}
+
+// One that never reached the ledger has nothing but a lock and a snapshot. Any other folder that the ledger does not
+// know may hold the logs of a ledger that was lost, or not be rrun's at all.
+bool is_left_by_a_killed_launch(const fs::directory_entry& folder) {
+  const RunFiles files{folder.path()};
+  if (!path_exists(files.supervisor_lock()) || is_supervised(files)) return false;
+  if (folder.last_write_time() > fs::file_time_type::clock::now() - 1min) return false;
+  const std::vector<fs::path> items(fs::directory_iterator(files.root), {});
+  return std::ranges::all_of(
+      items, [&](const fs::path& item) { return item == files.supervisor_lock() || item == files.snapshot(); });
+}
+
+void prune_aside(const std::string& run_id, const fs::path& folder, bool is_old, Sweep& report) try {
+  const std::string name = printable(folder.native());
+  if (!is_old)
+    return report.kept.push_back({name, fmt::format("what run {} has set aside: `rrun gc --prune-logs AGE`", run_id)});
+  remove_aside_folder(folder);
+  report.cleaned.push_back({run_id, "deleted what it had set aside in " + name});
+} catch (const Error& error) {
+  report.failed.push_back({run_id, with_cure(error)});
 }
 
 void sweep_account(Ledger& ledger, const Discovery& discovery, Sweep& report, const Checkpoint& checkpoint) {
@@ -209,20 +231,22 @@ Sweep sweep(Ledger& ledger, const SearchScope& scope, const Checkpoint& checkpoi
     sweep_run(ledger, ledger.run(listed.id), report, checkpoint);
   }
   sweep_account(ledger, discover_with_ledger(ledger, scope, checkpoint), report, checkpoint);
-  // A launch that was killed before it reached the ledger leaves a copy of its folder.
   for (const auto& folder : fs::directory_iterator(ledger.home().runs())) {
-    const bool is_old = folder.last_write_time() < fs::file_time_type::clock::now() - 1min;
-    if (is_old && !is_supervised({folder.path()}) && !ledger.has_run(folder.path().filename()))
-      remove_tree(folder.path());
+    const std::string id = folder.path().filename();
+    if (is_left_by_a_killed_launch(folder) && !ledger.has_run(id) && remove_tree(folder.path()))
+      report.cleaned.push_back({id, "deleted the copy of the folder that an interrupted launch had made"});
   }
   return report;
 }
 
 void prune_logs(Ledger& ledger, Seconds age, Sweep& report) {
   for (const RunRecord& run : ledger.runs()) {
-    const fs::path folder = ledger.home().run(run.id).root;
     const bool is_old = run.life.stage == Stage::kSettled && run.life.released_at.value_or(now()) + age <= now();
-    if (is_old && path_exists(folder) && remove_tree(folder)) report.cleaned.push_back({run.id, "logs deleted"});
+    for (const fs::path& folder : run.series_id.empty() ? aside_folders(ledger, run) : std::vector<fs::path>())
+      prune_aside(run.id, folder, is_old, report);
+    if (!is_old || !path_exists(ledger.home().run(run.id).root)) continue;
+    const auto remove_logs = [&](const std::string& id) { return remove_tree(ledger.home().run(id).root); };
+    if (std::ranges::all_of(ledger.node_ids(run.id), remove_logs)) report.cleaned.push_back({run.id, "logs deleted"});
   }
 }
 

@@ -46,7 +46,8 @@ struct Sweep {
 // Finishes every unfinished clean-up. Live runs, uncollected results and unknown instances are only listed.
 Sweep sweep(Ledger& ledger, const SearchScope& scope, const Checkpoint& checkpoint);
 
-// Deletes the local logs of runs that ended more than `age` ago. Their records and results stay.
+// Deletes the local logs of runs that ended more than `age` ago, and the files that they have set aside. Their records
+// and results stay. What is set aside and stays is listed.
 void prune_logs(Ledger& ledger, Seconds age, Sweep& report);
 
 }  // namespace rrun

@@ -59,6 +59,7 @@ void add_data(wire::Start& start, const RunRecord& run, const Payload& payload) 
   }
   if (!job.store.empty()) start.store = job.store + "/" + run.id;
   start.store_every = job.mirror;
+  start.checkpoints = job.checkpoints;
   for (const auto& [name, value] : payload.variables) {
     const bool is_public = std::ranges::count(job.env, fmt::format("{}={}", name, value)) > 0 &&
                            std::ranges::count(job.secrets, name) == 0;

@@ -11,7 +11,7 @@ std::string fit_of(const Job& job, const Caller& caller) {
   Job machine{.on = job.on, .remote_dir = is_ec2(job.on) ? "" : job.remote_dir, .nodes = job.nodes};
   if (is_ec2(job.on)) machine.aws = job.aws;
   if (!caller.regions.empty()) machine.aws.region = join(caller.regions, ",");
-  return content_hash(encode_record(machine) + caller.identity.account +
+  return content_hash(hashed_form(machine) + caller.identity.account +
                       (caller.regions.empty() ? "" : owner_of(caller.identity)));
 }
 

@@ -10,9 +10,11 @@
 #include "ledger/nodes.hpp"
 #include "provider/transport.hpp"
 #include "run/agents.hpp"
+#include "run/events.hpp"
 #include "run/kept_machines.hpp"
 #include "run/ports.hpp"
 #include "run/source.hpp"
+#include "sync/results.hpp"
 #include "sync/snapshot.hpp"
 
 namespace rrun {
@@ -148,7 +150,7 @@ LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& h
   if (kind == RunKind::kDev) run.workspace = run.id;
   check_ports(run.job);
   run.upload_bytes = resolve_inputs(run.job, home);
-  plan.upload = select_files(run.job, home, request.events, checkpoint);
+  plan.upload = select_files(run.job, home, {request.events}, checkpoint);
   const std::uint64_t folder_bytes = total_size(plan.upload.manifest);
   run.upload_bytes += folder_bytes;
   plan_machine(plan, home, checkpoint);
@@ -159,6 +161,13 @@ LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& h
                 "Exclude data, or give a larger --disk.");
   }
   return plan;
+}
+
+void warn_if_not_copied(const RunFiles& files, const Words& paths) {
+  if (paths.empty()) return;
+  EventLog(files).warn(
+      "This computer has no room for a copy of these, so leave them as they are until the run is over: " +
+      some_of(paths));
 }
 
 std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint,
@@ -176,6 +185,7 @@ std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, co
   const Home& home = ledger.home();
   fs::path snapshot = plan.ready_snapshot;
   std::vector<Fd> locks;
+  Words not_copied;
   try {
     for (const RunRecord& run : runs) {
       const RunFiles files = home.run(run.id);
@@ -183,9 +193,10 @@ std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, co
       // Locked before the ledger shows the run, which could otherwise pass for one whose supervisor has died.
       locks.push_back(file_lock::try_acquire(files.supervisor_lock()));
       if (!snapshot.empty()) Snapshot::duplicate(snapshot, files.snapshot());
-      if (snapshot.empty())
-        Snapshot::capture(run.job.source, plan.upload.manifest, snapshot = files.snapshot(), checkpoint,
-                          plan.earlier_snapshot);
+      if (!snapshot.empty()) continue;
+      Snapshot::capture(run.job.source, plan.upload.manifest, snapshot = files.snapshot(), checkpoint,
+                        plan.earlier_snapshot);
+      if (run.job.retries > 0) not_copied = Snapshot::add_large_files(run.job.source, snapshot, checkpoint);
     }
     ledger.atomically([&] {
       take_kept_machine(ledger, plan.fit, runs.front(), machines.front());
@@ -196,6 +207,7 @@ std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, co
     for (const RunRecord& run : runs) remove_tree(home.run(run.id).root);
     throw;
   }
+  warn_if_not_copied(home.run(plan.run.id), not_copied);
   std::vector<SupervisorProcess> supervisors;
   for (std::size_t node = 0; node < runs.size(); ++node) {
     supervisors.emplace_back(home, runs[node].id, std::move(locks[node]), Errand::kAttend, plan.payload);

@@ -38,6 +38,9 @@ std::uint64_t resolve_inputs(Job& job, const Home& home);
 std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint,
                                       const std::function<void()>& also = {});
 
+// With what `Snapshot::add_large_files` has returned.
+void warn_if_not_copied(const RunFiles& files, const Words& paths);
+
 // Where runs live on the user's own host.
 std::string remote_dir_of(const Job& job, const Home& home);
 

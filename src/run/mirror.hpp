@@ -3,8 +3,10 @@
 #include <atomic>
 #include <future>
 #include <optional>
+#include <set>
 
 #include "run/copy_results.hpp"
+#include "run/dev_sync.hpp"
 #include "run/session.hpp"
 
 namespace rrun {
@@ -34,6 +36,7 @@ class Mirror {
  private:
   Copied copy(const Transport& transport, const RunRecord& run);
   void conclude_pass();
+  void name_waiting_files(const Words& busy);
 
   Session& session_;
   Seconds interval_;
@@ -41,6 +44,8 @@ class Mirror {
   Instant next_pass_at_;
   int answering_ = 0;
   Problem last_problem_;
+  std::set<std::string> named_as_waiting_;
+  std::optional<DevSync> dev_sync_;
   std::atomic<bool> abandoned_ = false;
   std::optional<AgentLink> link_;
   std::future<Copied> pass_;  // last, so that the thread ends before the fields above do

@@ -7,10 +7,10 @@
 
 namespace rrun {
 
-Step next_step(Stage stage, Errand errand) {
+Step next_step(Stage stage, Errand errand, bool is_relaunch) {
   const bool attend = errand == Errand::kAttend;
   switch (stage) {
-    case Stage::kPreparing: return attend ? Step::kStart : Step::kAbandon;
+    case Stage::kPreparing: return attend ? Step::kStart : is_relaunch ? Step::kLookOnly : Step::kAbandon;
     case Stage::kStarting: return attend ? Step::kConfirmStart : Step::kLookOnly;
     case Stage::kRunning: return attend ? Step::kWatch : Step::kLookOnly;
     case Stage::kEnded: return attend ? Step::kCollect : Step::kLookOnly;
@@ -66,6 +66,11 @@ bool may_relaunch(const RunRecord& run, bool cancel_requested) {
   const bool is_unfinished =
       run.life.stage < Stage::kEnded || (run.life.stage == Stage::kEnded && run.life.outcome == Outcome::kSucceeded);
   return is_unfinished && !cancel_requested && run.attempts <= run.job.retries;
+}
+
+bool was_asked_for_since_power_off(const RunRecord& run, const MachineRecord& machine) {
+  const Charge* compute = machine.bill.last_compute();
+  return run.asked_for_at > (compute == nullptr ? Instant() : compute->to.value_or(kNever));
 }
 
 Seconds time_to_keep(const RunRecord& run) {

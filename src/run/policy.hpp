@@ -17,12 +17,16 @@ enum class Errand {
 
 enum class Step { kStart, kAbandon, kConfirmStart, kWatch, kCollect, kLookOnly, kRelease, kCleanUp, kNothing };
 
-Step next_step(Stage stage, Errand errand);
+// `is_relaunch`: an earlier attempt has done work, so the run is not given up for lack of a supervisor.
+Step next_step(Stage stage, Errand errand, bool is_relaunch = false);
 
 // What the machine's last report means for the run.
 Fact end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_requested);
 
 bool may_relaunch(const RunRecord& run, bool cancel_requested);
+
+// Whether a command has asked for the run since its machine was last known to be on.
+bool was_asked_for_since_power_off(const RunRecord& run, const MachineRecord& machine);
 
 // How long the run's machine should wait for the next launch.
 Seconds time_to_keep(const RunRecord& run);

@@ -2,6 +2,8 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
+#include "run/policy.hpp"
+#include "run/unseen_end.hpp"
 
 namespace rrun {
 namespace {
@@ -14,12 +16,17 @@ void require_secrets(const Job& job) try { resolve_payload(job, current_environm
               job.had_tokens ? "`rrun cancel` ends the run." : "Set it here, or end the run with `rrun cancel`.");
 }
 
-Instant end_of_compute(const MachineRecord& machine) {
-  Instant end = now();
-  for (const Charge& charge : machine.bill.charges) {
-    if (charge.kind == Charge::Kind::kCompute) end = charge.to.value_or(now());
+// The job may have failed, or somebody may have ended it, and it may have spent any part of its cap.
+void require_command(Session& session) {
+  const MachineRecord machine = session.machine();
+  const std::string gone = fmt::format("instance {} is gone, and AWS no longer tells when or why", machine.instance.id);
+  if (!was_asked_for_since_power_off(session.run(), machine)) {
+    throw Error(gone + ", so the job is not relaunched unasked",
+                "Decide whether it should go on; `rrun cancel` ends it, with what was mirrored.");
   }
-  return end;
+  session.events().warn(fmt::format(
+      "The {}. It counts as having run until {}, when it was last heard of, and may have cost up to {} more", gone,
+      to_local_time(known_end(session.ledger(), session.run())), format_usd(machine.bill.most_uncounted())));
 }
 
 Problem why_limits_forbid(const RunRecord& run, MachineRecord machine) try {
@@ -36,24 +43,28 @@ Problem why_limits_forbid(const RunRecord& run, MachineRecord machine) try {
 void relaunch_or_give_up(Session& session, Connection& connection, const MachineLost& loss,
                          const std::optional<Payload>& payload) {
   connection.close();
+  bill_until_last_seen(session.ledger(), session.run().id, session.provider());
   const bool was_taken = session.run().machine_was_taken || session.provider().was_taken_away();
   if (!was_taken || !session.has_retries() || !path_exists(session.files().snapshot())) {
     const bool was_cancelled = was_taken && session.cancel_requested();
-    return session.record(was_cancelled ? Fact{kDiscarded}
-                                        : Fact{kMachineLost, Outcome::kLost, {loss.what(), loss.cure()}});
+    Fact end = was_cancelled ? Fact{kDiscarded} : Fact{kMachineLost, Outcome::kLost, {loss.what(), loss.cure()}};
+    end.at = known_end(session.ledger(), session.run());
+    return session.record(end);
   }
   session.update([](RunRecord& run) { run.machine_was_taken = true; });
+  if (session.provider().is_forgotten()) require_command(session);
   session.provider().release();
   session.set_holds_run(false);
   if (!payload) require_secrets(session.job());
 
   const MachineRecord machine = session.machine();
   const RunFiles& files = session.files();
+  const Instant ended_at = known_end(session.ledger(), session.run());
   session.update([&](RunRecord& run) {
     if (const auto began = std::exchange(run.attempt_started_at, std::nullopt))
-      run.ran_before += std::max<Seconds>(end_of_compute(machine) - *began, 0s);
+      run.ran_before += std::max<Seconds>(ended_at - *began, 0s);
     run.machine_was_taken = false;
-    run.life = after(run.life, {kRelaunched});
+    run.life = after(run.life, {.kind = kRelaunched, .at = ended_at});
     if (const Problem limit = why_limits_forbid(run, machine)) {
       run.life = after(run.life, {kAborted, Outcome::kLimit, limit});
       return;
@@ -65,7 +76,8 @@ void relaunch_or_give_up(Session& session, Connection& connection, const Machine
     run.samples_before = size_or_zero(files.samples());
   });
   session.forget_deadline();
-  if (session.stage() != Stage::kPreparing) return;
+  session.forget_absence();
+  if (session.stage() != Stage::kPreparing || session.run().kind == RunKind::kHolder) return;
   session.events().warn(fmt::format("The {}; relaunching, attempt {} of at most {}", loss.what(),
                                     session.run().attempts, session.job().retries + 1));
 }

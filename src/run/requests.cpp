@@ -65,6 +65,17 @@ void request_cancel(const Home& home, const Words& run_ids) {
   }
 }
 
+void ask_for(Ledger& ledger, const std::string& run_id) try {
+  const RunRecord named = ledger.run(run_id);
+  for (const RunRecord& run : named.is_series() ? ledger.unsettled_in_series(run_id)
+                                                : ledger.nodes(named.is_guest() ? named.holder_id : run_id)) {
+    if (is_ec2(run.job.on) && !run.is_guest() && run.life.stage < Stage::kCollected)
+      ledger.update_run(run.id, [](RunRecord& changed) { changed.asked_for_at = now(); });
+  }
+} catch (const Error&) {
+  // On a full disk the command can still cancel, and follow.
+}
+
 int request_fetch(Ledger& ledger, const Words& run_ids) {
   const int request = ledger.run(run_ids.front()).fetch.asked + 1;
   for (const std::string& id : run_ids)

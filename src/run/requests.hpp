@@ -12,6 +12,9 @@ namespace rrun {
 // Each takes the ids of all nodes that are meant.
 void request_cancel(const Home& home, const Words& run_ids);
 
+// Notes that the user wants the run, its machine and its members seen to. See `RunRecord::asked_for_at`.
+void ask_for(Ledger& ledger, const std::string& run_id);
+
 // These return the number that the supervisor's answer will carry.
 int request_fetch(Ledger& ledger, const Words& run_ids);
 

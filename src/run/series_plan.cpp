@@ -1,6 +1,7 @@
 #include "run/series_plan.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
@@ -16,14 +17,14 @@ namespace rrun {
 namespace {
 
 // Members that select the same files share one snapshot.
-void add_source(SeriesPlan& plan, Member& member, const fs::path& events, const Home& home,
+void add_source(SeriesPlan& plan, Member& member, const Words& not_sent, const Home& home,
                 const Checkpoint& checkpoint) {
   Job job = member.job;
   job.results = plan.run.job.results;
   member.snapshot =
       content_hash(join({job.source, job.env_file, join(job.excludes, "\n"), join(job.inputs, "\n")}, "\n\n"));
   if (!plan.sources.contains(member.snapshot)) {
-    Selection selection = select_files(job, home, events, checkpoint);
+    Selection selection = select_files(job, home, not_sent, checkpoint);
     plan.sources[member.snapshot] = std::pair(job.source, std::move(selection));
   }
   const Manifest& manifest = plan.sources[member.snapshot].second.manifest;
@@ -56,6 +57,15 @@ void add_cost(SeriesPlan& plan, const Member& member, const Home& home, const Ch
   if (plan.worst_cost) *plan.worst_cost += worst;
 }
 
+[[noreturn]] void refuse_token(const std::string& member, const Job& masked) {
+  Words texts = {masked.script, masked.setup};
+  for (const Words* words : {&masked.command, &masked.params, &masked.env, &masked.docker_args}) append(texts, *words);
+  std::erase_if(texts, [](const std::string& text) { return !contains(text, "****"); });
+  throw Error(fmt::format("{}: {} holds what looks like a token, which cannot wait in the ledger until its turn",
+                          member, in_quotes(texts.at(0))),
+              "Pass it with --secret.");
+}
+
 // The job file is left out, or a change to one stage would be a change to all.
 std::string own_fingerprint(const Member& member, const fs::path& snapshot, const fs::path& job_file) {
   Job job = member.job;
@@ -63,7 +73,7 @@ std::string own_fingerprint(const Member& member, const fs::path& snapshot, cons
   job.limits = {};
   job.keep = job.keep_on_failure = 0s;
   const std::string job_file_inside = job_file.lexically_relative(job.source);
-  std::string all = encode_record(job) + Snapshot(job.source, snapshot).fingerprint([&](const Entry& entry) {
+  std::string all = hashed_form(job) + Snapshot(job.source, snapshot).fingerprint([&](const Entry& entry) {
     return entry.path != job_file_inside;
   });
   for (const std::string& text : job.inputs) {
@@ -89,27 +99,33 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
   run.parallel = request.whole.parallel.value_or(0);
   run.reruns = request.whole.rerun;
   run.life = after(after(run.life, {Fact::Kind::kStartSent}), {Fact::Kind::kJobStarted});
-  Words targets;
+  std::set<std::string> private_files = {request.whole.events};  // no member gets the secrets of another
+  std::map<std::string, int> users_of_folder;
+  for (const MemberJob& wish : request.members) {
+    private_files.insert(wish.job.env_file);
+    ++users_of_folder[wish.job.results];
+  }
+  const Words not_sent(private_files.begin(), private_files.end());
   for (const MemberJob& wish : request.members) {
     Member member{static_cast<int>(plan.members.size()) + 1, wish.name, wish.params, wish.job};
     Job& job = member.job;
-    if (without_tokens(job).had_tokens)
-      throw Error("a token in the command or a variable cannot wait in the ledger until its turn",
-                  "Pass it with --secret.");
+    if (const Job masked = without_tokens(job); masked.had_tokens) refuse_token(member.name, masked);
     if (!job.env_file.empty() && !fs::is_regular_file(job.env_file))
       throw Error("the env file is read anew for each job, so it has to be a file", "Save it, or use --secret.");
     resolve_payload(job, current_environment());
     check_ports(job);
+    if (!request.is_pipeline && !job.results.empty() && users_of_folder[job.results] > 1)
+      job.results = fs::path(job.results) / member.name;
     if (job.results.empty()) job.results = fs::path(run.job.results) / member.name;
     if (!wish.is_named) job.name = run.job.name + "/" + member.name;
-    if (std::ranges::count(targets, job.on) == 0) targets.push_back(job.on);
+
     member.fit = fit_of(job);
-    add_source(plan, member, request.whole.events, home, checkpoint);
+    add_source(plan, member, not_sent, home, checkpoint);
     add_cost(plan, member, home, checkpoint);
     plan.members.push_back(std::move(member));
   }
   run.job.script = count_of(plan.members.size(), request.is_pipeline ? "stage" : "trial");
-  run.job.on = targets.front();
+  run.job.on = plan.members.front().job.on;
   if (const auto cap = run.job.limits.max_cost) plan.worst_cost = std::min(*cap, plan.worst_cost.value_or(*cap));
   return plan;
 }
@@ -118,9 +134,12 @@ SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Ch
   const RunFiles files = ledger.home().run(plan.run.id);
   make_private_folder(files.root);
   Fd lock = file_lock::try_acquire(files.supervisor_lock());
+  Words not_copied;
   try {
-    for (const auto& [name, source] : plan.sources)
+    for (const auto& [name, source] : plan.sources) {
       Snapshot::capture(source.first, source.second.manifest, files.snapshot() / name, checkpoint);
+      append(not_copied, Snapshot::add_large_files(source.first, files.snapshot() / name, checkpoint));
+    }
     MachineRecord none;
     none.id = none.run_id = plan.run.id;
     none.target = "local";
@@ -141,6 +160,7 @@ SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Ch
     remove_tree(files.root);
     throw;
   }
+  warn_if_not_copied(files, not_copied);
   return {ledger.home(), plan.run.id, std::move(lock), Errand::kAttend, std::nullopt};
 }
 

@@ -4,9 +4,16 @@
 
 #include "base/files.hpp"
 #include "job/budget.hpp"
+#include "job/payload.hpp"
 #include "job/target.hpp"
 
 namespace rrun {
+
+namespace {
+
+constexpr Seconds kLongestSlowCall = 2min;
+
+}  // namespace
 
 Session::Session(Ledger& ledger, const std::string& run_id)
     : ledger_(ledger),
@@ -29,6 +36,7 @@ Checkpoint Session::checkpoint() {
   return [this] {
     if (stage() != Stage::kPreparing || is_giving_up_) return;
     if (cancel_requested()) throw Cancelled();
+    if (std::exchange(awake_at_, now()) < now() - kLongestSlowCall) note_absence();
 
     if (now() > std::min(next_refresh_at_, start_by_)) {  // `rrun extend` may have allowed more
       next_refresh_at_ = now() + 500ms;
@@ -41,6 +49,31 @@ Checkpoint Session::checkpoint() {
     }
     if (now() > start_by_) throw OutOfTime();
   };
+}
+
+void Session::note_setback(const Error& error) {
+  const Problem problem{mask_tokens(error.what()), error.cure()};
+  const bool needs_credentials = error.kind() == Error::Kind::kCredentials;
+  note_absence();
+  if (std::exchange(last_setback_, problem.message) != problem.message) {
+    const std::string& id = run_.series_id.empty() ? run_.visible_id() : run_.series_id;
+    events_.warn(fmt::format("Waiting, and trying again: {}\n{}", problem.message,
+                             needs_credentials
+                                 ? fmt::format("{} If the new keys are in variables: rrun attach {}", problem.cure, id)
+                                 : problem.cure));
+  }
+  update([&](RunRecord& run) {
+    run.setback = problem;
+    run.needs_credentials = needs_credentials;
+  });
+}
+
+void Session::note_progress() {
+  if (!run_.setback && !run_.needs_credentials) return;
+  update([](RunRecord& run) {
+    run.setback = {};
+    run.needs_credentials = false;
+  });
 }
 
 wire::Terms Session::terms() {

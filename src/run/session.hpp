@@ -53,6 +53,18 @@ class Session {
   void forget_deadline() { start_by_ = kNever; }
   void give_up() { is_giving_up_ = true; }
 
+  // Says what the supervisor is waiting out, unless it has just done so. That lasts until `note_progress`.
+  void note_setback(const Error& error);
+  void note_progress();
+
+  // Whether this computer may have slept, or been cut off, while the present machine was waiting for its job.
+  [[nodiscard]] bool was_away() const { return was_away_; }
+  void note_absence() { was_away_ = true; }
+  void forget_absence() {
+    was_away_ = false;
+    awake_at_ = now();
+  }
+
   // What the machine is to enforce, counted from now.
   wire::Terms terms();
   wire::Hello hello();
@@ -69,6 +81,9 @@ class Session {
   Instant start_by_ = kNever;
   Instant next_refresh_at_;
   bool is_giving_up_ = false;
+  bool was_away_ = run_.attempts > 1;  // a supervisor before this one has died
+  Instant awake_at_ = now();
+  std::string last_setback_;
 };
 
 }  // namespace rrun

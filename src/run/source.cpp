@@ -21,16 +21,17 @@ bool says_what_to_install(const std::string& path) {
 
 }  // namespace
 
-Selection select_files(const Job& job, const Home& home, const fs::path& also_not, const Checkpoint& checkpoint) {
+Selection select_files(const Job& job, const Home& home, Words also_not, const Checkpoint& checkpoint) {
   if (job.source.empty()) return {};
   const fs::path ignore_file = fs::path(job.source) / ".rrunignore";
   Words rules = path_exists(ignore_file) ? parse_ignore_rules(read_text_file(ignore_file)) : Words();
   for (const std::string& pattern : job.excludes)
     rules.push_back(pattern.starts_with("./") ? pattern.substr(1) : pattern);
   rules.emplace_back(kDefaultResultsFolder);
-  rules.emplace_back(".rrun-*/");  // results that are still arriving
+  rules.emplace_back(".rrun-*/");  // results that are still arriving, or were set aside
   // rrun's own state and the env file hold secrets, and results would grow with every run.
-  for (const fs::path& own : {home.root, fs::path(job.results), fs::path(job.env_file), also_not}) {
+  append(also_not, {home.root, job.results, job.env_file});
+  for (const std::string& own : also_not) {
     std::error_code nameless;  // a pipe, as /dev/fd/N
     const std::string inside =
         own.empty() ? "" : fs::weakly_canonical(own, nameless).lexically_relative(fs::canonical(job.source));
@@ -60,7 +61,8 @@ InputFiles list_input(const Input& input) {
   if (S_ISREG(status.st_mode))
     return {path.parent_path(), {entry_from_status(path.filename(), status)}, path.filename()};
   std::size_t count = 0;
-  Manifest manifest = scan_tree(path, [&](const Entry& /*entry*/) {
+  Manifest manifest = scan_tree(path, [&](const Entry& entry) {
+    if (entry.is_folder() && name_of(entry.path).starts_with(".rrun-")) return false;
     if (++count <= kMaxUploadEntries) return true;
     throw Error(fmt::format("the input {} holds more than the limit of {} files", input.name, kMaxUploadEntries),
                 "Pack it into archives, or put it in S3.");

@@ -11,8 +11,8 @@ namespace rrun {
 
 inline constexpr const char* kDefaultResultsFolder = "rrun-results";
 
-// `also_not` is one more file that must not be sent.
-Selection select_files(const Job& job, const Home& home, const fs::path& also_not, const Checkpoint& checkpoint);
+// `also_not` are further files that must not be sent.
+Selection select_files(const Job& job, const Home& home, Words also_not, const Checkpoint& checkpoint);
 
 // Stands for the files that say what --setup installs: requirements, project and lock files.
 std::string requirements_key(const fs::path& source, const Manifest& manifest);

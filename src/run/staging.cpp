@@ -6,13 +6,13 @@
 #include "base/units.hpp"
 #include "job/target.hpp"
 #include "provider/registry_login.hpp"
-#include "run/copy_results.hpp"
-#include "run/dev_sync.hpp"
+
+#include "run/earlier_results.hpp"
 #include "run/extension.hpp"
 #include "run/source.hpp"
-#include "sync/checkpoints.hpp"
 #include "sync/manifest_file.hpp"
 #include "sync/snapshot.hpp"
+#include "sync/sync_state.hpp"
 
 namespace rrun {
 namespace {
@@ -22,6 +22,42 @@ wire::PullState ask_for_image(Session& session, Connection& connection, const wi
     heed_extension(session, link);
     return link.ask<wire::PullState>(request);
   });
+}
+
+struct Uploaded {
+  std::string path;  // on the machine
+  std::size_t files = 0;
+  std::uint64_t bytes = 0;
+};
+
+// Sends what the machine lacks of one tree. `offer` says where it goes.
+Uploaded upload_tree(AgentLink& link, wire::Offer offer, const Snapshot& tree,
+                     const std::function<void(std::uint64_t done, std::uint64_t total)>& progress) {
+  const Manifest& manifest = tree.manifest();
+  for (std::span<const Entry> rest = manifest; !offer.last;) {
+    const std::size_t count = std::min(rest.size(), wire::kEntriesPerMessage);
+    offer.bytes = pack_manifest(std::exchange(rest, rest.subspan(count)).first(count));
+    offer.last = rest.empty();
+    link.send(offer);
+  }
+  const auto needs = link.receive_a<Needs>();
+
+  Uploaded uploaded;
+  std::uint64_t done = 0;
+  for (std::size_t index = 0; index < manifest.size(); ++index) {
+    if (!needs.wants(index) || manifest[index].is_folder()) continue;
+    ++uploaded.files;
+    uploaded.bytes += manifest[index].size;
+    done += needs.offset_of(index);
+  }
+  Batcher batcher([&](Batch batch) {
+    done += batch.bytes.size();
+    link.send(std::move(batch));
+    if (progress) progress(done, uploaded.bytes);
+  });
+  tree.send(batcher, needs);
+  uploaded.path = link.ask<wire::Sealed>(wire::Seal{}).path;
+  return uploaded;
 }
 
 // `what` is empty for the job's own folder.
@@ -59,34 +95,6 @@ wire::Prepare what_to_prepare(const RunRecord& run) {
 
 }  // namespace
 
-Uploaded upload_tree(AgentLink& link, wire::Offer offer, const Snapshot& tree,
-                     const std::function<void(std::uint64_t, std::uint64_t)>& progress) {
-  const Manifest& manifest = tree.manifest();
-  for (std::span<const Entry> rest = manifest; !offer.last;) {
-    const std::size_t count = std::min(rest.size(), wire::kEntriesPerMessage);
-    offer.bytes = pack_manifest(std::exchange(rest, rest.subspan(count)).first(count));
-    offer.last = rest.empty();
-    link.send(offer);
-  }
-  const auto needs = link.receive_a<Needs>();
-  Uploaded uploaded;
-  std::uint64_t done = 0;
-  for (std::size_t index = 0; index < manifest.size(); ++index) {
-    if (!needs.wants(index) || manifest[index].is_folder()) continue;
-    ++uploaded.files;
-    uploaded.bytes += manifest[index].size;
-    done += needs.offset_of(index);
-  }
-  Batcher batcher([&](Batch batch) {
-    done += batch.bytes.size();
-    link.send(std::move(batch));
-    if (progress) progress(done, uploaded.bytes);
-  });
-  tree.send(batcher, needs);
-  uploaded.path = link.ask<wire::Sealed>(wire::Seal{}).path;
-  return uploaded;
-}
-
 void upload_folder(Session& session, Connection& connection) {
   const Snapshot snapshot(session.job().source, session.files().snapshot());
   if (!session.job().source.empty()) {
@@ -94,26 +102,16 @@ void upload_folder(Session& session, Connection& connection) {
   } else if (!session.run().workspace.empty()) {  // which has to be emptied
     connection.with_link([&](AgentLink& link) { return upload_tree(link, {}, snapshot, {}); });
   }
-  if (session.run().kind == RunKind::kDev) begin_dev_sync(session.files(), snapshot.manifest());
+  if (session.run().kind == RunKind::kDev)
+    SyncState::after_upload(snapshot.manifest()).save(session.files().sync_state());
 }
 
 Words upload_overlays(Session& session, Connection& connection) {
   Words names;
-  const auto upload = [&](const std::string& name, const RunRecord& run, const Manifest& manifest,
-                          const std::string& what) {
-    if (manifest.empty()) return;
-    upload_with_events(session, connection, {wire::Offer::Place::kOverlay, name},
-                       Snapshot::of_live(run.job.results, manifest), what);
-    names.push_back(name);
-  };
-  for (const std::string& id : Words(session.run().overlays)) {  // a copy, as the record is read anew during an upload
-    const RunRecord stage = session.ledger().run(id);
-    upload(id, stage, open_results(stage, session.ledger().home().run(id)).intact(), " from " + stage.job.name);
-  }
-  if (session.run().attempts > 1 && path_exists(session.files().receipt())) {
-    ResultsFolder mirrored = open_results(session.run(), session.files());
-    upload(wire::kRestored, session.run(), whole_checkpoints(mirrored.intact()), " that the job had written");
-    mirrored.expect_back();
+  for (const Overlay& overlay : earlier_results(session)) {
+    if (overlay.files.manifest().empty()) continue;
+    upload_with_events(session, connection, {wire::Offer::Place::kOverlay, overlay.name}, overlay.files, overlay.what);
+    names.push_back(overlay.name);
   }
   return names;
 }

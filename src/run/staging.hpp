@@ -9,16 +9,6 @@ namespace rrun {
 
 // Getting the folder, the data and the image onto the machine.
 
-struct Uploaded {
-  std::string path;  // on the machine
-  std::size_t files = 0;
-  std::uint64_t bytes = 0;
-};
-
-// Sends what the machine lacks of one tree. `offer` says where it goes.
-Uploaded upload_tree(AgentLink& link, wire::Offer offer, const Snapshot& tree,
-                     const std::function<void(std::uint64_t done, std::uint64_t total)>& progress);
-
 void upload_folder(Session& session, Connection& connection);
 
 // The results of earlier stages and of earlier attempts. Returns the overlays' names.

@@ -43,6 +43,14 @@ void record_start(Session& session, const wire::Report& report) {
   if (session.job().retries == 0 && session.run().workspace.empty()) remove_tree(session.files().snapshot());
 }
 
+// So that the next `acquire` gets a fresh one.
+void give_up_instance(Session& session) {
+  session.forget_deadline();
+  session.provider().start_over();
+  session.ledger().update_machine(session.run().machine_id, [](MachineRecord& fresh) { fresh.taken_from.clear(); });
+  session.forget_absence();
+}
+
 class Startup {
  public:
   Startup(Session& session, Connection& connection)
@@ -82,13 +90,12 @@ class Startup {
     if (machine.taken_from.empty() || session_.run().attempts > 1) return false;
     events_.begin("connect", "Connecting");
     if (connection_.try_to_open(4s)) return true;
-    session_.provider().mend_access();
-    if (session_.provider().observe() == Presence::kUp && connection_.try_to_open(job_.aws.tunnel.empty() ? 10s : 30s))
-      return true;
+    if (session_.provider().observe() == Presence::kUp) {
+      session_.provider().mend_access();
+      if (connection_.try_to_open(job_.aws.tunnel.empty() ? 10s : 30s)) return true;
+    }
     events_.note(fmt::format("The kept instance {} is no longer to be had", machine.instance.id));
-    session_.forget_deadline();
-    session_.provider().start_over();
-    session_.ledger().update_machine(machine.id, [](MachineRecord& fresh) { fresh.taken_from.clear(); });
+    give_up_instance(session_);
     return false;
   }
 
@@ -98,6 +105,7 @@ class Startup {
     session_.forget_deadline();
     events_.begin("launch", fmt::format("Launching {}", job_.on));
     session_.provider().acquire();
+    session_.note_progress();
     session_.terms();  // from here on start-up has a deadline
     events_.end(launched_text(session_.machine()));
   }
@@ -208,6 +216,33 @@ class Startup {
   Preflight machine_;
 };
 
+// A run that has done work, or is one of many, waits for a supervisor that has its secrets.
+Payload payload_from_here(const RunRecord& run) try {
+  return resolve_payload(run.job, current_environment());
+} catch (const Error& error) {
+  if (run.attempts == 1 && run.series_id.empty()) throw;
+  throw Stalled(error.what(), "Set it here, or end the run with `rrun cancel`.");
+}
+
+// An instance that has given up waiting for this computer is no fault of the job's, so the attempt does not count.
+bool may_start_over(Session& session) {
+  return session.was_away() && session.stage() == Stage::kPreparing && session.job().nodes == 1 &&
+         session.machine().instance.launch_asked_at && path_exists(session.files().snapshot());
+}
+
+void start_over(Session& session, Connection& connection) {
+  session.events().note("The instance could not wait for this computer to come back; launching another");
+  connection.close();
+  give_up_instance(session);
+}
+
+Fact holder_has_ended(Session& session) {
+  const Lifecycle holder = session.ledger().run(session.run().holder_id).life;
+  if (!session.run().life.started_at || !holder.error)
+    return {kAborted, Outcome::kLost, {"the sweep's instance ended before the trial could start"}};
+  return {kAborted, holder.outcome == Outcome::kLimit ? Outcome::kLimit : Outcome::kLost, holder.error};
+}
+
 Fact out_of_time(Session& session) {
   const Budget budget = budget_of(session.run(), session.machine());
   if (budget.start_by == budget.stop_by) {
@@ -222,10 +257,21 @@ Fact out_of_time(Session& session) {
 }  // namespace
 
 void start_run(Session& session, Connection& connection, const std::optional<Payload>& payload) try {
-  if (session.machine().instance.restarted || !path_exists(session.files().snapshot())) {
-    throw Error("the machine powered off before the job had started", "Launch it again.");
+  if (session.cancel_requested()) throw Cancelled();
+  try {
+    if (session.machine().instance.restarted || !path_exists(session.files().snapshot())) {
+      throw Error("the machine powered off before the job had started", "Launch it again.");
+    }
+    Startup(session, connection).run(payload ? *payload : payload_from_here(session.run()));
+  } catch (const OutOfTime&) {
+    if (!may_start_over(session)) throw;
+    start_over(session, connection);
+  } catch (const MachineLost&) {
+    throw;
+  } catch (const Error& error) {
+    if (error.may_pass() || !may_start_over(session) || session.provider().observe() == Presence::kUp) throw;
+    start_over(session, connection);
   }
-  Startup(session, connection).run(payload ? *payload : resolve_payload(session.job(), current_environment()));
 } catch (const Cancelled&) {
   session.record({kAborted, Outcome::kCancelled});
 } catch (const OtherNodeGaveUp&) {
@@ -236,10 +282,15 @@ void start_run(Session& session, Connection& connection, const std::optional<Pay
 } catch (const OutOfTime&) {
   session.record(out_of_time(session));
 } catch (const HolderEnded&) {
-  session.update([](RunRecord& run) {
+  const Fact end = holder_has_ended(session);
+  session.update([&](RunRecord& run) {
     run.may_be_repeated = !run.life.started_at;
-    run.life = after(run.life, {kAborted, Outcome::kLost, {"the sweep's instance ended before the trial could start"}});
+    run.life = after(run.life, end);
   });
+} catch (const CapTooSmall&) {
+  session.record({kAborted, Outcome::kLimit, {"too little of --max-cost is left to start the job", "Raise it."}});
+} catch (const Stalled&) {
+  throw;
 } catch (const MachineLost&) {
   throw;
 } catch (const CollectedFromStore&) {
@@ -247,8 +298,8 @@ void start_run(Session& session, Connection& connection, const std::optional<Pay
 } catch (const WrongAccount&) {
   throw;
 } catch (const std::exception& failure) {
-  if (session.stage() != Stage::kPreparing) throw;
   const Error error = as_error(failure);
+  if (session.stage() != Stage::kPreparing || error.may_pass()) throw;
   session.record({kAborted, Outcome::kFailed, {error.what(), error.cure()}});
 }
 

@@ -13,7 +13,7 @@ namespace rrun {
 bool collect_from_store(Session& session, Presence presence);
 
 // Records the run as collected, without copying anything, if the store has all of it.
-bool note_if_stored(Ledger& ledger, const std::string& run_id);
+bool note_if_stored(Ledger& ledger, const std::string& run_id, Provider& provider);
 
 // For commands: copies what is only in the store, if no supervisor is at work on the run.
 enum class Portion { kLogs, kAll };

@@ -71,6 +71,23 @@ void kill_supervisor(const RunFiles& files) {
   }
 }
 
+Fd seize_supervisor_lock(const RunFiles& files) {
+  Fd lock;
+  for (const Instant give_up_at = now() + 2s; !lock && now() < give_up_at;) {
+    kill_supervisor(files);
+    lock = file_lock::try_acquire(files.supervisor_lock());
+  }
+  return lock;
+}
+
+void forget_trouble(Ledger& ledger, const std::string& run_id) {
+  if (const RunRecord run = ledger.run(run_id); !run.trouble && !run.setback && !run.needs_credentials) return;
+  ledger.update_run(run_id, [](RunRecord& run) {
+    run.trouble = run.setback = {};
+    run.needs_credentials = false;
+  });
+}
+
 int supervisor_main(const Words& arguments) {
   if (arguments.size() != 3) throw Error("a supervisor is started by rrun, not by hand");
   Ledger ledger(Home{arguments[0]});

@@ -6,6 +6,7 @@
 #include "base/process.hpp"
 #include "job/payload.hpp"
 #include "ledger/home.hpp"
+#include "ledger/ledger.hpp"
 #include "run/policy.hpp"
 
 namespace rrun {
@@ -39,6 +40,12 @@ std::optional<SupervisorProcess> try_start_supervisor(const Home& home, const st
 
 // Safe at any moment, as a crash is.
 void kill_supervisor(const RunFiles& files);
+
+// Kills the run's supervisor and takes its lock, before another can be started. Empty if that fails.
+Fd seize_supervisor_lock(const RunFiles& files);
+
+// For a new supervisor, which has yet to meet what hindered the last.
+void forget_trouble(Ledger& ledger, const std::string& run_id);
 
 // The child's side. `arguments` are those after `kSuperviseCommand`.
 int supervisor_main(const Words& arguments);

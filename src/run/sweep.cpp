@@ -20,6 +20,8 @@ namespace {
 // Below this, a client that is there would have no time to say so.
 constexpr Seconds kLeastHold = 15s;
 constexpr Seconds kTimeAroundTrial = 30min;
+// Then the cause is one that every further trial would meet, such as a full disk.
+constexpr int kMostTroublesInARow = 3;
 
 struct Trial {
   int number = 0;
@@ -30,12 +32,19 @@ struct Trial {
 };
 
 Trial trial_of(const Member& member) {
-  return {member.number, member.fit, member.job.on, member.job.devices, is_ec2(member.job.on) && member.job.nodes == 1};
+  return {member.number, fit_of(member.job), member.job.on, member.job.devices,
+          is_ec2(member.job.on) && member.job.nodes == 1};
 }
 
 // How much of a machine with `present` devices a trial takes. One that names no number takes it all.
 double share_of(std::optional<int> devices, int present) {
   return devices > 0 && present > 0 ? std::min(1.0, static_cast<double>(*devices) / present) : 1;
+}
+
+// Of a run that has stalled.
+bool may_still_be_at_work(const RunRecord& run) {
+  return !run.life.parked && !run.machine_was_taken && run.life.stage > Stage::kPreparing &&
+         !(run.is_guest() && run.life.stage >= Stage::kEnded);
 }
 
 class Dispatcher {
@@ -53,18 +62,43 @@ class Dispatcher {
   }
 
   void run() {
-    for (; !pending_.empty() || !crew_.live().empty(); pause(running_.empty() ? 50ms : 10ms)) {
+    for (;; crew_.rest()) {
       for (const RunRecord& ended : crew_.refresh()) note_end(ended);
       if (crew_.is_cancelled()) skip_pending([](const Trial&) { return true; }, Outcome::kCancelled, {});
+      if (crew_.troubles_in_a_row() >= kMostTroublesInARow) pending_.clear();  // the ledger keeps them for the next try
       dismiss_unneeded_holders();
-      while (start_one()) continue;
+      while (crew_.troubles_in_a_row() < kMostTroublesInARow && start_one()) continue;
+      if (!can_go_on()) return crew_.throw_if_troubled();
     }
   }
 
  private:
+  [[nodiscard]] bool can_go_on() const {
+    const auto holds_stalled_job = [this](const RunRecord& holder) {
+      return std::ranges::any_of(crew_.stalled(), [&](const RunRecord& run) {
+        return run.holder_id == holder.id && may_still_be_at_work(run);
+      });
+    };
+    return !std::ranges::all_of(crew_.live(), holds_stalled_job) || (!pending_.empty() && !crew_.is_troubled());
+  }
+
+  // All that take up a machine, or a part of one.
+  [[nodiscard]] std::vector<const RunRecord*> occupants() const {
+    std::vector<const RunRecord*> runs;
+    for (const RunRecord& run : crew_.live()) runs.push_back(&run);
+    for (const RunRecord& run : crew_.stalled()) {
+      if (may_still_be_at_work(run)) runs.push_back(&run);
+    }
+    return runs;
+  }
+
   [[nodiscard]] int most_at_once() const { return std::max(crew_.series().parallel, 1); }
 
   void note_end(const RunRecord& run) {
+    if (run.life.stage < Stage::kReleased) {
+      if (!may_still_be_at_work(run)) running_.erase(run.id);
+      return;
+    }
     if (run.kind == RunKind::kHolder) return note_end_of_holder(run);
     const auto trial = running_.extract(run.id);
     if (!trial) return;
@@ -111,12 +145,12 @@ class Dispatcher {
 
   [[nodiscard]] double load_of(const RunRecord& holder) const {
     double load = 0;
-    for (const RunRecord& run : crew_.live()) load += run.holder_id == holder.id ? run.share_of_holder : 0;
+    for (const RunRecord* run : occupants()) load += run->holder_id == holder.id ? run->share_of_holder : 0;
     return load;
   }
 
   [[nodiscard]] int machines_in_use() const {
-    return static_cast<int>(std::ranges::count_if(crew_.live(), [](const RunRecord& run) { return !run.is_guest(); }));
+    return static_cast<int>(std::ranges::count_if(occupants(), [](const RunRecord* run) { return !run->is_guest(); }));
   }
 
   void dismiss_unneeded_holders() {
@@ -147,13 +181,22 @@ class Dispatcher {
         skip_pending([&](const Trial& each) { return each.fit == fit; }, given_up_[fit].first, given_up_[fit].second);
         return true;
       }
-      if (trial->is_guest ? start_as_guest(*trial) : start_alone(*trial)) {
+      if (try_to_start(*trial)) {
         pending_.erase(trial);
         return true;
       }
       if (trial->is_guest && hire_holder(*trial)) return true;
     }
     return false;
+  }
+
+  // True also if it cannot be started as things are, and is left for the next try.
+  bool try_to_start(const Trial& trial) try {
+    return trial.is_guest ? start_as_guest(trial) : start_alone(trial);
+  } catch (const Error& error) {
+    if (error.may_pass()) throw;
+    crew_.note_trouble(fmt::format("trial-{}", trial.number), error);
+    return true;
   }
 
   bool start_as_guest(const Trial& trial) {
@@ -246,13 +289,14 @@ class Dispatcher {
             .image = "none"};
     job.aws = trial.aws;
     job.boot_timeout = trial.boot_timeout;
-    job.retries = trial.retries;
+
     job.wait_for_capacity = trial.wait_for_capacity;
     job.idle_timeout = std::max(trial.hold, kLeastHold);
     job.hold = kLeastHold;
     job.limits.max_time = job.grace = 0s;
     for_each_member(ledger_, crew_.series().id, [&](const Member& member) {
-      if (member.fit != first.fit) return;
+      if (fit_of(member.job) != first.fit) return;
+      job.retries += member.job.retries;  // so that each trial has all of its own
       job.limits.max_time += member.job.limits.max_time + kTimeAroundTrial;
       job.grace = std::max(job.grace, member.job.grace);
       job.devices = std::max(job.devices, member.job.devices);
@@ -286,7 +330,12 @@ class Dispatcher {
       launched_here_.insert(plan.run.id);
     } catch (const CapTooSmall&) {
       out_of_money_.insert(trial.fit);  // until another machine gives back what it has not used
-      if (holders().empty()) given_up_[trial.fit] = {Outcome::kLimit, {"too little of --max-cost is left for it"}};
+      if (holders().empty() && !crew_.is_troubled())
+        given_up_[trial.fit] = {Outcome::kLimit, {"too little of --max-cost is left for it"}};
+    } catch (const Error& error) {
+      if (error.may_pass()) throw;
+      crew_.note_trouble(trial.on, error);
+      std::erase_if(pending_, [fit = trial.fit](const Trial& each) { return each.fit == fit; });
     }
     return true;
   }

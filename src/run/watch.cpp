@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/tuning.hpp"
 #include "base/units.hpp"
+#include "job/target.hpp"
 #include "run/extension.hpp"
 #include "run/holder.hpp"
 #include "run/mirror.hpp"
@@ -62,6 +63,18 @@ Words ports_of(const RunRecord& run) {
   Words ports = run.node == 0 ? run.job.ports : Words();
   if (run.job.jupyter) ports.push_back(fmt::format("{0}:{0}", run.jupyter_port));
   return ports;
+}
+
+void save_files(Session& session, Connection& connection) {
+  session.events().begin("collect", "Saving the job's files");
+  const Copied copied = connection.with_link([&](AgentLink& link) {
+    return copy_results(link, session.run(), session.files(), [&](std::uint64_t done, std::uint64_t total) {
+      session.events().progress(done, total, "bytes");
+    });
+  });
+  for (const std::string& warning : copied.warnings) session.events().warn(warning);
+  session.events().end("Saved " + count_of(count_files(copied.listing.entries), "file"));
+  session.update([&](RunRecord& run) { run.downloaded_bytes += copied.downloaded_bytes; });
 }
 
 class Watch {
@@ -133,27 +146,41 @@ class Watch {
         fmt::format("Stopping the job: SIGTERM now, SIGKILL in {}", format_duration(session_.job().grace)));
   }
 
+  // While there is time to see to it: on spot, the store may be the only copy.
+  void warn_of_store() {
+    const bool is_failing = !report_.store_problem.empty();
+    if (std::exchange(is_store_failing_, is_failing) == is_failing) return;
+    if (!is_failing) return session_.events().note("The store can be written again");
+    session_.events().warn(
+        fmt::format("The store is falling behind, and the machine keeps trying: {}\nCheck the bucket, and the "
+                    "machine's permissions for it.",
+                    report_.store_problem));
+  }
+
   void warn() {
     const std::string& id = session_.run().visible_id();
+    const std::string& paying_id = session_.run().is_guest() ? session_.run().series_id : id;
+    if (session_.run().kind == RunKind::kHolder) return;  // its guests hear of all that matters
     if (report_.has_spot_notice && !std::exchange(warned_of_notice_, true)) {
       session_.events().warn(
           "AWS takes the spot instance back within two minutes. The job has had SIGTERM, so that it can save");
       mirror_.hurry();
     }
+    warn_of_store();
     if (!warned_of_limit_ && limit_is_near(report_)) {
       warned_of_limit_ = true;
       const bool by_time = report_.clock + report_.time_left + 1s >=
                            report_.job.started_at + session_.job().limits.max_time - session_.run().ran_before;
       session_.events().warn(fmt::format("A limit stops the job in {}. To give it more: rrun extend {} {}",
-                                         format_duration(report_.time_left), id,
+                                         format_duration(report_.time_left), by_time ? id : paying_id,
                                          by_time ? "--max-time +1h" : "--max-cost +10"));
     }
     if (disk_is_nearly_full(report_) && now() > next_disk_warning_) {
       next_disk_warning_ = now() + 30min;
-      const std::string cure = fmt::format(" To grow it: rrun extend {} --disk +100G", id);
+      const std::string cure = fmt::format(" To grow it: rrun extend {} --disk +100G", paying_id);
       session_.events().warn(fmt::format("The machine's disk is nearly full: {} of {} left.{}",
                                          format_size(report_.disk_free), format_size(report_.disk_size),
-                                         session_.provider().is_rented() ? cure : ""));
+                                         is_ec2(session_.job().on) ? cure : ""));
     }
   }
 
@@ -166,6 +193,7 @@ class Watch {
   Words forwarded_;
   std::optional<PortForwards> ports_;
   bool warned_of_notice_ = false;
+  bool is_store_failing_ = false;
   wire::Report report_;
   bool stop_sent_ = false;
   bool warned_of_limit_ = false;
@@ -194,18 +222,16 @@ void watch_job(Session& session, Connection& connection) {
   if (session.stage() != Stage::kRunning) return;
   if (report.job.ending != wire::Ending::kReclaimed || !session.has_retries())
     return record_end_of_job(session, report);
-  if (session.run().kind == RunKind::kHolder) wait_for_guests(session, connection);
-  session.events().begin("collect", "Saving the job's files");
-  const Copied copied = connection.with_link([&](AgentLink& link) {
-    return copy_results(link, session.run(), session.files(), [&](std::uint64_t done, std::uint64_t total) {
-      session.events().progress(done, total, "bytes");
-    });
-  });
-  session.events().end("Saved " + count_of(count_files(copied.listing.entries), "file"));
-  session.update([&](RunRecord& run) {
-    run.machine_was_taken = true;
-    run.downloaded_bytes += copied.downloaded_bytes;
-  });
+  if (holds_for_a_series(session.run())) {
+    try {
+      wait_for_guests(session, connection);
+    } catch (const Stalled&) {
+      // The instance is going anyway, and the other trials need the next.
+    }
+  } else {
+    save_files(session, connection);
+  }
+  session.update([](RunRecord& run) { run.machine_was_taken = true; });
   throw MachineLost("spot instance was taken back by AWS");
 }
 

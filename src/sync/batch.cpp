@@ -1,4 +1,5 @@
 #include "sync/batch.hpp"
+#include "base/error.hpp"
 
 #include <algorithm>
 
@@ -26,10 +27,17 @@ void Batcher::flush() {
 Batcher::Reader read_unchanged(int file, const Entry& entry) {
   return [file, &entry](std::uint64_t offset, std::uint64_t length) -> std::optional<std::string> {
     if (file < 0) return std::nullopt;
-    std::string bytes = read_at(file, offset, length);
-    struct stat status {};
-    if (::fstat(file, &status) != 0 || entry_from_status(entry.path, status) != entry) return std::nullopt;
-    return bytes;
+    const auto is_unchanged = [&] {
+      struct stat status {};
+      return ::fstat(file, &status) == 0 && entry_from_status(entry.path, status) == entry;
+    };
+    try {
+      std::string bytes = read_at(file, offset, length);
+      return is_unchanged() ? std::optional(std::move(bytes)) : std::nullopt;
+    } catch (const Error&) {
+      if (is_unchanged()) throw;
+      return std::nullopt;  // a folder has taken its place
+    }
   };
 }
 

@@ -23,23 +23,28 @@ bool is_named_like_a_checkpoint(std::string_view name) {
          without_numbers(name) == "0";
 }
 
-// The outermost folder that is one of a row, such as output/checkpoint-500. Empty if there is none.
-std::string_view numbered_checkpoint_of(std::string_view path) {
+// The outermost path that a pattern names; or, with none, the outermost folder that is one of a row, such as
+// output/checkpoint-500. Empty if there is none.
+std::string checkpoint_of(const Entry& entry, const Words& patterns) {
   std::string_view found;
-  for (path = parent_of(path); !path.empty(); path = parent_of(path)) {
-    if (contains(without_numbers(name_of(path)), "0") && is_named_like_a_checkpoint(name_of(path))) found = path;
+  const bool may_be_one = entry.is_folder() || !patterns.empty();
+  for (std::string_view path = may_be_one ? entry.path : parent_of(entry.path); !path.empty(); path = parent_of(path)) {
+    const bool is_numbered = contains(without_numbers(name_of(path)), "0") && is_named_like_a_checkpoint(name_of(path));
+    if (patterns.empty() ? is_numbered : matches_any(patterns, path)) found = path;
   }
-  return found;
+  return std::string(found);
 }
 
-// The folder whose files belong together with this one. Empty if it stands alone.
-std::string_view checkpoint_of(const std::string& path) {
-  if (is_log(path)) return {};
-  if (const std::string_view numbered = numbered_checkpoint_of(path); !numbered.empty()) return numbered;
-  const bool holds_weights =
-      is_one_of(fs::path(path).extension().native(),
-                {".pt", ".pth", ".bin", ".safetensors", ".ckpt", ".npz", ".npy", ".pkl", ".distcp"});
-  return holds_weights || is_named_like_a_checkpoint(name_of(parent_of(path))) ? parent_of(path) : "";
+struct Contents {
+  std::multiset<std::string> shapes;  // of all files but logs
+  bool has_files = false;
+};
+
+// A weaker guess, for folders such as output/ in which a model and its optimizer are saved over and over.
+bool is_saved_with_its_neighbours(const std::string& path) {
+  return is_named_like_a_checkpoint(name_of(parent_of(path))) ||
+         is_one_of(fs::path(path).extension().native(),
+                   {".pt", ".pth", ".bin", ".safetensors", ".ckpt", ".npz", ".pkl", ".distcp"});
 }
 
 }  // namespace
@@ -49,40 +54,48 @@ bool is_log(const std::string& path) {
          is_one_of(fs::path(path).extension().native(), {".log", ".out", ".err", ".jsonl", ".csv", ".wandb"});
 }
 
-void hold_back_unfinished(Listing& listing) {
-  std::set<std::string, std::less<>> unfinished;
-  for (const std::string& path : listing.busy) unfinished.emplace(checkpoint_of(path));
-  unfinished.erase("");
+void hold_back_unfinished(Listing& listing, const Words& patterns) {
+  const std::set<std::string> resting(listing.resting.begin(), listing.resting.end());
+  std::set<std::string, std::less<>> checkpoints;
+  std::set<std::string, std::less<>> folders;
+  for (const std::string& path : listing.busy) {
+    if (is_log(path)) continue;
+    checkpoints.insert(checkpoint_of({path}, patterns));
+    if (patterns.empty() && !resting.contains(path) && is_saved_with_its_neighbours(path))
+      folders.emplace(parent_of(path));
+  }
+  folders.erase("");
+  if (checkpoints.empty()) return;
   std::erase_if(listing.entries, [&](const Entry& entry) {
-    const std::string inside = entry.is_folder() ? entry.path + "/file" : entry.path;
-    const std::string_view numbered = numbered_checkpoint_of(inside);
+    const std::string checkpoint = checkpoint_of(entry, patterns);
     // In a folder such as checkpoints/, a numbered file is a checkpoint of its own.
-    const bool stands_alone = entry.is_folder() || contains(without_numbers(name_of(entry.path)), "0");
-    const bool is_held = numbered.empty()
-                             ? !stands_alone && unfinished.contains(parent_of(entry.path)) && !is_log(entry.path)
-                             : unfinished.contains(numbered);
+    const bool stands_alone =
+        entry.is_folder() || is_log(entry.path) || contains(without_numbers(name_of(entry.path)), "0");
+    const bool is_held = checkpoint.empty() ? !stands_alone && folders.contains(parent_of(entry.path))
+                                            : checkpoints.contains(checkpoint);
     if (is_held && !entry.is_folder()) listing.busy.push_back(entry.path);
     return is_held;
   });
 }
 
-Manifest whole_checkpoints(Manifest mirrored) {
-  // By the row's shape, then in the order of the numbers: the shapes of each checkpoint's files.
-  std::map<std::string, std::map<std::pair<std::size_t, std::string>, std::multiset<std::string>>> rows;
+Manifest whole_checkpoints(Manifest mirrored, const Words& patterns) {
+  // By the row's shape, then in the order of the numbers.
+  std::map<std::string, std::map<std::pair<std::size_t, std::string>, Contents>> rows;
   for (const Entry& entry : mirrored) {
-    const std::string inside = entry.is_folder() ? entry.path + "/file" : entry.path;
-    const std::string folder(numbered_checkpoint_of(inside));
+    const std::string folder = checkpoint_of(entry, patterns);
     if (folder.empty()) continue;
-    auto& files =
+    Contents& contents =
         rows[fmt::format("{}/{}", parent_of(folder), without_numbers(name_of(folder)))][{folder.size(), folder}];
-    if (entry.is_file() && !is_log(entry.path)) files.insert(without_numbers(entry.path.substr(folder.size())));
+    contents.has_files = contents.has_files || !entry.is_folder();
+    if (entry.is_file() && !is_log(entry.path))
+      contents.shapes.insert(without_numbers(entry.path.substr(folder.size())));
   }
   for (const auto& row : rows) {
     const auto newest = row.second.rbegin();
     const auto before = std::next(newest);
-    if (!newest->second.empty() &&
-        (before == row.second.rend() || std::ranges::includes(newest->second, before->second)))
-      continue;
+    const bool lacks_nothing =
+        before == row.second.rend() || std::ranges::includes(newest->second.shapes, before->second.shapes);
+    if (newest->second.has_files && lacks_nothing) continue;
     const std::string prefix = newest->first.second + "/";
     std::erase_if(mirrored, [&](const Entry& entry) { return (entry.path + "/").starts_with(prefix); });
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "base/time.hpp"
 
 namespace rrun {
 
@@ -27,6 +28,7 @@ struct Entry {
   bool operator==(const Entry&) const = default;
   [[nodiscard]] bool is_file() const { return kind == Kind::kFile; }
   [[nodiscard]] bool is_folder() const { return kind == Kind::kFolder; }
+  [[nodiscard]] Instant changed_at() const { return Instant(std::chrono::nanoseconds(changed_ns)); }
 };
 
 // Whether two entries can be copies of one version, on different machines.

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "base/error.hpp"
 #include "base/files.hpp"
 
 namespace rrun {
@@ -21,6 +22,14 @@ bool is_environment(const fs::path& folder) {
 }
 
 }  // namespace
+
+void set_apart(Listing& listing, const std::function<bool(const Entry&)>& is_busy) {
+  std::erase_if(listing.entries, [&](const Entry& entry) {
+    const bool busy = entry.is_file() && is_busy(entry);
+    if (busy) listing.busy.push_back(entry.path);
+    return busy;
+  });
+}
 
 Manifest scan_job_folder(const fs::path& root, const Words& outputs) {
   Words environments;
@@ -51,7 +60,18 @@ bool matches_output(const std::string& pattern, std::string_view path) {
   return false;
 }
 
-Listing choose_results(const Manifest& current, const Manifest& baseline, const Words& outputs) {
+bool matches_any(const Words& patterns, std::string_view path) {
+  return std::ranges::any_of(patterns, [path](const std::string& pattern) { return matches_output(pattern, path); });
+}
+
+std::string some_of(Words paths) {
+  constexpr std::size_t kMostNamed = 5;
+  const std::string more = paths.size() > kMostNamed ? fmt::format(" and {} more", paths.size() - kMostNamed) : "";
+  paths.resize(std::min(paths.size(), kMostNamed));
+  return printable(join(paths, ", ")) + more;
+}
+
+Listing choose_results(const Manifest& current, const Manifest& baseline, const Words& outputs, const Words& also) {
   std::vector<std::string_view> changed;
   for (const Entry& entry : current) {
     const Entry* before = find_entry(baseline, entry.path);
@@ -67,7 +87,7 @@ Listing choose_results(const Manifest& current, const Manifest& baseline, const 
   const bool narrowed = !outputs.empty() && listing.unmatched.empty();
   std::set<std::string_view> chosen;
   for (std::string_view path : changed) {
-    if (narrowed && std::ranges::none_of(outputs, [&](auto& output) { return matches_output(output, path); })) continue;
+    if (narrowed && !matches_any(outputs, path) && !matches_any(also, path)) continue;
     while (!path.empty() && chosen.insert(path).second) path = parent_of(path);
   }
   for (const std::string_view path : chosen) listing.entries.push_back(*find_entry(current, path));

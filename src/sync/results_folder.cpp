@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.hpp"
@@ -15,7 +16,16 @@
 namespace rrun {
 namespace {
 
-constexpr std::int64_t kCoarsestClockNs = 2'000'000'000;  // FAT keeps times to two seconds
+// What a receipt has in place of the ctime on the machine.
+constexpr std::int64_t kExpectedBack = 0;
+constexpr std::int64_t kLeftBehind = -1;
+
+// Whether `kept` is what a file system has made of the time `given`. The coarsest, FAT, keeps it to two seconds.
+bool is_rounding_of(std::int64_t kept, std::int64_t given) {
+  std::int64_t step = 1;
+  while (step < 1'000'000'000 && kept % (10 * step) == 0) step *= 10;
+  return std::abs(kept - given) < 2 * step;
+}
 
 Entry with_path(Entry entry, std::string path) {
   entry.path = std::move(path);
@@ -24,8 +34,21 @@ Entry with_path(Entry entry, std::string path) {
 
 }  // namespace
 
+fs::path aside_folder(const fs::path& results, const std::string& run_id) { return results / ".rrun-aside" / run_id; }
+
+fs::path make_aside_folder(const fs::path& results, const std::string& run_id) {
+  fs::path folder = Tree(aside_folder(results, run_id)).root();
+  if (const fs::path rules = folder.parent_path() / ".gitignore"; !path_exists(rules))
+    write_file_atomically(rules, "*\n");
+  return folder;
+}
+
 ResultsFolder::ResultsFolder(const fs::path& root, fs::path receipt, const std::string& run_id, Instant launched_at)
-    : tree_(root), receipt_(std::move(receipt)), suffix_(".rrun-" + run_id), launched_at_(launched_at) {
+    : tree_(root),
+      receipt_(std::move(receipt)),
+      run_id_(run_id),
+      suffix_(".rrun-" + run_id),
+      launched_at_(launched_at) {
   if (!path_exists(receipt_)) return;
   for (const Entry& local : load_manifest(receipt_)) {
     const std::string remote_path = replace_all(local.path, suffix_, "");
@@ -46,14 +69,14 @@ bool ResultsFolder::is_untouched(const std::string& path) {
   const auto local = known == received_.end() ? std::nullopt : tree_.look_at(path);
   return local && local->kind == known->second.kind && local->size == known->second.size &&
          local->link_target == known->second.link_target &&
-         std::abs(local->modified_ns - known->second.modified_ns) <= kCoarsestClockNs;
+         is_rounding_of(local->modified_ns, known->second.modified_ns);
 }
 
 bool ResultsFolder::is_here(const Entry& entry) {
   const auto place = placed_at_.find(entry.path);
   if (place == placed_at_.end() || !is_untouched(place->second)) return false;
   Entry& received = received_.at(place->second);
-  if (received.changed_ns == 0 && looks_alike(received, entry)) received = entry;
+  if (received.changed_ns == kExpectedBack && looks_alike(received, entry)) received = entry;
   return received == entry;
 }
 
@@ -81,6 +104,14 @@ void ResultsFolder::stage(const Batch& batch) {
   });
 }
 
+void ResultsFolder::stage_copy(const Entry& entry, const fs::path& file) {
+  tree_.make_folder(suffix_);
+  tree_.remove(staged_path(entry));
+  std::error_code no_link;
+  fs::create_hard_link(file, tree_.root() / staged_path(entry), no_link);
+  if (no_link) fs::copy_file(file, tree_.root() / staged_path(entry));
+}
+
 // The machine is deleted next, so a power cut here must not take the only copy with it.
 void ResultsFolder::flush_staged(const Manifest& entries) {
   constexpr std::size_t kMostSingleFlushes = 64;
@@ -100,12 +131,25 @@ bool ResultsFolder::may_replace(const Entry& entry) {
   if (!local->is_file()) return local->link_target == entry.link_target;
   // After a crash, a file that was put here may be missing from the receipt.
   const bool is_this_version = local->size == entry.size && local->modified_ns == entry.modified_ns;
-  return is_this_version || Instant(std::chrono::nanoseconds(local->changed_ns)) < launched_at_;
+  return is_this_version || local->changed_at() < launched_at_;
+}
+
+// It is safe to replace what the job itself has replaced, and what its successor equals.
+void ResultsFolder::set_aside_unless_safe(const std::string& path, const std::string& successor) {
+  const auto local = tree_.look_at(path);
+  if (!local || !local->is_file() || (is_untouched(path) && received_.at(path).changed_ns != kLeftBehind)) return;
+  if (!successor.empty() && have_same_content(tree_, path, tree_, successor)) return;
+  Tree aside(make_aside_folder(tree_.root(), run_id_));
+  std::string name = fmt::format("{}/{}", kReplacedFolder, path);
+  for (int number = 2; aside.look_at(name); ++number) name = fmt::format("{}/{}.{}", kReplacedFolder, path, number);
+  aside.take(tree_, path, name);
 }
 
 void ResultsFolder::put(const Entry& remote, const Entry& placed) {
+  set_aside_unless_safe(placed.path, remote.is_file() ? staged_path(remote) : "");
   if (remote.is_file()) {
-    apply_attributes(tree_.open_for_writing(staged_path(remote), remote.size).get(), remote);
+    if (!looks_alike(tree_.look_at(staged_path(remote)).value(), remote))
+      apply_attributes(tree_.open_for_writing(staged_path(remote), remote.size).get(), remote);
     tree_.move(staged_path(remote), placed.path);
   } else if (remote.is_folder()) {
     const auto local = tree_.look_at(placed.path);
@@ -156,21 +200,33 @@ Words ResultsFolder::absent(const Manifest& entries) {
   return paths;
 }
 
-Manifest ResultsFolder::intact() {
-  Manifest entries;
+ResultsFolder::Held ResultsFolder::held() {
+  Held held;
   for (const auto& [path, entry] : received_) {
-    if (path == entry.path && is_untouched(path)) entries.push_back(tree_.look_at(path).value());
+    if (placed_at_[entry.path] != path) continue;  // a later version had to go beside it
+    const auto local = tree_.look_at(path);
+    if (!local || local->kind != entry.kind) {
+      held.gone.push_back(entry.path);
+      continue;
+    }
+    held.entries.push_back(with_path(*local, entry.path));
+    if (path != entry.path) held.places[entry.path] = path;
+    if (!is_untouched(path)) held.edited.push_back(entry.path);
+    if (entry.changed_ns == kLeftBehind) held.left_behind.insert(entry.path);
   }
-  return entries;
+  std::ranges::sort(held.entries, {}, &Entry::path);
+  return held;
 }
 
-void ResultsFolder::expect_back() {
-  for (auto& item : received_) item.second.changed_ns = 0;
+void ResultsFolder::expect_back(const Manifest& sent) {
+  for (auto& [path, entry] : received_)
+    entry.changed_ns = find_entry(sent, entry.path) != nullptr ? kExpectedBack : kLeftBehind;
   save_receipt();
 }
 
 void ResultsFolder::remove(const Manifest& entries) {
   for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+    if (entry->changed_ns == kLeftBehind) continue;
     const std::string path = placed_at_[entry->path];
     if (is_untouched(path)) tree_.remove(path);
     if (!entry->is_folder() || !is_untouched(path)) received_.erase(path);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,8 +20,14 @@ struct Wanted {
   std::string prefix_hash;
 };
 
+// Where a run keeps, inside its results folder, the files that it has replaced and those that it could not finish.
+fs::path aside_folder(const fs::path& results, const std::string& run_id);
+fs::path make_aside_folder(const fs::path& results, const std::string& run_id);
+inline constexpr const char* kReplacedFolder = "replaced";
+
 // The local end of a run's results. Files are staged beside their place, and appear only whole and on the disk.
 // A local file that changed since the launch is never overwritten: the result gets the name NAME.rrun-RUN_ID.
+// An older one makes way, and is set aside.
 class ResultsFolder {
  public:
   // `receipt` remembers what this run has put here.
@@ -28,6 +35,9 @@ class ResultsFolder {
 
   std::vector<Wanted> wanted(const Manifest& entries);
   void stage(const Batch& batch);
+
+  // From a file on this computer, which takes no space where the two can be one.
+  void stage_copy(const Entry& entry, const fs::path& file);
 
   // Those of `entries` that are neither here nor staged whole.
   Words absent(const Manifest& entries);
@@ -41,11 +51,19 @@ class ResultsFolder {
   // What this run has put here and has not removed.
   [[nodiscard]] Manifest received() const;
 
-  // Those that are still as they were received, and under their own names.
-  Manifest intact();
+  // What has become of those.
+  struct Held {
+    Manifest entries;                           // as they are now, under the paths that they had on the machine
+    std::map<std::string, std::string> places;  // by that path, of those that are here under another
+    Words edited;
+    Words gone;
+    std::set<std::string> left_behind;  // by an earlier attempt
+  };
+  Held held();
 
-  // After they were sent to a new machine, where each has a new ctime.
-  void expect_back();
+  // After `sent` went to a new machine, where each has a new ctime. All else is left behind: since the job has not
+  // deleted it, it is never removed here.
+  void expect_back(const Manifest& sent);
 
   // Removes those of `entries` that are still as they were received.
   void remove(const Manifest& entries);
@@ -57,11 +75,13 @@ class ResultsFolder {
   bool is_staged(const Entry& entry);
   bool may_replace(const Entry& entry);
   void flush_staged(const Manifest& entries);
+  void set_aside_unless_safe(const std::string& path, const std::string& successor);
   void put(const Entry& remote, const Entry& placed);
   void save_receipt() const;
 
   Tree tree_;
   fs::path receipt_;
+  std::string run_id_;
   std::string suffix_;
   Instant launched_at_;
   std::map<std::string, Entry> received_;         // by local path; the entry keeps its path on the machine

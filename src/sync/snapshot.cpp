@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "base/open_files.hpp"
 #include "base/text.hpp"
 #include "sync/manifest_file.hpp"
 
@@ -23,24 +24,35 @@ bool is_captured(const Entry& entry) { return entry.is_file() && entry.size <= S
 // Two writes within one tick of the file clock look alike, so an entry stands for its content only after that tick.
 void wait_for_next_tick(const Entry& entry) {
   const Seconds tick = entry.changed_ns % 1'000'000'000 == 0 ? Seconds(2s) : 12ms;
-  const Seconds age = now() - Instant(std::chrono::nanoseconds(entry.changed_ns));
+  const Seconds age = now() - entry.changed_at();
   if (age >= -tick && age < tick) pause(tick - age);
 }
 
-// Brings `entry` up to date, and returns the file's content if it is to be captured.
-std::string read_steadily(const fs::path& path, Entry& entry) {
-  for (int attempt = 0; attempt < 20; ++attempt) {
-    const Fd file = open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-    struct stat status {};
-    if (::fstat(file.get(), &status) != 0) throw_errno("read", path.native());
-    entry = entry_from_status(entry.path, status);
-    if (attempt < 2) wait_for_next_tick(entry);  // a log that is written all the time never gets that old
-    if (!is_captured(entry)) return {};
-    auto bytes = read_unchanged(file.get(), entry)(0, entry.size);
-    if (bytes && bytes->size() == entry.size) return std::move(*bytes);
+Error keeps_changing(const fs::path& path) {
+  return Error(fmt::format("{} keeps changing while it is read", printable(path.native())),
+               "Stop what writes it, or leave it out with --exclude.");
+}
+
+fs::path large_copy(const fs::path& folder, const Entry& entry) { return folder / "large" / content_hash(entry.path); }
+
+// False if that would take more than half of the free space.
+bool copy_large_file(const fs::path& path, const Entry& entry, const fs::path& copy, const Checkpoint& checkpoint) {
+  make_private_folder(copy.parent_path());
+  const Fd original = open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  const Fd duplicate = open_file(copy, O_WRONLY | O_CREAT | O_TRUNC);
+  const Batcher::Reader read = read_unchanged(original.get(), entry);
+  if (clone_file(original, duplicate) && read(0, 0)) return true;
+  if (entry.size > fs::space(copy).available / 2) {
+    fs::remove(copy);
+    return false;
   }
-  throw Error(fmt::format("{} keeps changing while it is read", printable(path.native())),
-              "Stop what writes it, or leave it out with --exclude.");
+  for (std::uint64_t offset = 0; offset < entry.size; offset += kMiB) {
+    if (checkpoint) checkpoint();
+    const auto bytes = read(offset, kMiB);
+    if (!bytes) throw keeps_changing(path);
+    write_all(duplicate.get(), *bytes, copy.native());
+  }
+  return true;
 }
 
 // Empty unless it spares most of the copying. Without a base, a snapshot becomes the next one.
@@ -59,6 +71,20 @@ Manifest adopt_base(const fs::path& earlier, const fs::path& base, const Manifes
 
 }  // namespace
 
+std::string read_steadily(const fs::path& path, Entry& entry) {
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    const Fd file = open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    struct stat status {};
+    if (::fstat(file.get(), &status) != 0) throw_errno("read", path.native());
+    entry = entry_from_status(entry.path, status);
+    if (attempt < 2) wait_for_next_tick(entry);  // a log that is written all the time never gets that old
+    if (!is_captured(entry)) return {};
+    auto bytes = read_unchanged(file.get(), entry)(0, entry.size);
+    if (bytes && bytes->size() == entry.size) return std::move(*bytes);
+  }
+  throw keeps_changing(path);
+}
+
 void Snapshot::capture(const fs::path& source, Manifest manifest, const fs::path& folder, const Checkpoint& checkpoint,
                        const fs::path& earlier) {
   make_private_folder(folder);
@@ -75,6 +101,16 @@ void Snapshot::capture(const fs::path& source, Manifest manifest, const fs::path
   }
   write_all(pack.get(), pending, folder.native());
   save_manifest(folder / kManifestFile, manifest);
+}
+
+Words Snapshot::add_large_files(const fs::path& source, const fs::path& folder, const Checkpoint& checkpoint) {
+  Words without_room;
+  for (const Entry& entry : load_manifest(folder / kManifestFile)) {
+    if (!entry.is_file() || is_captured(entry)) continue;
+    if (!copy_large_file(source / entry.path, entry, large_copy(folder, entry), checkpoint))
+      without_room.push_back(entry.path);
+  }
+  return without_room;
 }
 
 void Snapshot::duplicate(const fs::path& folder, const fs::path& copy) {
@@ -102,12 +138,13 @@ Snapshot::Pack Snapshot::open_pack(const fs::path& folder, const Manifest& held_
   return pack;
 }
 
-Snapshot::Snapshot(fs::path source, const fs::path& folder) : source_(std::move(source)) {
+Snapshot::Snapshot(fs::path source, const fs::path& folder) : source_(std::move(source)), folder_(folder) {
   if (path_exists(folder / kBaseFolder)) base_ = open_pack(folder / kBaseFolder, {});
   own_ = open_pack(folder, base_.manifest);
 }
 
-Snapshot::Snapshot(fs::path source, Manifest manifest) : source_(std::move(source)) {
+Snapshot::Snapshot(fs::path source, Manifest manifest, Places places)
+    : source_(std::move(source)), places_(std::move(places)) {
   own_.manifest = std::move(manifest);
 }
 
@@ -122,16 +159,26 @@ Batcher::Reader Snapshot::captured(std::size_t index) const {
   };
 }
 
+bool Snapshot::send_file(Batcher& batcher, std::size_t index, std::uint64_t offset) const {
+  const Entry& entry = own_.manifest[index];
+  if (const Batcher::Reader from_pack = captured(index); from_pack || !entry.is_file())
+    return batcher.add(entry, offset, from_pack);
+  if (const Fd copy = folder_.empty() ? Fd() : try_open_file(large_copy(folder_, entry), O_RDONLY)) {
+    return batcher.add(entry, offset, [&copy](std::uint64_t start, std::uint64_t length) {
+      return read_at(copy.get(), start, length);
+    });
+  }
+  const std::string& place = places_.contains(entry.path) ? places_.at(entry.path) : entry.path;
+  const Fd file = try_open_file(source_ / place, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  return batcher.add(entry, offset, read_unchanged(file.get(), entry));
+}
+
 void Snapshot::send(Batcher& batcher, const Needs& needs) const {
   const Manifest& manifest = own_.manifest;
   for (std::size_t index = 0; index < manifest.size(); ++index) {
     if (!needs.wants(index)) continue;
     const Entry& entry = manifest[index];
-    const Batcher::Reader from_pack = captured(index);
-    const Fd file =
-        entry.is_file() && !from_pack ? try_open_file(source_ / entry.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK) : Fd();
-    if (!batcher.add(entry, std::min(needs.offset_of(index), entry.size),
-                     from_pack ? from_pack : read_unchanged(file.get(), entry))) {
+    if (!send_file(batcher, index, std::min(needs.offset_of(index), entry.size))) {
       throw SourceChanged(fmt::format("{} changed after the launch, before it was sent", printable(entry.path)),
                           "Inputs, and files over 16 MiB, are not copied at launch. Leave it alone until the job "
                           "starts, and launch again.");

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "sync/batch.hpp"
 #include "sync/manifest.hpp"
 #include "sync/replica.hpp"
@@ -16,8 +18,11 @@ class SourceChanged : public Error {
   using Error::Error;
 };
 
+// Brings `entry` up to date, and returns the file's content unless it is too large to be captured.
+std::string read_steadily(const fs::path& path, Entry& entry);
+
 // A folder as it was at launch. Small files are copied, so that editing them changes nothing;
-// large ones are read when they are sent, and must not have changed.
+// large ones are read when they are sent, and must not have changed, unless they were copied too.
 class Snapshot {
  public:
   static constexpr std::uint64_t kLargestCaptured = 16 * kMiB;
@@ -26,14 +31,20 @@ class Snapshot {
   static void capture(const fs::path& source, Manifest manifest, const fs::path& folder, const Checkpoint& checkpoint,
                       const fs::path& earlier = {});
 
+  // For a snapshot that may be needed hours later. Returns the paths for which the disk has no room to spare.
+  static Words add_large_files(const fs::path& source, const fs::path& folder, const Checkpoint& checkpoint);
+
   // Makes the snapshot in `folder` a second one, or the `earlier` of later ones. Neither takes space.
   static void duplicate(const fs::path& folder, const fs::path& copy);
   static void pass_on(const fs::path& folder, const fs::path& earlier);
 
   Snapshot(fs::path source, const fs::path& folder);
 
-  // With nothing copied.
-  static Snapshot of_live(fs::path source, Manifest manifest) { return {std::move(source), std::move(manifest)}; }
+  // With nothing copied. `places` has, by their paths in the manifest, the files that lie elsewhere in `source`.
+  using Places = std::map<std::string, std::string>;
+  static Snapshot of_live(fs::path source, Manifest manifest, Places places = {}) {
+    return {std::move(source), std::move(manifest), std::move(places)};
+  }
 
   [[nodiscard]] const Manifest& manifest() const { return own_.manifest; }
 
@@ -50,11 +61,15 @@ class Snapshot {
     Fd file;
   };
 
-  Snapshot(fs::path source, Manifest manifest);
+  Snapshot(fs::path source, Manifest manifest, Places places);
   static Pack open_pack(const fs::path& folder, const Manifest& held_elsewhere);
   [[nodiscard]] Batcher::Reader captured(std::size_t index) const;
 
+  [[nodiscard]] bool send_file(Batcher& batcher, std::size_t index, std::uint64_t offset) const;
+
   fs::path source_;
+  Places places_;
+  fs::path folder_;
   Pack base_;
   Pack own_;
 };

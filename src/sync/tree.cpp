@@ -8,7 +8,9 @@
 #include <cstdio>
 
 #include "base/error.hpp"
+#include "base/open_files.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace rrun {
 namespace {
@@ -83,11 +85,32 @@ Fd Tree::open_for_writing(const std::string& path, std::uint64_t offset) {
   return file;
 }
 
-void Tree::move(const std::string& from, const std::string& to) {
-  const Fd source = open_parent(from, IfMissing::kMake);
-  const Fd target = open_parent(to, IfMissing::kMake);
-  if (::renameat(source.get(), leaf(from).c_str(), target.get(), leaf(to).c_str()) != 0) fail("write", to);
+void Tree::move(const std::string& from, const std::string& to) { take(*this, from, to); }
+
+Entry Tree::take(Tree& source, const std::string& from, const std::string& to) {
+  const Fd source_folder = source.open_parent(from, IfMissing::kMake);
+  const Fd target_folder = open_parent(to, IfMissing::kMake);
+  Entry moved = source.look_at(from).value_or(Entry());
+  if (::renameat(source_folder.get(), leaf(from).c_str(), target_folder.get(), leaf(to).c_str()) != 0)
+    fail("write", to);
+  moved.path = to;
+  const std::optional<Entry> arrived = look_at(to);  // with a new ctime
+  return arrived && looks_alike(*arrived, moved) ? *arrived : moved;
 }
+
+std::string Tree::obstacle_to(const std::string& path) {
+  for (std::string_view folder = parent_of(path); !folder.empty(); folder = parent_of(folder)) {
+    if (const auto there = look_at(std::string(folder)); there && !there->is_folder()) return there->path;
+  }
+  return {};
+}
+
+Fd Tree::open_for_reading(const std::string& path) {
+  const Fd parent = open_parent(path, IfMissing::kGiveUp);
+  return Fd(::openat(parent.get(), leaf(path).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+}
+
+bool Tree::is_open_for_writing(const std::string& path) { return has_a_writer(open_for_reading(path)); }
 
 void Tree::set_folder_mode(const Entry& folder) {
   if (!is_safe_path(folder.path)) return;
@@ -101,6 +124,21 @@ void Tree::remove(const std::string& path) {
   if (parent && ::unlinkat(parent.get(), leaf(path).c_str(), 0) != 0) {
     ::unlinkat(parent.get(), leaf(path).c_str(), AT_REMOVEDIR);
   }
+}
+
+bool have_same_content(Tree& one, const std::string& path, Tree& other, const std::string& other_path) {
+  const std::optional<Entry> first = one.look_at(path);
+  const std::optional<Entry> second = other.look_at(other_path);
+  if (!first || !second || first->kind != second->kind || first->size != second->size) return false;
+  if (!first->is_file()) return !first->is_folder() && first->link_target == second->link_target;
+  const Fd left = one.open_for_reading(path);
+  const Fd right = other.open_for_reading(other_path);
+  bool is_same = left && right;
+  for (std::uint64_t offset = 0; is_same && offset < first->size; offset += kMiB) {
+    const std::uint64_t length = std::min(kMiB, first->size - offset);
+    is_same = read_at(left.get(), offset, length) == read_at(right.get(), offset, length);
+  }
+  return is_same;
 }
 
 void apply_attributes(int file, const Entry& entry) {

@@ -22,6 +22,18 @@ class Tree {
   void make_link(const Entry& link);
   Fd open_for_writing(const std::string& path, std::uint64_t offset);
   void move(const std::string& from, const std::string& to);
+
+  // Moves a file or link from `source`, and returns it as it arrived, whatever is done to it right afterwards.
+  Entry take(Tree& source, const std::string& from, const std::string& to);
+
+  // The file or link that has the name of a folder on the way to `path`. Empty if there is none.
+  std::string obstacle_to(const std::string& path);
+
+  // By any process, in any container. False where the system cannot tell, as on network file systems.
+  bool is_open_for_writing(const std::string& path);
+
+  // Empty unless it can be read.
+  Fd open_for_reading(const std::string& path);
   void set_folder_mode(const Entry& folder);
 
   // Removes a file, a link or an empty folder; anything else stays.
@@ -36,6 +48,9 @@ class Tree {
   fs::path root_;
   Fd root_fd_;
 };
+
+// Of two files, or of two links. False for anything else.
+bool have_same_content(Tree& one, const std::string& path, Tree& other, const std::string& other_path);
 
 // Gives a written file the mode and time of `entry`.
 void apply_attributes(int file, const Entry& entry);

@@ -3,12 +3,13 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/hash.hpp"
 
 namespace rrun {
 
 SyncPlan plan_two_way(const Sides& agreed, const Sides& present) {
   std::set<std::string_view> paths;
-  for (const Manifest* side : {&present.here, &present.there}) {
+  for (const Manifest* side : {&present.here, &present.there, &agreed.here}) {
     for (const Entry& entry : *side) paths.insert(entry.path);
   }
   SyncPlan plan;
@@ -18,7 +19,7 @@ SyncPlan plan_two_way(const Sides& agreed, const Sides& present) {
     const Entry* was_here = find_entry(agreed.here, path);
     const Entry* was_there = find_entry(agreed.there, path);
     const bool is_new_here = here != nullptr && (was_here == nullptr || *here != *was_here);
-    const bool is_new_there = there != nullptr && (was_there == nullptr || !looks_alike(*there, *was_there));
+    const bool is_new_there = there != nullptr && (was_there == nullptr || !is_still(*there, *was_there));
     if (is_new_here && is_new_there) {
       plan.conflicts.push_back(*there);
     } else if (is_new_here) {
@@ -26,15 +27,25 @@ SyncPlan plan_two_way(const Sides& agreed, const Sides& present) {
     } else if (is_new_there) {
       plan.fetch.push_back(*there);
     } else if (here == nullptr && was_here != nullptr) {
-      plan.remove_there.emplace_back(path);
+      plan.gone_here.emplace_back(path);
     }
   }
   return plan;
 }
 
+bool is_still(const Entry& present, const Entry& known) {
+  return looks_alike(present, known) && (known.changed_ns == 0 || present.changed_ns == known.changed_ns);
+}
+
 std::string conflict_name(const std::string& path, const std::string& mark) {
   const std::string extension = fs::path(path).extension();
   return fmt::format("{}.conflict-{}{}", path.substr(0, path.size() - extension.size()), mark, extension);
+}
+
+std::string unused_conflict_name(Tree& tree, const std::string& path) {
+  std::string name;
+  while (name.empty() || tree.look_at(name)) name = conflict_name(path, random_id(4));
+  return name;
 }
 
 }  // namespace rrun

@@ -5,11 +5,16 @@
 #include "sync/manifest_codec.hpp"
 #include "wire/messages_codec.hpp"
 
+// Both ends of a connection are of one version and store none of these, so the members' own names will do as keys.
+#define RRUN_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+
 namespace rrun {
 
 RRUN_FIELDS(Piece, entry, offset, length)
 RRUN_FIELDS(Batch, pieces)
 RRUN_FIELDS(Needs, offsets)
+RRUN_FIELDS(Edit, removed, sent, expected)
+RRUN_FIELDS(Edited, placed, set_aside, refused)
 RRUN_FIELDS(Holder, pid, command, container)
 RRUN_FIELDS(Device, index, module, name, address, cores, busy, holders, claimed_by)
 RRUN_FIELDS(Inventory, vendor, driver, devices, fault)
@@ -19,15 +24,13 @@ namespace wire {
 
 RRUN_FIELDS(Failure, message, cure)
 RRUN_FIELDS(Report, job, clock, time_left, stdout_size, stderr_size, disk_free, disk_size, powered_off_at,
-            has_spot_notice, is_set_up, samples_size, stdout_length, stderr_length)
+            has_spot_notice, is_set_up, samples_size, store_problem, stdout_length, stderr_length)
 RRUN_FIELDS(Hello, run_id, terms, workspace, attempt, takes_over)
 RRUN_FIELDS(Prepare, inputs, store, patience)
 RRUN_FIELDS(Prepared, done, paths)
 RRUN_FIELDS(Offer, place, name, last)
 RRUN_FIELDS(Sealed, path)
-RRUN_FIELDS(Edit, removed, expected)
-RRUN_FIELDS(Edited, refused)
-RRUN_FIELDS(List, with_unchanged)
+RRUN_FIELDS(List, what)
 RRUN_FIELDS(Idle, span)
 RRUN_FIELDS(Remove, workspace)
 RRUN_FIELDS(Survey, wants_runtimes, wants_network)
@@ -38,7 +41,7 @@ RRUN_FIELDS(Group, node, addresses, ports, key, serves_lead)
 RRUN_FIELDS(Pull, image, may_install_docker, registry, login, patience)
 RRUN_FIELDS(PullState, done, has_docker, wants_login, steps_done, steps)
 RRUN_FIELDS(Start, command, setup, variables, image, docker_args, outputs, grace, group, role, vendor, devices, inputs,
-            links, overlays, store, store_every, setup_key, secret_names)
+            links, overlays, store, store_every, setup_key, secret_names, checkpoints)
 RRUN_FIELDS(Watch, stdout_offset, stderr_offset, patience, samples_offset)
 RRUN_FIELDS(ListingPart, entries, busy, unmatched, last, job_is_running)
 RRUN_FIELDS(Fetch, files)

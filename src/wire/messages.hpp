@@ -16,6 +16,7 @@
 #include "sync/batch.hpp"
 #include "sync/replica.hpp"
 #include "sync/results_folder.hpp"
+#include "sync/two_way.hpp"
 
 namespace rrun::wire {
 
@@ -59,6 +60,10 @@ struct JobStatus {
   std::optional<int> failed_rank;  // the first of this node
   Instant rank_failed_at;
   bool ran_out_of_memory = false;
+
+  [[nodiscard]] bool has_succeeded() const {
+    return phase == Phase::kEnded && ending == Ending::kExited && exit_code == 0;
+  }
 };
 
 struct Done {};
@@ -80,6 +85,7 @@ struct Report {
   bool has_spot_notice = false;
   bool is_set_up = false;  // --setup is through
   std::uint64_t samples_size = 0;
+  std::string store_problem;  // why the last copy to --store failed
 
   // In answer to `Watch`: `bytes` holds this much of stdout, then of stderr, and then samples.
   std::uint64_t stdout_length = 0;
@@ -177,17 +183,7 @@ struct Sealed {
 
 // Overlays with a meaning of their own.
 inline constexpr const char* kRestored = "restored";  // what the job had written in earlier attempts
-inline constexpr const char* kEdits = "edits";        // for `Edit`
-
-// Moves the overlay `kEdits` into a dev machine's folder, and removes files there. -> Edited
-struct Edit {
-  Words removed;
-  Manifest expected;  // a file that is there, and not like this, is left alone
-};
-
-struct Edited {
-  Words refused;
-};
+inline constexpr const char* kEdits = "edits";        // the files of an `Edit`, which follows their `Seal`. -> Edited
 
 enum class Role { kJob, kDev, kHolder };
 
@@ -212,6 +208,7 @@ struct Start {
   Seconds store_every = kForever;
   std::string setup_key;
   Words secret_names;
+  Words checkpoints;
 };
 
 // -> Report, as soon as there is output past these offsets, the job has ended, or patience has run out
@@ -226,7 +223,12 @@ struct Stop {};  // -> Done
 
 // -> ListingPart, until one is the last
 struct List {
-  bool with_unchanged = false;
+  enum class What {
+    kResults,
+    kAllFiles,    // of a dev machine
+    kUnfinished,  // what a spot notice has kept from being among the results
+  };
+  What what = What::kResults;
 };
 struct ListingPart {
   Manifest entries;

@@ -6,9 +6,30 @@
 // The parts of messages that the agent also stores.
 namespace rrun::wire {
 
-RRUN_FIELDS(Terms, guarded, boot_timeout, hold, grace, max_time, start_within, stop_within, power_off_within,
-            idle_timeout, on_ec2, spot)
-RRUN_FIELDS(JobStatus, phase, ending, exit_code, detail, started_at, ended_at, failed_rank, rank_failed_at,
-            ran_out_of_memory)
+inline void name_keys(Terms& it, Keys& key) {
+  key("guarded", it.guarded);
+  key("boot_timeout", it.boot_timeout);
+  key("hold", it.hold);
+  key("grace", it.grace);
+  key("max_time", it.max_time);
+  key("start_within", it.start_within);
+  key("stop_within", it.stop_within);
+  key("power_off_within", it.power_off_within);
+  key("idle_timeout", it.idle_timeout);
+  key("on_ec2", it.on_ec2);
+  key("spot", it.spot);
+}
+
+inline void name_keys(JobStatus& it, Keys& key) {
+  key("phase", it.phase);
+  key("ending", it.ending);
+  key("exit_code", it.exit_code);
+  key("detail", it.detail);
+  key("started_at", it.started_at);
+  key("ended_at", it.ended_at);
+  key("failed_rank", it.failed_rank);
+  key("rank_failed_at", it.rank_failed_at);
+  key("ran_out_of_memory", it.ran_out_of_memory);
+}
 
 }  // namespace rrun::wire

@@ -4,9 +4,25 @@
 
 namespace rrun {
 
-RRUN_FIELDS(DeviceUsage, index, busy_percent, memory_used_mib, memory_total_mib)
-RRUN_FIELDS(Sample, time, seconds, cpus, cpu_percent, memory_used_bytes, memory_total_bytes, disk_used_bytes,
-            disk_total_bytes, devices, job_devices)
+void name_keys(DeviceUsage& it, Keys& key) {
+  key("index", it.index);
+  key("busy_percent", it.busy_percent);
+  key("memory_used_mib", it.memory_used_mib);
+  key("memory_total_mib", it.memory_total_mib);
+}
+
+void name_keys(Sample& it, Keys& key) {
+  key("time", it.time);
+  key("seconds", it.seconds);
+  key("cpus", it.cpus);
+  key("cpu_percent", it.cpu_percent);
+  key("memory_used_bytes", it.memory_used_bytes);
+  key("memory_total_bytes", it.memory_total_bytes);
+  key("disk_used_bytes", it.disk_used_bytes);
+  key("disk_total_bytes", it.disk_total_bytes);
+  key("devices", it.devices);
+  key("job_devices", it.job_devices);
+}
 
 std::string sample_line(const Sample& sample) { return to_json_text(Json(sample)); }
 

@@ -31,6 +31,17 @@ TEST(Ledger, AChangeThatFailsLeavesNoTrace) {
   EXPECT_FALSE(ledger.has_run("new"));
 }
 
+TEST(Bill, AnEndThatNobodyCanTellCountsUntilTheLastSignOfLife) {
+  const Instant start(1000h);
+  Bill bill{.power_off_by = start + 10h};
+  bill.open(Charge::Kind::kCompute, 2, start);
+  bill.close_unseen(start + 24h);
+  for (const Seconds seen : {1h, 3h, 2h}) bill.count_only_until(start + seen);
+  EXPECT_EQ(bill.total(start + 24h), 6);
+  EXPECT_EQ(bill.most_uncounted(), 14);
+  EXPECT_FALSE(bill.is_upper_bound());
+}
+
 TEST(Migrations, RunOnceInOrderAndKeepTheData) {
   const TemporaryFolder folder;
   const fs::path file = folder.path() / "db";

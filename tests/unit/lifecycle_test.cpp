@@ -64,5 +64,21 @@ TEST(Policy, ParksOnlyForATransferThatWouldTakeLongOrPassTheCap) {
   EXPECT_TRUE(is_too_slow({.bytes_left = 10000, .bytes_done = 100, .elapsed = 10s}, kForever));
 }
 
+TEST(Lifecycle, TheWaitBetweenAttemptsIsNoRunningTime) {
+  const Instant start(1000h);
+  Lifecycle life{.created_at = start};
+  const auto happen = [&](Fact::Kind kind, Seconds since_start) {
+    life = after(life, {.kind = kind, .at = start + since_start});
+  };
+  happen(Fact::Kind::kStartSent, 0h);
+  happen(Fact::Kind::kJobStarted, 1h);
+  happen(Fact::Kind::kRelaunched, 3h);
+  EXPECT_EQ(durations(life, start + 20h).execution, 2h);
+  happen(Fact::Kind::kStartSent, 24h);
+  happen(Fact::Kind::kJobStarted, 24h);
+  const Durations took = durations(life, start + 25h);
+  EXPECT_EQ((std::vector{took.startup, took.execution, took.total}), (std::vector<Seconds>{22h, 3h, 25h}));
+}
+
 }  // namespace
 }  // namespace rrun

@@ -136,7 +136,7 @@ TEST(Checkpoints, ABusyFileHoldsBackItsOwnCheckpointOnly) {
                    {"out/model.pt"}},
                   {"checkpoints/epoch2.pt", "last/optimizer.pt", "out/checkpoint-2/optimizer.pt", "out/notes.txt",
                    "out/train.log"}};
-  hold_back_unfinished(listing);
+  hold_back_unfinished(listing, {});
   EXPECT_EQ(paths_of(listing.entries), (Words{"checkpoints/epoch1.pt", "out/checkpoint-1/model.bin", "out/model.pt"}));
 }
 
@@ -147,7 +147,41 @@ TEST(Checkpoints, TheNewestIsNotRestoredIfItLacksAFile) {
                              {"fold1/a"},
                              {"fold1/b"},
                              {"fold2/a"}};
-  EXPECT_EQ(whole_checkpoints(mirrored), Manifest(mirrored.begin() + 1, mirrored.end()));
+  EXPECT_EQ(whole_checkpoints(mirrored, {}), Manifest(mirrored.begin() + 1, mirrored.end()));
+}
+
+TEST(Checkpoints, AFileThatIsMerelyOpenHoldsBackNoNeighbour) {
+  Listing listing{.entries = {{"a/model.pt"}, {"b/model.pt"}, {"step-1/model.pt"}},
+                  .busy = {"a/cache.npy", "b/cache.bin", "step-1/optimizer.pt"},
+                  .resting = {"b/cache.bin", "step-1/optimizer.pt"}};
+  hold_back_unfinished(listing, {});
+  EXPECT_EQ(paths_of(listing.entries), (Words{"a/model.pt", "b/model.pt"}));
+}
+
+TEST(Checkpoints, PatternsTakeThePlaceOfEveryGuess) {
+  Listing listing{{{"last/model.pt"}, {"saves/v1/a"}, {"saves/v2/deep/a"}, {"step-1/a"}},
+                  {"last/optimizer.pt", "saves/v2/b", "step-1/b"}};
+  hold_back_unfinished(listing, {"saves/v*"});
+  EXPECT_EQ(paths_of(listing.entries), (Words{"last/model.pt", "saves/v1/a", "step-1/a"}));
+
+  const Manifest mirrored = {{"samples/1/a"}, {"samples/1/b"}, {"samples/2/a"}, {"saves/v10/a"},
+                             {"saves/v9/a"},  {"saves/v9/b"},  {"w1.pt"},       {"w2.pt"}};
+  EXPECT_EQ(paths_of(whole_checkpoints(mirrored, {"saves/v*", "w*.pt"})),
+            (Words{"samples/1/a", "samples/1/b", "samples/2/a", "saves/v9/a", "saves/v9/b", "w1.pt", "w2.pt"}));
+}
+
+TEST(Upload, ALargeFileThatWasCopiedIsSentAsItWas) {
+  const TemporaryFolder scratch;
+  const fs::path source = scratch.path() / "source";
+  const std::string content(Snapshot::kLargestCaptured + 1, 'a');
+  put_file(source / "large", content);
+  Snapshot::capture(source, scan_all(source), scratch.path() / "snapshot", {});
+  EXPECT_EQ(Snapshot::add_large_files(source, scratch.path() / "snapshot", {}), Words());
+  put_file(source / "large", "overwritten");
+  Tree target(scratch.path() / "target");
+  Batcher batcher([&](const Batch& batch) { unpack(batch, target); });
+  Snapshot(source, scratch.path() / "snapshot").send(batcher, {"1"});
+  EXPECT_TRUE(content_of(target.root() / "large") == content);
 }
 
 TEST(TwoWay, NothingIsOverwrittenOrRemovedThatTheOtherSideChanged) {
@@ -161,14 +195,14 @@ TEST(TwoWay, NothingIsOverwrittenOrRemovedThatTheOtherSideChanged) {
   EXPECT_EQ(paths_of(plan.send), Words{"here"});
   EXPECT_EQ(paths_of(plan.fetch), (Words{"gone-here-new-there", "there"}));
   EXPECT_EQ(paths_of(plan.conflicts), Words{"both"});
-  EXPECT_EQ(plan.remove_there, Words{"gone-here"});
+  EXPECT_EQ(plan.gone_here, Words{"gone-here"});
 }
 
 class Results {
  public:
   Results() { fs::create_directories(machine.work()); }
 
-  [[nodiscard]] ResultsFolder open() const { return {local, scratch_.path() / "receipt", "id", launched_at_}; }
+  [[nodiscard]] ResultsFolder open() const { return {local, scratch_.path() / "receipt", "id", launched_at}; }
 
   ResultsFolder::Published pass(int batches_until_break = -1) const {  // NOLINT(modernize-use-nodiscard)
     ResultsFolder folder = open();
@@ -182,9 +216,9 @@ class Results {
 
  private:
   TemporaryFolder scratch_;
-  Instant launched_at_ = now() - 1s;
 
  public:
+  Instant launched_at = now() - 1s;
   const agent::RunFolder machine{scratch_.path() / "machine"};
   const fs::path local = scratch_.path() / "local";
 };
@@ -223,6 +257,47 @@ TEST(Results, NeverPassThroughALinkOrOverALocalEdit) {
   EXPECT_TRUE(fs::is_empty(outside.path()));
   EXPECT_EQ(content_of(results.local / "notes"), "mine");
   EXPECT_EQ(content_of(results.local / "out.rrun-id/model"), "remote");
+}
+
+TEST(Results, SetAnOlderFileAsideUnlessItIsEqualOrTheirOwn) {
+  Results results;
+  results.launched_at = kNever;
+  for (const char* name : {"out/model", "equal"}) put_file(results.local / name, "older");
+  put_file(results.machine.work() / "equal", "older");
+  for (const char* version : {"first", "the second"}) {
+    put_file(results.machine.work() / "out/model", version);
+    results.pass();
+  }
+  EXPECT_EQ(content_of(results.local / "out/model"), "the second");
+  const fs::path aside = aside_folder(results.local, "id");
+  EXPECT_EQ(paths_of(scan_all(aside)), (Words{"replaced", "replaced/out", "replaced/out/model"}));
+  EXPECT_EQ(content_of(aside / "replaced/out/model"), "older");
+}
+
+TEST(Results, WhatANewMachineWasNotSentIsNeitherRemovedNorLost) {
+  const Results results;
+  for (const char* name : {"left", "rewritten", "sent"}) put_file(results.machine.work() / name, "first");
+  results.pass();
+  results.open().expect_back({{"sent"}});
+  remove_tree(results.machine.work());
+  put_file(results.machine.work() / "rewritten", "second");
+  results.pass();
+  ResultsFolder folder = results.open();
+  Manifest gone = folder.received();
+  std::erase_if(gone, [](const Entry& entry) { return entry.path == "rewritten"; });
+  folder.remove(gone);
+  EXPECT_EQ(paths_of(folder.held().entries), (Words{"left", "rewritten"}));
+  EXPECT_FALSE(path_exists(results.local / "sent"));
+  EXPECT_EQ(content_of(aside_folder(results.local, "id") / "replaced/rewritten"), "first");
+}
+
+TEST(Results, AnEditOfTheSameSizeWithinASecondIsAnEdit) {
+  const Results results;
+  put_file(results.machine.work() / "model", "theirs");
+  results.pass();
+  put_file(results.local / "model", "edited");
+  fs::last_write_time(results.local / "model", fs::last_write_time(results.machine.work() / "model") + 500ms);
+  EXPECT_EQ(results.open().held().edited, Words{"model"});
 }
 
 TEST(Tree, RefusesPathsThatLeaveIt) {

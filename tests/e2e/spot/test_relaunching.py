@@ -69,14 +69,31 @@ def test_on_demand_is_relaunched_only_if_asked(rrun: Rrun, account: lab.Account,
 
 
 def test_the_next_command_relaunches_what_aws_has_long_forgotten(rrun: Rrun, account: lab.Account) -> None:
-    _, machine = begin(rrun, account, *SPOT, *RESUMES)
+    _, machine = begin(rrun, account, *SPOT, "--max-time", "10h", "--max-cost", "0.2", *RESUMES)
     mirrored(rrun, "state")
     rrun.die()
     machine.vanish()
     machine.forgotten = True
-    let_time_pass(rrun, account, 2 * 3600)
+    let_time_pass(rrun, account, 24 * 3600)
     assert rrun.json("ls")[0]["attempts"] == len(account.machines) == 1
-    assert end(rrun, account) == "begun\nsaved\n"
+    result = rrun.run("attach", "--wait-cleanup", "last")
+    assert (result.out, account.leftovers()) == ("begun\nsaved\n", [])
+    assert_says(result.err, "no longer tells when", "may have cost up to")
+    record = rrun.show()
+    assert record["seconds"]["execution"] < 300
+    assert record["cost_usd"] < 0.01 < record["uncounted_cost_usd"] < 0.2
+
+
+def test_what_aws_has_forgotten_is_not_relaunched_unasked(rrun: Rrun, account: lab.Account) -> None:
+    run, machine = begin(rrun, account, *SPOT, *RESUMES)
+    mirrored(rrun, "state")
+    rrun.die()
+    machine.vanish(BY_USER)
+    machine.forgotten = True
+    let_time_pass(rrun, account, 2 * 3600)
+    assert_says(rrun.run("logs", "-f", run, status=125).err, "not relaunched unasked", f"rrun attach {run}")
+    rrun.run("cancel", "--wait-cleanup", run)
+    assert (rrun.show()["state"], rrun.results(), len(account.machines)) == ("cancelled", {"state": b"saved\n"}, 1)
 
 
 def test_a_relaunch_that_lacks_a_secret_names_it_and_pays_nothing(rrun: Rrun, account: lab.Account) -> None:

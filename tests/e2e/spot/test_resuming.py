@@ -109,7 +109,7 @@ def test_half_a_checkpoint_is_not_restored(rrun: Rrun, account: lab.Account, sec
     mirrored(rrun, "checkpoint-1/model", "checkpoint-1/optimizer", "later")
     vanish(rrun, machine)
     assert end(rrun, account) == ONLY_THE_FIRST
-    assert not any(name.startswith("checkpoint-2") for name in rrun.results())
+    assert ("checkpoint-2/model" in rrun.results()) == (second == ":"), "what was copied stays"
 
 
 def test_a_checkpoint_that_the_kill_cuts_off_is_not_restored(rrun: Rrun, account: lab.Account) -> None:
