@@ -56,7 +56,7 @@ void Mirror::conclude_pass() {
   }
   const Problem& problem = copied.problem;
   if (std::exchange(last_problem_, problem) != problem && problem)
-    session_.events().warn(fmt::format("Results could not be copied:  {}. {}", problem.message, problem.cure));
+    session_.events().warn(fmt::format("Results could not be copied: {}. {}", problem.message, problem.cure));
   for (const std::string& warning : copied.warnings) session_.events().warn(warning);
   if (session_.run().kind != RunKind::kDev && !session_.run().fetch.is_pending())
     name_waiting_files(copied.listing.busy);

@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "base/error.hpp"
+#include "base/hash.hpp"
 #include "base/open_files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -87,12 +88,36 @@ Fd Tree::open_for_writing(const std::string& path, std::uint64_t offset) {
 
 void Tree::move(const std::string& from, const std::string& to) { take(*this, from, to); }
 
+// It too appears only whole, and on the disk.
+void Tree::copy_across_mounts(Tree& source, Entry entry, const std::string& to) {
+  const Fd original = source.open_for_reading(entry.path);
+  entry.path = fs::path(parent_of(to)) / (".rrun-" + content_hash(to));
+  try {
+    if (entry.is_file()) {
+      const Fd copy = open_for_writing(entry.path, 0);
+      for (std::uint64_t offset = 0; offset < entry.size; offset += kMiB)
+        write_all(copy.get(), read_at(original.get(), offset, kMiB), (root_ / to).native());
+      apply_attributes(copy.get(), entry);
+      if (::fsync(copy.get()) != 0) fail("write", to);
+    } else {
+      make_link(entry);
+    }
+    move(entry.path, to);
+  } catch (const Error&) {
+    remove(entry.path);
+    throw;
+  }
+}
+
 Entry Tree::take(Tree& source, const std::string& from, const std::string& to) {
   const Fd source_folder = source.open_parent(from, IfMissing::kMake);
   const Fd target_folder = open_parent(to, IfMissing::kMake);
   Entry moved = source.look_at(from).value_or(Entry());
-  if (::renameat(source_folder.get(), leaf(from).c_str(), target_folder.get(), leaf(to).c_str()) != 0)
-    fail("write", to);
+  if (::renameat(source_folder.get(), leaf(from).c_str(), target_folder.get(), leaf(to).c_str()) != 0) {
+    if (errno != EXDEV || moved.is_folder()) fail("write", to);
+    copy_across_mounts(source, moved, to);
+    source.remove(from);
+  }
   moved.path = to;
   const std::optional<Entry> arrived = look_at(to);  // with a new ctime
   return arrived && looks_alike(*arrived, moved) ? *arrived : moved;

@@ -41,6 +41,7 @@ class Tree {
 
  private:
   enum class IfMissing { kMake, kGiveUp };
+  void copy_across_mounts(Tree& source, Entry entry, const std::string& to);
   Fd open_folder(std::string_view path, IfMissing if_missing);
   Fd open_parent(const std::string& path, IfMissing if_missing);
   [[noreturn]] void fail(std::string_view action, std::string_view path) const;

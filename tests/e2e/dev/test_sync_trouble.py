@@ -9,6 +9,7 @@ import lab
 from e2e.dev.support import EC2, dev, settle, there, wait_here, wait_there, wait_until_parked
 from e2e.harness import Rrun, finish
 from e2e.launch.helpers import assert_says, until_exists, write_all
+from e2e.promises.support import small_disk
 
 pytestmark = pytest.mark.account(kind="light")
 
@@ -77,6 +78,14 @@ def test_fetch_fails_for_a_file_that_cannot_be_written_and_brings_the_others(rru
     assert "up to date" not in said
     assert "up to date" in rrun.run("fetch", run).err
     assert (locked / "b").read_text() == "precious\n"
+
+
+def test_files_come_into_a_subfolder_that_is_another_disk(rrun: Rrun, sealed_lab: None) -> None:
+    with small_disk(rrun.project / "out", 1) as other_disk:
+        dev(rrun)
+        there(rrun, "echo weights >out/model")
+        wait_here(rrun, "out/model", "weights\n")
+        assert [path.name for path in other_disk.iterdir()] == ["model"]
 
 
 def test_nothing_is_deleted_there_while_a_drive_is_away_or_when_it_is_back(rrun: Rrun) -> None:

@@ -128,9 +128,7 @@ def park_with_expired_keys(rrun: Rrun, account: lab.Account, *words: str) -> str
     with asleep(rrun):
         cut_connections(machine)
         open_gate(machine.host)
-        machine.host.shell(
-            "until ls /home/ubuntu/.rrun/*/*/work/model /home/ubuntu/.rrun/*/*/*/work/model 2>&1 | grep -q ^/; do sleep 0.1; done; sleep 1"
-        )
+        machine.host.shell("until find /home/ubuntu/.rrun -name reclaimed | grep -q .; do sleep 0.1; done; sleep 1")
         machine.stop()
         machine.wait_for("stopped")
         keys.expire()

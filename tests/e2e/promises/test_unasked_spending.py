@@ -1,4 +1,4 @@
-"""Nothing starts or keeps a paid machine past its cap or its idle time without a command. These wait for real limits."""
+"""Nothing starts or keeps a paid machine past its cap or its idle time without a command. The limits are real."""
 
 import subprocess
 

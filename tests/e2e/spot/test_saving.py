@@ -80,7 +80,7 @@ def test_each_trial_has_its_own_retries_and_its_results_come_once(rrun: Rrun, ac
         until(lambda: states(rrun)[trial] == "running", "the trial")  # noqa: B023
         rrun.wait_for_output("begun", members(rrun)[trial]["id"])
         account.machines[-1].reclaim(NOTICE_SECONDS)
-    assert "trial-1: AWS takes the spot instance back" in rrun.run("attach", "--wait-cleanup", run).err
+    assert "trial-1: The spot instance was taken back" in rrun.run("attach", "--wait-cleanup", run).err
     assert rrun.results(run) == {"trial-1/tries": b"1 1\n1 2\n", "trial-2/tries": b"2 1\n2 2\n"}
     assert {path.name for path in Path(rrun.show(run)["results"]).iterdir()} == {"trial-1", "trial-2"}
     assert (len(account.machines), account.leftovers()) == (3, [])
