@@ -2,7 +2,7 @@
 
 #include "accel/tool_output.hpp"
 #include "accel/vendor.hpp"
-#include "base/codec.hpp"
+#include "base/json_text.hpp"
 
 namespace rrun {
 namespace {
@@ -12,7 +12,7 @@ Json json_of(const Finished& tool) {
   const auto start = tool.output.starts_with('[') || tool.output.starts_with('{')
                          ? 0
                          : std::min(tool.output.find("\n["), tool.output.find("\n{"));
-  return tool.ok() && start != std::string::npos ? Json::parse(tool.output.substr(start), nullptr, false) : Json();
+  return tool.ok() && start != std::string::npos ? parse_json(tool.output.substr(start)) : Json();
 }
 
 const Json& field(const Json& object, std::string_view path) {

@@ -5,7 +5,7 @@
 
 #include "accel/tool_output.hpp"
 #include "accel/vendor.hpp"
-#include "base/codec.hpp"
+#include "base/json_text.hpp"
 #include "base/units.hpp"
 
 namespace rrun {
@@ -58,7 +58,7 @@ Json newest_neuron_report(const AskTool& ask) {
   if (tool.status == 127) tool = ask({"timeout", "7", "/opt/aws/neuron/bin/neuron-monitor"});
   Json newest = Json::object();
   for (const std::string& line : split(tool.output, '\n')) {
-    if (Json report = Json::parse(line, nullptr, false); report.is_object()) newest = std::move(report);
+    if (Json report = parse_json(line); report.is_object()) newest = std::move(report);
   }
   return newest;
 }

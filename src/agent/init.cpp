@@ -20,6 +20,7 @@
 #include "base/process.hpp"
 #include "base/shell.hpp"
 #include "base/signals.hpp"
+#include "base/units.hpp"
 #include "sync/manifest_file.hpp"
 #include "sync/results.hpp"
 #include "wire/channel.hpp"
@@ -41,7 +42,18 @@ unset RRUN_PATH RRUN_WORK RRUN_SETUP
 if shopt -q login_shell 2>/dev/null; then eval 'exit() { local status=${1-$?}; set +e; builtin exit "$status"; }'; fi
 set -ae
 eval "$rrun_setup"
-exec )";
+eval "exec $rrun_command")";
+
+// The shell lines that set $rrun_command. It travels in several variables, as one may hold only 128 KiB. As the
+// shell's arguments it would be seen by every script that --setup sources.
+std::string hand_over_command(const Words& command, Variables& variables) {
+  constexpr std::size_t kPartSize = 64 * kKiB;
+  const std::string line = shell_join(command);
+  Words names;
+  for (std::size_t at = 0; at < line.size(); at += kPartSize)
+    variables[names.emplace_back(fmt::format("RRUN_COMMAND_{}", names.size()))] = line.substr(at, kPartSize);
+  return fmt::format("set +a; rrun_command=${}; unset {}", join(names, "$"), join(names, " "));
+}
 
 // Unless the user or the image has chosen a place. pip wants to own its folder.
 void use_caches(Variables& variables) {
@@ -109,18 +121,19 @@ Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& e
   variables["RRUN_WORK"] = folder.work();
   variables[kSetupHasRun] = "1";
   variables["RRUN_SETUP"] = start.setup;
-  const std::string script = std::string(kSetupShell) + shell_join(command.words);
+  const std::string script = hand_over_command(command.words, variables) + std::string(kSetupShell);
+  std::string failure;
   // By path too, since the job's own PATH may lead to no shell.
   for (const Words& shell : {Words{"bash", "-l"}, Words{"/bin/bash", "-l"}, Words{"/bin/sh"}}) {
     command.words = shell;
     append(command.words, {"-c", script, "setup"});
     try {
       return {command, streams};
-    } catch (const SpawnError&) {
-      continue;
+    } catch (const SpawnError& error) {
+      failure = error.what();
     }
   }
-  throw Error("--setup needs a shell, and there is no /bin/sh");
+  throw Error("--setup needs a shell: " + failure, "Use an --image that has bash or /bin/sh, or leave --setup out.");
 }
 
 // What an earlier attempt wrote is a result still, so it is left out.

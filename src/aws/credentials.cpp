@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/codec.hpp"
+#include "base/json_text.hpp"
 #include "base/process.hpp"
 #include "base/shell.hpp"
 
@@ -17,9 +17,9 @@ Credentials from_keys(const Section& keys, const std::string& place) {
     throw CredentialsError(fmt::format("{} has an AWS access key id but no secret access key", place),
                            "Add the secret key.");
   }
-  const std::string token = value("aws_session_token");
+  const std::string token = value("aws_security_token");  // the older name wins in the CLI too
   return {value("aws_access_key_id"), value("aws_secret_access_key"),
-          token.empty() ? value("aws_security_token") : token};
+          token.empty() ? value("aws_session_token") : token};
 }
 
 Credentials from_environment() {
@@ -30,21 +30,6 @@ Credentials from_environment() {
   return from_keys(keys, "the environment");
 }
 
-// No message quotes the output, which may hold keys.
-Credentials from_helper_output(const std::string& output, const std::string& helper) {
-  const Json reply = Json::parse(output, nullptr, false);
-  const auto text = [&](const char* key) {
-    return reply.contains(key) && reply[key].is_string() ? reply[key].get<std::string>() : "";
-  };
-  if (!reply.contains("Version") || reply["Version"] != 1 || text("AccessKeyId").empty() ||
-      text("SecretAccessKey").empty()) {
-    throw CredentialsError(fmt::format("{} printed no credentials", helper),
-                           "It must print JSON with Version 1, AccessKeyId and SecretAccessKey.");
-  }
-  return {text("AccessKeyId"), text("SecretAccessKey"), text("SessionToken"),
-          parse_iso8601(text("Expiration")).value_or(kNever)};
-}
-
 Credentials from_process(const Profile& profile, const Checkpoint& checkpoint) {
   const std::string helper = fmt::format("the credential_process of profile {}", in_quotes(profile.name));
   const Finished run = run_to_end({shell_split(profile.value("credential_process"))}, kHelperTimeLimit, checkpoint);
@@ -52,7 +37,7 @@ Credentials from_process(const Profile& profile, const Checkpoint& checkpoint) {
     throw CredentialsError(fmt::format("{} failed with status {}: {}", helper, run.status, last_lines(run.errors, 3)),
                            "Run it by hand to see why.");
   }
-  return from_helper_output(run.output, helper);
+  return parse_helper_output(run.output, helper);
 }
 
 bool needs_cli(const Profile& profile) {
@@ -64,7 +49,7 @@ Credentials from_cli(const Profile& profile, const std::string& region, const Ch
   Words words = {"aws", "configure", "export-credentials", "--format", "process", "--region", region};
   if (profile.named_by_flag) words.push_back("--profile=" + profile.name);
   const Finished run = run_to_end({words}, kHelperTimeLimit, checkpoint);
-  if (run.ok()) return from_helper_output(run.output, "aws configure export-credentials");
+  if (run.ok()) return parse_helper_output(run.output, "aws configure export-credentials");
   if (!needs_cli(profile) && profile.value("login_session").empty()) {
     throw NoCredentials("no AWS credentials were found",
                         "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, run `aws configure`, or name a --profile.");
@@ -82,6 +67,20 @@ Credentials from_cli(const Profile& profile, const std::string& region, const Ch
 }
 
 }  // namespace
+
+Credentials parse_helper_output(const std::string& output, const std::string& helper) {
+  const Json reply = parse_json(output);
+  const auto text = [&](const char* key) {
+    return reply.contains(key) && reply[key].is_string() ? reply[key].get<std::string>() : "";
+  };
+  if (!reply.contains("Version") || reply["Version"] != 1 || text("AccessKeyId").empty() ||
+      text("SecretAccessKey").empty()) {
+    throw CredentialsError(fmt::format("{} printed no credentials", helper),
+                           "It must print JSON with Version 1, AccessKeyId and SecretAccessKey.");
+  }
+  return {text("AccessKeyId"), text("SecretAccessKey"), text("SessionToken"),
+          parse_iso8601(text("Expiration")).value_or(kNever)};
+}
 
 bool uses_environment_keys(const Profile& profile) {
   return !profile.named_by_flag && environment_value("AWS_ACCESS_KEY_ID");

@@ -24,6 +24,9 @@ class NoCredentials : public CredentialsError {
 // Follows the AWS CLI's chain. Keys and credential_process are read here; for roles, SSO and the rest it asks the CLI.
 Credentials resolve_credentials(const Profile& profile, const std::string& region, const Checkpoint& checkpoint);
 
+// What a credential_process has printed. No message quotes that, as it may hold keys.
+Credentials parse_helper_output(const std::string& output, const std::string& helper);
+
 // Whether the chain ends at keys in the environment.
 bool uses_environment_keys(const Profile& profile);
 

@@ -10,8 +10,10 @@ namespace rrun::aws {
 using Section = std::map<std::string, std::string>;
 using Sections = std::map<std::string, Section>;
 
-// The syntax of ~/.aws/config and ~/.aws/credentials. A section's name has its words joined by one space, unquoted.
-Sections parse_config_file(std::string_view text, const std::string& name);
+// The syntax of ~/.aws/config and ~/.aws/credentials, which is that of Python's configparser. In the config file a
+// title is split as by a shell, so [profile 'a b'] is filed under "profile a b", and [profile default] under "default".
+enum class ConfigKind { kConfig, kCredentials };
+Sections parse_config_file(std::string_view text, const std::string& name, ConfigKind kind = ConfigKind::kConfig);
 
 // One profile, as the AWS CLI reads it.
 struct Profile {

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
@@ -103,9 +104,17 @@ bool file_lock::is_held(const fs::path& path) {
 }
 
 TemporaryFolder::TemporaryFolder() {
-  std::string pattern = fs::temp_directory_path() / "rrun-XXXXXX";
-  if (::mkdtemp(pattern.data()) == nullptr) throw_errno("make the folder", pattern);
-  path_ = fs::absolute(pattern);
+  // TMPDIR may be that of a cluster job or a login that has ended.
+  const std::string named = environment_value("TMPDIR").value_or("/tmp");
+  for (const std::string& parent : {named, std::string("/tmp")}) {
+    std::string pattern = fs::path(parent) / "rrun-XXXXXX";
+    if (::mkdtemp(pattern.data()) == nullptr) continue;
+    path_ = fs::absolute(pattern);
+    return;
+  }
+  throw Error(
+      fmt::format("cannot make a temporary folder in {}: {}", printable(named), std::generic_category().message(errno)),
+      "Set TMPDIR to a folder that you can write to.");
 }
 
 }  // namespace rrun

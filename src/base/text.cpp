@@ -128,6 +128,7 @@ std::string suggest(std::string_view typed, const Words& candidates, std::string
   const std::string lower = to_lower(typed.substr(0, kLongestName));
   std::size_t best = std::max<std::size_t>(2, lower.size() / 3) + 1;
   for (const std::string& candidate : candidates) {
+    if (candidate.size() > lower.size() + best) continue;  // too far already, and it may be very long
     if (const std::size_t distance = edit_distance(lower, candidate); distance < best) {
       best = distance;
       otherwise = fmt::format("Did you mean {}?", candidate);

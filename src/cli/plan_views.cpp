@@ -1,6 +1,7 @@
 #include "cli/plan_views.hpp"
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "base/units.hpp"
@@ -15,6 +16,7 @@ constexpr std::uint64_t kLargeUpload = 100 * kMiB;
 constexpr std::uint64_t kCostlyUpload = kGiB;
 constexpr double kUsualBytesPerSecond = 100e6 / 8;
 constexpr std::size_t kMostLeftOutShown = 12;
+constexpr std::size_t kMostLeftOutInFull = 1000;
 
 std::string price_text(const InstancePlan& plan) {
   std::string on_demand =
@@ -68,8 +70,19 @@ Words rental_lines(const LaunchPlan& plan, bool dry_run) {
   return lines;
 }
 
-Words upload_lines(const Job& job, const Selection& upload, bool in_full) {
-  if (job.source.empty()) return in_full ? Words{"Upload: nothing"} : Words{};
+// That .git stays here is no news at every launch.
+Words left_out_lines(std::string_view kind, Words paths, bool in_full) {
+  if (!in_full) std::erase_if(paths, [](const std::string& path) { return name_of(path) == ".git"; });
+  if (paths.empty()) return {};
+  const std::size_t shown = std::min(paths.size(), in_full ? kMostLeftOutInFull : kMostLeftOutShown);
+  const std::size_t more = paths.size() - shown;
+  paths.resize(shown);
+  if (more > 0) paths.push_back(fmt::format("and {} more{}", more, in_full ? "" : " (see --dry-run)"));
+  return {fmt::format("{} left out: {}", kind, printable(join(paths, ", ")))};
+}
+
+Words upload_lines(const std::string& source, const Selection& upload, bool in_full) {
+  if (source.empty()) return in_full ? Words{"Upload: nothing"} : Words{};
   const Manifest& manifest = upload.manifest;
   Words lines;
   if (in_full || total_size(manifest) >= kLargeUpload) {
@@ -77,19 +90,15 @@ Words upload_lines(const Job& job, const Selection& upload, bool in_full) {
     for (const auto& [path, size] : largest_paths(manifest))
       largest.push_back(fmt::format("{} ({})", printable(path), format_size(size)));
     lines.push_back(fmt::format("Upload: {}, {}, from {}", count_of(count_files(manifest), "file"),
-                                format_size(total_size(manifest)), short_path(job.source)));
+                                format_size(total_size(manifest)), short_path(source)));
     if (!largest.empty()) lines.push_back("Largest: " + join(largest, ", "));
   }
   if (const Words links = links_leading_out(manifest); !links.empty()) {
     lines.push_back(fmt::format("Links are sent as links: {} leads out of the folder, to {}", printable(links.front()),
                                 printable(find_entry(manifest, links.front())->link_target)));
   }
-  Words folders = upload.left_out;
-  if (folders.size() > kMostLeftOutShown && !in_full) {
-    folders.resize(kMostLeftOutShown);
-    folders.push_back(fmt::format("and {} more", upload.left_out.size() - kMostLeftOutShown));
-  }
-  if (!folders.empty()) lines.push_back("Folders left out: " + printable(join(folders, ", ")));
+  append(lines, left_out_lines("Folders", upload.folders_left_out, in_full));
+  append(lines, left_out_lines("Files", upload.files_left_out, in_full));
   return lines;
 }
 
@@ -114,7 +123,7 @@ Words plan_lines(const LaunchPlan& plan, bool dry_run) {
     lines.push_back(
         fmt::format("Port {} of the job will be at http://127.0.0.1:{}", split(pair, ':')[1], split(pair, ':')[0]));
   }
-  append(lines, upload_lines(job, plan.upload, dry_run));
+  append(lines, upload_lines(job.source, plan.upload, dry_run));
   return lines;
 }
 
@@ -156,8 +165,13 @@ Words series_plan_lines(const SeriesPlan& plan, bool dry_run) {
         fmt::format("Worst case: {} for all of it. Each next one is started by this computer, so keep it awake",
                     plan.worst_cost ? format_usd(*plan.worst_cost) : "unknown"));
   }
-  const Member& first = plan.members.front();
-  append(lines, upload_lines(first.job, plan.sources.at(first.snapshot).second, dry_run));
+  std::set<std::string> snapshots;
+  std::set<std::string> said;
+  for (const Member& member : plan.members) {
+    if (!snapshots.insert(member.snapshot).second) continue;
+    std::ranges::copy_if(upload_lines(member.job.source, plan.sources.at(member.snapshot).second, dry_run),
+                         std::back_inserter(lines), [&](const std::string& line) { return said.insert(line).second; });
+  }
   return lines;
 }
 

@@ -12,7 +12,9 @@ namespace rrun::cli {
 
 Settings gather_settings(const Invocation& invocation) {
   const auto is_of_a_stage = [](const Setting& setting) { return setting.stage > 0; };
-  const fs::path here = fs::current_path();
+  std::error_code gone;
+  const fs::path here = fs::current_path(gone);
+  if (gone) throw Error("cannot find the current folder: " + gone.message(), "If it was replaced, `cd` into it again.");
   std::string file = invocation.value("--file");
   if (file.empty() && path_exists(kDefaultJobFile)) file = kDefaultJobFile;
   if (file.empty() && path_exists("rrun.yml")) {

@@ -4,10 +4,33 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "job/blanks.hpp"
 #include "job/values.hpp"
 
 namespace rrun {
 namespace {
+
+bool is_line_end(std::string_view rest) { return rest.empty() || rest[0] == '\n' || rest[0] == '#'; }
+
+// Of the quote that `text` starts with. A backslash hides the character after it.
+std::size_t closing_quote(std::string_view text) {
+  for (std::size_t at = 1; at < text.size(); at += text[at] == '\\' ? 2U : 1U) {
+    if (text[at] == text.front()) return at;
+  }
+  return std::string_view::npos;
+}
+
+std::string unescaped(std::string_view text) {
+  constexpr std::string_view kEscapes = "abfnrtv\"\\$`";
+  constexpr std::string_view kMeanings = "\a\b\f\n\r\t\v\"\\$`";
+  std::string value;
+  for (; !text.empty(); text.remove_prefix(1)) {
+    const auto escape = text.size() > 1 && text[0] == '\\' ? kEscapes.find(text[1]) : std::string_view::npos;
+    if (escape != std::string_view::npos) text.remove_prefix(1);
+    value += escape != std::string_view::npos ? kMeanings[escape] : text[0];
+  }
+  return value;
+}
 
 class EnvFileReader {
  public:
@@ -15,59 +38,60 @@ class EnvFileReader {
 
   Variables read(const Variables& outside) {
     Variables variables;
-    for (skip(" \t\n"); !rest_.empty(); skip(" \t\n")) {
+    while (!rest_.empty()) {
+      rest_ = skip_blanks(rest_);
       entry_start_ = text_.size() - rest_.size();
-      if (!rest_.starts_with('#')) read_entry(variables, outside);
+      if (!at_line_end()) read_entry(variables, outside);
       take_until("\n");
+      take("\n");
     }
     return variables;
   }
 
  private:
   void read_entry(Variables& variables, const Variables& outside) {
-    if (rest_.starts_with("export ") || rest_.starts_with("export\t")) take_until(" \t");
-    skip(" \t");
-    const std::string name(take_until("= \t\n"));
-    skip(" \t");
-    const bool has_value = rest_.starts_with('=');
+    if (take("export ") || take("export\t")) rest_ = skip_blanks(rest_);
+    std::string name(trim_blanks(take_until("=:#\n")));
+    if (name.size() > 2 && name.starts_with('\'') && name.ends_with('\'')) name = name.substr(1, name.size() - 2);
+    const bool has_value = take("=") || (rest_.starts_with(": ") && take(":"));
     if (!checked::is_variable_name(name) || !(has_value || (at_line_end() && outside.contains(name)))) {
-      fail("expected NAME=VALUE", "Mend the line, or start it with # to make it a comment.");
+      fail("expected NAME=VALUE, with letters, digits and _ in the name",
+           "Mend the line, or start it with # to make it a comment.");
     }
-    if (has_value) rest_.remove_prefix(1);
     variables[name] = has_value ? read_value() : outside.at(name);
   }
 
   std::string read_value() {
-    const std::string_view line = rest_.substr(0, rest_.find('\n'));
-    if (!trim(line).starts_with('"') && !trim(line).starts_with('\'')) {
-      return std::string(trim(line.substr(0, std::min(line.find(" #"), line.find("\t#")))));
+    const std::string_view quoted = skip_blanks(rest_);
+    if (!quoted.starts_with('"') && !quoted.starts_with('\'')) {
+      const std::string_view line = take_until("\n");
+      return std::string(trim_blanks(line.substr(0, std::min(line.find(" #"), line.find("\t#")))));
     }
-    skip(" \t");
-    std::string value = read_quoted();
-    skip(" \t");
+    if (quoted.starts_with('"')) return unescaped(take_quoted(quoted, closing_quote(quoted)));
+    // To a shell 'C:\dir\' is whole. The other tools read on, and then fail.
+    const std::size_t end = closing_quote(quoted);
+    if (end == std::string_view::npos || !is_line_end(skip_blanks(quoted.substr(end + 1))))
+      return std::string(take_quoted(quoted, quoted.find('\'', 1)));
+    const std::string_view value = take_quoted(quoted, end);
+    if (contains(value, "'") && contains(value, R"(\\)"))
+      fail(R"(tools differ on what \\ means beside \' in single quotes)", "Put the value in double quotes.");
+    return replace_all(value, R"(\')", "'");
+  }
+
+  std::string_view take_quoted(std::string_view quoted, std::size_t end) {
+    if (end == std::string_view::npos) fail("the quote is never closed", "Close the quote.");
+    rest_ = skip_blanks(quoted.substr(end + 1));
     if (!at_line_end()) fail("text follows the closing quote", "Put the whole value inside the quotes.");
-    return value;
+    return quoted.substr(1, end - 1);
   }
 
-  std::string read_quoted() {
-    constexpr std::string_view kEscapes = "nrt\"\\$`";
-    constexpr std::string_view kMeanings = "\n\r\t\"\\$`";
-    const char quote = rest_.front();
-    std::string value;
-    for (rest_.remove_prefix(1); !rest_.starts_with(quote); rest_.remove_prefix(1)) {
-      if (rest_.empty()) fail("the quote is never closed", "Close the quote.");
-      const bool backslash = quote == '"' && rest_.size() > 1 && rest_[0] == '\\';
-      const auto escape = backslash ? kEscapes.find(rest_[1]) : std::string_view::npos;
-      if (escape != std::string_view::npos) rest_.remove_prefix(1);
-      value += escape != std::string_view::npos ? kMeanings[escape] : rest_[0];
-    }
-    rest_.remove_prefix(1);
-    return value;
+  [[nodiscard]] bool at_line_end() const { return is_line_end(rest_); }
+
+  bool take(std::string_view start) {
+    const bool is_there = rest_.starts_with(start);
+    if (is_there) rest_.remove_prefix(start.size());
+    return is_there;
   }
-
-  [[nodiscard]] bool at_line_end() const { return rest_.empty() || rest_[0] == '\n' || rest_[0] == '#'; }
-
-  void skip(std::string_view any_of) { rest_.remove_prefix(std::min(rest_.find_first_not_of(any_of), rest_.size())); }
 
   std::string_view take_until(std::string_view any_of) {
     const std::string_view taken = rest_.substr(0, rest_.find_first_of(any_of));

@@ -16,6 +16,9 @@ namespace {
 // Aliases can make a small file expand without end.
 constexpr std::size_t kMostExpandedBytes = 8 * kMaxTextFileSize;
 constexpr std::size_t kMostValues = 10'000;
+constexpr std::size_t kMostVisits = 20 * kMostValues;  // to keys and lines too, which need not become values
+
+using MapEntries = std::vector<std::pair<YAML::Node, YAML::Node>>;
 
 // Stops the parser as soon as nesting or the number of documents passes the limit.
 class OutlineCheck : public YAML::EventHandler {
@@ -67,8 +70,7 @@ class JobFileReader {
       if (document.IsNull()) continue;
       if (std::exchange(seen_document, true)) fail(document, "a second document starts here", "Keep one job a file.");
       if (!document.IsMap()) fail(document, "expected lines of the form key: value", "`rrun init` writes an example.");
-      refuse_repeated_keys(document, "-");
-      for (const auto& entry : document) read_entry(entry.first, entry.second);
+      for (const auto& [key, value] : entries_of(document, "-")) read_entry(key, value);
     }
     return std::move(settings_);
   }
@@ -102,21 +104,51 @@ class JobFileReader {
     throw Error(fmt::format("{}:{}: {}", name_, at.Mark().line + 1, problem), std::move(cure));
   }
 
-  void refuse_repeated_keys(const YAML::Node& map, std::string_view same_as_underscore) const {
+  void refuse_depth(const YAML::Node& at, int depth) const {
+    if (depth <= kMaxJobFileNesting) return;
+    fail(at, fmt::format("aliases are nested deeper than the limit of {} levels", kMaxJobFileNesting),
+         "Let no alias stand inside its own anchor.");
+  }
+
+  // With those that `<<: *other` brings. The map's own win, and then the earlier.
+  MapEntries entries_of(const YAML::Node& map, std::string_view same_as_underscore, int depth = 0) {
+    refuse_depth(map, depth);
+    const auto name_of = [&](const YAML::Node& key) {
+      return replace_all(counted(key, scalar(key)), same_as_underscore, "_");
+    };
     std::set<std::string> seen;
+    MapEntries own;
+    std::vector<YAML::Node> others;
     for (const auto& entry : map) {
-      if (!seen.insert(replace_all(scalar(entry.first), same_as_underscore, "_")).second) {
+      if (!seen.insert(name_of(entry.first)).second)
         fail(entry.first, fmt::format("{} is given twice", in_quotes(scalar(entry.first))), "Keep one of them.");
+      if (entry.first.Tag() != "?" || scalar(entry.first) != "<<") {
+        own.emplace_back(entry.first, entry.second);
+      } else if (entry.second.IsSequence()) {
+        for (const YAML::Node& other : entry.second) others.push_back(other);
+      } else {
+        others.push_back(entry.second);
       }
     }
+    MapEntries entries;
+    for (const YAML::Node& other : others) {
+      if (!other.IsMap()) fail(other, "<< takes keys with values", "Write <<: *NAME, where &NAME marks such keys.");
+      counted(other, "");
+      for (const auto& entry : entries_of(other, same_as_underscore, depth + 1)) {
+        if (seen.insert(name_of(entry.first)).second) entries.push_back(entry);
+      }
+    }
+    for (const auto& entry : own) entries.push_back(entry);
+    return entries;
   }
 
   // The text as written. The parser drops that of null and ~, which are good words in a command.
-  [[nodiscard]] std::string scalar(const YAML::Node& node) const {
+  [[nodiscard]] std::string scalar(const YAML::Node& node, int depth = 0) const {
     if (node.IsScalar()) return node.Scalar();
+    refuse_depth(node, depth);
     // To YAML a sweep's {lr} is a map.
     if (node.IsMap() && node.Style() == YAML::EmitterStyle::Flow && node.size() == 1 && node.begin()->second.IsNull()) {
-      return "{" + scalar(node.begin()->first) + "}";
+      return "{" + scalar(node.begin()->first, depth + 1) + "}";
     }
     if (!node.IsNull()) fail(node, "expected a single value here", "If it is text with ': ' or brackets, quote it.");
     const auto position = std::min(static_cast<std::size_t>(node.Mark().pos), text_.size());
@@ -141,8 +173,7 @@ class JobFileReader {
     if (value.IsNull()) return;
     if (option == nullptr && value.IsScalar()) key_ = kScriptKey;
     if (value.IsMap() && option != nullptr && option->shape == Option::Shape::kPairs) {
-      refuse_repeated_keys(value, "_");
-      for (const auto& pair : value) read_pair(pair.first, pair.second);
+      for (const auto& [name, given] : entries_of(value, "_")) read_pair(name, given);
     } else if (value.IsSequence() && key_ == "setup") {
       add(value, "");
       for (const YAML::Node& line : value) settings_.back().value += counted(line, scalar(line)) + "\n";
@@ -157,10 +188,13 @@ class JobFileReader {
     const std::string cure = "Write each stage as `- name: train`, with its other keys below.";
     if (!stages.IsNull() && !stages.IsSequence()) fail(stages, "stages must be a list", cure);
     for (const YAML::Node& stage : stages) {
-      if (!stage.IsMap() || !stage["name"] || stage["name"].IsNull()) fail(stage, "a stage needs a name", cure);
+      const MapEntries entries = stage.IsMap() ? entries_of(stage, "-") : MapEntries();
+      const auto is_name = [this](const auto& entry) {
+        return scalar(entry.first) == "name" && !entry.second.IsNull();
+      };
+      if (std::ranges::none_of(entries, is_name)) fail(stage, "a stage needs a name", cure);
       ++stage_;
-      refuse_repeated_keys(stage, "-");
-      for (const auto& entry : stage) read_entry(entry.first, entry.second);
+      for (const auto& [key, value] : entries) read_entry(key, value);
     }
     stage_ = 0;
   }
@@ -187,7 +221,7 @@ class JobFileReader {
 
   std::string counted(const YAML::Node& at, std::string value) {
     expanded_bytes_ += value.size();
-    if (expanded_bytes_ > kMostExpandedBytes || settings_.size() >= kMostValues) {
+    if (expanded_bytes_ > kMostExpandedBytes || settings_.size() > kMostValues || ++visits_ > kMostVisits) {
       fail(at, fmt::format("more than the limit of {} values or {}", kMostValues, format_size(kMostExpandedBytes)),
            "Put long data in a file of the source folder.");
     }
@@ -195,7 +229,8 @@ class JobFileReader {
   }
 
   void add(const YAML::Node& at, std::string value) {
-    settings_.push_back({key_, counted(at, std::move(value)), origin_, folder_, true, stage_});
+    settings_.push_back({key_, "", origin_, folder_, true, stage_});
+    settings_.back().value = counted(at, std::move(value));
   }
 
   std::string text_;
@@ -206,6 +241,7 @@ class JobFileReader {
   int stage_ = 0;
   Settings settings_;
   std::size_t expanded_bytes_ = 0;
+  std::size_t visits_ = 0;
 };
 
 }  // namespace

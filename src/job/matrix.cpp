@@ -1,89 +1,44 @@
 #include "job/matrix.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
-#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/shell.hpp"
+#include "job/placeholders.hpp"
 #include "job/values.hpp"
 
 namespace rrun {
 namespace {
 
-// The quote that is open at the end of `script`, or 0.
-char open_quote(std::string_view script) {
-  char quote = 0;
-  for (std::size_t at = 0; at < script.size(); ++at) {
-    const char c = script[at];
-    if (c == '\\' && quote != '\'') {
-      ++at;
-    } else if (c == '#' && quote == 0 && (at == 0 || trim(script.substr(at - 1, 1)).empty())) {
-      at = std::min(script.find('\n', at), script.size());
-    } else if ((c == '"' || c == '\'') && (quote == 0 || quote == c)) {
-      quote = quote == 0 ? c : '\0';
-    }
-  }
-  return quote;
+std::string filled(const Setting& setting, const Variables& values, Reading reading) try {
+  if (setting.key != "runtime_args") return fill_placeholders(setting.value, values, reading);
+  Words words = shell_split(setting.value);
+  for (std::string& word : words) word = fill_placeholders(word, values, reading);
+  return shell_join(words);
+} catch (const Error& error) {
+  throw Error(fmt::format("{}: {}", setting.origin, error.what()), error.cure());
 }
 
-class Substitution {
- public:
-  explicit Substitution(const Words& params) {
-    for (const std::string& param : params)
-      values_[split_assignment(param).name] = split_assignment(param).value.value_or("");
+void fill_all(Settings& settings, const Variables& values) {
+  Words command;  // with its values, one of which may name the shell
+  for (const Setting& setting : settings) {
+    if (setting.key == kCommandKey) command.push_back(filled(setting, values, Reading::kText));
   }
-
-  std::string apply(std::string_view text, const std::string& key, bool is_script) {
-    std::string result;
-    while (!text.empty()) {
-      const bool may_start = text.starts_with('{') && !result.ends_with('$') && contains(text, "}");
-      const auto found = may_start ? values_.find(std::string(text.substr(1, text.find('}') - 1))) : values_.end();
-      if (found == values_.end()) {
-        result += text.front();
-        text.remove_prefix(1);
-        continue;
-      }
-      const auto& [name, value] = *found;
-      used_.insert(name);
-      result += is_script ? for_shell(name, open_quote(result)) : key == "runtime_args" ? shell_quote(value) : value;
-      text.remove_prefix(name.size() + 2);
-    }
-    return result;
+  const std::vector<Reading> readings = readings_of(command);
+  auto of_next_word = readings.begin();
+  for (Setting& setting : settings) {
+    const Reading of_option = is_one_of(setting.key, {kScriptKey, "setup"}) ? Reading::kScript : Reading::kText;
+    setting.value = filled(setting, values, setting.key == kCommandKey ? *of_next_word++ : of_option);
   }
-
-  [[nodiscard]] bool has_used(const std::string& name) const { return used_.contains(name); }
-  [[nodiscard]] const Variables& variables() const { return variables_; }
-
- private:
-  // Through a variable, whose value a shell never reads as syntax, wherever it stands.
-  std::string for_shell(const std::string& name, char quote) {
-    if (is_plain(values_[name], "._-+/:,@%")) return values_[name];
-    const std::string variable = "RRUN_MATRIX_" + name;
-    variables_[variable] = values_[name];
-    return fmt::format(fmt::runtime(quote == '"'    ? "${{{}}}"
-                                    : quote == '\'' ? R"('"${{{}}}"')"
-                                                    : R"("${{{}}}")"),
-                       variable);
-  }
-
-  Variables values_;
-  std::set<std::string> used_;
-  Variables variables_;
-};
-
-// Whether `settings[index]` is the LINE of a command such as: sh -c LINE
-bool follows_shell_flag(const Settings& settings, std::size_t index) {
-  if (index < 2 || settings[index].key != kCommandKey || settings[index - 2].key != kCommandKey) return false;
-  const std::string& flag = settings[index - 1].value;
-  const std::string program = std::filesystem::path(settings[index - 2].value).filename();
-  return is_one_of(program, {"sh", "bash", "dash", "zsh", "ash"}) && flag.starts_with('-') && flag.ends_with('c');
 }
 
 }  // namespace
 
 std::vector<Axis> parse_matrix(const Words& texts) {
   std::vector<Axis> axes;
+  std::map<std::string, std::size_t> places;
   for (const std::string& text : texts) {
     Assignment pair = split_assignment(text);
     const bool adds = pair.value && pair.name.ends_with('+');
@@ -94,53 +49,69 @@ std::vector<Axis> parse_matrix(const Words& texts) {
       throw Error(fmt::format("--matrix: {} is not a name with values", in_quotes(text)),
                   "Write it like lr=1e-5,3e-5.");
     }
-    auto axis = std::ranges::find(axes, pair.name, &Axis::name);
-    if (axis == axes.end()) axis = axes.insert(axis, {pair.name});
-    if (!adds) axis->values.clear();
-    if (adds) axis->values.push_back(*pair.value);
+    if (places.emplace(pair.name, axes.size()).second) axes.push_back({pair.name});
+    Words& values = axes[places[pair.name]].values;
+    if (!adds) values.clear();
+    if (adds) values.push_back(*pair.value);
     for (const std::string& value : adds ? Words() : split(pair.value.value_or(""), ','))
-      axis->values.emplace_back(trim(value));
+      values.emplace_back(trim(value));
   }
   std::erase_if(axes, [](const Axis& axis) { return axis.values.empty(); });
   return axes;
 }
 
-std::vector<Words> combinations(const std::vector<Axis>& axes, std::size_t most) {
+std::size_t count_combinations(const std::vector<Axis>& axes, std::size_t most) {
   double count = 1;
   for (const Axis& axis : axes) count *= static_cast<double>(axis.values.size());
   if (count > static_cast<double>(most)) {
-    throw Error(fmt::format("the matrix has {:.0f} combinations, more than the limit of {} trials", count, most),
+    throw Error(fmt::format("the matrix has {:.12g} combinations, more than the limit of {} trials", count, most),
                 "Give fewer values, or split it into several sweeps.");
   }
-  std::vector<Words> all = {{}};
-  for (const Axis& axis : axes) {
-    for (const Words& start : std::exchange(all, {})) {
-      for (const std::string& value : axis.values) all.emplace_back(start).push_back(axis.name + "=" + value);
-    }
+  return static_cast<std::size_t>(count);
+}
+
+Words combination(const std::vector<Axis>& axes, std::size_t index) {
+  Words params(axes.size());
+  for (std::size_t at = axes.size(); at-- > 0; index /= axes[at].values.size())
+    params[at] = axes[at].name + "=" + axes[at].values[index % axes[at].values.size()];
+  return params;
+}
+
+double mean_bytes_added(const std::vector<Axis>& axes, const Settings& settings) {
+  Variables names;
+  for (const Axis& axis : axes) names.try_emplace(axis.name);
+  std::map<std::string_view, double> uses;
+  for (const Setting& setting : settings) {
+    for (const Placeholder& placeholder : find_placeholders(setting.value, names)) ++uses[placeholder.name];
   }
-  return all;
+  double bytes = 0;
+  for (const Axis& axis : axes) {
+    const double share = (1 + uses[axis.name]) / static_cast<double>(axis.values.size());  // 1 for the trial's label
+    for (const std::string& value : axis.values) bytes += share * static_cast<double>(axis.name.size() + value.size());
+  }
+  return bytes;
 }
 
 Settings substitute(Settings settings, const Words& params) {
-  Substitution substitution(params);
-  for (std::size_t index = 0; index < settings.size(); ++index) {
-    Setting& setting = settings[index];
-    const bool is_script = is_one_of(setting.key, {kScriptKey, "setup"}) || follows_shell_flag(settings, index);
-    setting.value = substitution.apply(setting.value, setting.key, is_script);
-  }
-  const std::filesystem::path folder = std::filesystem::current_path();
-  for (const auto& [name, value] : substitution.variables())
-    settings.push_back({"env", fmt::format("{}={}", name, value), "--matrix", folder});
+  Variables values;
   for (const std::string& param : params) {
     const Assignment pair = split_assignment(param);
-    if (substitution.has_used(pair.name) && !is_one_of(pair.name, {"on", "devices"})) continue;
-    if (find_option(pair.name) == nullptr) {
-      throw Error(fmt::format("--matrix {0} would change nothing, as {{{0}}} appears nowhere", pair.name),
-                  fmt::format("Put {{{}}} in the command, in --env or in another option.", pair.name));
+    values[pair.name] = pair.value.value_or("");
+  }
+  std::set<std::string_view> used;
+  for (const Setting& setting : settings) {
+    for (const Placeholder& placeholder : find_placeholders(setting.value, values)) used.insert(placeholder.name);
+  }
+  fill_all(settings, values);
+  for (const std::string& param : params) {
+    const std::string name = split_assignment(param).name;
+    if (used.contains(name) && !is_one_of(name, {"on", "devices"})) continue;
+    if (find_option(name) == nullptr) {
+      throw Error(fmt::format("--matrix {0} would change nothing, as {{{0}}} appears nowhere", name),
+                  fmt::format("Put {{{}}} in the command, in --env or in another option.", name));
     }
-    const bool is_given = std::ranges::count(settings, pair.name, &Setting::key) > 0;
-    if (!substitution.has_used(pair.name) || !is_given)
-      settings.push_back({pair.name, pair.value.value_or(""), "--matrix " + pair.name, folder});
+    if (!used.contains(name) || std::ranges::count(settings, name, &Setting::key) == 0)
+      settings.push_back({name, values[name], "--matrix " + name, std::filesystem::current_path()});
   }
   return settings;
 }

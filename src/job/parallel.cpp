@@ -4,6 +4,8 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "job/shell_command.hpp"
+#include "job/shell_outline.hpp"
 #include "job/target.hpp"
 
 namespace rrun {
@@ -26,15 +28,13 @@ std::string launcher_of_words(const Words& words) {
   return program.starts_with("python") && is_launching_module ? argument : "";
 }
 
-std::string launcher_of_line(std::string line) {
-  std::ranges::replace_if(
-      line,
-      [](char c) {
-        return contains(";&|(", {&c, 1});
-      },
-      '\n');
-  for (const std::string& command : split(line, '\n')) {
-    if (std::string launcher = launcher_of_words(split(trim(command), ' ')); !launcher.empty()) return launcher;
+std::string launcher_of_command(const Words& words) {
+  if (std::string launcher = launcher_of_words(words); !launcher.empty()) return launcher;
+  const std::vector<Reading> readings = readings_of(words);
+  const auto script = static_cast<std::size_t>(std::ranges::find(readings, Reading::kScript) - readings.begin());
+  if (script == words.size()) return {};
+  for (const Words& command : outline_of(words[script]).commands) {
+    if (std::string launcher = launcher_of_command(command); !launcher.empty()) return launcher;
   }
   return {};
 }
@@ -42,11 +42,7 @@ std::string launcher_of_line(std::string line) {
 }  // namespace
 
 std::string launcher_in(const Job& job) {
-  const Words& words = job.command;
-  if (words.empty()) return launcher_of_line(job.script);
-  const bool is_shell_line =
-      words.size() > 2 && words[0].ends_with("sh") && words[1].starts_with('-') && words[1].ends_with('c');
-  return is_shell_line ? launcher_of_line(words[2]) : launcher_of_words(words);
+  return launcher_of_command(job.command.empty() ? Words{"sh", "-c", "--", job.script} : job.command);
 }
 
 void check_parallelism(Job& job, bool nodes_were_given) {

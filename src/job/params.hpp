@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/text.hpp"
+#include "job/job.hpp"
 
 namespace rrun {
 
@@ -12,5 +12,11 @@ namespace rrun {
 std::string checked_param(const std::string& text);
 
 Words params_to_arguments(const Words& params);
+
+// The words to run. A script gets the params after its last word, and so before a comment or a here-document.
+Words command_with_params(const Job& job);
+
+// Whether the params reach a program: not after `done`, say, nor after the LINE of sh -c LINE.
+bool can_take_params(const Job& job);
 
 }  // namespace rrun

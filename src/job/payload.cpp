@@ -14,42 +14,66 @@ namespace rrun {
 namespace {
 
 constexpr std::size_t kMaxWordSize = 128 * kKiB - 1;  // what Linux lets one argument or variable have
+constexpr std::size_t kMaxWordsSize = 2 * kMiB;       // and all of them together, with its usual stack
 
+// Real tokens are long and random. That tells them from names such as hf_mistral7b and sk-learn-baseline.
 struct TokenShape {
   std::string_view prefix;
-  std::string_view extra_characters;
+  std::string_view separators;
   std::size_t least_length;
+  bool (*looks_random)(std::string_view secret) = [](std::string_view) { return true; };
 };
 
-constexpr std::array<TokenShape, 9> kTokenShapes = {{{"hf_", "", 8},
-                                                     {"ghp_", "", 16},
-                                                     {"gho_", "", 16},
-                                                     {"github_pat_", "_", 16},
+bool has_no_small_letters(std::string_view secret) { return to_upper(secret) == secret; }
+
+// Whether something between its separators is no word.
+bool has_random_part(std::string_view secret) {
+  return std::ranges::any_of(split(replace_all(secret, "_", "-"), '-'), [](const std::string& part) {
+    return part.size() >= (part.find_first_not_of("abcdefghijklmnopqrstuvwxyz") == std::string::npos ? 24 : 12);
+  });
+}
+
+constexpr std::array<TokenShape, 9> kTokenShapes = {{{"hf_", "", 34},
+                                                     {"ghp_", "", 30},
+                                                     {"gho_", "", 30},
+                                                     {"github_pat_", "_", 16, has_random_part},
                                                      {"glpat-", "_-", 16},
-                                                     {"wandb_v1_", "_-", 16},
-                                                     {"sk-", "_-", 32},
-                                                     {"AKIA", "", 16},
-                                                     {"ASIA", "", 16}}};
+                                                     {"wandb_v1_", "_-", 16, has_random_part},
+                                                     {"sk-", "_-", 32, has_random_part},
+                                                     {"AKIA", "", 16, has_no_small_letters},
+                                                     {"ASIA", "", 16, has_no_small_letters}}};
 
-// The length of the secret part, if `text` starts with a token of this shape. Words such as hf_datasets are none.
-std::size_t token_length(std::string_view text, const TokenShape& shape) {
-  if (!text.starts_with(shape.prefix)) return 0;
-  text.remove_prefix(shape.prefix.size());
-  std::size_t length = 0;
-  while (is_plain(text.substr(length, 1), shape.extra_characters)) ++length;
-  const bool is_word = length < 16 && text.find_first_not_of("abcdefghijklmnopqrstuvwxyz") >= length;
-  return length < shape.least_length || is_word ? 0 : length;
+std::size_t secret_length(std::string_view text, const TokenShape& shape) {
+  const auto is_secret = [&](char c) { return is_plain({&c, 1}, shape.separators); };
+  return static_cast<std::size_t>(std::ranges::find_if_not(text, is_secret) - text.begin());
 }
 
-Words command_words(const Job& job) {
-  const Words arguments = params_to_arguments(job.params);
-  if (job.script.empty()) {
-    Words words = job.command;
-    append(words, arguments);
-    return words;
+bool starts_with_token(std::string_view text, const TokenShape& shape) {
+  constexpr std::size_t kEnoughToJudge = 128;
+  if (text.front() != shape.prefix.front() || !text.starts_with(shape.prefix)) return false;
+  text = text.substr(shape.prefix.size(), kEnoughToJudge);
+  text = text.substr(0, secret_length(text, shape));
+  return text.size() >= shape.least_length && shape.looks_random(text);
+}
+
+// Here, and not when a machine has been paid for.
+void check_sizes(const Payload& payload) {
+  std::size_t total = 0;
+  const auto count = [&](std::string_view what, std::size_t size) {
+    refuse_oversized(what, size);
+    total += size + 1 + sizeof(char*);
+  };
+  for (const std::string& word : payload.command) count("a word of the command", word.size());
+  for (const auto& [name, value] : payload.variables) count(name, name.size() + 1 + value.size());
+  count("the setup script", std::string_view("RRUN_SETUP=").size() + payload.setup.size());
+  for (const std::string& word : payload.docker_args) refuse_oversized("an argument for Docker", word.size());
+  if (total > kMaxWordsSize) {
+    throw Error("the command and its variables come to more than the 2 MiB that Linux allows",
+                "Pass long lists in a file instead.");
   }
-  return {"sh", "-c", arguments.empty() ? job.script : fmt::format("{} {}", trim(job.script), shell_join(arguments))};
 }
+
+}  // namespace
 
 void refuse_oversized(std::string_view what, std::size_t size) {
   if (size > kMaxWordSize) {
@@ -57,13 +81,11 @@ void refuse_oversized(std::string_view what, std::size_t size) {
   }
 }
 
-}  // namespace
-
 Payload resolve_payload(const Job& job, const Variables& environment) {
   if (job.had_tokens) {
     throw Error("the job was given a token, which rrun does not store", "Launch it again; --secret is the safer way.");
   }
-  Payload payload{.command = command_words(job), .setup = job.setup, .docker_args = job.docker_args};
+  Payload payload{.command = command_with_params(job), .setup = job.setup, .docker_args = job.docker_args};
   if (!job.env_file.empty()) {
     payload.variables = parse_env_file(read_text_file(job.env_file), printable(job.env_file), environment);
   }
@@ -76,8 +98,7 @@ Payload resolve_payload(const Job& job, const Variables& environment) {
     if (!value) throw Error(fmt::format("the secret {} is not set", name), "Set it and launch again.");
     payload.variables[name] = *value;
   }
-  for (const std::string& word : payload.command) refuse_oversized("a word of the command", word.size());
-  for (const auto& [name, value] : payload.variables) refuse_oversized(name, name.size() + 1 + value.size());
+  check_sizes(payload);
   return payload;
 }
 
@@ -100,13 +121,14 @@ std::string mask_tokens(std::string_view text) {
   while (!text.empty()) {
     const bool at_word_start = masked.empty() || !is_plain({&masked.back(), 1}, "");
     const auto* shape = std::ranges::find_if(
-        kTokenShapes, [&](const TokenShape& candidate) { return at_word_start && token_length(text, candidate) > 0; });
+        kTokenShapes, [&](const TokenShape& candidate) { return at_word_start && starts_with_token(text, candidate); });
     if (shape == kTokenShapes.end()) {
       masked += text.front();
       text.remove_prefix(1);
     } else {
       masked.append(shape->prefix).append("****");
-      text.remove_prefix(shape->prefix.size() + token_length(text, *shape));
+      text.remove_prefix(shape->prefix.size());
+      text.remove_prefix(secret_length(text, *shape));
     }
   }
   return masked;
@@ -124,7 +146,7 @@ Job without_tokens(Job job) {
 }
 
 std::string describe_command(const Job& job) {
-  const Words words = command_words(job);
+  const Words words = command_with_params(job);
   return mask_tokens(job.script.empty() ? shell_join(words) : trim(words.back()));
 }
 

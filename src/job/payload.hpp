@@ -19,6 +19,9 @@ struct Payload {
 // Reads the env file and the secrets. Fails for a job that `without_tokens` changed, or if one is missing.
 Payload resolve_payload(const Job& job, const Variables& environment);
 
+// Fails if an argument or a variable of `size` bytes is more than Linux takes.
+void refuse_oversized(std::string_view what, std::size_t size);
+
 // From the environment; HF_TOKEN also from where the Hugging Face Hub's login keeps it.
 std::optional<std::string> secret_value(const std::string& name, const Variables& environment);
 

@@ -1,11 +1,13 @@
 #include "job/request.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "job/input.hpp"
 #include "job/parallel.hpp"
+#include "job/params.hpp"
 #include "job/target.hpp"
 #include "job/values.hpp"
 
@@ -19,20 +21,31 @@ constexpr Seconds kDefaultMirror = 1min;
 constexpr Seconds kDefaultDevIdleTime = 30min;
 constexpr int kDefaultSpotRetries = 3;
 constexpr std::size_t kMostTags = 36;  // AWS takes 50, and rrun needs some
+constexpr std::ptrdiff_t kMostInputs = 100;
 
 const Setting* last_setting(const Settings& settings, std::string_view key) {
   const auto found = std::find_if(settings.rbegin(), settings.rend(), [&](const Setting& s) { return s.key == key; });
   return found == settings.rend() ? nullptr : &*found;
 }
 
+// The last of each key, for loops over all settings.
+std::map<std::string_view, const Setting*> last_settings(const Settings& settings) {
+  std::map<std::string_view, const Setting*> last;
+  for (const Setting& setting : settings) last[setting.key] = &setting;
+  return last;
+}
+
 // Of a single-valued option only the winner counts, so a flag also overrides a value that is wrong in the file.
 void apply_all(LaunchRequest& request, const Settings& settings) {
+  if (std::ranges::count(settings, "input", &Setting::key) > kMostInputs)
+    throw Error(fmt::format("more than the limit of {} inputs", kMostInputs), "Give the folder that holds them.");
+  const auto last = last_settings(settings);
   std::string command_origin;
   for (const Setting& setting : settings) {
     try {
       if (contains(setting.value, {"\0", 1})) throw Error("the value holds a NUL character", "Remove it.");
       if (const Option* option = find_option(setting.key)) {
-        if (option->repeats() || last_setting(settings, setting.key) == &setting) option->apply(request, setting);
+        if (option->repeats() || last.at(setting.key) == &setting) option->apply(request, setting);
         continue;
       }
       if (std::exchange(command_origin, setting.origin) != setting.origin) request.job.command.clear();
@@ -45,11 +58,10 @@ void apply_all(LaunchRequest& request, const Settings& settings) {
 }
 
 // Why a setting does nothing for this job, or nothing if it counts.
-std::string why_unused(const Setting& setting, const LaunchRequest& request) {
+std::string why_unused(const Setting& setting, const LaunchRequest& request, bool on_ec2) {
   const Option* option = find_option(setting.key);
   if (option == nullptr) return {};
   const Job& job = request.job;
-  const bool on_ec2 = is_ec2(job.on);
   if (option->scope == Option::Scope::kEc2 && !on_ec2) return fmt::format("is for EC2, and the target is {}", job.on);
   if (option->scope == Option::Scope::kOwnHosts && on_ec2) return "is for your own hosts, and the target is EC2";
   if (is_one_of(setting.key, {"docker_arg", "runtime_args"}) && (job.image.empty() ? !on_ec2 : job.image == "none")) {
@@ -67,11 +79,13 @@ std::string why_unused(const Setting& setting, const LaunchRequest& request) {
 
 // A job file may hold settings for another target, so that `--on local` can try it out. A flag is a mistake.
 void report_unused(LaunchRequest& request, const Settings& settings) {
+  const auto last = last_settings(settings);
+  const bool on_ec2 = is_ec2(request.job.on);
   for (const Setting& setting : settings) {
-    const std::string reason = why_unused(setting, request);
+    const std::string reason = why_unused(setting, request, on_ec2);
     if (reason.empty()) continue;
     if (!setting.from_file) throw Error(fmt::format("{} {}", setting.origin, reason), "Leave it out.");
-    if (last_setting(settings, setting.key) == &setting) {
+    if (last.at(setting.key) == &setting) {
       request.warnings.push_back(fmt::format("{} is not used: it {}", setting.origin, reason));
     }
   }
@@ -113,6 +127,20 @@ void check_command(const Job& job) {
     throw Error(fmt::format("the command's first word is {}, but it runs without a shell", in_quotes(program)),
                 "Give each word on its own, or write: -- sh -c 'LINE'");
   }
+}
+
+// A job file's params were not meant for a command that is given elsewhere.
+void check_params(LaunchRequest& request, const Settings& settings) {
+  const Job& job = request.job;
+  if (params_to_arguments(job.params).empty() || can_take_params(job)) return;
+  const Setting& params = *last_setting(settings, "params");
+  const Setting& command = *last_setting(settings, job.script.empty() ? kCommandKey : kScriptKey);
+  if (job.script.empty() && params.from_file && (!command.from_file || command.stage != params.stage)) {
+    request.warnings.push_back(params.origin + " is not used: it would follow the LINE of sh -c LINE");
+    return;
+  }
+  throw Error(fmt::format("{} would reach no program at the end of this command", params.origin),
+              R"(End the command with that program, or pass them on: sh -c 'python train.py "$@"' sh)");
 }
 
 void choose_when_to_return(LaunchRequest& request, const Settings& settings) {
@@ -168,6 +196,7 @@ LaunchRequest build_request(const Settings& settings, const fs::path& working_fo
   Job& job = request.job;
   apply_all(request, settings);
   check_command(job);
+  check_params(request, settings);
   check_parallelism(job, last_setting(settings, "nodes") != nullptr && !last_setting(settings, "nodes")->from_file);
   choose_when_to_return(request, settings);
   if (job.aws.tags.size() > kMostTags) throw Error(fmt::format("more than {} tags", kMostTags), "Give fewer.");

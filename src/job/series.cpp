@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/units.hpp"
 #include "job/matrix.hpp"
 #include "job/request.hpp"
 #include "job/target.hpp"
@@ -11,6 +12,23 @@ namespace rrun {
 namespace {
 
 namespace fs = std::filesystem;
+
+// Of all members together, each of which is a whole job in memory and in the ledger.
+constexpr std::size_t kMostSeriesValues = 1'000'000;
+constexpr std::uint64_t kMostSeriesBytes = 32 * kMiB;
+
+// Judged before any member is made. Each has all the `shared` settings, and some of its own.
+void refuse_oversized_series(const Settings& shared, std::size_t members, std::size_t own_values, double own_bytes) {
+  double bytes = own_bytes;
+  for (const Setting& setting : shared) bytes += static_cast<double>(setting.value.size());
+  if ((shared.size() + own_values) * members <= kMostSeriesValues &&
+      bytes * static_cast<double>(members) <= static_cast<double>(kMostSeriesBytes)) {
+    return;
+  }
+  throw Error(fmt::format("the settings of {} come to more than the limit of {} values or {}", count_of(members, "job"),
+                          kMostSeriesValues, format_size(kMostSeriesBytes)),
+              "Put long data in a file of the source folder, or launch fewer at a time.");
+}
 
 bool is_about_launching(const Setting& setting) {
   return is_one_of(setting.key,
@@ -58,8 +76,8 @@ void add_member(SeriesRequest& series, MemberJob member, Settings settings, cons
 }
 
 // A stage's own keys win over the rest of its job file, and flags win over both.
-void add_stage(SeriesRequest& series, Settings settings, int stage, const fs::path& working_folder) {
-  std::erase_if(settings, [&](const Setting& setting) { return setting.stage != 0 && setting.stage != stage; });
+void add_stage(SeriesRequest& series, Settings settings, const Settings& own, const fs::path& working_folder) {
+  settings.insert(settings.end(), own.begin(), own.end());
   std::ranges::stable_sort(settings, {}, [](const Setting& each) { return std::pair(!each.from_file, each.stage); });
   std::string name;
   for (const Setting& setting : settings) {
@@ -76,6 +94,18 @@ void add_stage(SeriesRequest& series, Settings settings, int stage, const fs::pa
   add_member(series, {name}, settings, working_folder);
 }
 
+void add_stages(SeriesRequest& series, const Settings& settings, std::size_t count, const fs::path& working_folder) {
+  if (count > kMostStages) {
+    throw Error(fmt::format("the job has {} stages, more than the limit of {}", count, kMostStages),
+                "Let one stage run several commands.");
+  }
+  std::vector<Settings> by_stage(count + 1);
+  for (const Setting& setting : settings) by_stage[static_cast<std::size_t>(setting.stage)].push_back(setting);
+  refuse_oversized_series(by_stage.front(), count, 0, 0);
+  for (std::size_t stage = 1; stage <= count; ++stage)
+    add_stage(series, by_stage.front(), by_stage[stage], working_folder);
+}
+
 bool is_command(const Setting& setting) { return is_one_of(setting.key, {kCommandKey, kScriptKey}); }
 
 }  // namespace
@@ -90,8 +120,10 @@ std::optional<SeriesRequest> build_series(const Settings& settings, const fs::pa
   series.whole = build_whole(settings, working_folder);
   Settings shared = settings;
   std::erase_if(shared, is_of_the_whole);
-  for (int stage = 1; stage <= stages; ++stage) add_stage(series, shared, stage, working_folder);
-  if (series.is_pipeline) return series;
+  if (series.is_pipeline) {
+    add_stages(series, shared, static_cast<std::size_t>(stages), working_folder);
+    return series;
+  }
 
   if (series.whole.rerun)
     throw Error("--rerun is for stages, and there are none", "`rrun retry RUN` runs failed trials again.");
@@ -99,9 +131,12 @@ std::optional<SeriesRequest> build_series(const Settings& settings, const fs::pa
   const auto last = std::find_if(shared.rbegin(), shared.rend(), is_command);
   const std::string origin = last == shared.rend() ? "" : last->origin;
   std::erase_if(shared, [&](const Setting& setting) { return is_command(setting) && setting.origin != origin; });
-  for (const Words& params : combinations(parse_matrix(series.whole.matrix), kMostTrials)) {
-    add_member(series, {fmt::format("trial-{}", series.members.size() + 1), params}, substitute(shared, params),
-               working_folder);
+  const std::vector<Axis> axes = parse_matrix(series.whole.matrix);
+  const std::size_t trials = count_combinations(axes, kMostTrials);
+  refuse_oversized_series(shared, trials, axes.size(), mean_bytes_added(axes, shared));
+  for (std::size_t index = 0; index < trials; ++index) {
+    const Words params = combination(axes, index);
+    add_member(series, {fmt::format("trial-{}", index + 1), params}, substitute(shared, params), working_folder);
     if (series.members.back().job.longest_keep() > 0s) {
       throw Error("a sweep keeps its machines from trial to trial, and no longer", "Leave --keep out.");
     }

@@ -11,6 +11,7 @@ namespace rrun {
 // A sweep or a pipeline: several jobs from one set of settings.
 
 inline constexpr std::size_t kMostTrials = 1000;
+inline constexpr std::size_t kMostStages = 1000;
 
 struct MemberJob {
   std::string name;  // trial-N, or the stage's

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <cstdlib>
 #include <filesystem>
 
 #include "base/environment.hpp"
@@ -26,13 +27,20 @@ void require_variable_name(std::string_view name) {
 }
 
 std::string local_value(const std::string& name) {
-  const Variables variables = current_environment();
-  if (!variables.contains(name)) {
+  const char* value = std::getenv(name.c_str());
+  if (value == nullptr) {
     throw Error(fmt::format("{} is not set here", name),
                 fmt::format("Set it first: export {}=...{}", name,
                             name == "HF_TOKEN" ? " For --secret, `hf auth login` will do too." : ""));
   }
-  return variables.at(name);
+  return value;
+}
+
+Words parts_of_list(const std::string& text) {
+  constexpr std::ptrdiff_t kMostParts = 100;
+  require(std::ranges::count(text, ',') < kMostParts, text, fmt::format("within the limit of {} names", kMostParts),
+          "Give fewer.");
+  return split(text, ',');
 }
 
 }  // namespace
@@ -64,14 +72,14 @@ int count(const std::string& text, int least) {
 }
 
 std::string targets(const std::string& text) {
+  Words parts = parts_of_list(text);
   if (!text.starts_with("ssh://")) {
     if (!is_ec2(text)) return text;
-    Words alternatives = split(text, ',');
-    for (std::string& each : alternatives) each = is_need(each) ? std::string(trim(each)) : to_lower(trim(each));
-    return join(alternatives, ",");
+    for (std::string& each : parts) each = is_need(each) ? std::string(trim(each)) : to_lower(trim(each));
+    return join(parts, ",");
   }
   Words hosts;
-  for (const std::string& part : split(text, ',')) {
+  for (const std::string& part : parts) {
     const std::string host = fmt::format("{}{}", trim(part).starts_with("ssh://") ? "" : "ssh://", trim(part));
     parse_target(host);
     require(std::ranges::count(hosts, host) == 0, host, "a further host: it is named twice", "Name each host once.");
@@ -124,7 +132,7 @@ std::string secret_name(const std::string& text) {
     throw Error(fmt::format("{} is given with a value, which others could read", assignment.name),
                 "Export the variable, and give only its name.");
   }
-  if (!secret_value(text, current_environment())) local_value(text);
+  if (text != "HF_TOKEN" || !secret_value(text, current_environment())) local_value(text);
   return text;
 }
 
@@ -136,7 +144,7 @@ std::string region(const std::string& text) {
 
 std::string regions(const std::string& text) {
   Words list;
-  for (const std::string& part : split(not_empty(text), ',')) {
+  for (const std::string& part : parts_of_list(not_empty(text))) {
     if (const std::string name = region(std::string(trim(part))); std::ranges::count(list, name) == 0)
       list.push_back(name);
   }

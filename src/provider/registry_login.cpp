@@ -1,8 +1,8 @@
 #include "provider/registry_login.hpp"
 
 #include "aws/ecr.hpp"
-#include "base/codec.hpp"
 #include "base/files.hpp"
+#include "base/json_text.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
 #include "job/text_file.hpp"
@@ -16,14 +16,14 @@ std::string from_helper(const std::string& helper, const std::string& server, co
   const Finished asked = run_to_end(
       {{"sh", "-c", R"(printf %s "$2" | "docker-credential-$1" get)", "sh", helper, server}}, 1min, checkpoint);
   if (!asked.ok()) return {};
-  const Json reply = Json::parse(asked.output);
+  const Json reply = parse_json(asked.output);
   return reply.value("Username", "") + ":" + reply.value("Secret", "");
 }
 
 std::string from_docker_config(const std::string& server, const Checkpoint& checkpoint) {
   const fs::path file = resolve_path(environment_value("DOCKER_CONFIG").value_or("~/.docker"), ".") / "config.json";
   try {
-    const Json config = Json::parse(normalise_text(try_read_file(file, 16 * kMiB).value_or("{}")));
+    const Json config = parse_json(normalise_text(try_read_file(file, 4 * kMiB).value_or("{}")));
     const std::string helper =
         config.value("credHelpers", Json::object()).value(server, config.value("credsStore", ""));
     std::string login = helper.empty() ? "" : from_helper(helper, server, checkpoint);

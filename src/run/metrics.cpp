@@ -1,12 +1,14 @@
 #include "run/metrics.hpp"
 
+#include <fcntl.h>
+
 #include <array>
 #include <cmath>
 #include <limits>
 #include <tuple>
 
-#include "base/codec.hpp"
 #include "base/files.hpp"
+#include "base/json_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "run/line_reader.hpp"
@@ -14,7 +16,7 @@
 namespace rrun {
 namespace {
 
-constexpr std::uint64_t kLargestTrainerState = 128 * kMiB;
+constexpr std::size_t kLargestRecord = kMiB;
 constexpr std::size_t kMostMetrics = 100;
 constexpr std::size_t kLongestMetricName = 100;
 constexpr std::size_t kMostCurvePoints = 512;
@@ -39,9 +41,7 @@ std::string with_non_finite_quoted(std::string_view text) {
 }
 
 // The library itself skips a byte order mark and carriage returns.
-Json parse_python_json(std::string_view text, const Json::parser_callback_t& filter = nullptr) {
-  return Json::parse(with_non_finite_quoted(text), filter, false);
-}
+Json parse_python_json(std::string_view text) { return parse_json(with_non_finite_quoted(text)); }
 
 // Keeps every `stride`th point, and doubles the stride whenever that is too many.
 class ThinnedCurve {
@@ -104,17 +104,39 @@ class MetricLog {
   std::size_t lines_ = 0;
 };
 
-// Each entry of log_history is dropped once it is read: as a tree, a long history is ten times its size.
+// Cuts the entries of log_history out of a trainer_state.json, so that only one is in memory at a time.
+class HistoryCutter {
+ public:
+  void add(char byte, MetricLog& log) {
+    const JsonNesting before = nesting_;
+    nesting_.add(byte);
+    if (nesting_.depth() == 1 && nesting_.in_string()) {
+      if (!before.in_string()) key_.clear();
+      if (before.in_string() && key_.size() <= kKey.size()) key_ += byte;
+    }
+    if (key_ != kKey || std::max(before.depth(), nesting_.depth()) < kEntryDepth) return;
+    if (entry_.size() < kLargestRecord) entry_ += byte;  // one that is cut short is no JSON
+    if (nesting_.depth() >= kEntryDepth) return;
+    log.add(parse_python_json(entry_));
+    entry_.clear();
+  }
+
+ private:
+  static constexpr std::string_view kKey = "log_history";
+  static constexpr int kEntryDepth = 3;
+
+  JsonNesting nesting_;
+  std::string key_;  // the latest of the outermost object
+  std::string entry_;
+};
+
 MetricLog read_trainer_state(const fs::path& path) {
   MetricLog log;
-  bool in_history = false;
-  const auto take_entries = [&](int depth, Json::parse_event_t event, Json& value) {
-    if (depth == 1 && event == Json::parse_event_t::key) in_history = value == "log_history";
-    if (depth != 2 || event != Json::parse_event_t::object_end || !in_history) return true;
-    log.add(value);
-    return false;
-  };
-  parse_python_json(try_read_file(path, kLargestTrainerState).value_or(""), take_entries);
+  HistoryCutter cutter;
+  const Fd file = try_open_file(path, O_RDONLY);
+  for (std::string bytes; file && read_some(file.get(), bytes, kMiB); bytes.clear()) {
+    for (const char byte : bytes) cutter.add(byte, log);
+  }
   return log;
 }
 

@@ -23,14 +23,28 @@ Rule parse_rule(std::string_view text) {
   return {negated ? "!" : "", std::string(text.substr(text.starts_with('/') ? 1 : 0)), anchored};
 }
 
+// The nearest folder, from `folder` upwards, that has a .git with anything in it.
+std::optional<fs::path> top_of_checkout(const fs::path& folder) {
+  std::error_code unreadable;
+  for (fs::path top = fs::weakly_canonical(folder, unreadable);; top = top.parent_path()) {
+    if (path_exists(top / ".git") && !fs::is_empty(top / ".git", unreadable)) return top;
+    if (top == top.parent_path()) return std::nullopt;
+  }
+}
+
 class Git {
  public:
   Git(const fs::path& folder, Checkpoint checkpoint)
-      : base_{{"git"}, folder, current_environment()}, checkpoint_(std::move(checkpoint)) {
+      : base_{{"git", "-c", "core.fsmonitor="}, folder, current_environment()}, checkpoint_(std::move(checkpoint)) {
     // Inside a git hook these would point every call at the hook's repository.
     for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"}) {
       base_.environment->erase(name);
     }
+    // The repository may be someone else's, so nothing that its configuration names may run. For a listing, that is
+    // a file system monitor, and whatever fetches the missing objects of a partial clone.
+    (*base_.environment)["GIT_NO_LAZY_FETCH"] = "1";
+    (*base_.environment)["GIT_ALLOW_PROTOCOL"] = "";
+    (*base_.environment)["LC_ALL"] = "C";  // its messages are read here
   }
 
   [[nodiscard]] Finished attempt(const Words& arguments) const {
@@ -41,11 +55,9 @@ class Git {
 
   std::string ask(const Words& arguments) const {  // NOLINT(modernize-use-nodiscard): also used for its effect
     Finished finished = attempt(arguments);
-    if (!finished.ok()) {
-      throw Error(
-          fmt::format("git cannot list {}: {}", printable(base_.folder.native()), last_lines(finished.errors, 3)),
-          finished.status == 127 ? "Install git: it judges the ignore rules." : "Check `git status` there.");
-    }
+    // git only warns of an ignore file that it may not read, and lists what that was to keep here.
+    if (!finished.ok() || contains_any(finished.errors, {".gitignore': Permission", "info/exclude': Permission"}))
+      fail(finished);
     return std::move(finished.output);
   }
 
@@ -60,16 +72,16 @@ class Git {
   }
 
   // The folder's path inside its repository. Nothing if it has none, or lies in a part that the repository ignores.
-  [[nodiscard]] std::optional<std::string> prefix() const {
-    const Finished place = attempt({"rev-parse", "--is-inside-work-tree", "--show-prefix"});
+  std::optional<std::string> find_repository() {
     constexpr std::string_view kInside = "true\n";
-    if (!place.ok() || !place.output.starts_with(kInside)) return std::nullopt;
-    std::string path = place.output.substr(kInside.size(), place.output.size() - kInside.size() - 1);
-    if (!path.empty() &&
-        attempt({"check-ignore", "--quiet", "../" + fs::path(path).parent_path().filename().native()}).ok()) {
-      return std::nullopt;
-    }
-    return path;
+    const std::string place = ask_for_place();
+    if (!place.starts_with(kInside)) return std::nullopt;
+    std::string path = place.substr(kInside.size(), place.size() - kInside.size() - 1);
+    if (path.empty()) return path;
+    const Finished ignored =
+        attempt({"check-ignore", "--quiet", "../" + fs::path(path).parent_path().filename().native()});
+    if (ignored.status > 1) fail(ignored);
+    return ignored.ok() ? std::nullopt : std::optional(path);
   }
 
   // Makes the folder the work tree of an empty repository elsewhere, and leaves it untouched.
@@ -79,6 +91,31 @@ class Git {
   }
 
  private:
+  // Empty if there is no repository. git's own search refuses one of another owner, and passes over one that is
+  // damaged or may not be read. One that is named to it, it reads, or says why not.
+  std::string ask_for_place() {
+    const Words question = {"rev-parse", "--is-inside-work-tree", "--show-prefix"};
+    const Finished searched = attempt(question);
+    if (searched.ok()) return searched.output;
+    const bool found_none = contains(to_lower(searched.errors), "not a git repository (or any");
+    const std::optional<fs::path> top = top_of_checkout(base_.folder);
+    if (!top && found_none) return {};
+    if (!top) fail(searched);
+    Git named = *this;
+    append(named.base_.words, {"--git-dir", *top / ".git", "--work-tree", *top});
+    std::string place = named.ask(question);
+    if (found_none) return {};  // it is sound, and lies beyond a mount point or GIT_CEILING_DIRECTORIES
+    base_ = named.base_;
+    return place;
+  }
+
+  [[noreturn]] void fail(const Finished& git) const {
+    throw Error(fmt::format("git cannot list {}: {}", printable(base_.folder.native()), last_lines(git.errors, 3)),
+                git.status == 127
+                    ? "Install git: it judges the ignore rules."
+                    : "Check `git status` there. Mend a .git that is damaged or unreadable, or move it away.");
+  }
+
   Command base_;
   Checkpoint checkpoint_;
 };
@@ -87,7 +124,7 @@ class Git {
 
 GitListing list_with_git(const fs::path& folder, const Words& rules, const Checkpoint& checkpoint) {
   Git git(folder, checkpoint);
-  const std::optional<std::string> prefix = git.prefix();
+  const std::optional<std::string> prefix = git.find_repository();
   std::optional<TemporaryFolder> repository;
   if (!prefix) git.borrow_repository(repository.emplace().path());
 

@@ -14,8 +14,8 @@ struct GitListing {
   std::unordered_set<std::string> ignored;  // an ignored folder stands for all that is in it
 };
 
-// Asks `git ls-files`, inside a repository or not. `rules` are .gitignore patterns, relative to `folder`,
-// which win over every ignore file and apply to tracked files too.
+// Asks `git ls-files`, inside a repository or not, and whoever owns that. `rules` are .gitignore patterns, relative to
+// `folder`, which win over every ignore file and apply to tracked files too.
 GitListing list_with_git(const fs::path& folder, const Words& rules, const Checkpoint& checkpoint);
 
 // The same rules, as seen from the subfolder `path`.

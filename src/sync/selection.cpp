@@ -18,8 +18,15 @@ class Selector {
 
   Selection select() {
     ask_git("");
-    selection_.manifest = scan_tree(root_, [this](const Entry& entry) { return wants(entry); });
-    std::ranges::sort(selection_.left_out);
+    selection_.manifest = scan_tree(root_, [this](const Entry& entry) { return judge(entry); });
+    note_special_files("");
+    for (Words* paths : {&selection_.folders_left_out, &selection_.files_left_out}) {
+      std::ranges::sort(*paths, {}, [](const std::string& path) {
+        return std::pair(std::ranges::count(path, '/'), std::string_view(path));
+      });
+    }
+    std::ranges::copy_if(selection_.folders_left_out, std::back_inserter(selection_.left_out),
+                         [](const std::string& path) { return parent_of(path).empty() && path != ".git"; });
     return std::move(selection_);
   }
 
@@ -37,6 +44,22 @@ class Selector {
     if (kept_.size() > kMaxUploadEntries) refuse(fmt::format("{} files", kMaxUploadEntries));
   }
 
+  bool judge(const Entry& entry) {
+    const bool is_wanted = wants(entry);
+    if (!is_wanted) (entry.is_folder() ? selection_.folders_left_out : selection_.files_left_out).push_back(entry.path);
+    if (is_wanted && entry.is_folder()) note_special_files(entry.path);
+    return is_wanted;
+  }
+
+  // Neither git nor a manifest knows of them. The listing of a folder has their kinds, so no file is looked at.
+  void note_special_files(const std::string& folder) {
+    std::error_code error;
+    for (fs::directory_iterator item(root_ / folder, error), end; item != end; item.increment(error)) {
+      if (!item->is_symlink(error) && item->is_other(error))
+        selection_.files_left_out.push_back(folder / item->path().filename());
+    }
+  }
+
   bool wants(const Entry& entry) {
     if (name_of(entry.path) == ".git") return false;
     if (entry.is_folder()) return wants_folder(entry.path);
@@ -52,9 +75,7 @@ class Selector {
       ask_git(path);
       return true;
     }
-    if (leading_to_kept_.contains(path) || (!ignored_.contains(path) && holds_no_ignored(path))) return true;
-    if (parent_of(path).empty()) selection_.left_out.push_back(path);
-    return false;
+    return leading_to_kept_.contains(path) || (!ignored_.contains(path) && holds_no_ignored(path));
   }
 
   // A folder whose files are all excluded is left out with them; one that has no files at all is sent.

@@ -13,7 +13,11 @@ inline constexpr std::uint64_t kMaxUploadBytes = 500 * kGiB;
 
 struct Selection {
   Manifest manifest;
-  Words left_out;  // top-level folders
+
+  // All that is not in the manifest, nearest to the top first. A folder stands for all that is in it.
+  Words folders_left_out;
+  Words files_left_out;  // sockets, pipes and devices too
+  Words left_out;        // only the top-level folders, without .git
 };
 
 // What git would keep of `root`, submodules and nested repositories included, and its empty folders.

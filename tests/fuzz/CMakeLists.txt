@@ -1,6 +1,6 @@
 # Every build compiles the targets, so that they keep up with the code; only a fuzzing build can link them.
 add_library(fuzz-targets OBJECT parsers.cpp)
-target_link_libraries(fuzz-targets PUBLIC rrun_job rrun_wire rrun_accel rrun_aws)
+target_link_libraries(fuzz-targets PUBLIC rrun_run rrun_agent)
 
 if(RRUN_SANITIZERS MATCHES fuzzer)
   add_executable(fuzz-parsers)

@@ -3,20 +3,37 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <fstream>
 #include <map>
 
+#include "accel/diagnosis.hpp"
+#include "accel/usage.hpp"
 #include "accel/vendor.hpp"
+#include "agent/puller.hpp"
+#include "aws/credentials.hpp"
+#include "aws/failure.hpp"
 #include "aws/profile.hpp"
+#include "aws/xml.hpp"
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/shell.hpp"
 #include "base/units.hpp"
 #include "job/env_file.hpp"
+#include "job/input.hpp"
 #include "job/job_file.hpp"
-#include "job/matrix.hpp"
 #include "job/params.hpp"
 #include "job/payload.hpp"
+#include "job/placeholders.hpp"
+#include "job/request.hpp"
+#include "job/series.hpp"
+#include "job/shell_outline.hpp"
 #include "job/target.hpp"
 #include "job/text_file.hpp"
+#include "ledger/record_codec.hpp"
+#include "provider/registry_login.hpp"
+#include "run/events.hpp"
+#include "run/metrics.hpp"
+#include "run/samples.hpp"
 #include "sync/git_listing.hpp"
 #include "sync/manifest_file.hpp"
 #include "sync/selection.hpp"
@@ -45,6 +62,58 @@ void read_as_every_status_tool(Input text) {
   }
 }
 
+// The first line answers the first question, and the rest any further ones.
+void measure_with_every_tool(Input text) {
+  for (const Vendor& vendor : all_vendors()) {
+    const std::size_t cut = std::min(text.find('\n'), text.size());
+    int asked = 0;
+    measure_devices(vendor.id, [&](const Words&) {
+      return Finished{0, asked++ == 0 && vendor.id == "neuron" ? text.substr(0, cut) : text};
+    });
+  }
+}
+
+// The folder that holds only this file, for the readers that take a path.
+fs::path folder_with(const std::string& name, Input content) {
+  static const TemporaryFolder kScratch;
+  fs::path folder = kScratch.path() / name;
+  fs::create_directory(folder);
+  std::ofstream(folder / name, std::ios::binary) << content;
+  return folder;
+}
+
+void plan_job_file(Input text) {
+  const Settings settings = parse_job_file(text, "rrun.yaml", "/project");
+  if (!build_series(settings, "/project")) describe_command(build_request(settings, "/project").job);
+}
+
+void read_as_script(Input text) {
+  if (outline_of(text).end_of_last_word > text.size()) std::abort();
+  const Job job{.script = text, .params = {"lr=1"}};
+  if (can_take_params(job)) command_with_params(job);
+  fill_placeholders(text, {{"a", "1"}, {"b", "x 'y"}}, Reading::kScript);
+}
+
+void read_as_every_record(Input bytes) {
+  if (bytes.empty()) return;
+  const std::string_view record = std::string_view(bytes).substr(1);
+  if (bytes[0] == 'r') encode_record(decode_run(record));
+  if (bytes[0] == 'm') encode_record(decode_machine(record));
+  if (bytes[0] == 't') encode_record(decode_member(record));
+}
+
+void read_aws_reply(Input text) {
+  if (aws::parse_xml(text).number("a/b") < 0) std::abort();
+  aws::failure_from_reply("ec2:RunInstances", "us-east-1", 400, text);
+}
+
+// Without PATH no credential helper, which the input may name, can start.
+void read_docker_config(Input text) {
+  ::setenv("PATH", "/nowhere", 1);
+  ::setenv("DOCKER_CONFIG", folder_with("config.json", text).c_str(), 1);
+  find_registry_login("registry.test/image", "", {});
+}
+
 const std::map<std::string, void (*)(Input)>& targets() {
   static const std::map<std::string, void (*)(Input)> kTargets = {
       {"job-file", [](Input text) { parse_job_file(normalise_text(text), "rrun.yaml", "/"); }},
@@ -62,16 +131,26 @@ const std::map<std::string, void (*)(Input)>& targets() {
          unpack_manifest(bytes, manifest);
        }},
       {"stored-run", [](Input bytes) { decode_stored_run(bytes); }},
-      {"matrix",
-       [](Input text) {
-         for (const Words& params : combinations(parse_matrix(split(text, '\n')), 20))
-           substitute({{"script", text}}, params);
-       }},
+      {"series", plan_job_file},
+      {"script", read_as_script},
+      {"command", [](Input text) { may_run_its_input(split(text, ' ')); }},
+      {"input", [](Input text) { checked_input(text, "/project"); }},
       {"duration", [](Input text) { format_duration(parse_duration(text)); }},
       {"size", [](Input text) { parse_gibibytes(text); }},
       {"target", [](Input text) { parse_target(text); }},
       {"words", [](Input text) { params_to_arguments(shell_split(mask_tokens(text))); }},
-      {"status-tool", [](Input text) { read_as_every_status_tool(text); }},
+      {"status-tool", read_as_every_status_tool},
+      {"device-usage", measure_with_every_tool},
+      {"diagnosis", [](Input text) { diagnose(text, 1, false); }},
+      {"pull-output", [](Input text) { agent::explain_pull_failure("image", text); }},
+      {"trainer-state", [](Input text) { metric_curves(folder_with("trainer_state.json", text)); }},
+      {"metric-lines", [](Input text) { final_metrics(folder_with("metrics.jsonl", text)); }},
+      {"event", [](Input text) { parse_event(text); }},
+      {"samples", [](Input text) { usage_totals(folder_with("samples", text) / "samples"); }},
+      {"record", read_as_every_record},
+      {"aws-reply", read_aws_reply},
+      {"aws-helper", [](Input text) { aws::parse_helper_output(text, "helper"); }},
+      {"docker-config", read_docker_config},
   };
   return kTargets;
 }
