@@ -4,6 +4,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <sstream>
 
@@ -20,9 +21,26 @@ constexpr std::size_t kMostVisits = 20 * kMostValues;  // to keys and lines too,
 
 using MapEntries = std::vector<std::pair<YAML::Node, YAML::Node>>;
 
-// Stops the parser as soon as nesting or the number of documents passes the limit.
+// Whether the parser has lost newlines at the end of `value`, whose quote `source` starts with. It keeps one at most.
+bool has_lost_newlines(std::string_view source, std::string_view value) {
+  if (!source.starts_with('"') && !source.starts_with('\'')) return false;
+  const std::string_view escape = source[0] == '"' ? "\\" : "''";
+  std::size_t end = 1;
+  for (bool escaped = false; end < source.size(); end += escaped ? 2 : 1) {
+    escaped = source.substr(end).starts_with(escape);
+    if (!escaped && source[end] == source[0]) break;
+  }
+  const auto final_newlines = [](std::string_view text) {
+    return std::ranges::count(text.substr(text.find_last_not_of(" \t\n") + 1), '\n');
+  };
+  return final_newlines(source.substr(0, end)) - 1 > final_newlines(value);
+}
+
+// Stops the parser as soon as nesting or the number of documents passes the limit, and where it would drop text.
 class OutlineCheck : public YAML::EventHandler {
  public:
+  explicit OutlineCheck(std::string_view text) : text_(text) {}
+
   void OnDocumentStart(const YAML::Mark& mark) override {
     if (++documents_ > 8) throw YAML::ParserException(mark, "this is not one YAML document");
   }
@@ -30,8 +48,10 @@ class OutlineCheck : public YAML::EventHandler {
   void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
   void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t /*anchor*/,
-                const std::string& /*value*/) override {
+                const std::string& value) override {
     if (tag.size() > 1 && tag.starts_with('!')) throw YAML::ParserException(mark, "YAML would drop " + in_quotes(tag));
+    if (has_lost_newlines(text_.substr(std::min(static_cast<std::size_t>(mark.pos), text_.size())), value))
+      throw YAML::ParserException(mark, R"(a quoted value ends in blank lines; write them as \n in double quotes)");
     last_line_ = mark.line;
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
@@ -54,10 +74,24 @@ class OutlineCheck : public YAML::EventHandler {
     }
   }
 
+  std::string_view text_;
   int depth_ = 0;
   int documents_ = 0;
   int last_line_ = 0;
 };
+
+// For the escapes \_ and \N, which PyYAML writes for a no-break space and a NEL, the parser gives one byte of two.
+std::string with_whole_characters(const std::string& scalar) {
+  std::string text;
+  int missing = 0;  // of the character that has begun
+  for (const char byte : scalar) {
+    if (missing <= 0 && (byte == '\xa0' || byte == '\x85')) text += '\xc2';
+    const int leading_ones = std::countl_one(static_cast<unsigned char>(byte));
+    missing = (leading_ones == 1 ? missing : leading_ones) - 1;
+    text += byte;
+  }
+  return text;
+}
 
 class JobFileReader {
  public:
@@ -82,7 +116,7 @@ class JobFileReader {
       throw Error(fmt::format("{}:{}: there is a no-break space, which YAML does not take for a space", name_, line),
                   "Type the spaces of that line again.");
     }
-    OutlineCheck check;
+    OutlineCheck check(text_);
     try {
       // The parser misses an open quote if a newline ends the text, and takes all later keys for part of the value.
       std::istringstream stream(text_.substr(0, text_.find_last_not_of(" \t\n") + 1));
@@ -144,7 +178,7 @@ class JobFileReader {
 
   // The text as written. The parser drops that of null and ~, which are good words in a command.
   [[nodiscard]] std::string scalar(const YAML::Node& node, int depth = 0) const {
-    if (node.IsScalar()) return node.Scalar();
+    if (node.IsScalar()) return has_short_escapes_ ? with_whole_characters(node.Scalar()) : node.Scalar();
     refuse_depth(node, depth);
     // To YAML a sweep's {lr} is a map.
     if (node.IsMap() && node.Style() == YAML::EmitterStyle::Flow && node.size() == 1 && node.begin()->second.IsNull()) {
@@ -155,7 +189,11 @@ class JobFileReader {
     for (const std::string_view spelling : {"null", "Null", "NULL", "~"}) {
       if (text_.compare(position, spelling.size(), spelling) == 0) return std::string(spelling);
     }
-    fail(node, "a value is missing", "Write \"\" for empty text.");
+    // Its mark is that of whatever comes next.
+    Words lines = split(text_.substr(0, position), '\n');
+    while (lines.size() > 1 && (trim(lines.back()).empty() || trim(lines.back()).starts_with('#'))) lines.pop_back();
+    throw Error(fmt::format("{}:{}: a value is missing", name_, std::max<std::size_t>(lines.size(), 1)),
+                "Write \"\" for empty text.");
   }
 
   void read_entry(const YAML::Node& key_node, const YAML::Node& value) {
@@ -234,6 +272,7 @@ class JobFileReader {
   }
 
   std::string text_;
+  bool has_short_escapes_ = contains_any(text_, {R"(\_)", R"(\N)"});
   std::string name_;
   std::filesystem::path folder_;
   std::string key_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -28,9 +29,14 @@ bool has_no_small_letters(std::string_view secret) { return to_upper(secret) == 
 
 // Whether something between its separators is no word.
 bool has_random_part(std::string_view secret) {
-  return std::ranges::any_of(split(replace_all(secret, "_", "-"), '-'), [](const std::string& part) {
-    return part.size() >= (part.find_first_not_of("abcdefghijklmnopqrstuvwxyz") == std::string::npos ? 24 : 12);
-  });
+  std::size_t length = 0;
+  bool is_word = true;
+  for (const char c : secret) {
+    length = c == '-' || c == '_' ? 0 : length + 1;
+    is_word = length == 0 || (is_word && c >= 'a' && c <= 'z');
+    if (length >= (is_word ? 24 : 12)) return true;
+  }
+  return false;
 }
 
 constexpr std::array<TokenShape, 9> kTokenShapes = {{{"hf_", "", 34},
@@ -44,12 +50,14 @@ constexpr std::array<TokenShape, 9> kTokenShapes = {{{"hf_", "", 34},
                                                      {"ASIA", "", 16, has_no_small_letters}}};
 
 std::size_t secret_length(std::string_view text, const TokenShape& shape) {
-  const auto is_secret = [&](char c) { return is_plain({&c, 1}, shape.separators); };
+  const auto is_secret = [&](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || shape.separators.find(c) != std::string_view::npos;
+  };
   return static_cast<std::size_t>(std::ranges::find_if_not(text, is_secret) - text.begin());
 }
 
 bool starts_with_token(std::string_view text, const TokenShape& shape) {
-  constexpr std::size_t kEnoughToJudge = 128;
+  constexpr std::size_t kEnoughToJudge = 64;
   if (text.front() != shape.prefix.front() || !text.starts_with(shape.prefix)) return false;
   text = text.substr(shape.prefix.size(), kEnoughToJudge);
   text = text.substr(0, secret_length(text, shape));

@@ -59,7 +59,7 @@ class ScriptFiller {
     std::vector<std::size_t> places;
     const std::string harmless = replace_each(script_, placeholders_, [&](const Placeholder& each, std::size_t at) {
       places.push_back(at);
-      return can_be_pasted(script_, each) ? each.value : "%";
+      return can_be_pasted(script_, each) && !is_whole_line(each) ? each.value : "%";
     });
     outline_ = outline_of(harmless);
     auto place = places.begin();
@@ -74,21 +74,23 @@ class ScriptFiller {
  private:
   std::string text_for(const Placeholder& placeholder, Quoting quoting) {
     const std::string_view value = placeholder.value;
-    const bool starts_line = placeholder.at > 0 && contains("\n\t", script_.substr(placeholder.at - 1, 1));
-    const bool ends_document =
-        starts_line && script_.substr(placeholder.end()).starts_with('\n') && outline_.delimiters.contains(value);
-    if (ends_document) refuse_value(placeholder, Quoting::kVerbatim);
-    if (can_be_pasted(script_, placeholder)) return std::string(value);
+    const bool is_delimiter = is_whole_line(placeholder) && outline_.delimiters.contains(value);
+    if (can_be_pasted(script_, placeholder) && !is_delimiter) return std::string(value);
     switch (quoting) {
       case Quoting::kBare: return fmt::format(R"("{}")", variable_for(placeholder));
       case Quoting::kSingle: return fmt::format(R"('"{}"')", variable_for(placeholder));
       case Quoting::kDouble: return variable_for(placeholder);
       case Quoting::kComment: return fmt::format("{{{}}}", placeholder.name);
       case Quoting::kVerbatim:  // nothing expands here, and only lines and their leading tabs mean anything
-        if (!contains(value, "\n") && !value.starts_with('\t')) return std::string(value);
+        if (!is_delimiter && !contains(value, "\n") && !value.starts_with('\t')) return std::string(value);
         [[fallthrough]];
       default: refuse_value(placeholder, quoting);
     }
+  }
+
+  [[nodiscard]] bool is_whole_line(const Placeholder& placeholder) const {
+    const std::string_view before = script_.substr(0, placeholder.at);
+    return (before.ends_with('\n') || before.ends_with('\t')) && script_.substr(placeholder.end()).starts_with('\n');
   }
 
   std::string variable_for(const Placeholder& placeholder) {

@@ -53,11 +53,14 @@ constexpr std::array<LineRunner, 11> kLineRunners = {{{"ssh"},
                                                       {"csh", "c"},
                                                       {"tcsh", "c"}}};
 
+constexpr std::size_t kMostRunnerWords = 16;
+
 bool runs_a_line(const Words& command, std::size_t at) {
   const auto* runner = std::ranges::find(kLineRunners, program_of(command[at]), &LineRunner::program);
   if (runner == kLineRunners.end()) return false;
+  const std::size_t end = std::min(command.size(), at + kMostRunnerWords);
   std::size_t operands = 0;
-  for (++at; at < command.size() && operands <= runner->operands; ++at) {
+  for (++at; at < end && operands <= runner->operands; ++at) {
     const std::string& word = command[at];
     if (!word.starts_with('-')) {
       ++operands;

@@ -102,6 +102,11 @@ class Selector {
 }  // namespace
 
 Selection select_source(const fs::path& root, const Words& rules, const Checkpoint& checkpoint) {
+  constexpr std::size_t kMostRules = 50'000;  // each is an argument of git
+  if (rules.size() > kMostRules) {
+    throw Error(fmt::format(".rrunignore and --exclude have more than the limit of {} patterns", kMostRules),
+                "Name folders or use *, or move the patterns to a .gitignore.");
+  }
   return Selector(root, rules, checkpoint).select();
 }
 

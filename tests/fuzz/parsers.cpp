@@ -16,6 +16,7 @@
 #include "aws/xml.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/json_text.hpp"
 #include "base/shell.hpp"
 #include "base/units.hpp"
 #include "job/env_file.hpp"
@@ -94,12 +95,18 @@ void read_as_script(Input text) {
   fill_placeholders(text, {{"a", "1"}, {"b", "x 'y"}}, Reading::kScript);
 }
 
-void read_as_every_record(Input bytes) {
-  if (bytes.empty()) return;
-  const std::string_view record = std::string_view(bytes).substr(1);
-  if (bytes[0] == 'r') encode_record(decode_run(record));
-  if (bytes[0] == 'm') encode_record(decode_machine(record));
-  if (bytes[0] == 't') encode_record(decode_member(record));
+// As JSON text, in which the fuzzer finds the fields sooner. Other targets damage CBOR itself.
+void read_as_every_record(Input text) {
+  const Json fields = parse_json(text);
+  if (!fields.is_object()) return;
+  const std::string record = to_cbor(fields);
+  if (fields.contains("target")) {
+    encode_record(decode_machine(record));
+  } else if (fields.contains("number")) {
+    encode_record(decode_member(record));
+  } else {
+    encode_record(decode_run(record));
+  }
 }
 
 void read_aws_reply(Input text) {

@@ -38,6 +38,24 @@ TEST(ConfigFile, FollowsTheCliSyntax) {
   EXPECT_TRUE(fails_with("config:2:", [] { parse_config_file("[a]\nsecret\n", "config"); }));
 }
 
+TEST(ConfigFile, TitlesAreSplitAsByAShellButOnlyInTheConfigFile) {
+  const auto titles = [](ConfigKind kind) {
+    Words names;
+    for (const auto& section : parse_config_file(
+             "[profile 'a b']\n[profile c\\ d]\n[profile e f]\n[profile g's]\n[ default ]\n[profile\t\"h\" ]", "-",
+             kind))
+      names.push_back(section.first);
+    return names;
+  };
+  EXPECT_EQ(titles(ConfigKind::kConfig), (Words{"profile a b", "profile c d", "profile h"}));
+  EXPECT_EQ(titles(ConfigKind::kCredentials),
+            (Words{" default ", "profile\t\"h\" ", "profile 'a b'", "profile c\\ d", "profile e f", "profile g's"}));
+}
+
+TEST(ConfigFile, AValueOnTheNextLineIsRefusedThere) {
+  EXPECT_TRUE(fails_with("config:3:", [] { parse_config_file("[default]\nregion =\n  us-east-1\n", "config"); }));
+}
+
 TEST(Quotas, LongPrefixesComeBeforeTheStandardLetters) {
   EXPECT_EQ(vcpu_quota("dl1.24xlarge", false).code, "L-6E869C2A");
   EXPECT_EQ(vcpu_quota("trn1.2xlarge", false).code, "L-2C3B7624");

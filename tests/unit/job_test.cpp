@@ -29,12 +29,34 @@ TEST(JobFile, APlaceholderNeedsNoQuotes) {
   EXPECT_EQ(job.params, Words{"size={size}"});
 }
 
+TEST(JobFile, EscapesAreUnicode) {
+  EXPECT_EQ(job_from(R"(command: [x, "\_à\N\xe9…\_", '\_'])").command, (Words{"x", "\u00a0à\xc2\x85é…\u00a0", "\\_"}));
+}
+
+TEST(JobFile, BlankLinesAtTheEndOfAQuoteAreKeptOrRefused) {
+  EXPECT_EQ(job_from("command: [x, 'it''s\n\n  ', \"\\\"\\n\\n\"]").command, (Words{"x", "it's\n", "\"\n\n"}));
+  EXPECT_TRUE(fails_with("rrun.yaml:2: a quoted value ends in blank lines",
+                         [] { job_from("name: a\ncommand: [x, 'it''s\n\n\n  ']"); }));
+}
+
+TEST(JobFile, MergesKeysAsYamlDoes) {
+  EXPECT_EQ(job_from("command: x\ntag: &a {A: 1, B: 1}\nenv: {B: 3, <<: [*a, {A: 2, C: 2}]}").env,
+            (Words{"A=1", "C=2", "B=3"}));
+  const Settings stages = parse_job_file("stages:\n- &a {name: a, image: x}\n- {<<: *a, name: b}", "rrun.yaml", "/");
+  Words said;
+  for (const Setting& setting : stages)
+    said.push_back(fmt::format("{} {}={}", setting.stage, setting.key, setting.value));
+  EXPECT_EQ(said, (Words{"1 name=a", "1 image=x", "2 image=x", "2 name=b"}));
+  EXPECT_TRUE(fails_with("rrun.yaml:2: << takes keys", [] { job_from("command: x\nenv: {<<: a}"); }));
+}
+
 TEST(JobFile, ErrorsNameLineAndCure) {
   EXPECT_EQ(error_of([] { job_from("command: x\nimgae: y\n"); }),
             "rrun.yaml:2: unknown key 'imgae' | Did you mean image?");
   EXPECT_TRUE(
       fails_with("rrun.yaml:2: grace: 'soon' is not a duration", [] { job_from("command: x\ngrace: soon\n"); }));
   EXPECT_TRUE(fails_with("rrun.yaml:2: 'name' is given twice", [] { job_from("name: a\nname: b\n"); }));
+  EXPECT_TRUE(fails_with("rrun.yaml:3: a value is missing", [] { job_from("command:\n- x\n-\n\n# c\nname: a\n"); }));
   EXPECT_TRUE(fails_with("limit of 5 levels", [] { job_from("command: " + std::string(5000, '[')); }));
 }
 
@@ -59,7 +81,7 @@ TEST(Params, BecomeFlags) {
 
 TEST(Params, StayTextInAShellLine) {
   const Payload payload = resolve_payload(job_from("command: |\n  python x.py\nparams: {a: '$(id); x'}"), {});
-  EXPECT_EQ(payload.command, (Words{"sh", "-c", "python x.py --a '$(id); x'"}));
+  EXPECT_EQ(payload.command, (Words{"sh", "-c", "python x.py --a '$(id); x'\n"}));
 }
 
 TEST(EnvFile, ReadsWhatPeopleWrite) {
@@ -67,6 +89,21 @@ TEST(EnvFile, ReadsWhatPeopleWrite) {
                                         ".env", {{"F", "f"}});
   EXPECT_EQ(read,
             (Variables{{"A", "1"}, {"B", "x\ny"}, {"C", "$a\\n"}, {"D", "a#b"}, {"E", ""}, {"F", "f"}, {"G", "1\n2"}}));
+}
+
+TEST(EnvFile, ReadsTheFormsOfDotenvAndCompose) {
+  const std::map<std::string, std::string> values = {{R"(A='it\'s')", "it's"},
+                                                     {"A='dogs\\'\nbone' # c", "dogs'\nbone"},
+                                                     {R"(A="\a\b\f\v\\\q")", "\a\b\f\v\\\\q"},
+                                                     {"'A'=1", "1"},
+                                                     {"A: 1", "1"},
+                                                     {"\fA\u00a0=\u00a01\u00a0", "1"},
+                                                     {"A= # c", ""},
+                                                     {R"(A='a\\b')", R"(a\\b)"},
+                                                     {"A='C:\\dir\\'\n# it's a folder", "C:\\dir\\"}};
+  for (const auto& [text, value] : values) EXPECT_EQ(parse_env_file(text, ".env", {}), (Variables{{"A", value}}));
+  for (const char* line : {R"(B='it\'s a\\b')", "a.b=1", "https://host", "B='a'b'"})
+    EXPECT_TRUE(fails_with(".env:2: ", [&] { parse_env_file(std::string("A=1\n") + line, ".env", {}); })) << line;
 }
 
 TEST(EnvFile, AnErrorShowsNoValue) {
@@ -82,11 +119,29 @@ TEST(TextFile, DecodesUtf16) {
             "Aé\n😀");
 }
 
-TEST(Tokens, AreMaskedButWordsAreNot) {
-  EXPECT_EQ(mask_tokens("--token=hf_AbCdEf123456 x"), "--token=hf_**** x");
-  EXPECT_EQ(mask_tokens("hf_hub_download hf_datasets task-runner"), "hf_hub_download hf_datasets task-runner");
-  const Job stored = without_tokens(job_from("command: [login, hf_AbCdEf123456]"));
+TEST(Tokens, AreMaskedAndNotStored) {
+  const std::string random = "aB3dE5fG7hXyZw0aB3dE5fG7hXyZw0aB3dE5fG7hXyZw0aB3";
+  const std::vector<std::pair<std::string, std::string>> tokens = {{"hf_", random.substr(0, 34)},
+                                                                   {"hf_", std::string(34, 'x')},
+                                                                   {"ghp_", random.substr(0, 36)},
+                                                                   {"github_pat_", random.substr(0, 22) + "_" + random},
+                                                                   {"glpat-", "aB3dE-5fG7h_XyZw0-aB"},
+                                                                   {"wandb_v1_", random.substr(0, 27) + "_" + random},
+                                                                   {"sk-", "proj-" + random},
+                                                                   {"sk-", "lf-01234567-89ab-cdef-0123-456789abcdef"},
+                                                                   {"AKIA", to_upper(random.substr(0, 16))}};
+  for (const auto& [prefix, secret] : tokens)
+    EXPECT_EQ(mask_tokens(fmt::format("--token={}{} x", prefix, secret)), fmt::format("--token={}**** x", prefix));
+  const Job stored = without_tokens(job_from("command: [login, hf_" + random.substr(0, 34) + "]"));
   EXPECT_TRUE(fails_with("does not store", [&] { resolve_payload(stored, {}); }));
+}
+
+TEST(Tokens, NamesAreNone) {
+  for (const char* name : {"hf_hub_download", "hf_mistral7b", "data/hf_wikitext103", "hf_Llama3InstructModels2024",
+                           "task-runner", "sk-learn-baseline-llama2-7b-lr1e5-bs32-v2", "wandb_v1_experiment_logs_final",
+                           "ASIAnLanguagesBenchmark2024", "ghp_measurements20240101"}) {
+    EXPECT_EQ(mask_tokens(name), name);
+  }
 }
 
 TEST(Target, ReadsSshHostsAndRefusesOptions) {

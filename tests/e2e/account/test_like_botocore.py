@@ -70,6 +70,16 @@ CASES = {
     "default is not inherited": Case(None, "[default]\n{ann}[profile work]\noutput = json\n", profile="work"),
     "the later default": Case("bob", "[default]\n{ann}[profile default]\n{bob}"),
     "a quoted name": Case("bob", '[profile "my work"]\n{bob}', profile="my work"),
+    "a name in single quotes": Case("bob", "[profile 'my work']\n{bob}", profile="my work"),
+    "a space without quotes": Case(None, "[profile my work]\n{bob}", profile="my work"),
+    "an open quote elsewhere": Case("ann", '[profile "x]\n{bob}[default]\n{ann}'),
+    "spaces around default": Case("ann", "[default]\n{ann}[ default ]\n{bob}"),
+    "a title in credentials is not split": Case("ann", credentials="[default]\n{ann}[profile default]\n{bob}"),
+    "DEFAULT is inherited": Case("bob", "[profile work]\noutput = json\n[DEFAULT]\n{bob}", profile="work"),
+    "no-break spaces": Case("ann", "[default]\naws_access_key_id\xa0=\xa0{id}\naws_secret_access_key={key}\xa0"),
+    "a variable in a path": Case("cat", env={"AWS_CONFIG_FILE": "$HOME/other"}),
+    "a folder for a file": Case("ann", credentials=BOTH, env={"AWS_CONFIG_FILE": "{home}"}),
+    "the older name of the token": Case(None, keys_in_env="temporary", env={"AWS_SECURITY_TOKEN": "stale"}),
     "a token in a file": Case("temporary", credentials="[default]\n{temporary}"),
     "odd syntax": Case(
         "ann", "; a\r\n[default]\r\n# b\r\n\r\nAWS_ACCESS_KEY_ID:{id}\r\naws_secret_access_key  =\t{key} "

@@ -1,5 +1,7 @@
 """Bad input is refused before anything is created, with its cause and its cure."""
 
+import resource
+
 import pytest
 
 import lab
@@ -63,6 +65,14 @@ BAD_FILES = {
     "alias_bomb": (ALIAS_BOMB, ["rrun.yaml:1", "limit"]),
     "alias_loop": ("env: &a [*a]\n", ["rrun.yaml:1"]),
 }
+TRIALS = f"matrix: {{a: {list(range(1000))}}}\n"
+HUGE_JOBS = {
+    "own_key": "command: [&a {*a : }]",
+    "long_value_many_times": f"matrix: {{a: [{'x' * 100_000}]}}\ncommand: [echo, '{'{a}' * 50_000}']",
+    "braces_in_every_trial": TRIALS + f"command: [echo, '{{a}}{'{' * 100_000}']",
+    "variables_in_every_trial": TRIALS + f"command: x {{a}}\nenv: {[f'V{number}=1' for number in range(8900)]}",
+    "stages": "command: x\nstages:\n" + "".join(f"- name: s{number}\n" for number in range(9900)),
+}
 
 
 @pytest.mark.parametrize("flags", BAD_FLAGS)
@@ -75,6 +85,23 @@ def test_a_bad_job_file_is_named_with_its_line(rrun: Rrun, fault: str) -> None:
     text, expected = BAD_FILES[fault]
     rrun.write("rrun.yaml", text)
     assert_says(refused(rrun, "--", "true"), *expected)
+
+
+def confine() -> None:
+    resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+    resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
+
+
+@pytest.mark.parametrize("name", HUGE_JOBS)
+def test_a_huge_job_is_refused_with_little_time_and_memory(rrun: Rrun, name: str) -> None:
+    rrun.write("rrun.yaml", HUGE_JOBS[name])
+    assert_says(refused(rrun, preexec_fn=confine), "the limit of")
+
+
+def test_a_working_folder_that_is_gone_is_named(rrun: Rrun) -> None:
+    gone = rrun.project / "gone"
+    gone.mkdir()
+    assert_says(refused(rrun, "--", "true", cwd=gone, preexec_fn=gone.rmdir), "current folder", "cd")
 
 
 @pytest.mark.parametrize("line", ["just words", 'B="open', "1B=x", 'B="a"b'])

@@ -143,6 +143,13 @@ def test_the_command_inherits_the_variables_and_folder_of_the_setup(rrun: Rrun, 
     assert "\npreparing\n" in result.err
 
 
+def test_a_command_of_many_words_runs_after_a_setup_that_sees_none_of_them(rrun: Rrun) -> None:
+    shards = [f"data/it's é/shard-{number:06}.tar" for number in range(6000)]
+    result = rrun.run("launch", "--setup", "[ $# = 0 ]; set -- other", "--", "printf", r"%s\n", *shards)
+    assert result.out.splitlines() == shards
+    assert [name for name in variables(rrun, "--setup", "true") if "command" in name.lower()] == []
+
+
 def test_the_setup_stops_at_its_first_failure(rrun: Rrun) -> None:
     result = sh(rrun, "echo command", "--quiet", "--setup", "sh -c 'exit 7'\necho second", status=None)
     assert result.status == 7

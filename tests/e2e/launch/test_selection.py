@@ -17,6 +17,13 @@ IGNORED = {"a.log", "build/x", "data/big.csv", "cache/lost.txt", "src/tmp/x/y", 
 IGNORE_FILES = {".gitignore", "src/.gitignore"}
 
 
+def obey_permissions() -> None:
+    """Takes from root the right to read every file."""
+    drop_capability, dac_override, dac_read_search = 24, 1, 2
+    for capability in (dac_override, dac_read_search):
+        assert ctypes.CDLL(None).prctl(drop_capability, capability, 0, 0, 0) == 0
+
+
 def write_tree(rrun: Rrun) -> None:
     write_all(rrun, *KEPT, *IGNORED)
     rrun.write(".gitignore", RULES)
@@ -59,6 +66,16 @@ def test_tracked_files_are_sent_though_ignored_and_deleted_ones_are_not(rrun: Rr
     rrun.write("logs/new.log")
     (rrun.project / "deleted.py").unlink()
     assert sent_files(rrun) == {".gitignore", "logs/tracked.log"}
+
+
+@pytest.mark.parametrize("private", [".git", ".git/index", ".git/info/exclude"])
+def test_what_git_may_not_read_is_not_passed_over(rrun: Rrun, private: str) -> None:
+    rrun.write("a.py")
+    commit_all(rrun.project)
+    rrun.write(".git/info/exclude", ".env\n")
+    os.chown(rrun.project / private, 4242, 4242)
+    (rrun.project / private).chmod(0o700)
+    assert_says(refused(rrun, "--", "true", preexec_fn=obey_permissions), "git cannot list", private)
 
 
 def test_the_users_global_and_private_rules_count(rrun: Rrun) -> None:
@@ -115,10 +132,29 @@ def test_exclude_takes_gitignore_patterns_also_for_tracked_files(rrun: Rrun) -> 
     assert sent_files(rrun, *options) == {"a.py", "src/data/y"}
 
 
-def test_launch_names_the_top_level_folders_that_it_left_out(rrun: Rrun) -> None:
-    write_all(rrun, "a.py", "datasets/x", "wandb/y", "src/a.py", "src/wandb/z")
-    rrun.write(".gitignore", "datasets/\nwandb/\n")
-    assert "left out: datasets, wandb\n" in sh(rrun, "true").err
+def test_launch_names_what_it_left_out_and_a_dry_run_names_more(rrun: Rrun) -> None:
+    logs = [f"src/{number:02}.log" for number in range(12)]
+    write_all(rrun, "a.py", ".env", "datasets/x", "wandb/y", "src/a.py", "src/wandb/z", *logs)
+    rrun.write(".gitignore", "datasets/\nwandb/\n.env\n*.log\n")
+    commit_all(rrun.project)
+    os.mkfifo(rrun.project / "pipe")
+    assert plan(rrun)["upload"]["left_out"] == ["datasets", "wandb"]
+    assert_says(
+        rrun.run("launch", "--dry-run", "--", "true").out,
+        "Folders left out: .git, datasets, wandb, src/wandb\n",
+        f"Files left out: .env, pipe, {', '.join(logs)}\n",
+    )
+    assert_says(
+        sh(rrun, "true").err,
+        "Folders left out: datasets, wandb, src/wandb\n",
+        f"Files left out: .env, pipe, {', '.join(logs[:10])}, and 2 more (see --dry-run)\n",
+    )
+
+
+def test_what_only_a_later_stage_leaves_out_is_named_too(rrun: Rrun) -> None:
+    rrun.write("notes.txt")
+    rrun.write("rrun.yaml", "command: x\nstages: [{name: a}, {name: b, exclude: notes.txt}]\n")
+    assert "Files left out: notes.txt\n" in rrun.run("launch", "--dry-run").out
 
 
 def test_results_of_earlier_runs_are_not_sent_and_git_ignores_them(rrun: Rrun) -> None:

@@ -37,8 +37,9 @@ def test_a_name_is_replaced_in_variables_setup_params_and_other_options(rrun: Rr
         ["printf", "[%s]", "{word}", "{word}", "{word}"],
         """printf '[%s]' {word} "{word}" '{word}'""",
         ["sh", "-c", """printf '[%s]' {word} "{word}" '{word}'"""],
+        ["env", "-i", "/bin/bash", "-eu", "-c", """printf %s "$(printf '[%s]' {word})[${u:-{word}}]" [{word}]"""],
     ],
-    ids=["words", "line", "sh-c"],
+    ids=["words", "line", "sh-c", "wrapped"],
 )
 def test_a_value_is_text_and_never_shell_syntax(rrun: Rrun, command: str | list[str]) -> None:
     job = {"command": command, "env": {"O": "{other}"}, "matrix": {"word": AWKWARD, "other": ["wrong"]}, "parallel": 2}
@@ -46,6 +47,11 @@ def test_a_value_is_text_and_never_shell_syntax(rrun: Rrun, command: str | list[
     rrun.run("launch")
     assert outputs(rrun) == [f"[{word}]" * 3 for word in AWKWARD]
     assert rrun.results() == {}
+
+
+def test_a_folder_named_like_a_token_is_none(rrun: Rrun) -> None:
+    rrun.run("launch", "--matrix", "lr=1", "--", "echo", "hf_mistral7b", "{lr}")
+    assert outputs(rrun) == ["hf_mistral7b 1\n"]
 
 
 def test_a_flag_replaces_the_files_values_for_its_name(rrun: Rrun) -> None:
