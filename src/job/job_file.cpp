@@ -4,6 +4,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <sstream>
 
@@ -16,10 +17,30 @@ namespace {
 // Aliases can make a small file expand without end.
 constexpr std::size_t kMostExpandedBytes = 8 * kMaxTextFileSize;
 constexpr std::size_t kMostValues = 10'000;
+constexpr std::size_t kMostVisits = 20 * kMostValues;  // to keys and lines too, which need not become values
 
-// Stops the parser as soon as nesting or the number of documents passes the limit.
+using MapEntries = std::vector<std::pair<YAML::Node, YAML::Node>>;
+
+// Whether the parser has lost newlines at the end of `value`, whose quote `source` starts with. It keeps one at most.
+bool has_lost_newlines(std::string_view source, std::string_view value) {
+  if (!source.starts_with('"') && !source.starts_with('\'')) return false;
+  const std::string_view escape = source[0] == '"' ? "\\" : "''";
+  std::size_t end = 1;
+  for (bool escaped = false; end < source.size(); end += escaped ? 2 : 1) {
+    escaped = source.substr(end).starts_with(escape);
+    if (!escaped && source[end] == source[0]) break;
+  }
+  const auto final_newlines = [](std::string_view text) {
+    return std::ranges::count(text.substr(text.find_last_not_of(" \t\n") + 1), '\n');
+  };
+  return final_newlines(source.substr(0, end)) - 1 > final_newlines(value);
+}
+
+// Stops the parser as soon as nesting or the number of documents passes the limit, and where it would drop text.
 class OutlineCheck : public YAML::EventHandler {
  public:
+  explicit OutlineCheck(std::string_view text) : text_(text) {}
+
   void OnDocumentStart(const YAML::Mark& mark) override {
     if (++documents_ > 8) throw YAML::ParserException(mark, "this is not one YAML document");
   }
@@ -27,8 +48,10 @@ class OutlineCheck : public YAML::EventHandler {
   void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
   void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t /*anchor*/,
-                const std::string& /*value*/) override {
+                const std::string& value) override {
     if (tag.size() > 1 && tag.starts_with('!')) throw YAML::ParserException(mark, "YAML would drop " + in_quotes(tag));
+    if (has_lost_newlines(text_.substr(std::min(static_cast<std::size_t>(mark.pos), text_.size())), value))
+      throw YAML::ParserException(mark, R"(a quoted value ends in blank lines; write them as \n in double quotes)");
     last_line_ = mark.line;
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
@@ -51,10 +74,24 @@ class OutlineCheck : public YAML::EventHandler {
     }
   }
 
+  std::string_view text_;
   int depth_ = 0;
   int documents_ = 0;
   int last_line_ = 0;
 };
+
+// For the escapes \_ and \N, which PyYAML writes for a no-break space and a NEL, the parser gives one byte of two.
+std::string with_whole_characters(const std::string& scalar) {
+  std::string text;
+  int missing = 0;  // of the character that has begun
+  for (const char byte : scalar) {
+    if (missing <= 0 && (byte == '\xa0' || byte == '\x85')) text += '\xc2';
+    const int leading_ones = std::countl_one(static_cast<unsigned char>(byte));
+    missing = (leading_ones == 1 ? missing : leading_ones) - 1;
+    text += byte;
+  }
+  return text;
+}
 
 class JobFileReader {
  public:
@@ -67,8 +104,7 @@ class JobFileReader {
       if (document.IsNull()) continue;
       if (std::exchange(seen_document, true)) fail(document, "a second document starts here", "Keep one job a file.");
       if (!document.IsMap()) fail(document, "expected lines of the form key: value", "`rrun init` writes an example.");
-      refuse_repeated_keys(document, "-");
-      for (const auto& entry : document) read_entry(entry.first, entry.second);
+      for (const auto& [key, value] : entries_of(document, "-")) read_entry(key, value);
     }
     return std::move(settings_);
   }
@@ -80,7 +116,7 @@ class JobFileReader {
       throw Error(fmt::format("{}:{}: there is a no-break space, which YAML does not take for a space", name_, line),
                   "Type the spaces of that line again.");
     }
-    OutlineCheck check;
+    OutlineCheck check(text_);
     try {
       // The parser misses an open quote if a newline ends the text, and takes all later keys for part of the value.
       std::istringstream stream(text_.substr(0, text_.find_last_not_of(" \t\n") + 1));
@@ -102,28 +138,62 @@ class JobFileReader {
     throw Error(fmt::format("{}:{}: {}", name_, at.Mark().line + 1, problem), std::move(cure));
   }
 
-  void refuse_repeated_keys(const YAML::Node& map, std::string_view same_as_underscore) const {
+  void refuse_depth(const YAML::Node& at, int depth) const {
+    if (depth <= kMaxJobFileNesting) return;
+    fail(at, fmt::format("aliases are nested deeper than the limit of {} levels", kMaxJobFileNesting),
+         "Let no alias stand inside its own anchor.");
+  }
+
+  // With those that `<<: *other` brings. The map's own win, and then the earlier.
+  MapEntries entries_of(const YAML::Node& map, std::string_view same_as_underscore, int depth = 0) {
+    refuse_depth(map, depth);
+    const auto name_of = [&](const YAML::Node& key) {
+      return replace_all(counted(key, scalar(key)), same_as_underscore, "_");
+    };
     std::set<std::string> seen;
+    MapEntries own;
+    std::vector<YAML::Node> others;
     for (const auto& entry : map) {
-      if (!seen.insert(replace_all(scalar(entry.first), same_as_underscore, "_")).second) {
+      if (!seen.insert(name_of(entry.first)).second)
         fail(entry.first, fmt::format("{} is given twice", in_quotes(scalar(entry.first))), "Keep one of them.");
+      if (entry.first.Tag() != "?" || scalar(entry.first) != "<<") {
+        own.emplace_back(entry.first, entry.second);
+      } else if (entry.second.IsSequence()) {
+        for (const YAML::Node& other : entry.second) others.push_back(other);
+      } else {
+        others.push_back(entry.second);
       }
     }
+    MapEntries entries;
+    for (const YAML::Node& other : others) {
+      if (!other.IsMap()) fail(other, "<< takes keys with values", "Write <<: *NAME, where &NAME marks such keys.");
+      counted(other, "");
+      for (const auto& entry : entries_of(other, same_as_underscore, depth + 1)) {
+        if (seen.insert(name_of(entry.first)).second) entries.push_back(entry);
+      }
+    }
+    for (const auto& entry : own) entries.push_back(entry);
+    return entries;
   }
 
   // The text as written. The parser drops that of null and ~, which are good words in a command.
-  [[nodiscard]] std::string scalar(const YAML::Node& node) const {
-    if (node.IsScalar()) return node.Scalar();
+  [[nodiscard]] std::string scalar(const YAML::Node& node, int depth = 0) const {
+    if (node.IsScalar()) return has_short_escapes_ ? with_whole_characters(node.Scalar()) : node.Scalar();
+    refuse_depth(node, depth);
     // To YAML a sweep's {lr} is a map.
     if (node.IsMap() && node.Style() == YAML::EmitterStyle::Flow && node.size() == 1 && node.begin()->second.IsNull()) {
-      return "{" + scalar(node.begin()->first) + "}";
+      return "{" + scalar(node.begin()->first, depth + 1) + "}";
     }
     if (!node.IsNull()) fail(node, "expected a single value here", "If it is text with ': ' or brackets, quote it.");
     const auto position = std::min(static_cast<std::size_t>(node.Mark().pos), text_.size());
     for (const std::string_view spelling : {"null", "Null", "NULL", "~"}) {
       if (text_.compare(position, spelling.size(), spelling) == 0) return std::string(spelling);
     }
-    fail(node, "a value is missing", "Write \"\" for empty text.");
+    // Its mark is that of whatever comes next.
+    Words lines = split(text_.substr(0, position), '\n');
+    while (lines.size() > 1 && (trim(lines.back()).empty() || trim(lines.back()).starts_with('#'))) lines.pop_back();
+    throw Error(fmt::format("{}:{}: a value is missing", name_, std::max<std::size_t>(lines.size(), 1)),
+                "Write \"\" for empty text.");
   }
 
   void read_entry(const YAML::Node& key_node, const YAML::Node& value) {
@@ -141,8 +211,7 @@ class JobFileReader {
     if (value.IsNull()) return;
     if (option == nullptr && value.IsScalar()) key_ = kScriptKey;
     if (value.IsMap() && option != nullptr && option->shape == Option::Shape::kPairs) {
-      refuse_repeated_keys(value, "_");
-      for (const auto& pair : value) read_pair(pair.first, pair.second);
+      for (const auto& [name, given] : entries_of(value, "_")) read_pair(name, given);
     } else if (value.IsSequence() && key_ == "setup") {
       add(value, "");
       for (const YAML::Node& line : value) settings_.back().value += counted(line, scalar(line)) + "\n";
@@ -157,10 +226,13 @@ class JobFileReader {
     const std::string cure = "Write each stage as `- name: train`, with its other keys below.";
     if (!stages.IsNull() && !stages.IsSequence()) fail(stages, "stages must be a list", cure);
     for (const YAML::Node& stage : stages) {
-      if (!stage.IsMap() || !stage["name"] || stage["name"].IsNull()) fail(stage, "a stage needs a name", cure);
+      const MapEntries entries = stage.IsMap() ? entries_of(stage, "-") : MapEntries();
+      const auto is_name = [this](const auto& entry) {
+        return scalar(entry.first) == "name" && !entry.second.IsNull();
+      };
+      if (std::ranges::none_of(entries, is_name)) fail(stage, "a stage needs a name", cure);
       ++stage_;
-      refuse_repeated_keys(stage, "-");
-      for (const auto& entry : stage) read_entry(entry.first, entry.second);
+      for (const auto& [key, value] : entries) read_entry(key, value);
     }
     stage_ = 0;
   }
@@ -187,7 +259,7 @@ class JobFileReader {
 
   std::string counted(const YAML::Node& at, std::string value) {
     expanded_bytes_ += value.size();
-    if (expanded_bytes_ > kMostExpandedBytes || settings_.size() >= kMostValues) {
+    if (expanded_bytes_ > kMostExpandedBytes || settings_.size() > kMostValues || ++visits_ > kMostVisits) {
       fail(at, fmt::format("more than the limit of {} values or {}", kMostValues, format_size(kMostExpandedBytes)),
            "Put long data in a file of the source folder.");
     }
@@ -195,10 +267,12 @@ class JobFileReader {
   }
 
   void add(const YAML::Node& at, std::string value) {
-    settings_.push_back({key_, counted(at, std::move(value)), origin_, folder_, true, stage_});
+    settings_.push_back({key_, "", origin_, folder_, true, stage_});
+    settings_.back().value = counted(at, std::move(value));
   }
 
   std::string text_;
+  bool has_short_escapes_ = contains_any(text_, {R"(\_)", R"(\N)"});
   std::string name_;
   std::filesystem::path folder_;
   std::string key_;
@@ -206,6 +280,7 @@ class JobFileReader {
   int stage_ = 0;
   Settings settings_;
   std::size_t expanded_bytes_ = 0;
+  std::size_t visits_ = 0;
 };
 
 }  // namespace
