@@ -25,6 +25,7 @@ SUITES = (
     "tests/e2e/account",
     "tests/e2e/data",
     "tests/e2e/warm",
+    "tests/e2e/released",
     "tests/e2e/seeing",
     "tests/e2e/promises/test_*.py",
     "tests/e2e/nodes/test_*.py",

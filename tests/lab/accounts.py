@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from lab import audit, aws_cli, meter, paths
+from lab.aws import inventory
 from lab.aws.client import make_client
 from lab.aws.endpoint import Endpoint
 from lab.aws.identity import InstanceProfile, Keys
 from lab.aws.images import IMAGES
 from lab.aws.policy import Policy
 from lab.aws.state import State, new_id
+from lab.aws.wire import Data
 from lab.host import Host
 from lab.machine import Machine
 from lab.metadata import answer_metadata
@@ -40,7 +42,7 @@ class Account:
         self.policy_for: Callable[..., Policy] = audit.printed_policy  # what the audit holds calls against
         self.keys = self.add_user("tester")
         self.home = paths.scratch() / f"home-{self.id}"
-        self.home.mkdir()
+        self.home.mkdir(exist_ok=True)
         aws = Service(self._endpoint.answer)
         look_up = Service(lambda _: Reply(f"{self.public_address}\n".encode()))
         metadata = Service(lambda request: answer_metadata(state.machines, request))
@@ -132,8 +134,8 @@ class Account:
         self._state.profiles[name] = profile
         return profile
 
-    def add_bucket(self) -> str:
-        name = new_id("bucket")
+    def add_bucket(self, name: str | None = None) -> str:
+        name = name or new_id("bucket")
         self.boto("s3").create_bucket(Bucket=name)
         return name
 
@@ -157,6 +159,14 @@ class Account:
         """An EC2 Instance Connect Endpoint. Returns its security group."""
         with self._state.lock:
             return self._state.region(region).add_connect_endpoint(new_id("eice"), subnet)
+
+    def inventory(self) -> Data:
+        """The default region's network, groups and instances that have not ended, as JSON can hold them."""
+        return inventory.take(self._state, REGION, self.boto("ec2"))
+
+    def restore(self, taken: Data, fill_disk: Callable[[Machine], object]) -> None:
+        """Makes all that another account's `inventory()` lists, under the same ids. Addresses are new."""
+        inventory.restore(self._state, REGION, self.boto("ec2"), taken, fill_disk)
 
     def proxy(self, names: Iterable[str]) -> Proxy:
         """An HTTPS proxy behind which these hosts are this account's endpoint. Use it in a `with`."""

@@ -31,6 +31,7 @@ class Settings:
     page_size: int | None = None
     empty_pages: bool = False  # an empty page with a token comes before every real one
     clock_offset_seconds: float = 0  # how far AWS's clock is ahead, for Date and the signature check
+    account_id: str | None = None  # read only when the account opens; two that are open must not share one
 
 
 class Options(TypedDict, total=False):
@@ -51,6 +52,7 @@ class Options(TypedDict, total=False):
     page_size: int | None
     empty_pages: bool
     clock_offset_seconds: float
+    account_id: str | None
 
 
 def applying(table: Mapping[str, T], *facts: str) -> list[T]:

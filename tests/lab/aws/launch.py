@@ -36,7 +36,7 @@ def run_instances(state: State, call: Call) -> list[Machine]:
     reservation_id = new_id("r")
     for index, launch in enumerate(launches):
         launch.reservation_id, launch.index = reservation_id, index
-    machines = [_create(state, launch) for launch in launches]
+    machines = [create(state, launch, new_id("i")) for launch in launches]
     groups.enforce(state, call.region)
     for machine in machines:
         machine.bring_to_life()
@@ -211,8 +211,8 @@ def _settle(state: State, call: Call, subnet: Any) -> Launch:  # noqa: ANN401
     return launch
 
 
-def _create(state: State, launch: Launch) -> Machine:
-    settings, instance_id = state.settings, new_id("i")
+def create(state: State, launch: Launch, instance_id: str) -> Machine:
+    settings = state.settings
     light = settings.kind == "light"
     host = (
         LightHost(disk_mib=settings.disk_mib)

@@ -24,7 +24,7 @@ def new_id(prefix: str) -> str:
 
 class State:
     def __init__(self, settings: Settings) -> None:
-        self.account_id = str(next(_account_numbers))
+        self.account_id = settings.account_id or str(next(_account_numbers))
         self.settings = settings
         self.lock = threading.RLock()
         self.caller = network.Caller()

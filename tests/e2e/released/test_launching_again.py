@@ -1,0 +1,53 @@
+"""A new launch recognises what a release left: its cached stages, and the machines that it kept."""
+
+import json
+import time
+
+import pytest
+
+from e2e.harness import Result
+from e2e.released import job
+from e2e.released.stories import Case, Outcomes, Scene, cases, members_of
+from e2e.released.world import clock
+from e2e.warm.support import files_sent
+
+
+def launch(scene: Scene, *options: str) -> Result:
+    """An hour after the format was pinned, as no machine is kept for ever. rrun allows for AWS's clock, which stays."""
+    scene.rrun.env |= clock(f"{round(scene.pin.saved_at + 3600 - time.time()):+}")
+    return scene.rrun.run("launch", *options)
+
+
+def its_stages_are_cached(scene: Scene) -> None:
+    stages = members_of(json.loads(launch(scene, "--json", "--wait-cleanup").stdout))
+    assert [(stage["state"], stage["id"]) for stage in stages] == [
+        ("cached", stage["id"]) for stage in members_of(scene.before)
+    ]
+    assert scene.launched() == []
+
+
+def only_the_stage_that_failed_runs(scene: Scene) -> None:
+    prepare, train = members_of(json.loads(launch(scene, "--json", "--wait-cleanup").stdout))
+    assert (prepare["state"], prepare["id"]) == ("cached", members_of(scene.before)[0]["id"])
+    assert scene.rrun.results(train["id"]) == job.TRAINED
+
+
+def the_kept_machine_is_taken_with_its_files_and_setup(scene: Scene) -> None:
+    rerun = launch(scene)
+    assert (rerun.out, files_sent(rerun), "setting up" in rerun.err) == (job.output(), 0, False)
+    assert (scene.rrun.results(scene.name), scene.launched()) == (job.results(), [])
+    scene.rrun.run("down", scene.name, "--wait-cleanup")
+    scene.do("wait")
+    scene.assert_nothing_is_left()
+
+
+STORIES = {
+    the_kept_machine_is_taken_with_its_files_and_setup: "kept.idle*",
+    its_stages_are_cached: "pipeline.on-ec2 pipeline.settled",
+    only_the_stage_that_failed_runs: "pipeline.failed",
+}
+
+
+@pytest.mark.parametrize("case", cases(STORIES), ids=str)
+def test_launch(case: Case, outcomes: Outcomes) -> None:
+    outcomes[case].result()
