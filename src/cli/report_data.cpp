@@ -43,13 +43,13 @@ OrderedJson report_problems(const RunView& view) {
   return array;
 }
 
-MemberView as_only_member(const RunView& view) {
+MemberView as_only_member(Ledger& ledger, const RunView& view) {
   MemberView member{.number = 1, .name = view.run.job.name, .run_id = view.run.id, .on = view.run.job.on};
   member.state = state_name(view.run.life);
   member.took = durations(view.run.life, now());
   member.cost = view.cost();
   member.results = view.run.job.results;
-  member.metrics = final_metrics(member.results);
+  member.metrics = final_metrics(metric_files_of(ledger, view.run.id));
   return member;
 }
 
@@ -85,7 +85,7 @@ OrderedJson report_part(Ledger& ledger, const MemberView& member, const ReportRa
                       {"speedup", member.speedup},
                       {"idle_share", nullptr},
                       {"problems", OrderedJson::array()},
-                      {"curves", report_curves(member.results, ration)},
+                      {"curves", report_curves(metric_files_of(ledger, member.run_id), ration)},
                       {"usage", OrderedJson::array()},
                       {"stdout", ""},
                       {"stderr", ""}};
@@ -188,7 +188,7 @@ OrderedJson report_waste(const Waste& waste) {
 std::string report_data(Ledger& ledger, const RunView& view) {
   const RunRecord& run = view.run;
   const std::vector<MemberView> members =
-      run.is_series() ? member_views(ledger, run, Detail::kMetrics) : std::vector{as_only_member(view)};
+      run.is_series() ? member_views(ledger, run, Detail::kMetrics) : std::vector{as_only_member(ledger, view)};
   OrderedJson parts = OrderedJson::array();
   for (const MemberView& member : members)
     parts.push_back(report_part(ledger, member, ReportRation::for_parts(members.size())));

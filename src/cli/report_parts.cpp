@@ -67,9 +67,9 @@ ReportRation ReportRation::for_parts(std::size_t count) {
   return {std::clamp<std::size_t>(12000 / parts, 16, 600), std::clamp<std::size_t>(kMiB / parts, kKiB, 32 * kKiB)};
 }
 
-OrderedJson report_curves(const fs::path& results, const ReportRation& ration) {
+OrderedJson report_curves(const MetricFiles& files, const ReportRation& ration) {
   OrderedJson curves = OrderedJson::array();
-  for (const auto& [name, curve] : metric_curves(results)) {
+  for (const auto& [name, curve] : metric_curves(files)) {
     const std::size_t count = std::min(curve.points.size(), ration.points);
     OrderedJson points = OrderedJson::array();
     for (std::size_t i = 0; i < count; ++i) {

@@ -7,6 +7,7 @@
 
 #include "base/codec.hpp"
 #include "base/fd.hpp"
+#include "run/metrics.hpp"
 
 namespace rrun::cli {
 
@@ -19,7 +20,7 @@ struct ReportRation {
 };
 
 // [{name, axis, points: [[x, y], ...]}, ...]
-OrderedJson report_curves(const fs::path& results, const ReportRation& ration);
+OrderedJson report_curves(const MetricFiles& files, const ReportRation& ration);
 
 // {seconds, cpu_percent, memory_percent, disk_percent, devices: [{index, busy_percent, memory_percent}, ...]}: columns
 // of one length, each value a mean of some samples. Null if there are none.

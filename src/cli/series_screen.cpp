@@ -41,7 +41,7 @@ void SeriesScreen::refresh() {
       trials, [&](const MemberView& trial) { return !is_at_work(trial) && trial.state != "pending"; });
   constexpr std::size_t kAlwaysFits = 15;
   for (MemberView& trial : trials) {
-    if (trials.size() <= kAlwaysFits && !trial.run_id.empty()) trial.metrics = final_metrics(trial.results);
+    if (trials.size() <= kAlwaysFits) trial.metrics = final_metrics(metric_files_of(context_.ledger(), trial.run_id));
   }
   if (trials.size() > kAlwaysFits) std::stable_partition(trials.begin(), trials.end(), is_at_work);
   const auto cost = RunView::of(context_.ledger(), series_.id).cost();

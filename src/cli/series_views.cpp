@@ -30,7 +30,7 @@ MemberView view_of(Ledger& ledger, const Member& member, Detail detail) {
   view.results = run.run.job.results;
   view.cost = is_cached ? 0.0 : run.cost();
   if (!is_cached) view.took = durations(run.run.life, now());
-  if (detail == Detail::kMetrics) view.metrics = final_metrics(view.results);
+  if (detail == Detail::kMetrics) view.metrics = final_metrics(metric_files_of(ledger, view.run_id));
   return view;
 }
 

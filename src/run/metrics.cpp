@@ -11,7 +11,9 @@
 #include "base/json_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "ledger/nodes.hpp"
 #include "run/line_reader.hpp"
+#include "sync/results_folder.hpp"
 
 namespace rrun {
 namespace {
@@ -164,48 +166,82 @@ constexpr std::array<MetricFileKind, 4> kMetricFiles = {{{"trainer_state.json", 
 // Lower is better: outside a checkpoint, else in the newest; then nearest to the top.
 using MetricFileRank = std::tuple<double, int, fs::path>;
 
-MetricFileRank rank_metric_file(const fs::path& path, int depth) {
+MetricFileRank rank_metric_file(const fs::path& path) {
+  const auto depth = static_cast<int>(std::ranges::count(path.native(), '/'));
   constexpr std::string_view kPrefix = "checkpoint-";
   const std::string folder = path.parent_path().filename();
-  const auto step =
-      depth > 0 && folder.starts_with(kPrefix) ? parse_number(folder.substr(kPrefix.size())) : std::nullopt;
+  const auto step = folder.starts_with(kPrefix) ? parse_number(folder.substr(kPrefix.size())) : std::nullopt;
   return {-step.value_or(std::numeric_limits<double>::infinity()), depth, path};
 }
 
-// The best file of each kind. Links are not followed: they would lead to files of this computer.
-std::vector<MetricLog> read_metric_logs(const fs::path& results) {
+const MetricFileKind* kind_of_file(const fs::path& path) {
+  const auto* kind = std::ranges::find(kMetricFiles, path.filename().native(), &MetricFileKind::name);
+  return kind == kMetricFiles.end() ? nullptr : kind;
+}
+
+// The best file of each kind.
+std::vector<MetricLog> read_metric_logs(const MetricFiles& files) {
   std::map<std::string_view, MetricFileRank> best;
-  std::error_code error;
-  for (fs::recursive_directory_iterator item(results, fs::directory_options::skip_permission_denied, error), end;
-       item != end; item.increment(error)) {
-    const auto* kind = std::ranges::find(kMetricFiles, item->path().filename().native(), &MetricFileKind::name);
-    if (kind == kMetricFiles.end() || !fs::is_regular_file(item->symlink_status(error))) continue;
-    const MetricFileRank rank = rank_metric_file(item->path(), item.depth());
-    if (!best.contains(kind->name) || rank < best[kind->name]) best[kind->name] = rank;
+  for (const auto& [path, place] : files) {
+    const MetricFileRank rank = rank_metric_file(path);
+    const auto [found, is_first] = best.try_emplace(kind_of_file(path)->name, rank);
+    if (!is_first) found->second = std::min(found->second, rank);
   }
   std::vector<MetricLog> logs;
   for (const MetricFileKind& kind : kMetricFiles) {
     // Scripts name things freely in a metrics.json, so its `loss` need not be the log's.
     if (kind.name == "metrics.json" && !logs.empty()) continue;
-    if (best.contains(kind.name)) logs.push_back(kind.read(std::get<fs::path>(best[kind.name])));
+    if (best.contains(kind.name)) logs.push_back(kind.read(files.at(std::get<fs::path>(best[kind.name]))));
   }
   return logs;
 }
 
 }  // namespace
 
-Metrics final_metrics(const fs::path& results) {
+// Links are not followed: they would lead to files of this computer.
+MetricFiles metric_files_in(const fs::path& folder) {
+  MetricFiles files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator item(folder, fs::directory_options::skip_permission_denied, error), end;
+       item != end; item.increment(error)) {
+    if (item->path().filename().native().starts_with(".rrun-")) item.disable_recursion_pending();
+    if (kind_of_file(item->path()) != nullptr && fs::is_regular_file(item->symlink_status(error)))
+      files[item->path().lexically_relative(folder)] = item->path();
+  }
+  return files;
+}
+
+MetricFiles metric_files_of(Ledger& ledger, const std::string& run_id) try {
+  MetricFiles files;
+  for (const RunRecord& node : run_id.empty() ? std::vector<RunRecord>() : ledger.nodes(run_id)) {
+    const RunFiles own = ledger.home().run(node.id);
+    // A dev machine has no receipt, and `gc` may have pruned one.
+    if (node.kind == RunKind::kDev || !path_exists(own.root)) return metric_files_in(node.job.results);
+    if (!path_exists(own.receipt()) || !path_exists(node.job.results)) continue;
+    ResultsFolder folder(node.job.results, own.receipt(), node.id, kNever);
+    for (const Entry& entry : folder.received()) {
+      if (!entry.is_file() || kind_of_file(entry.path) == nullptr) continue;
+      if (const auto place = folder.place_of_untouched(entry.path))
+        files[fs::path(results_of_node(".", node.node)) / entry.path] = *place;
+    }
+  }
+  return files;
+} catch (const Error&) {
+  return {};
+}
+
+Metrics final_metrics(const MetricFiles& files) {
   Metrics metrics;
-  for (const MetricLog& log : read_metric_logs(results)) {
+  for (const MetricLog& log : read_metric_logs(files)) {
     for (const auto& [name, curve] : log.curves()) metrics[name] = curve.points.back().value;
   }
   std::erase_if(metrics, [](const auto& metric) { return !std::isfinite(metric.second); });
   return metrics;
 }
 
-std::map<std::string, Curve> metric_curves(const fs::path& results) {
+std::map<std::string, Curve> metric_curves(const MetricFiles& files) {
   std::map<std::string, Curve> curves;
-  for (const MetricLog& log : read_metric_logs(results)) {
+  for (const MetricLog& log : read_metric_logs(files)) {
     for (const auto& [name, curve] : log.curves()) {
       if (curve.points.size() > 1) curves[name] = curve;
     }

@@ -10,12 +10,20 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "ledger/ledger.hpp"
 
 namespace rrun {
 
 // All are finite. One that ended as NaN is missing, so a trial that diverged is not ranked by an earlier value.
 using Metrics = std::map<std::string, double>;
-Metrics final_metrics(const fs::path& results);
+// By the path that the job gave each, where it is on this computer.
+using MetricFiles = std::map<fs::path, fs::path>;
+
+// Those that the run itself has brought back, and that nothing has replaced since. None for an empty id.
+MetricFiles metric_files_of(Ledger& ledger, const std::string& run_id);
+MetricFiles metric_files_in(const fs::path& folder);
+
+Metrics final_metrics(const MetricFiles& files);
 
 struct Curve {
   struct Point {
@@ -25,7 +33,7 @@ struct Curve {
   std::string axis;           // step, epoch, or line
   std::vector<Point> points;  // at most 513: evenly thinned, and always with the last
 };
-std::map<std::string, Curve> metric_curves(const fs::path& results);
+std::map<std::string, Curve> metric_curves(const MetricFiles& files);
 
 // Speeds, counts and settings, which Trainer logs too. They say nothing of the model's quality.
 bool is_side_metric(std::string_view name);

@@ -192,6 +192,11 @@ Manifest ResultsFolder::received() const {
   return entries;
 }
 
+std::optional<fs::path> ResultsFolder::place_of_untouched(const std::string& path) {
+  const std::string& place = placed_at_.at(path);
+  return is_untouched(place) ? std::optional(tree_.root() / place) : std::nullopt;
+}
+
 Words ResultsFolder::absent(const Manifest& entries) {
   Words paths;
   for (const Entry& entry : entries) {

@@ -51,6 +51,9 @@ class ResultsFolder {
   // What this run has put here and has not removed.
   [[nodiscard]] Manifest received() const;
 
+  // Where one of those is, by its path on the machine, if it is still as it came.
+  std::optional<fs::path> place_of_untouched(const std::string& path);
+
   // What has become of those.
   struct Held {
     Manifest entries;                           // as they are now, under the paths that they had on the machine

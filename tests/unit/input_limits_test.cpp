@@ -86,7 +86,7 @@ TEST(InputLimits, ListsHaveAHundredItems) {
 Metrics metrics_of_state(const std::string& state) {
   const TemporaryFolder results;
   put_file(results.path() / "trainer_state.json", state);
-  return final_metrics(results.path());
+  return final_metrics(metric_files_in(results.path()));
 }
 
 TEST(InputLimits, ATrainerStateIsReadOneEntryAtATime) {

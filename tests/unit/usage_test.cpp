@@ -124,7 +124,7 @@ TEST(Lines, OneThatIsTooLongIsSkippedWhole) {
 Metrics metrics_of(const std::map<std::string, std::string>& files) {
   const TemporaryFolder results;
   for (const auto& [path, content] : files) put_file(results.path() / path, content);
-  return final_metrics(results.path());
+  return final_metrics(metric_files_in(results.path()));
 }
 
 std::string state_with_loss(int loss) {
@@ -153,12 +153,12 @@ TEST(Metrics, LinesAreReadAsPythonAndWindowsWriteThem) {
 }
 
 TEST(Metrics, WhatCannotBeReadGivesNone) {
-  EXPECT_EQ(final_metrics("/nowhere"), Metrics());
+  EXPECT_EQ(final_metrics(metric_files_in("/nowhere")), Metrics());
   EXPECT_EQ(metrics_of({{"all_results.json", std::string(100000, '[')}, {"trainer_state.json/file", ""}}), Metrics());
   const TemporaryFolder folder;
   put_file(folder.path() / "private", R"({"secret": 1})");
   fs::create_symlink("private", folder.path() / "metrics.jsonl");
-  EXPECT_EQ(final_metrics(folder.path()), Metrics());
+  EXPECT_EQ(final_metrics(metric_files_in(folder.path())), Metrics());
 }
 
 TEST(Metrics, ALongCurveIsThinnedAndKeepsItsEnds) {
@@ -167,14 +167,14 @@ TEST(Metrics, ALongCurveIsThinnedAndKeepsItsEnds) {
   for (int step = 1; step <= 3000; ++step)
     lines += fmt::format("{{\"step\": {0}, \"loss\": -{0}, \"m{0}\": 1}}\n", step);
   put_file(results.path() / "metrics.jsonl", lines);
-  const auto curves = metric_curves(results.path());
+  const auto curves = metric_curves(metric_files_in(results.path()));
   ASSERT_EQ(curves.size(), 1);
   const Curve& loss = curves.at("loss");
   EXPECT_EQ(loss.axis, "step");
   EXPECT_EQ(loss.points.size(), 376);
   EXPECT_EQ(loss.points.front().at, 1);
   EXPECT_EQ(loss.points.back().value, -3000);
-  EXPECT_EQ(final_metrics(results.path()).size(), 100);
+  EXPECT_EQ(final_metrics(metric_files_in(results.path())).size(), 100);
 }
 
 }  // namespace
