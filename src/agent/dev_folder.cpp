@@ -1,5 +1,6 @@
 #include "agent/dev_folder.hpp"
 
+#include <algorithm>
 #include "agent/harvest.hpp"
 #include "agent/workspace.hpp"
 #include "base/files.hpp"
@@ -47,7 +48,15 @@ Listing list_all_files(const RunFolder& folder, const RunState& state, Instant q
   take_ownership(folder, state);
   const Manifest sent = load_manifest_if_any(folder.upload_record());
   const Manifest baseline = load_manifest_if_any(folder.baseline());
-  Listing listing{scan_job_folder(folder.work(), {})};
+  // A folder that was sent may since have become a virtual environment too.
+  Words environments;
+  Listing listing{scan_job_folder(folder.work(), {}, environments)};
+  Tree work(folder.work());
+  for (const Entry& entry : environments.empty() ? Manifest() : sent) {
+    const auto hidden = find_entry(listing.entries, entry.path) == nullptr ? work.look_at(entry.path) : std::nullopt;
+    if (hidden)
+      listing.entries.insert(std::ranges::upper_bound(listing.entries, entry.path, {}, &Entry::path), *hidden);
+  }
   std::erase_if(listing.entries, [&](const Entry& entry) {
     const bool is_of_setup =
         find_entry(sent, entry.path) == nullptr && (is_in(baseline, entry) || !path_exists(folder.baseline()));

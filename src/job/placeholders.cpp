@@ -67,7 +67,7 @@ class ScriptFiller {
       return text_for(each, outline_.quoting[*place++]);
     });
     std::string assignments;
-    for (const auto& [name, value] : variables_) assignments += fmt::format("{}={}; ", name, shell_quote(value));
+    for (const auto& [name, value] : variables_) assignments += fmt::format("export {}={}; ", name, shell_quote(value));
     return assignments + body;
   }
 

@@ -8,9 +8,8 @@ namespace {
 
 // git's own files name programs that git runs, so the machine may never write those.
 bool may_come_back(const std::string& path) {
-  const std::string names = "/" + to_lower(path) + "/";
-  return is_safe_path(path) && !contains_any(names, {"/.git/", "/.rrun-"}) &&
-         !names.starts_with(fmt::format("/{}/", kDefaultResultsFolder));
+  return is_safe_path(path) && !contains("/" + to_lower(path) + "/", "/.git/") &&
+         !contains("/" + to_lower(parent_of(path)), "/.rrun-");
 }
 
 class LinkedFolder : public MachineFolder {
@@ -89,6 +88,9 @@ Copied DevSync::run(AgentLink& link, FolderSync::Effort effort) {
         "{} is empty or another folder than before. Nothing is deleted on the machine, and its files come here",
         printable(run_.job.source)));
   }
+  if (effort == FolderSync::Effort::kLast && !report.kept_there.empty())
+    copied.warnings.push_back("Files of git and of rrun itself do not come back, such as " +
+                              printable(report.kept_there));
   for (const std::string& name : report.conflict_copies)
     copied.warnings.push_back("Both sides changed a file. The machine's version is " + printable(name));
   return copied;

@@ -48,7 +48,9 @@ bool wait_while_on_offer(Session& session) {
 void remove_from_host(Session& session, Connection& connection) {
   if (!session.machine().holds_run) return;
   const RunRecord& run = session.run();
-  const bool host_is_gone = run.is_guest() && session.ledger().run(run.holder_id).life.stage >= Stage::kCollected;
+  // A sweep's instance that has parked is started only to collect from it, and then goes with all its folders.
+  const Lifecycle host = run.is_guest() ? session.ledger().run(run.holder_id).life : Lifecycle();
+  const bool host_is_gone = host.parked || host.stage >= Stage::kCollected;
   if (!host_is_gone) connection.tell_once(wire::Remove{run.workspace == run.series_id ? "" : run.workspace});
   connection.close();
   session.set_holds_run(false);

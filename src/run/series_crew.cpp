@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "ledger/nodes.hpp"
+#include "run/copy_results.hpp"
 #include "run/requests.hpp"
 
 namespace rrun {
@@ -114,6 +115,13 @@ LaunchPlan Crew::plan_for(const Member& member) {
 }
 
 void Crew::start(const LaunchPlan& plan, Member* member) {
+  // What an earlier try has left would pass for results of this one.
+  for (const RunRecord& earlier :
+       member == nullptr || member->run_id.empty() ? std::vector<RunRecord>() : ledger_.nodes(member->run_id)) {
+    const RunFiles files = ledger_.home().run(earlier.id);
+    if (earlier.series_id == series_.id && path_exists(files.receipt()) && path_exists(earlier.job.results))
+      open_results(earlier, files).withdraw();
+  }
   auto supervisors = launch(ledger_, plan, {}, [&] {
     if (member == nullptr) return;
     member->state = Member::State::kLaunched;

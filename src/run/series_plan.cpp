@@ -66,6 +66,15 @@ void add_cost(SeriesPlan& plan, const Member& member, const Home& home, const Ch
               "Pass it with --secret.");
 }
 
+fs::path common_folder(const std::vector<Member>& members) {
+  fs::path folder = members.front().job.results;
+  for (const Member& member : members) {
+    while (folder.has_relative_path() && !(member.job.results + "/").starts_with(folder.native() + "/"))
+      folder = folder.parent_path();
+  }
+  return folder;
+}
+
 // The job file is left out, or a change to one stage would be a change to all.
 std::string own_fingerprint(const Member& member, const fs::path& snapshot, const fs::path& job_file) {
   Job job = member.job;
@@ -99,10 +108,11 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
   run.parallel = request.whole.parallel.value_or(0);
   run.reruns = request.whole.rerun;
   run.life = after(after(run.life, {Fact::Kind::kStartSent}), {Fact::Kind::kJobStarted});
-  std::set<std::string> private_files = {request.whole.events};  // no member gets the secrets of another
+  std::set<std::string> private_files = {request.whole.events};  // no member gets another's secrets or results
   std::map<std::string, int> users_of_folder;
   for (const MemberJob& wish : request.members) {
     private_files.insert(wish.job.env_file);
+    if (!request.is_pipeline) private_files.insert(wish.job.results);
     ++users_of_folder[wish.job.results];
   }
   const Words not_sent(private_files.begin(), private_files.end());
@@ -126,6 +136,7 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
   }
   run.job.script = count_of(plan.members.size(), request.is_pipeline ? "stage" : "trial");
   run.job.on = plan.members.front().job.on;
+  if (!request.is_pipeline && !users_of_folder.contains("")) run.job.results = common_folder(plan.members);
   if (const auto cap = run.job.limits.max_cost) plan.worst_cost = std::min(*cap, plan.worst_cost.value_or(*cap));
   return plan;
 }

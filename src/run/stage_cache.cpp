@@ -40,8 +40,9 @@ void copy_cached_results(Ledger& ledger, const std::string& pipeline_id, const M
     if (std::error_code missing; fs::equivalent(copy.job.results, node.job.results, missing)) continue;
     const Manifest entries = open_results(node, ledger.home().run(node.id)).held().entries;
     const RunFiles own{ledger.home().run(pipeline_id).root / "cached"};
+    remove_tree(own.root);
     make_private_folder(own.root);
-    fs::remove(own.receipt());
+
     ResultsFolder results = open_results(copy, own);
     for (const Entry& entry : entries) {
       if (entry.is_file()) results.stage_copy(entry, fs::path(node.job.results) / entry.path);

@@ -71,7 +71,11 @@ class FolderSync::Pass {
     selected_ = files_by_path(sync_.select_());
     const Listing listing = machine_.list();
     FilesByPath there = files_by_path(listing.entries);
-    std::erase_if(there, [this](const auto& file) { return !sync_.may_come_back_(file.first); });
+    for (const Entry& entry : listing.entries) {
+      if (sync_.may_come_back_(entry.path)) continue;
+      there.erase(entry.path);
+      report_.kept_there = entry.path;
+    }
     FilesByPath here = selected_;
     for (const FilesByPath* known : {&there, &state_.here}) {
       for (const auto& file : *known) {

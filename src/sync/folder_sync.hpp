@@ -28,6 +28,7 @@ struct SyncReport {
   Words conflict_copies;
   Words busy_there;  // still being written, so not all of them is here
   Words busy_here;
+  std::string kept_there;                          // one of those that may not come back
   std::map<std::string, std::string> not_fetched;  // why, by path
   std::map<std::string, std::string> not_sent;
   bool needs_another_pass = false;

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include <unistd.h>
 #include <future>
 
 #include "base/files.hpp"
@@ -103,6 +104,10 @@ class Git {
     if (!top) fail(searched);
     Git named = *this;
     append(named.base_.words, {"--git-dir", *top / ".git", "--work-tree", *top});
+    // As in a copy of a work tree. Its ignore files all count even so, which those of a folder above would not.
+    const bool is_mere_remnant = fs::equivalent(*top, base_.folder) && ::access((*top / ".git").c_str(), R_OK) == 0 &&
+                                 contains(named.attempt(question).errors, "not a git repository");
+    if (is_mere_remnant) return {};
     std::string place = named.ask(question);
     if (found_none) return {};  // it is sound, and lies beyond a mount point or GIT_CEILING_DIRECTORIES
     base_ = named.base_;

@@ -50,6 +50,7 @@ ResultsFolder::ResultsFolder(const fs::path& root, fs::path receipt, const std::
       suffix_(".rrun-" + run_id),
       launched_at_(launched_at) {
   if (!path_exists(receipt_)) return;
+  for (const Entry& entry : load_manifest_if_any(inherited_list())) inherited_.insert(entry.path);
   for (const Entry& local : load_manifest(receipt_)) {
     const std::string remote_path = replace_all(local.path, suffix_, "");
     received_[local.path] = with_path(local, remote_path);
@@ -135,10 +136,20 @@ bool ResultsFolder::may_replace(const Entry& entry) {
 }
 
 // It is safe to replace what the job itself has replaced, and what its successor equals.
-void ResultsFolder::set_aside_unless_safe(const std::string& path, const std::string& successor) {
+void ResultsFolder::make_way(const std::string& path, const Entry& successor) {
   const auto local = tree_.look_at(path);
-  if (!local || !local->is_file() || (is_untouched(path) && received_.at(path).changed_ns != kLeftBehind)) return;
-  if (!successor.empty() && have_same_content(tree_, path, tree_, successor)) return;
+  if (!local || local->is_folder()) return;
+  const bool was_received = is_untouched(path);
+  if (was_received && !inherited_.contains(path) && received_.at(path).changed_ns != kLeftBehind) return;
+  const bool is_equal =
+      local->kind == successor.kind && (local->is_file() ? have_same_content(tree_, path, tree_, staged_path(successor))
+                                                         : local->link_target == successor.link_target);
+  if (!is_equal) return set_aside(path);
+  if (!was_received) inherited_.insert(path);
+}
+
+void ResultsFolder::set_aside(const std::string& path) {
+  inherited_.erase(path);
   Tree aside(make_aside_folder(tree_.root(), run_id_));
   std::string name = fmt::format("{}/{}", kReplacedFolder, path);
   for (int number = 2; aside.look_at(name); ++number) name = fmt::format("{}/{}.{}", kReplacedFolder, path, number);
@@ -146,7 +157,7 @@ void ResultsFolder::set_aside_unless_safe(const std::string& path, const std::st
 }
 
 void ResultsFolder::put(const Entry& remote, const Entry& placed) {
-  set_aside_unless_safe(placed.path, remote.is_file() ? staged_path(remote) : "");
+  make_way(placed.path, remote);
   if (remote.is_file()) {
     if (!looks_alike(tree_.look_at(staged_path(remote)).value(), remote))
       apply_attributes(tree_.open_for_writing(staged_path(remote), remote.size).get(), remote);
@@ -233,13 +244,24 @@ void ResultsFolder::remove(const Manifest& entries) {
   for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
     if (entry->changed_ns == kLeftBehind) continue;
     const std::string path = placed_at_[entry->path];
-    if (is_untouched(path)) tree_.remove(path);
+    if (is_untouched(path) && !inherited_.contains(path)) tree_.remove(path);
     if (!entry->is_folder() || !is_untouched(path)) received_.erase(path);
   }
   save_receipt();
 }
 
+void ResultsFolder::withdraw() {
+  for (auto item = received_.rbegin(); item != received_.rend(); ++item) {
+    const auto& [path, entry] = *item;
+    if (!is_untouched(path) || inherited_.contains(path)) continue;
+    entry.is_folder() ? tree_.remove(path) : set_aside(path);
+  }
+}
+
 void ResultsFolder::save_receipt() const {
+  Manifest inherited;
+  for (const std::string& path : inherited_) inherited.push_back({.path = path});
+  if (!inherited.empty() || path_exists(inherited_list())) save_manifest(inherited_list(), inherited);
   Manifest receipt;
   for (const auto& [path, entry] : received_) receipt.push_back(with_path(entry, path));
   save_manifest(receipt_, receipt);

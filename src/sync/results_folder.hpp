@@ -70,6 +70,8 @@ class ResultsFolder {
 
   // Removes those of `entries` that are still as they were received.
   void remove(const Manifest& entries);
+  // Moves aside all that is still as it was received, for a run that takes this one's place.
+  void withdraw();
 
  private:
   [[nodiscard]] std::string staged_path(const Entry& entry) const;
@@ -78,7 +80,9 @@ class ResultsFolder {
   bool is_staged(const Entry& entry);
   bool may_replace(const Entry& entry);
   void flush_staged(const Manifest& entries);
-  void set_aside_unless_safe(const std::string& path, const std::string& successor);
+  void make_way(const std::string& path, const Entry& successor);
+  void set_aside(const std::string& path);
+  [[nodiscard]] fs::path inherited_list() const { return receipt_.native() + "-inherited"; }
   void put(const Entry& remote, const Entry& placed);
   void save_receipt() const;
 
@@ -89,6 +93,7 @@ class ResultsFolder {
   Instant launched_at_;
   std::map<std::string, Entry> received_;         // by local path; the entry keeps its path on the machine
   std::map<std::string, std::string> placed_at_;  // local path, by path on the machine
+  std::set<std::string> inherited_;  // local paths that held the same before the run, and so are not the run's own
 };
 
 }  // namespace rrun

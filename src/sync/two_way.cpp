@@ -38,8 +38,12 @@ bool is_still(const Entry& present, const Entry& known) {
 }
 
 std::string conflict_name(const std::string& path, const std::string& mark) {
+  constexpr std::size_t kLongestPart = 100;  // so that the whole is a name that file systems take
   const std::string extension = fs::path(path).extension();
-  return fmt::format("{}.conflict-{}{}", path.substr(0, path.size() - extension.size()), mark, extension);
+  const std::size_t start = path.size() - name_of(path).size();
+  std::size_t end = std::min(path.size() - extension.size(), start + kLongestPart);
+  while (end > start && (static_cast<unsigned char>(path[end]) & 0xc0U) == 0x80) --end;  // not inside a character
+  return fmt::format("{}.conflict-{}{}", path.substr(0, end), mark, extension.size() > kLongestPart ? "" : extension);
 }
 
 std::string unused_conflict_name(Tree& tree, const std::string& path) {

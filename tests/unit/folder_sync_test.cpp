@@ -248,6 +248,12 @@ class History : public MachineFolder {
   std::string story_;
 };
 
+TEST(TwoWaySync, NamesAConflictSoThatItFitsAFileSystem) {
+  EXPECT_EQ(conflict_name("lib/train.py", "k3x9"), "lib/train.conflict-k3x9.py");
+  EXPECT_EQ(conflict_name("lib/" + std::string(99, 'a') + "é" + std::string(150, 'b') + ".py", "k3x9"),
+            "lib/" + std::string(99, 'a') + ".conflict-k3x9.py");
+}
+
 // SYNC_HISTORIES=10000 explores further. Names of conflicts are random, so a seed repeats its story only nearly.
 TEST(TwoWaySync, LosesNothingInRandomHistories) {
   Words stories(std::stoul(environment_value("SYNC_HISTORIES").value_or("200")));

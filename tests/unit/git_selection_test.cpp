@@ -85,6 +85,11 @@ TEST_F(Checkout, ThatIsDamagedIsRefusedWithGitsReason) {
   EXPECT_EQ(sent(), ".env .gitignore data/big train.py");
 }
 
+TEST_F(Checkout, ThatWasCopiedWithoutItsRepositoryIsAPlainFolder) {
+  in_top("rm -r .git; echo 'gitdir: /nowhere' >job/.git");
+  EXPECT_EQ(sent(), ".env .gitignore data/big train.py");
+}
+
 TEST_F(Checkout, AboveACeilingDoesNotCount) {
   const VariableForNow ceiling("GIT_CEILING_DIRECTORIES", top);
   EXPECT_EQ(sent(), ".env .gitignore data/big train.py");

@@ -9,8 +9,7 @@ import pytest
 import lab
 from e2e.dev.support import EC2, FOLDER, dev, settle, wait_there, wait_until_parked
 from e2e.harness import Rrun, finish
-from e2e.promises.support import PATIENCE, gate, open_gate, until
-from e2e.released import records
+from e2e.promises.support import gate, open_gate, until
 from lab.system import run
 
 pytestmark = pytest.mark.account(kind="light")
@@ -40,20 +39,17 @@ def test_a_fetch_that_cannot_write_here_fails_and_parks_the_machine_again(rrun: 
     assert (rrun.project / "a.ipynb").read_text() == "cells\n"
 
 
-def test_a_fetch_that_waits_for_a_resume_fails_with_it(rrun: Rrun, account: lab.Account) -> None:
+def test_a_resume_that_aws_refuses_leaves_the_machine_parked_and_its_files_here(
+    rrun: Rrun, account: lab.Account
+) -> None:
     dev(rrun, *EC2, "--idle-timeout", "2s")
     wait_until_parked(rrun, account.machines[0])
     fetches = []
-
-    def fetch_meanwhile(_: lab.Call) -> None:
-        fetches.append(rrun.start("fetch", "last"))
-        lab.wait_until(lambda: records.runs(rrun.home)[0]["fetch"]["asked"], PATIENCE, "the request to fetch")
-
-    account.faults.append(lab.faults.callback("StartInstances", fetch_meanwhile))
+    account.faults.append(lab.faults.callback("StartInstances", lambda _: fetches.append(rrun.run("fetch", "last"))))
     account.faults.append(lab.faults.deny("StartInstances"))
-    rrun.run("dev", "--detach", status=125)
-    fetch = finish(fetches[0], 125)
-    assert ("StartInstances" in fetch.err, "up to date" in fetch.err) == (True, False)
+    assert "StartInstances" in rrun.run("dev", "--detach", status=125).err
+    assert "parked, and all of its files are here" in fetches[0].err
+    assert rrun.show()["state"] == "parked"
     assert account.computing() == []
 
 

@@ -123,3 +123,14 @@ def test_a_resume_that_aws_refuses_leaves_the_machine_as_it_was(rrun: Rrun, acco
     rrun.run("dev", "--detach", status=125)
     assert "is gone" not in rrun.run("cancel", "--wait-cleanup", run).err
     assert (rrun.show()["attempts"], account.leftovers()) == (1, [])
+
+
+def test_odd_places_come_back_and_what_does_not_is_named(rrun: Rrun) -> None:
+    write_all(rrun, ".rrun-notes", "lib/a.py")
+    run = dev(rrun)
+    there(rrun, "mkdir rrun-results .git; touch .git/HEAD lib/pyvenv.cfg; mkdir lib/bin; touch lib/bin/python")
+    there(rrun, "echo new | tee .rrun-notes lib/a.py rrun-results/model")
+    assert_says(rrun.run("cancel", run).err, "do not come back, such as .git/HEAD")
+    assert [(rrun.project / path).read_text() for path in (".rrun-notes", "lib/a.py", "rrun-results/model")] == [
+        "new\n"
+    ] * 3

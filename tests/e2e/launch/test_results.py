@@ -113,14 +113,20 @@ def test_local_edits_during_the_run_are_kept(rrun: Rrun, tmp_path: Path) -> None
     rrun.write("edited", "mine")
     (tmp_path / "go").touch()
     assert_says(rrun.run("attach", run).err, "warning", f"edited.rrun-{run}")
-    assert rrun.results() == {"edited": b"mine", f"edited.rrun-{run}": b"job\n", "untouched": b"job\n"}
+    assert rrun.results() == {
+        "edited": b"mine",
+        f"edited.rrun-{run}": b"job\n",
+        "untouched": b"job\n",
+        ".rrun-aside/.gitignore": b"*\n",
+        f".rrun-aside/{run}/replaced/untouched": b"untouched",
+    }
 
 
 def test_a_result_replaces_the_old_one_at_a_stroke(rrun: Rrun) -> None:
     with rrun.write("out/model", "old").open() as reader:
         sh(rrun, "echo new >model", "--results", "out")
         assert reader.read() == "old"
-    assert rrun.results() == {"model": b"new\n"}
+    assert rrun.results()["model"] == b"new\n"
 
 
 def test_a_results_folder_may_be_a_link_to_another_disk(rrun: Rrun, tmp_path: Path) -> None:

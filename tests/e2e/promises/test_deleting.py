@@ -4,6 +4,8 @@ import os
 import time
 from pathlib import Path
 
+import pytest
+
 from e2e.harness import Rrun
 from e2e.launch.helpers import assert_says, sent_files, sh, until_exists
 from e2e.promises.support import files_in, until
@@ -81,3 +83,18 @@ def test_a_job_whose_keeper_holds_a_lock_that_is_not_seen_goes_on(rrun: Rrun, tm
     (tmp_path / "go").touch()
     rrun.run("wait", run)
     assert rrun.results() == {"model": b"weights\n"}
+
+
+@pytest.mark.parametrize(
+    ("then", "left", "aside"), [("rm data", b"mine\n", []), ("echo new >data", b"new\n", [b"mine\n"])]
+)
+def test_a_file_that_equals_a_mirrored_result_stays_the_users(
+    rrun: Rrun, tmp_path: Path, then: str, left: bytes, aside: list[bytes]
+) -> None:
+    rrun.write("data", "mine\n")
+    run = rrun.detach("--results", ".", "--", "sh", "-c", f"touch data; {until_exists(tmp_path / 'go')}; {then}")
+    until(lambda: rrun.json("fetch", run)["result_files"] == 1, "the file to be copied")
+    (tmp_path / "go").touch()
+    rrun.run("wait", run)
+    assert (rrun.project / "data").read_bytes() == left
+    assert [file.read_bytes() for file in rrun.project.glob(".rrun-aside/*/replaced/*")] == aside

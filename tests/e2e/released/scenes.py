@@ -164,7 +164,9 @@ def dev_machines() -> Iterator[Scene]:
     yield from (Scene(f"dev.{stage}", DEV, cut_at(stage, list, *START_DEV)) for stage in ("preparing", "starting"))
     yield Scene("dev.running", DEV, die_before_syncing)
     yield Scene("dev.parked", DEV, park)
-    yield Scene("dev.ended", DEV | {"setup": "exit 3"}, cut_at("ended", list, *START_DEV))  # No other comes to that stage.
+    yield Scene(
+        "dev.ended", DEV | {"setup": "exit 3"}, cut_at("ended", list, *START_DEV)
+    )  # No other comes to that stage.
     for stage in ("collected", "released", "settled"):
         yield Scene(f"dev.{stage}", DEV, functools.partial(cancel_dev, stage=stage))
 

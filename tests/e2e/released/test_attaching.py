@@ -72,7 +72,7 @@ def a_run_that_is_to_keep_its_machine_does(scene: Scene) -> None:
     assert "Keeping the machine for 20" in attached.err
 
 
-def a_run_that_has_ended_into_its_store_delivers_from_there(scene: Scene) -> None:
+def a_run_that_has_ended_into_its_store_delivers_from_it(scene: Scene) -> None:
     until(lambda: scene.rrun.show(scene.id)["state"] == "succeeded", "the store to be read")
     a_run_delivers_its_output_and_results(scene)
     assert sum(machine.host.boots for machine in scene.world.instances(scene.name)) == 0
@@ -106,7 +106,7 @@ STORIES = {
     a_run_whose_instance_ended_before_its_job_began_has_failed: "ec2.booting",
     an_ending_stays_what_it_was: "ending.*",
     a_run_that_is_to_keep_its_machine_does: "kept.preparing",
-    a_run_that_has_ended_into_its_store_delivers_from_there: "store.starting store.running store.ended store.only-there",
+    a_run_that_has_ended_into_its_store_delivers_from_it: "store.starting store.running store.ended store.only-there",
     both_nodes_deliver: "nodes.*",
     a_run_delivers_its_output_and_results: "store.* kept.*ing kept.*ed ec2.* spot.* ssh.* container.* local.*",
 }

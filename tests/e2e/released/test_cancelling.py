@@ -15,7 +15,13 @@ def cancel(scene: Scene) -> str:
 
 
 def a_job_that_has_not_started_never_does(scene: Scene) -> None:
-    assert (cancel(scene), scene.results(), scene.after["started_at"]) == ("cancelled", {}, None)
+    before = scene.results()
+    assert (cancel(scene), scene.results(), scene.after["started_at"]) == ("cancelled", before, None)
+
+
+def a_series_that_has_run_nothing_never_does(scene: Scene) -> None:
+    assert (cancel(scene), scene.results()) == ("cancelled", {})
+    assert {member["id"] for member in scene.members()} == {None}
 
 
 def a_job_that_has_ended_meanwhile_has_succeeded(scene: Scene) -> None:
@@ -41,7 +47,8 @@ STORIES = {
     a_sweep_keeps_the_trials_that_ran: "*sweep.trial-running",
     a_job_that_has_ended_meanwhile_has_succeeded: "ec2.running ssh.starting local.ended",
     a_spot_run_is_not_relaunched_and_keeps_its_checkpoint: "spot.taken",
-    a_job_that_has_not_started_never_does: "*.preparing sweep.holder-preparing *sweep.running pipeline.running",
+    a_job_that_has_not_started_never_does: "*.preparing",
+    a_series_that_has_run_nothing_never_does: "sweep.holder-preparing *sweep.running pipeline.running",
 }
 
 

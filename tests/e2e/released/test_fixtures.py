@@ -11,7 +11,9 @@ from e2e.released.records import STAGES
 
 pytestmark = pytest.mark.parametrize("pin", PINS, ids=str)
 
-FOREIGN = re.compile(rb"(?<![\w/.~}-])/(root|work|tmp|home/(?!ubuntu\b))\b|PRIVATE KEY|A[KS]IA[0-9A-F]{16}|ssh-ed25519 A")
+FOREIGN = re.compile(
+    rb"(?<![\w/.~}-])/(root|work|tmp|home/(?!ubuntu\b))\b|PRIVATE KEY|A[KS]IA[0-9A-F]{16}|ssh-ed25519 A"
+)
 
 
 def test_every_kind_of_run_is_there_in_every_stage(pin: Pin) -> None:

@@ -10,7 +10,10 @@ from e2e.released.world import BUCKET
 
 def retry_runs_only_the_failed_trial_on_one_instance(scene: Scene) -> None:
     before = members_of(scene.before)
-    assert ([trial["state"] for trial in before], scene.results()) == (["succeeded", "failed", "succeeded"], trials(1, 3))
+    assert ([trial["state"] for trial in before], scene.results()) == (
+        ["succeeded", "failed", "succeeded"],
+        trials(1, 3),
+    )
     scene.edit_the_folder()
     scene.do("retry")
     assert [now["id"] == then["id"] for now, then in zip(scene.members(), before, strict=True)] == [True, False, True]

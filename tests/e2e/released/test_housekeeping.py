@@ -8,7 +8,7 @@ import pytest
 import lab
 from e2e.promises.support import files_in
 from e2e.released.pins import PINS, Pin
-from e2e.released.world import ON_HOST, World
+from e2e.released.world import World
 
 UNCOLLECTED = ("starting", "running", "ended")
 
@@ -32,11 +32,17 @@ def world(pin: Pin, ssh_host: lab.SshHost) -> Iterator[World]:
 def test_gc_ends_only_what_holds_no_results_and_down_ends_the_rest(pin: Pin, world: World) -> None:
     rrun, account = world.computer, world.account
     runs = {run: facts for scene in pin.scenes.values() for run, facts in scene.items()}
-    instances = {run["instance"]["id"]: run["id"] for run in pin.printed["ls --all"] if run["instance"]}
-    files, said = files_in(rrun.project), logs(world)
-    print(rrun.json("gc"))
-    print(account.billing())
-    print(rrun.run("down", "--all", "--wait-cleanup").err)
-    print(account.leftovers())
-    print([(r["name"], r["state"]) for r in rrun.json("ls") if not r["cleaned_up"]])
-    assert 0
+    instances = {run["id"]: run["instance"]["id"] for run in pin.printed["ls --all"] if run["instance"]}
+    files, said, before = files_in(rrun.project), logs(world), set(account.billing())
+
+    rrun.run("gc")
+    stored = {run for name, scene in pin.scenes.items() for run in scene if name.startswith("store.")}
+    holding = {instances.get(run) for run, facts in runs.items() if facts["stage"] in UNCOLLECTED and run not in stored}
+    worthless = {instances.get(run) for run, facts in runs.items() if facts["stage"] in ("preparing", "collected")}
+    assert set() < holding & before <= set(account.billing())
+    assert set() < worthless & before <= before - set(account.billing())
+
+    rrun.run("down", "--all", "--wait-cleanup")
+    assert (account.billing(), account.leftovers()) == ([], [])
+    assert files_in(rrun.project).items() >= files.items()
+    assert logs(world).items() >= said.items()

@@ -13,8 +13,10 @@ from e2e.warm.support import files_sent
 
 
 def launch(scene: Scene, *options: str) -> Result:
-    """An hour after the format was pinned, as no machine is kept for ever. rrun allows for AWS's clock, which stays."""
-    scene.rrun.env |= clock(f"{round(scene.pin.saved_at + 3600 - time.time()):+}")
+    """An hour after the format was pinned, as no machine is kept for ever."""
+    offset = round(scene.pin.saved_at + 3600 - time.time())
+    scene.rrun.env |= clock(f"{offset:+}")
+    scene.world.account.settings.clock_offset_seconds = offset
     return scene.rrun.run("launch", *options)
 
 
@@ -24,6 +26,12 @@ def its_stages_are_cached(scene: Scene) -> None:
         ("cached", stage["id"]) for stage in members_of(scene.before)
     ]
     assert scene.launched() == []
+
+
+def only_the_stage_that_was_sent_anothers_env_file_runs(scene: Scene) -> None:
+    """Format 1 sent it along. So that stage's files are not the same any more."""
+    prepare, train = members_of(json.loads(launch(scene, "--json", "--wait-cleanup").stdout))
+    assert (prepare["id"], train["state"]) == (members_of(scene.before)[0]["id"], "succeeded")
 
 
 def only_the_stage_that_failed_runs(scene: Scene) -> None:
@@ -43,7 +51,8 @@ def the_kept_machine_is_taken_with_its_files_and_setup(scene: Scene) -> None:
 
 STORIES = {
     the_kept_machine_is_taken_with_its_files_and_setup: "kept.idle*",
-    its_stages_are_cached: "pipeline.on-ec2 pipeline.settled",
+    its_stages_are_cached: "pipeline.settled",
+    only_the_stage_that_was_sent_anothers_env_file_runs: "pipeline.on-ec2",
     only_the_stage_that_failed_runs: "pipeline.failed",
 }
 

@@ -93,8 +93,10 @@ def unpack(items: list[Item], top: str, root: Path) -> dict[Path, Item]:
 def carry_ctimes_over(machines: list[dict[Path, Item]]) -> None:
     """A list may name the files of another machine. Where two have a version alike, it means its own."""
     new_ctimes = [
-        {(path.name, item.nanoseconds("mtime"), item.nanoseconds("ctime")): path.lstat().st_ctime_ns
-         for path, item in placed.items()}
+        {
+            (path.name, item.nanoseconds("mtime"), item.nanoseconds("ctime")): path.lstat().st_ctime_ns
+            for path, item in placed.items()
+        }
         for placed in machines
     ]
     for placed, own in zip(machines, new_ctimes, strict=True):

@@ -57,7 +57,7 @@ def has_its_second_instance(runs: list[Record]) -> bool:
 
 
 @pytest.mark.parametrize("ended_by", ["gc", "the guard"])
-def test_a_stage_that_is_given_up_in_its_second_attempt_does_not_start_from_nothing(
+def test_a_stage_that_is_left_alone_in_its_second_attempt_goes_on_from_its_checkpoint(
     rrun: Rrun, account: lab.Account, ended_by: str
 ) -> None:
     def reclaim() -> None:
@@ -65,17 +65,16 @@ def test_a_stage_that_is_given_up_in_its_second_attempt_does_not_start_from_noth
         said(rrun, "begun")
         account.machines[0].reclaim(NOTICE_SECONDS)
 
-    write_stages(rrun, train=SAVING)
+    write_stages(rrun, train=f"if [ -e checkpoint ]; then cp checkpoint model; exit; fi; {SAVING}")
     die_when(rrun, is_relaunching if ended_by == "gc" else has_its_second_instance, "launch", *SPOT, meanwhile=reclaim)
-    launched = len(account.machines)
     if ended_by == "gc":
         rrun.run("gc")
     else:
         account.machines[1].vanish(BY_GUEST)
     (before,) = members(rrun)
-    rrun.run("wait", "last", "--wait-cleanup", status=125)
-    assert [(stage["id"], stage["state"]) for stage in members(rrun)] == [(before["id"], "failed")]
-    assert (rrun.results(), len(account.machines)) == ({"train/checkpoint": b"saved\n"}, launched)
+    rrun.run("wait", "last", "--wait-cleanup")
+    assert [(stage["id"], stage["state"]) for stage in members(rrun)] == [(before["id"], "succeeded")]
+    assert rrun.results() == {"train/checkpoint": b"saved\n", "train/model": b"saved\n"}
     wait_until_clean(account)
 
 

@@ -146,3 +146,26 @@ def test_after_down_with_no_client_the_sweep_is_shown_as_over(rrun: Rrun, accoun
     rrun.die()
     rrun.run("down", "--all")
     assert ([run["state"] for run in rrun.json("ls")], account.computing()) == (["cancelled"], [])
+
+
+def test_a_retry_sets_aside_what_the_failed_try_left(rrun: Rrun, tmp_path: Path) -> None:
+    script = f"echo {{x}} >whole; [ -e {tmp_path}/mended ] || {{ mkdir parts; echo torn >parts/1; exit 1; }}"
+    rrun.run("launch", "--matrix", "x=1", *sh(script), status=1)
+    (failed,) = members(rrun)
+    (tmp_path / "mended").touch()
+    rrun.run("retry", "last")
+    results = Path(failed["results"])
+    assert sorted(path.name for path in results.iterdir()) == [".rrun-aside", "whole"]
+    assert files_in(results / ".rrun-aside" / failed["id"] / "replaced") == {"whole": b"1\n", "parts/1": b"torn\n"}
+
+
+def test_a_folder_for_each_trial_is_named_and_not_sent(rrun: Rrun) -> None:
+    for _ in range(2):
+        rrun.run("launch", "--results", "out/{x}", "--matrix", "x=1,2", *sh("test ! -e out/1 && echo {x} >value"))
+    assert rrun.results() == {"1/value": b"1\n", "2/value": b"2\n"}
+
+
+def test_a_value_reaches_an_exported_function(rrun: Rrun) -> None:
+    script = 'f() { echo "[{v}]" >got; }; export -f f; echo 1 | xargs bash -c f'
+    rrun.run("launch", "--matrix", "v=two words", "--", "bash", "-c", script)
+    assert rrun.results() == {"trial-1/got": b"[two words]\n"}
