@@ -1,6 +1,7 @@
 """Seals the test run into the lab, and offers its fixtures. See docs/lab.md."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 
@@ -14,6 +15,8 @@ from lab import seal
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     """Runs pytest again inside the seal, in place of this run."""
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    # A shell that starts this in the background has it ignore SIGINT, and all that the tests start would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if seal.is_sealed() or not seal.can_seal():
         return None
     if capture := config.pluginmanager.getplugin("capturemanager"):
