@@ -212,7 +212,10 @@ int init(const RunFolder& folder) {
     told_to_stop = wait_until_ready(STDIN_FILENO, POLLIN, kCheckpointInterval);
   }
   const bool shut_down = interruptions() > 0;
-  if (tree.status()) tree.wait_until_gone(1s);  // lets a `tee` finish
+  if (tree.status()) {
+    try_open_file(folder.exited(), O_WRONLY | O_CREAT);  // so that no limit which passes from here on is blamed
+    tree.wait_until_gone(1s);                            // lets a `tee` finish
+  }
   const bool has_ranks = !tree.status() && start.variables.contains(rank_variables::kLauncher);
   if (has_ranks) try_open_file(folder.stopping(), O_WRONLY | O_CREAT);
   std::optional<CutOffFiles> cut_off;

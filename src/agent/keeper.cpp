@@ -170,7 +170,8 @@ class Keeper {
     const bool has_notice = spot_ && spot_->has_notice();
     const RunState state = now() >= next_renewal_ || (has_notice && !stop_reason_) ? renew() : board_.read();
     if (store_) store_->tend();
-    if (stop_reason_ || verdict::read(folder_) >= 0) return;  // nothing can stop a job that has ended
+    // Nothing can stop a job that has ended.
+    if (stop_reason_ || path_exists(folder_.exited()) || verdict::read(folder_) >= 0) return;
     if (start_.group.serves_lead && peers_.lead_has_succeeded()) stop_reason_ = Ending::kExited;
     if (const auto trouble = peers_.trouble()) {
       stop_reason_ = Ending::kOtherNode;

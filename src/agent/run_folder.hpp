@@ -52,6 +52,7 @@ struct RunFolder {
   [[nodiscard]] fs::path baseline() const { return exchange() / "baseline"; }
   [[nodiscard]] fs::path first_failure() const { return exchange() / "first-failure"; }
   [[nodiscard]] fs::path stopping() const { return exchange() / "stopping"; }
+  [[nodiscard]] fs::path exited() const { return exchange() / "exited"; }  // the job has, by itself
   [[nodiscard]] fs::path verdict() const { return exchange() / "verdict"; }
   [[nodiscard]] fs::path job_pid() const { return exchange() / "pid"; }
   [[nodiscard]] fs::path variables() const { return exchange() / "variables"; }  // for visits after the job; no secrets

@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "job/target.hpp"
 #include "run/dev_sync.hpp"
+#include "run/policy.hpp"
 #include "run/startup.hpp"
 #include "run/watch.hpp"
 
@@ -73,14 +74,6 @@ void heed_resume(Session& session, Connection& connection, const std::optional<P
   if (!problem) return;
   park(session, connection, problem);
   throw Error(problem.message, problem.cure);
-}
-
-// Its container or --setup has failed, or JupyterLab, which the job's own exit reports.
-bool never_came_up(const RunRecord& run, const wire::Report& report) {
-  const wire::JobStatus& job = report.job;
-  if (run.attempts > 1 || (report.is_set_up && !run.job.jupyter)) return false;
-  return job.ending == wire::Ending::kCouldNotRun ? !report.is_set_up
-                                                  : job.ending == wire::Ending::kExited && job.exit_code < 128;
 }
 
 void sync_or_park(Session& session, Connection& connection) try {

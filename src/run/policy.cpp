@@ -68,6 +68,13 @@ bool may_relaunch(const RunRecord& run, bool cancel_requested) {
   return is_unfinished && !cancel_requested && run.attempts <= run.job.retries;
 }
 
+bool never_came_up(const RunRecord& run, const wire::Report& report) {
+  const wire::JobStatus& job = report.job;
+  if (run.attempts > 1 || (report.is_set_up && !run.job.jupyter)) return false;
+  return job.ending == wire::Ending::kCouldNotRun ? !report.is_set_up
+                                                  : job.ending == wire::Ending::kExited && job.exit_code < 128;
+}
+
 bool was_asked_for_since_power_off(const RunRecord& run, const MachineRecord& machine) {
   const Charge* compute = machine.bill.last_compute();
   return run.asked_for_at > (compute == nullptr ? Instant() : compute->to.value_or(kNever));

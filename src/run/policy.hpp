@@ -25,6 +25,9 @@ Fact end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_re
 
 bool may_relaunch(const RunRecord& run, bool cancel_requested);
 
+// Of a dev machine: its container or --setup has failed, or JupyterLab, which the job's own exit reports.
+bool never_came_up(const RunRecord& run, const wire::Report& report);
+
 // Whether a command has asked for the run since its machine was last known to be on.
 bool was_asked_for_since_power_off(const RunRecord& run, const MachineRecord& machine);
 

@@ -1,5 +1,8 @@
+#include <thread>
+
 #include "agent/deadlines.hpp"
 #include "agent/docker.hpp"
+#include "agent/keeper.hpp"
 #include "support.hpp"
 
 namespace rrun::agent {
@@ -45,6 +48,19 @@ TEST(Deadline, TheEarlierLimitStopsTheJob) {
   EXPECT_EQ(stop_time(state).reason, wire::Ending::kTimeLimit);
   state.terms.stop_within = 1h;
   EXPECT_EQ(stop_time(state).reason, wire::Ending::kCostLimit);
+}
+
+TEST(Keeper, ANewConnectionWaitsForAStartThatIsUnderWay) {
+  const TemporaryFolder scratch;
+  const RunFolder folder{scratch.path()};
+  Board(folder).update([](RunState&) {});
+  const Fd lock = file_lock::try_acquire(folder.keeper_lock());
+  const std::jthread earlier_connection([&] {
+    pause(100ms);
+    Board(folder).update([](RunState& state) { state.job.phase = wire::Phase::kRunning; });
+  });
+  wait_for_start_under_way(folder);
+  EXPECT_EQ(Board(folder).read().job.phase, wire::Phase::kRunning);
 }
 
 TEST(Docker, TheUsersArgumentsReplaceThoseThatTheyWouldClashWith) {

@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include <sys/wait.h>
 #include "base/process.hpp"
 #include "base/shell.hpp"
 #include "base/units.hpp"
@@ -69,6 +70,12 @@ TEST(Process, ReportsStatusesAsAShellDoes) {
   EXPECT_EQ(run_to_end({{"sh", "-c", "kill -9 $$"}}, 1min).status, 128 + SIGKILL);
   EXPECT_EQ(run_to_end({{"no-such-program"}}, 1min).status, 127);
   EXPECT_EQ(run_to_end({{"sleep", "100"}}, 100ms).status, 124);
+}
+
+TEST(Process, AStatusThatAnotherHasTakenIsNoSuccess) {
+  Process process({{"true"}}, {});
+  ASSERT_GT(::waitpid(-1, nullptr, 0), 0);
+  EXPECT_EQ(process.wait_for(0s), 255);
 }
 
 TEST(Files, ALockIsHeldUntilItsDescriptorCloses) {

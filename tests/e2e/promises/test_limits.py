@@ -35,6 +35,11 @@ def test_a_job_that_exits_0_on_sigterm_was_still_ended_by_the_limit(rrun: Rrun) 
     rrun.run("launch", "--max-time", "1s", "--grace", "1h", *job, status=124)
 
 
+def test_a_limit_that_passes_after_the_job_has_exited_leaves_it_its_status(rrun: Rrun) -> None:
+    """What it left behind ignores SIGTERM, and so lives for six more seconds."""
+    rrun.run("launch", "--max-time", "5s", *sh("trap '' TERM; sleep 1000 & exit 3"), status=3)
+
+
 def test_launch_shows_the_worst_case_the_stop_and_how_to_extend(rrun: Rrun, account: lab.Account) -> None:
     options = (*on("p5.48xlarge"), "--max-time", "2h")
     worst = rrun.json("launch", "--dry-run", *options, "--", "true")["worst_cost_usd"]

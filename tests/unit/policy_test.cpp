@@ -1,0 +1,29 @@
+#include "run/policy.hpp"
+
+#include "support.hpp"
+
+namespace rrun {
+namespace {
+
+wire::Report report_of(wire::Ending ending, bool is_set_up) {
+  wire::Report report;
+  report.job = {.phase = wire::Phase::kEnded, .ending = ending, .exit_code = 1};
+  report.is_set_up = is_set_up;
+  return report;
+}
+
+TEST(DevMachine, IsGivenUpOnlyIfItWasNeverSetUp) {
+  for (const wire::Ending ending : {wire::Ending::kExited, wire::Ending::kCouldNotRun}) {
+    EXPECT_TRUE(never_came_up({}, report_of(ending, false)));
+    EXPECT_FALSE(never_came_up({}, report_of(ending, true)));
+  }
+}
+
+TEST(DevMachine, IsNotGivenUpWhenAResumeFails) {
+  RunRecord resumed;
+  resumed.attempts = 2;
+  EXPECT_FALSE(never_came_up(resumed, report_of(wire::Ending::kExited, false)));
+}
+
+}  // namespace
+}  // namespace rrun
