@@ -13,16 +13,21 @@ constexpr int kMostQuickDeaths = 5;
 constexpr int kMostTakeovers = 3;
 
 // What is safe and what to do, for a run whose supervisor could not go on.
-Stalled stalled(const RunRecord& run, const Problem& problem) {
+Problem with_advice(const RunRecord& run, const Problem& problem) {
   const bool may_run = !run.life.parked && (run.life.stage == Stage::kStarting || run.life.stage == Stage::kRunning);
   const bool is_relaunch = run.machine_was_taken || (run.life.stage == Stage::kPreparing && run.attempts > 1);
   if (is_relaunch || run.is_series()) {  // a member's trouble has a cure that names the member
-    return Stalled(problem.message, fmt::format("{} Then: rrun attach {}",
-                                                problem.cure.substr(0, problem.cure.find(" Then: rrun ")), run.id));
+    return {problem.message,
+            fmt::format("{} Then: rrun attach {}", problem.cure.substr(0, problem.cure.find(" Then: rrun ")), run.id)};
   }
-  if (!may_run) return Stalled(problem.message, problem.cure);
-  return Stalled(problem.message + "\nThe job goes on, and its output and results are kept on the machine.",
-                 fmt::format("{} Then: rrun attach {}", problem.cure, run.id));
+  if (!may_run) return problem;
+  return {problem.message + "\nThe job goes on, and its output and results are kept on the machine.",
+          fmt::format("{} Then: rrun attach {}", problem.cure, run.id)};
+}
+
+[[noreturn]] void throw_stalled(const RunRecord& run, const Problem& problem) {
+  const Problem advised = with_advice(run, problem);
+  throw Stalled(advised.message, advised.cure);
 }
 
 // A job that is yet to start needs its secrets, which only its supervisor may have.
@@ -80,14 +85,14 @@ void Follower::catch_up() {
 }
 
 void Follower::revive(Node& node) {
-  if (node.has_seen_attempt && node.run.trouble) throw stalled(node.run, node.run.trouble);
+  if (node.has_seen_attempt && node.run.trouble) throw_stalled(node.run, node.run.trouble);
   if (const RunRecord& run = node.run; node.has_seen_attempt && run.kind == RunKind::kDev && run.life.parked &&
                                        run.is_synced && !run.resume.is_pending()) {
     throw Error(fmt::format("the dev machine {} is parked", run.job.name), "`rrun dev` in its folder resumes it.");
   }
   if (node.quick_deaths == kMostQuickDeaths) {
     const std::string last_words = last_lines(try_read_file(node.files.supervisor_log(), kMiB).value_or(""), 3);
-    throw stalled(node.run,
+    throw_stalled(node.run,
                   {"the run's supervisor keeps failing. " + last_words,
                    fmt::format("Check that the disk of {} is not full.", printable(ledger_.home().root.native()))});
   }
@@ -112,7 +117,7 @@ void Follower::relieve(Node& node) {
   if (!run.needs_credentials && !is_urgent) return;
   const bool is_ours = node.supervisor && !node.supervisor->has_ended();
   if (is_ours || payload_ || node.takeovers++ >= kMostTakeovers || !could_start_here(run)) {
-    if (is_urgent) throw stalled(run, run.setback);
+    if (is_urgent) throw_stalled(run, run.setback);
     return;
   }
   if (Fd lock = seize_supervisor_lock(node.files)) {
