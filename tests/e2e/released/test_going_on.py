@@ -26,7 +26,10 @@ def retry_runs_only_the_failed_stage(scene: Scene) -> None:
     scene.do("retry")
     prepare, train = scene.members()
     assert (prepare["id"], train["state"]) == (members_of(scene.before)[0]["id"], "succeeded")
-    assert scene.rrun.results(train["id"]) == job.TRAINED
+    found = scene.rrun.results(train["id"])
+    assert {path: found[path] for path in found if not path.startswith(".rrun-aside/")} == job.TRAINED
+    of_the_failed_try = f".rrun-aside/{members_of(scene.before)[1]['id']}/replaced/handed-over"
+    assert found[of_the_failed_try] == job.TRAINED["handed-over"]
 
 
 def fetch_collects_and_ends_the_machine(scene: Scene) -> None:
