@@ -1,6 +1,6 @@
 set(RRUN_AGENT_FILES "" CACHE STRING "Agents that were built elsewhere, as a list of ARCHITECTURE=FILE")
 
-# Adds to `target` a source that defines embedded_agents() of src/run/agents.hpp.
+# Adds to `target` a source that defines embedded_agents() of src/transport/agents.hpp.
 function(rrun_embed_agents target)
   set(agents ${RRUN_AGENT_FILES})
   if(TARGET rrun-agent)

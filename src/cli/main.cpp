@@ -2,9 +2,9 @@
 
 #include "base/signals.hpp"
 #include "base/tuning.hpp"
-#include "cli/context.hpp"
+#include "cli/context/context.hpp"
 #include "cli/parser.hpp"
-#include "run/supervisor_process.hpp"
+#include "control/supervisor_process.hpp"
 
 namespace rrun::cli {
 namespace {

@@ -8,8 +8,8 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "cli/streams.hpp"
-#include "cli/version.hpp"
+#include "cli/terminal/streams.hpp"
+#include "base/version.hpp"
 
 namespace rrun::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "cli/command.hpp"
+#include "cli/context/invocation.hpp"
 
 namespace rrun::cli {
 

@@ -1,6 +1,6 @@
 #include "accel/allocation.hpp"
 #include "accel/tool_output.hpp"
-#include "agent/topology.hpp"
+#include "agent/ranks/topology.hpp"
 #include "job/parallel.hpp"
 #include "ledger/nodes.hpp"
 #include "support.hpp"

@@ -1,8 +1,8 @@
 #include <thread>
 
-#include "agent/deadlines.hpp"
-#include "agent/docker.hpp"
-#include "agent/keeper.hpp"
+#include "agent/state/deadlines.hpp"
+#include "agent/container/docker.hpp"
+#include "agent/keep/keeper.hpp"
 #include "support.hpp"
 
 namespace rrun::agent {

@@ -1,8 +1,8 @@
-#include "aws/catalog.hpp"
-#include "aws/failure.hpp"
-#include "aws/profile.hpp"
-#include "aws/quota.hpp"
-#include "provider/ownership.hpp"
+#include "target/ec2/api/catalog.hpp"
+#include "target/ec2/api/failure.hpp"
+#include "target/ec2/api/profile.hpp"
+#include "target/ec2/api/quota.hpp"
+#include "target/ec2/plan/tagging.hpp"
 #include "support.hpp"
 
 namespace rrun::aws {

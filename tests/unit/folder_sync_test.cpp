@@ -10,9 +10,9 @@
 #include <random>
 #include <set>
 
-#include "agent/dev_folder.hpp"
-#include "agent/harvest.hpp"
-#include "agent/workspace.hpp"
+#include "agent/files/dev_folder.hpp"
+#include "agent/files/results.hpp"
+#include "agent/files/workspace.hpp"
 #include "base/environment.hpp"
 #include "base/parallel.hpp"
 #include "support.hpp"

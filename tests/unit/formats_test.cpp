@@ -3,7 +3,7 @@
 #include "base/codec.hpp"
 #include "ledger/ledger.hpp"
 #include "ledger/record_codec.hpp"
-#include "run/kept_machines.hpp"
+#include "control/kept_machines.hpp"
 #include "support.hpp"
 
 namespace rrun {

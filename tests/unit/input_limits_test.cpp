@@ -1,13 +1,13 @@
 // Input that would grow without bound is refused with its limit, or read in proportion to its size.
 
 #include "accel/usage.hpp"
-#include "aws/credentials.hpp"
+#include "target/ec2/api/credentials.hpp"
 #include "base/units.hpp"
-#include "job/job_file.hpp"
+#include "request/job_file.hpp"
 #include "job/payload.hpp"
-#include "job/request.hpp"
-#include "job/series.hpp"
-#include "run/metrics.hpp"
+#include "request/request.hpp"
+#include "request/series.hpp"
+#include "analysis/metrics.hpp"
 #include "support.hpp"
 
 namespace rrun {

@@ -2,7 +2,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "ledger/lifecycle.hpp"
-#include "run/policy.hpp"
+#include "supervise/session/policy.hpp"
 #include "support.hpp"
 
 namespace rrun {

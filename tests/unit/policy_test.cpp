@@ -1,4 +1,4 @@
-#include "run/policy.hpp"
+#include "supervise/session/policy.hpp"
 
 #include "support.hpp"
 

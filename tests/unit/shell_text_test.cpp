@@ -4,13 +4,13 @@
 
 #include "base/process.hpp"
 #include "base/shell.hpp"
-#include "job/job_file.hpp"
+#include "request/job_file.hpp"
 #include "job/parallel.hpp"
 #include "job/params.hpp"
 #include "job/payload.hpp"
-#include "job/placeholders.hpp"
-#include "job/request.hpp"
-#include "job/series.hpp"
+#include "request/placeholders.hpp"
+#include "request/request.hpp"
+#include "request/series.hpp"
 #include "support.hpp"
 
 namespace rrun {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "agent/harvest.hpp"
+#include "agent/files/results.hpp"
 #include "support.hpp"
 #include "sync/checkpoints.hpp"
 #include "sync/git_listing.hpp"

@@ -2,11 +2,11 @@
 
 #include <map>
 
-#include "agent/sampler.hpp"
+#include "agent/keep/sampler.hpp"
 #include "base/units.hpp"
-#include "run/line_reader.hpp"
-#include "run/metrics.hpp"
-#include "run/samples.hpp"
+#include "analysis/line_reader.hpp"
+#include "analysis/metrics.hpp"
+#include "analysis/samples.hpp"
 #include "support.hpp"
 
 namespace rrun {

@@ -1,1 +1,0 @@
-rrun_layer(accel USES base)

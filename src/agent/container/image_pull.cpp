@@ -1,0 +1,161 @@
+#include "agent/container/image_pull.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include "base/codec.hpp"
+#include "base/files.hpp"
+#include "base/hash.hpp"
+#include "base/process.hpp"
+
+namespace rrun::agent {
+namespace {
+
+// At boot the package manager may still be busy, and an earlier try may have been cut short.
+constexpr const char* kInstallDocker = R"(
+export DEBIAN_FRONTEND=noninteractive
+for try in 1 2 3 4 5; do
+  if command -v apt-get; then
+    dpkg --configure -a
+    apt-get update -qq && apt-get install -y -qq -o DPkg::Lock::Timeout=300 docker.io
+  else
+    dnf install -y -q docker || yum install -y -q docker
+  fi && systemctl start docker && exit
+  sleep "$try"
+done
+exit 1)";
+
+std::uint64_t occurrences(std::string_view text, std::string_view part) {
+  return (text.size() - replace_all(text, part, "").size()) / part.size();
+}
+
+bool wants_login(std::string_view output) {
+  return contains_any(to_lower(output),
+                      {"unauthorized", "denied", "authentication required", "basic auth", "forbidden"});
+}
+
+// A Docker configuration that holds one login, in memory and only while it is needed.
+class Login {
+ public:
+  Login(const Docker& docker, const wire::Pull& request) {
+    const Finished endpoint =
+        run_to_end({docker.command({"context", "inspect", "--format={{.Endpoints.docker.Host}}"})}, 60s);
+    if (endpoint.ok())
+      arguments_ = {"--host", std::string(trim(endpoint.output))};  // contexts are part of the configuration
+    append(arguments_, {"--config", folder_});
+    constexpr std::string_view kToken = "<token>:";
+    Json config;
+    Json& entry = config["auths"][request.registry];
+    if (request.login.starts_with(kToken)) entry["identitytoken"] = request.login.substr(kToken.size());
+    entry["auth"] = to_base64(request.login.starts_with(kToken) ? kToken : request.login);
+    make_private_folder(folder_);
+    write_file_atomically(folder_ / "config.json", to_json_text(config));
+  }
+  Login(const Login&) = delete;
+  Login& operator=(const Login&) = delete;
+  ~Login() { remove_tree(folder_); }
+
+  [[nodiscard]] const Words& arguments() const { return arguments_; }
+
+ private:
+  fs::path folder_ = "/dev/shm/rrun-login-" + random_id(12);
+  Words arguments_;
+};
+
+Error pull_error(const std::string& image, std::string_view cause, std::string_view output, std::string cure) {
+  return Error(fmt::format("cannot pull {}: {}\nDocker said: {}", image, cause, last_lines(output, 1)),
+               std::move(cure));
+}
+
+}  // namespace
+
+std::optional<Error> explain_pull_failure(const std::string& image, std::string_view output) {
+  const std::string said = to_lower(replace_all(last_lines(output, 2), image, ""));
+  if (contains(said, "no space left")) {
+    return pull_error(image, "the machine's disk is full", output,
+                      "Give it a larger --disk, or free space on the host.");
+  }
+  if (contains(said, "no matching manifest")) {
+    return pull_error(image, "it is not built for this machine's processor", output, "Choose another --image.");
+  }
+  if (contains_any(said, {"manifest unknown", "not found", "name unknown", "invalid reference"})) {
+    return pull_error(image, "there is no image of that name and tag", output, "Check the spelling of --image.");
+  }
+  if (wants_login(said)) {
+    return pull_error(
+        image, "the registry wants a login", output,
+        "Run `docker login` on this computer, or use a public image. Docker Hub also answers so to a wrong name.");
+  }
+  return std::nullopt;
+}
+
+Puller::Puller(const wire::Pull& request)
+    : outcome_(std::async(std::launch::async, [this, request] { return prepare(request); })) {}
+
+wire::PullState Puller::state(Seconds patience) {
+  if (outcome_.wait_for(patience) == std::future_status::ready) return outcome_.get();
+  return {.steps_done = steps_done_, .steps = steps_};
+}
+
+void Puller::checkpoint() const {
+  if (abandoned_) throw Cancelled();
+}
+
+wire::PullState Puller::prepare(const wire::Pull& request) {
+  if (!is_installed("docker")) {
+    if (!request.may_install_docker || !run_to_end({{"sudo", "-n", "true"}}, 60s).ok())
+      return {.done = true, .has_docker = false};
+    install_docker();
+  }
+  std::optional<Docker> docker = Docker::find();
+  // On a fresh instance sshd may be up before Docker is.
+  for (const Instant deadline = now() + 2min; !docker && request.may_install_docker && now() < deadline;) {
+    pause(500ms, [this] { checkpoint(); });
+    docker = Docker::find();
+  }
+  if (!docker) docker = Docker::require();
+  if (run_to_end({docker->command({"image", "inspect", "--format={{.Id}}", request.image})}, 60s).ok())
+    return {.done = true};
+
+  Backoff backoff(2s, 10s);
+  for (int attempt = 1;; ++attempt) {
+    const std::optional<std::string> failure = pull(*docker, request);
+    if (!failure) return {.done = true};
+    if (request.registry.empty() && wants_login(replace_all(last_lines(*failure, 2), request.image, "")))
+      return {.wants_login = true};
+    if (const auto error = explain_pull_failure(request.image, *failure)) throw Error(*error);
+    if (attempt == 3) {
+      throw pull_error(request.image, "the registry does not answer", *failure,
+                       "Check the registry's name and the machine's route to it.");
+    }
+    pause(backoff.next(), [this] { checkpoint(); });
+  }
+}
+
+void Puller::install_docker() {
+  const Finished install = run_to_end({{"sudo", "-n", "sh", "-c", kInstallDocker}}, 30min, [this] { checkpoint(); });
+  if (!install.ok()) {
+    throw Error("the AMI has no Docker, and installing it failed:\n" + last_lines(install.errors, 4),
+                "Use an --ami that has Docker, or run without a container: --image none.");
+  }
+}
+
+// Returns Docker's output if it fails. Each layer counts two steps: downloaded, and unpacked.
+std::optional<std::string> Puller::pull(const Docker& docker, const wire::Pull& request) {
+  std::optional<Login> login;
+  Words arguments = request.login.empty() ? Words() : login.emplace(docker, request).arguments();
+  append(arguments, {"pull", request.image});
+  Pipe pipe = make_pipe();
+  Process process({docker.command(arguments)}, {.output = pipe.write_end.get(), .errors = pipe.write_end.get()});
+  pipe.write_end.close();
+  std::string output;
+  while (!wait_until_ready(pipe.read_end.get(), POLLIN, kCheckpointInterval) ||
+         read_some(pipe.read_end.get(), output, kMiB)) {
+    checkpoint();
+    steps_ = 2 * occurrences(output, ": Pulling fs layer");
+    steps_done_ = occurrences(output, ": Download complete") + occurrences(output, ": Pull complete");
+  }
+  return process.wait_for(60s) == 0 ? std::nullopt : std::optional(output);
+}
+
+}  // namespace rrun::agent

@@ -1,0 +1,43 @@
+#include "agent/ec2/data_disk.hpp"
+
+#include <unistd.h>
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+
+namespace rrun::agent {
+namespace {
+
+constexpr const char* kDlamiMount = "/opt/dlami/nvme";  // where the GPU AMIs have joined the disks already
+constexpr const char* kOwnMount = "/mnt/rrun";
+
+// Only a disk of the instance store that has no file system, partition or holder.
+constexpr const char* kMountInstanceStore = R"sh(
+exec 9<"$2" && flock 9
+mountpoint -q "$1" && exit
+for disk in $(lsblk -dnpo NAME,MODEL | grep 'Amazon EC2 NVMe Instance Storage' | cut -d ' ' -f 1); do
+  [ "$(lsblk -nrpo NAME,FSTYPE "$disk" | tr -d ' ')" = "$disk" ] || continue
+  sudo -n sh -ec 'mkfs.ext4 -q -m 0 -E nodiscard "$1"; mkdir -p "$2"; mount "$1" "$2"; chmod 1777 "$2"' sh "$disk" "$1" && exit
+done
+exit 1)sh";
+
+}  // namespace
+
+fs::path data_folder(const RunFolder& folder, bool on_ec2) {
+  fs::path data = folder.home();
+  // Looking for a disk takes a moment, which a kept machine need spend only once.
+  const fs::path found_none = folder.home() / "no-instance-store";
+  if (on_ec2 && ::access(kDlamiMount, W_OK) == 0) {
+    data = fs::path(kDlamiMount) / "rrun";
+  } else if (on_ec2 && !path_exists(found_none)) {
+    if (run_to_end({{"sh", "-c", kMountInstanceStore, "sh", kOwnMount, folder.home()}}, 5min).ok()) {
+      data = fs::path(kOwnMount) / "rrun";
+    } else {
+      fs::create_directory(found_none);
+    }
+  }
+  make_private_folder(data);
+  return data;
+}
+
+}  // namespace rrun::agent

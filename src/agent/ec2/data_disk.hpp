@@ -1,0 +1,10 @@
+#pragma once
+
+#include "agent/state/run_folder.hpp"
+
+namespace rrun::agent {
+
+// Where scratch, inputs and caches go: an instance's own NVMe disk if it has one, else beside the runs.
+fs::path data_folder(const RunFolder& folder, bool on_ec2);
+
+}  // namespace rrun::agent

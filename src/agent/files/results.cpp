@@ -1,0 +1,123 @@
+#include "agent/files/results.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "agent/container/docker.hpp"
+#include "agent/files/file_ownership.hpp"
+#include "base/files.hpp"
+#include "base/hash.hpp"
+#include "base/open_files.hpp"
+#include "base/process.hpp"
+#include "sync/checkpoints.hpp"
+#include "sync/manifest_file.hpp"
+
+namespace rrun::agent {
+namespace {
+
+constexpr Seconds kQuietTime = 1s;
+constexpr int kOpenResult = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
+
+constexpr Seconds kRestingAfter = 30s;
+
+// Those that are stored with NUL between them.
+Words words_in(const fs::path& file) { return split(try_read_file(file, 16 * kMiB).value_or(""), '\0'); }
+
+// Looks twice if anything is fresh: a file that appears meanwhile shows that its checkpoint is not finished.
+Listing steady_listing(const fs::path& root, const std::function<Listing()>& look) {
+  const Listing first = look();
+  Instant newest;
+  for (const Entry& entry : first.entries) newest = std::max(newest, entry.changed_at());
+  const Seconds wait = std::min(newest + kQuietTime - now(), kQuietTime);
+  pause(wait);
+  Listing listing = wait > 0s ? look() : first;
+  set_apart(listing, [&](const Entry& entry) { return !is_in(first.entries, entry) || is_being_written(root, entry); });
+  return listing;
+}
+
+// Hard links, under the ids of their runs.
+void gather_guests(const RunFolder& holder) {
+  for (const auto& item : fs::directory_iterator(holder.root.parent_path())) {
+    const RunFolder guest{item.path()};
+    if (guest.root == holder.root || !path_exists(guest.stdout_spool())) continue;
+    const fs::path place = holder.work() / guest.run_id();
+    const auto gather = [](const fs::path& from, const fs::path& to) {
+      fs::create_directories(to.parent_path());
+      if (!path_exists(to)) fs::create_hard_link(from, to);
+    };
+    gather(guest.stdout_spool(), place / "stdout");
+    gather(guest.stderr_spool(), place / "stderr");
+    for (const Entry& entry : list_results(guest, Board(guest).read()).entries) {
+      if (!entry.is_folder()) gather(guest.work() / entry.path, place / "results" / entry.path);
+    }
+  }
+}
+
+}  // namespace
+
+bool is_being_written(const fs::path& root, const Entry& entry) {
+  const Fd file = try_open_file(root / entry.path, kOpenResult);
+  return !file || !read_unchanged(file.get(), entry)(0, 0) || has_a_writer(file);
+}
+
+void take_ownership(const RunFolder& folder, const RunState& state) {
+  if (path_exists(folder.reclaimed()) || reclaim_files(folder)) return;
+  const auto docker = state.image.empty() ? std::nullopt : Docker::find();
+  if (docker && docker->reclaim(folder, state.image)) return;
+  // If this fails too, reading the file that is out of reach gives the better error.
+  run_to_end({{"sudo", "-n", own_executable(), "reclaim", folder.root}}, 1h);
+}
+
+Listing list_results(const RunFolder& folder, const RunState& state) {
+  if (!path_exists(folder.baseline()) || !path_exists(folder.work())) return {};
+  take_ownership(folder, state);
+  const Words outputs = words_in(folder.outputs());
+  const Words checkpoints = words_in(folder.checkpoints());
+  const bool is_reclaimed = state.job.ending == wire::Ending::kReclaimed;
+  // A computer that has never heard of a sweep's trials gets what they left by way of their holder.
+  if (state.role == wire::Role::kHolder && state.job.phase == wire::Phase::kEnded) gather_guests(folder);
+  const Manifest baseline = load_manifest(folder.baseline());
+  // --output says what is wanted in the end. A job that is to go on needs its checkpoints, which could be any file.
+  const Words also = is_reclaimed ? Words{"."} : state.job.has_succeeded() ? Words() : checkpoints;
+  const auto look = [&] { return choose_results(scan_job_folder(folder.work(), outputs), baseline, outputs, also); };
+  Listing listing = state.job.phase == wire::Phase::kRunning ? steady_listing(folder.work(), look) : look();
+  if (is_reclaimed) {
+    const Words cut_off = words_in(folder.cut_off());
+    set_apart(listing,
+              [&](const Entry& entry) { return !is_log(entry.path) && std::ranges::count(cut_off, entry.path) > 0; });
+  }
+  Tree work(folder.work());
+  for (const std::string& path : listing.busy) {
+    const auto file = work.look_at(path);
+    if (file && file->changed_at() < state.job.ended_at - kRestingAfter) listing.resting.push_back(path);
+  }
+  hold_back_unfinished(listing, checkpoints);
+  return listing;
+}
+
+Listing list_unfinished(const RunFolder& folder, const RunState& state) {
+  if (state.job.ending != wire::Ending::kReclaimed) return {};
+  Tree work(folder.work());
+  Listing unfinished;
+  for (const std::string& path : list_results(folder, state).busy) {
+    if (const auto file = work.look_at(path)) unfinished.entries.push_back(*file);
+  }
+  std::ranges::sort(unfinished.entries, {}, &Entry::path);
+  return unfinished;
+}
+
+void send_results(const RunFolder& folder, const std::vector<Wanted>& files, std::function<void(Batch)> send) {
+  Batcher batcher(std::move(send));
+  for (const Wanted& wanted : files) {
+    const Fd file =
+        is_safe_path(wanted.entry.path) ? try_open_file(folder.work() / wanted.entry.path, kOpenResult) : Fd();
+    if (!file) continue;
+    const bool resumes =
+        wanted.offset <= wanted.entry.size && content_hash_of_prefix(file.get(), wanted.offset) == wanted.prefix_hash;
+    batcher.add(wanted.entry, resumes ? wanted.offset : 0, read_unchanged(file.get(), wanted.entry));
+  }
+  batcher.flush();
+}
+
+}  // namespace rrun::agent

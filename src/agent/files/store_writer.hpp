@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <map>
+#include <set>
+
+#include "agent/state/run_state.hpp"
+#include "agent/state/run_folder.hpp"
+#include "sync/results.hpp"
+#include "wire/messages.hpp"
+
+namespace rrun::agent {
+
+// Copies logs and results to S3 while the job runs, and at its end. See wire/store.hpp.
+class StoreWriter {
+ public:
+  StoreWriter(RunFolder folder, const wire::Start& start);
+  StoreWriter(const StoreWriter&) = delete;
+  StoreWriter& operator=(const StoreWriter&) = delete;
+  ~StoreWriter() { abandoned_ = true; }
+
+  // Starts a pass when one is due. Never waits.
+  void tend();
+
+  // Why the last pass failed. Empty if it did not.
+  [[nodiscard]] const std::string& problem() const { return problem_; }
+
+  // The last pass, during which `meanwhile` is called. Returns what went wrong, if anything did.
+  std::string finish(const wire::JobStatus& end, const Checkpoint& meanwhile);
+
+ private:
+  using LogSizes = std::map<std::string, std::uint64_t>;
+
+  void pass(const RunState& state);
+  std::string outcome_of_pass();
+  Manifest send_news(Listing& listing, const RunState& state);
+  void send_to_own_places(const Manifest& spares);
+  void add_file(const Entry& entry, const fs::path& place, bool may_change);
+  [[nodiscard]] bool is_sound(const Entry& entry, const fs::path& place) const;
+  LogSizes add_logs(const RunState& state);
+  void forget_deleted(const Listing& listing, const RunState& state);
+  void remove_unlisted();
+  void send_outbox();
+  void send_state(const RunState& state, const Words& unfinished = {});
+  bool try_to_remove(const std::string& key);
+  void s3(const Words& arguments);
+
+  RunFolder folder_;
+  std::string url_;
+  Words checkpoints_;
+  Seconds interval_;
+  Instant next_pass_at_;
+  std::map<std::string, Entry> stored_;        // what `state` lists
+  std::map<std::string, Entry> may_be_there_;  // also from passes that were cut short
+  std::set<std::string> spares_;
+  bool has_used_spares_ = false;
+  bool is_state_unsure_ = false;  // sending it has failed, and may yet have taken effect
+  LogSizes log_sizes_;
+  std::set<std::string> logs_in_parts_;
+  std::string problem_;
+  std::atomic<bool> abandoned_ = false;
+  std::future<void> pass_;  // last, so that the thread ends before the fields above do
+};
+
+}  // namespace rrun::agent

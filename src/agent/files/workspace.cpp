@@ -1,0 +1,169 @@
+#include "agent/files/workspace.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <set>
+
+#include "agent/ec2/data_disk.hpp"
+#include "agent/container/docker.hpp"
+#include "agent/files/results.hpp"
+#include "agent/container/warm_container.hpp"
+#include "agent/files/folder_pool.hpp"
+#include "base/files.hpp"
+#include "base/hash.hpp"
+#include "base/units.hpp"
+#include "sync/manifest_file.hpp"
+#include "sync/tree.hpp"
+
+namespace rrun::agent {
+namespace {
+
+Shelves workspaces(const RunFolder& folder, const std::string& name) {
+  if (!is_plain(name, "")) throw Error("a workspace has a plain name");
+  return {folder.home() / "workspaces" / name, folder};
+}
+
+Replica work_of(const fs::path& place) { return {RunFolder{place}.work(), RunFolder{place}.upload_record()}; }
+
+void move_into_work(Tree& work, const Replica& overlay, const Entry& entry) {
+  if (!path_exists(overlay.tree() / entry.path)) return;  // moved before a crash
+  const auto present = work.look_at(entry.path);
+  if (present && present->is_folder() != entry.is_folder()) remove_tree(work.root() / entry.path);
+  if (entry.is_folder()) return work.make_folder(entry.path);
+  if (!parent_of(entry.path).empty()) work.make_folder(std::string(parent_of(entry.path)));
+  fs::rename(overlay.tree() / entry.path, work.root() / entry.path);
+}
+
+void empty_exchange(const RunFolder& folder, bool keeps_baseline) {
+  fs::create_directories(folder.kept());
+  for (const fs::path& item : std::vector<fs::path>(fs::directory_iterator(folder.exchange()), {})) {
+    if (item != folder.kept() && !(keeps_baseline && item == folder.baseline())) remove_tree(item);
+  }
+}
+
+void add_data(const RunFolder& folder, const RunState& state, wire::Start& start) {
+  const fs::path data = data_folder(folder, state.terms.on_ec2);
+  const bool in_container = !start.image.empty();
+  const auto provide = [&](const fs::path& path) {
+    make_private_folder(path.parent_path());
+    make_private_folder(path);
+    if (in_container) ::chmod(path.c_str(), 0777);  // it may run as any user
+    if (in_container) append(start.docker_args, bind_mount(path, path));
+    return path;
+  };
+  start.variables["RRUN_SCRATCH"] = provide(data / "scratch" / folder.container());
+  if (state.terms.on_ec2 || in_container) {  // elsewhere the user has caches already
+    const fs::path cache = provide(data / "cache" / (in_container ? "containers" : "bare"));
+    start.variables["RRUN_CACHE"] = cache;
+  }
+  std::set<std::string> mounted;
+  for (const auto& [variable, path] : start.inputs) {
+    start.variables[variable] = path;
+    if (!in_container || !mounted.insert(path).second) continue;
+    append(start.docker_args, bind_mount(path, path));
+    start.docker_args.back() += ",readonly";
+  }
+}
+
+void leave_variables(const RunFolder& folder, const wire::Start& start) {
+  std::string text;
+  for (const auto& [name, value] : start.variables) {
+    if (std::ranges::count(start.secret_names, name) == 0) text += fmt::format("{}={}{}", name, value, '\0');
+  }
+  const Fd file = open_file(folder.variables(), O_WRONLY | O_CREAT);
+  ::fchmod(file.get(), 0644);
+  write_all(file.get(), text, folder.variables().native());
+}
+
+// Ends the container, and undoes --setup, unless they are what this job would make.
+void drop_what_differs(const RunFolder& folder, const wire::Start& start, bool is_resumed) {
+  Words parts = start.docker_args;
+  append(parts, {start.setup_key, start.image});
+  for (const auto& link : start.links) parts.push_back(link.first + " " + start.inputs.at(link.second));
+  const std::string key = content_hash(join(parts, "\n"));
+  const bool has_setup = path_exists(folder.kept_setup()) || is_resumed;
+  const bool is_same = try_read_file(folder.kept_key(), kKiB) == key && has_setup;
+  if (is_same && (start.image.empty() || resident::is_there_or_restarts(folder))) return;
+  if (path_exists(folder.kept_key())) {
+    resident::remove(folder);
+    if (!is_resumed) work_of(folder.place()).remove_strays();
+  }
+  fs::remove(folder.kept_setup());
+  write_file_atomically(folder.kept_key(), key);
+}
+
+}  // namespace
+
+void take_workspace(const RunFolder& folder, const std::string& name) {
+  if (!name.empty() && !folder.has_workspace())
+    fs::create_symlink(workspaces(folder, name).take(), folder.workspace_link());
+}
+
+void remove_workspaces(const RunFolder& folder, const std::string& name) {
+  workspaces(folder, name).remove_unused(0s, [&](const fs::path& place) {
+    const std::string container = fmt::format("rrun-{}-{}", name, place.filename().native());
+    resident::remove(RunFolder{place}, container);
+    remove_tree(folder.home() / "scratch" / container);
+  });
+}
+
+Needs reconcile_work(const RunFolder& folder, const Manifest& offered) {
+  const Replica work = work_of(folder.place());
+  if (!folder.has_workspace()) return work.reconcile(offered);
+  if (path_exists(folder.visited())) {  // perhaps by root
+    take_ownership(folder, {.image = try_read_file(folder.visited(), kKiB).value_or("")});
+  }
+
+  // What the folder held after --setup, beyond what was sent, is what --setup made. No --setup is an empty one.
+  Manifest made = path_exists(folder.kept_setup()) ? load_manifest_if_any(folder.baseline()) : Manifest();
+  bool is_intact = !path_exists(folder.kept_setup()) || work.is_untouched_in(made);
+  if (const Manifest sent = made.empty() ? Manifest() : work.last_offer(); !sent.empty()) {
+    std::erase_if(made, [&](const Entry& entry) { return find_entry(sent, entry.path) != nullptr; });
+  }
+  const Words environments =
+      path_exists(folder.kept_setup()) ? split(try_read_file(folder.environments(), kMiB).value_or(""), '\0') : Words();
+  std::size_t survivors = 0;
+  Needs needs = work.reconcile(offered, [&](const Entry& stray) {
+    const Entry* before = find_entry(made, stray.path);
+    const bool is_environment = std::ranges::count(environments, stray.path) > 0;
+    if (!is_environment && (before == nullptr || *before != stray)) return Replica::Stray::kRemove;
+    ++survivors;
+    return is_environment ? Replica::Stray::kKeepWhole : Replica::Stray::kKeep;
+  });
+  is_intact = is_intact && survivors == made.size() + environments.size();
+  if (!is_intact) fs::remove(folder.kept_setup());
+
+  for (const fs::path& neighbour : Shelves(folder.place().parent_path(), folder).all()) {
+    if (neighbour != folder.place() && contains(needs.bytes, "1")) work.borrow(work_of(neighbour), offered, needs);
+  }
+  return needs;
+}
+
+void furnish(const RunFolder& folder, const RunState& state, wire::Start& start) {
+  const bool is_resumed = start.role == wire::Role::kDev && state.attempt > 1;
+  Tree work(folder.work());
+  empty_exchange(folder, is_resumed);
+  add_data(folder, state, start);
+  if (folder.has_workspace()) leave_variables(folder, start);
+  if (folder.has_workspace()) drop_what_differs(folder, start, is_resumed);
+  std::error_code is_there;
+  if (start.role == wire::Role::kDev && state.terms.on_ec2)
+    fs::create_directory_symlink(folder.work(), home_folder() / "work", is_there);
+  for (const std::string& name : start.overlays) {
+    const Replica overlay = overlay_of(folder, name);
+    const Manifest entries = overlay.last_offer();
+    for (const Entry& entry : entries) move_into_work(work, overlay, entry);
+    if (name != wire::kRestored) continue;
+    save_manifest(folder.restored(), entries);
+    ::chmod(folder.restored().c_str(), 0644);
+  }
+  for (const auto& [place, variable] : start.links) {
+    work.make_link({.path = place, .kind = Entry::Kind::kLink, .link_target = start.inputs.at(variable)});
+  }
+  // Without a key, what --setup does is not kept. Overlays would pass for its work.
+  if (!folder.has_workspace() || !start.overlays.empty()) start.setup_key.clear();
+}
+
+}  // namespace rrun::agent

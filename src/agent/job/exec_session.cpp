@@ -1,0 +1,98 @@
+#include "agent/job/exec_session.hpp"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/state/run_state.hpp"
+#include "agent/container/docker.hpp"
+#include "agent/os/processes.hpp"
+#include "agent/job/setup_cache.hpp"
+#include "agent/state/exit_status.hpp"
+#include "base/files.hpp"
+#include "base/signals.hpp"
+#include "base/units.hpp"
+
+namespace rrun::agent {
+namespace {
+
+constexpr ChildSetup kOwnStreams{.input = STDIN_FILENO, .output = STDOUT_FILENO, .errors = STDERR_FILENO};
+
+// From the running job itself, so that its secrets need not be kept anywhere.
+Command surroundings_of_job(const RunFolder& folder) {
+  Command command{{}, folder.work(), current_environment()};
+  const fs::path process = fs::path("/proc") / try_read_file(folder.job_pid(), kKiB).value_or("none");
+  std::string variables =
+      verdict::read(folder) == verdict::kRunning ? try_read_file(process / "environ", 8 * kMiB).value_or("") : "";
+  const bool is_running = !variables.empty();
+  if (!is_running) variables = try_read_file(folder.variables(), 8 * kMiB).value_or("");
+  for (const std::string& text : split(variables, '\0')) {
+    const Assignment variable = split_assignment(text);
+    if (variable.name != "TERM") (*command.environment)[variable.name] = variable.value.value_or("");
+    if (variable.name == "PWD" && path_exists(variable.value.value_or(""))) command.folder = *variable.value;
+  }
+  if (!is_running) recall_setup(folder, command);
+  (*command.environment)["PWD"] = command.folder;
+  return command;
+}
+
+// Docker gives its terminal a size only after the command has started, and many programs ask only once.
+void wait_for_terminal_size() {
+  winsize size{};
+  for (const Instant deadline = now() + 1s;
+       ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col == 0 && now() < deadline;)
+    pause(5ms);
+}
+
+}  // namespace
+
+int enter(const RunFolder& folder, const std::string& encoded) {
+  if (!path_exists(folder.verdict())) throw Error("the job has not started, or is gone from the machine");
+  const bool has_terminal = ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0;
+  if (has_terminal) std::signal(SIGINT, SIG_IGN);  // that is for the command
+  const std::string ticket = fmt::format("visit-{}", ::getpid());
+  const Fd lock = file_lock::try_acquire(folder.exchange() / ticket);
+  ::fchmod(lock.get(), 0644);
+  Words words = {own_executable(), "join", folder.root, ticket, encoded};
+  if (const std::string image = Board(folder).read().image; !image.empty()) {
+    write_file_atomically(folder.visited(), image);
+    words = Docker::require().command({"exec", "--interactive", has_terminal ? "--tty" : "--tty=false",
+                                       "--env=TERM=" + environment_value("TERM").value_or("dumb"), folder.container(),
+                                       kAgentInside, "join", kRootInside, ticket, encoded});
+  }
+  Process visitor({words}, kOwnStreams);
+  // With no events asked for, only the reader's leaving is reported.
+  while (!visitor.wait_for(kCheckpointInterval) && !wait_until_ready(STDOUT_FILENO, 0, 0s)) continue;
+  ::unlink((folder.exchange() / ticket).c_str());
+  return visitor.wait_for(3s).value_or(128 + SIGHUP);
+}
+
+int join_job(const RunFolder& folder, const std::string& ticket, const std::string& encoded) {
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  std::signal(SIGINT, SIG_IGN);
+  count_signals({SIGTERM, SIGHUP});
+  const bool job_was_running = verdict::read(folder) == verdict::kRunning;
+  Command command = surroundings_of_job(folder);
+  command.words = split(from_base64(encoded), '\0');
+  if (command.words.empty()) command.words = {path_exists("/bin/bash") ? "/bin/bash" : "/bin/sh"};
+  wait_for_terminal_size();
+  try {
+    Process visitor(command, kOwnStreams);
+    while (!visitor.wait_for(kCheckpointInterval)) {
+      const bool job_has_ended = job_was_running && verdict::read(folder) != verdict::kRunning;
+      if (!job_has_ended && interruptions() == 0 && file_lock::is_held(folder.exchange() / ticket)) continue;
+      signal_all(descendants(), SIGHUP);
+      if (!visitor.wait_for(2s)) visitor.signal(SIGKILL);
+    }
+    return visitor.wait_for(0s).value_or(0);
+  } catch (const SpawnError& error) {
+    write_all(STDERR_FILENO, fmt::format("rrun: {}\n", error.what()), "stderr");
+    return error.shell_status();
+  }
+}
+
+}  // namespace rrun::agent

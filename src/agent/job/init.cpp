@@ -1,0 +1,271 @@
+#include "agent/job/init.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "accel/vendor.hpp"
+#include "agent/ranks/launchers.hpp"
+#include "agent/files/file_ownership.hpp"
+#include "agent/os/processes.hpp"
+#include "agent/ranks/rank.hpp"
+#include "agent/job/setup_cache.hpp"
+#include "agent/state/exit_status.hpp"
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/shell.hpp"
+#include "base/signals.hpp"
+#include "base/units.hpp"
+#include "sync/manifest_file.hpp"
+#include "sync/results.hpp"
+#include "wire/channel.hpp"
+#include "wire/rank_variables.hpp"
+
+namespace rrun::agent {
+namespace {
+
+constexpr const char* kSetupHasRun = "RRUN_SETUP_HAS_RUN";
+
+// A login profile may replace PATH, and with it the image's own Python. The script is in a variable, not in an
+// argument, because it may hold a token. A login bash reads ~/.bash_logout on `exit`, which must not get to
+// change the status.
+constexpr std::string_view kSetupShell = R"(
+case ":$PATH:" in *":$RRUN_PATH:"*) ;; *) PATH=$RRUN_PATH:$PATH ;; esac
+cd "$RRUN_WORK" || exit
+rrun_setup=$RRUN_SETUP
+unset RRUN_PATH RRUN_WORK RRUN_SETUP
+if shopt -q login_shell 2>/dev/null; then eval 'exit() { local status=${1-$?}; set +e; builtin exit "$status"; }'; fi
+set -ae
+eval "$rrun_setup"
+eval "exec $rrun_command")";
+
+// The shell lines that set $rrun_command. It travels in several variables, as one may hold only 128 KiB. As the
+// shell's arguments it would be seen by every script that --setup sources.
+std::string hand_over_command(const Words& command, Variables& variables) {
+  constexpr std::size_t kPartSize = 64 * kKiB;
+  const std::string line = shell_join(command);
+  Words names;
+  for (std::size_t at = 0; at < line.size(); at += kPartSize)
+    variables[names.emplace_back(fmt::format("RRUN_COMMAND_{}", names.size()))] = line.substr(at, kPartSize);
+  return fmt::format("set +a; rrun_command=${}; unset {}", join(names, "$"), join(names, " "));
+}
+
+// Unless the user or the image has chosen a place. pip wants to own its folder.
+void use_caches(Variables& variables) {
+  const auto cache = variables.extract("RRUN_CACHE");
+  if (!cache) return;
+  const fs::path own = fs::path(cache.mapped()) / std::to_string(::geteuid());
+  ::mkdir(own.c_str(), 0755);
+  const bool image_has_models =
+      path_exists(fs::path(variables.contains("HOME") ? variables["HOME"] : "/") / ".cache/huggingface");
+  if (!image_has_models) variables.emplace("HF_HOME", own / "huggingface");
+  variables.emplace("PIP_CACHE_DIR", own / "pip");
+}
+
+// Notes the files that the job does not get to finish when it is stopped.
+class CutOffFiles {
+ public:
+  explicit CutOffFiles(RunFolder folder) : folder_(std::move(folder)), root_(fs::canonical(folder_.work())) {
+    for (const std::string& path : files_being_written(descendants(), root_))
+      open_at_first_[path] = size_or_zero(root_ / path);
+  }
+
+  void add_all_open() { append(paths_, files_being_written(descendants(), root_)); }
+
+  // One that has not grown since the signal was dropped where it stood. A fast writer gets a little further.
+  void save(bool signal_killed_job) {
+    const bool was_at_once = signal_killed_job && now() < began_at_ + 500ms;
+    for (const auto& [path, size] : open_at_first_) {
+      if (was_at_once || size_or_zero(root_ / path) == size) paths_.push_back(path);
+    }
+    const Fd file = try_open_file(folder_.cut_off(), O_WRONLY | O_CREAT | O_TRUNC);
+    const std::string text = join(paths_, {"\0", 1});
+    [[maybe_unused]] const auto written = ::write(file.get(), text.data(), text.size());
+  }
+
+ private:
+  RunFolder folder_;
+  fs::path root_;
+  Instant began_at_ = now();
+  std::map<std::string, std::uint64_t> open_at_first_;
+  Words paths_;
+};
+
+void empty_folder(const fs::path& folder) {
+  std::error_code missing;
+  for (const fs::path& item : std::vector<fs::path>(fs::directory_iterator(folder, missing), {})) remove_tree(item);
+}
+
+Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& errors) {
+  Command command{{own_executable(), "begin", folder.root}, folder.work(), current_environment()};
+  const char* own_job = start.role == wire::Role::kDev ? "dev" : "hold";
+  append(command.words, start.role == wire::Role::kJob ? start.command : Words{own_executable(), own_job, folder.root});
+  Variables& variables = *command.environment;
+  variables["PWD"] = folder.work();
+  variables.erase(rank_variables::kLauncher);  // of a run that this one was launched from
+  for (const auto& [name, value] : start.variables) variables[name] = value;
+  use_caches(variables);
+  // Until `begin`, both streams are stderr: stdout belongs to the command alone.
+  const ChildSetup streams{.output = errors.get(), .errors = errors.get(), .own_session = true};
+  if (start.role == wire::Role::kJob) clear_temporary_files(folder);
+  if (recall_setup(folder, command)) return {command, streams};
+  mark_before_setup(variables, start);
+  if (start.setup.empty()) return {command, streams};
+
+  variables.insert_or_assign("RRUN_PATH", variables.emplace("PATH", "/usr/bin:/bin").first->second);
+  variables["RRUN_WORK"] = folder.work();
+  variables[kSetupHasRun] = "1";
+  variables["RRUN_SETUP"] = start.setup;
+  const std::string script = hand_over_command(command.words, variables) + std::string(kSetupShell);
+  std::string failure;
+  // By path too, since the job's own PATH may lead to no shell.
+  for (const Words& shell : {Words{"bash", "-l"}, Words{"/bin/bash", "-l"}, Words{"/bin/sh"}}) {
+    command.words = shell;
+    append(command.words, {"-c", script, "setup"});
+    try {
+      return {command, streams};
+    } catch (const SpawnError& error) {
+      failure = error.what();
+    }
+  }
+  throw Error("--setup needs a shell: " + failure, "Use an --image that has bash or /bin/sh, or leave --setup out.");
+}
+
+// What an earlier attempt wrote is a result still, so it is left out.
+void save_baseline(const RunFolder& folder) {
+  Words environments;
+  Manifest baseline = scan_job_folder(folder.work(), {}, environments);
+  const Manifest restored = load_manifest_if_any(folder.restored());
+  std::erase_if(baseline, [&](const Entry& entry) { return find_entry(restored, entry.path) != nullptr; });
+  if (!environments.empty()) write_file_atomically(folder.environments(), join(environments, {"\0", 1}));
+  save_manifest(folder.baseline(), baseline);
+  for (const fs::path& file : {folder.baseline(), folder.environments()}) ::chmod(file.c_str(), 0644);
+}
+
+// The job and all that it starts. Orphans come to this process, so none can slip away.
+class JobTree {
+ public:
+  explicit JobTree(pid_t job) : job_(job) {}
+
+  // Collects those that have ended. False once none is left.
+  bool reap() {
+    int wait_status = 0;
+    pid_t pid = 0;
+    while ((pid = ::waitpid(-1, &wait_status, WNOHANG)) > 0) {
+      if (pid == job_) status_ = shell_status(wait_status);
+    }
+    return pid == 0;
+  }
+
+  [[nodiscard]] std::optional<int> status() const { return status_; }
+
+  bool wait_until_gone(Seconds patience) {
+    for (const Instant deadline = now() + patience; reap(); pause(10ms)) {
+      if (now() >= deadline) return false;
+    }
+    return true;
+  }
+
+  // Every process gets the whole grace period: a shell dies at once, while the Python below it saves a checkpoint.
+  // Where there are ranks only they are told, since a launcher that is told kills them within seconds.
+  void end(Seconds grace, const std::vector<pid_t>& ranks, const std::function<void()>& before_killing) {
+    if (!reap()) return;
+    signal_all(ranks.empty() ? descendants() : ranks, SIGTERM);
+    signal_all(descendants(), SIGCONT);
+    if (wait_until_gone(grace)) return;
+    before_killing();
+    for (int round = 0; round < 50 && reap(); ++round) {
+      signal_all(descendants(), SIGKILL);
+      wait_until_gone(100ms);
+    }
+  }
+
+ private:
+  pid_t job_;
+  std::optional<int> status_;
+};
+
+}  // namespace
+
+int init(const RunFolder& folder) {
+  count_signals({SIGTERM, SIGINT, SIGHUP});
+  wake_on_child_exit();
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const auto start = std::get<wire::Start>(wire::Channel(Fd(::dup(STDIN_FILENO)), Fd()).receive());
+  for (const Vendor& vendor : all_vendors()) {
+    const auto fault =
+        vendor.runtime_fault_variable.empty() ? std::nullopt : environment_value(vendor.runtime_fault_variable);
+    if (fault)
+      throw Error(
+          fmt::format("the container has no {} devices: {}={}", vendor.id, vendor.runtime_fault_variable, *fault));
+  }
+  JobTree tree(start_job(folder, start, open_file(folder.stderr_pipe(), O_WRONLY)).release());
+  verdict::write(folder, verdict::kRunning);
+
+  bool told_to_stop = false;
+  while (tree.reap() && !tree.status() && interruptions() == 0 && !told_to_stop) {
+    told_to_stop = wait_until_ready(STDIN_FILENO, POLLIN, kCheckpointInterval);
+  }
+  const bool shut_down = interruptions() > 0;
+  if (tree.status()) {
+    try_open_file(folder.exited(), O_WRONLY | O_CREAT);  // so that no limit which passes from here on is blamed
+    tree.wait_until_gone(1s);                            // lets a `tee` finish
+  }
+  const bool has_ranks = !tree.status() && start.variables.contains(rank_variables::kLauncher);
+  if (has_ranks) try_open_file(folder.stopping(), O_WRONLY | O_CREAT);
+  std::optional<CutOffFiles> cut_off;
+  if (!tree.status() && path_exists(folder.work())) cut_off.emplace(folder);
+  tree.end(tree.status() ? std::min<Seconds>(start.grace, 5s) : start.grace,
+           has_ranks ? processes_with_variable(rank_mark(start.variables.at("RRUN_JOB"))) : std::vector<pid_t>(), [&] {
+             if (cut_off) cut_off->add_all_open();
+           });
+  if (cut_off) cut_off->save(tree.status() == 128 + SIGTERM);
+  if (start.role != wire::Role::kDev) empty_folder(start.variables.at("RRUN_SCRATCH"));
+  verdict::write(folder, shut_down ? verdict::kShutDown : tree.status().value_or(128 + SIGKILL));
+  // A visitor to a dev machine may yet write more.
+  if (reclaim_files(folder) && start.role == wire::Role::kJob) try_open_file(folder.reclaimed(), O_WRONLY | O_CREAT);
+  return 0;
+}
+
+int begin(const RunFolder& folder, const Words& command) {
+  Variables variables = current_environment();
+  // Doing it later would make the files of --setup look changed.
+  if (variables.erase(kSetupHasRun) > 0) reclaim_files(folder);
+  const bool is_resumed = path_exists(folder.baseline());
+  if (!is_resumed) save_baseline(folder);
+  remember_setup(folder, variables);
+  write_all(open_file(folder.job_pid(), O_WRONLY | O_CREAT).get(), std::to_string(::getpid()), "the job's id");
+  std::error_code deleted;
+  if (const fs::path here = fs::current_path(deleted);
+      fs::relative(here, folder.work(), deleted).native().starts_with("..")) {
+    write_all(STDERR_FILENO,
+              fmt::format("rrun: warning: --setup left the job's folder for {}; files written there do not come back\n",
+                          printable(here.native())),
+              "stderr");
+  }
+  pause(10ms);  // one tick of the file clock, so that the command's first write is told from the last before it
+  // Ranks open stdout for themselves, so what a launcher has to say stays on stderr.
+  const std::string launcher = environment_value(rank_variables::kLauncher).value_or("");
+  if (launcher.empty() || launcher == rank_variables::kOwnMpirun)
+    ::dup2(open_file(folder.stdout_pipe(), O_WRONLY).get(), STDOUT_FILENO);
+  try {
+    become(launcher.empty() ? Command{command, {}, variables} : launcher_command(folder, command, variables));
+  } catch (const SpawnError& error) {
+    const bool lacks_interpreter = launcher.empty() && error.shell_status() == 127 && contains(command.front(), "/") &&
+                                   path_exists(command.front());
+    const std::string why =
+        lacks_interpreter
+            ? fmt::format("cannot run {}: the interpreter on its #! line is missing, or the file has CRLF line ends",
+                          in_quotes(command.front()))
+            : error.what();
+    write_all(STDERR_FILENO, fmt::format("rrun: {}\n", why), "stderr");
+    return error.shell_status();
+  }
+}
+
+}  // namespace rrun::agent

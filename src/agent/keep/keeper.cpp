@@ -1,0 +1,301 @@
+#include "agent/keep/keeper.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "agent/state/run_state.hpp"
+#include "agent/state/device_claims.hpp"
+#include "agent/state/deadlines.hpp"
+#include "agent/container/docker.hpp"
+#include "agent/keep/idleness.hpp"
+#include "agent/keep/init_link.hpp"
+#include "agent/keep/peers.hpp"
+#include "agent/os/processes.hpp"
+#include "agent/ranks/rank.hpp"
+#include "agent/container/warm_container.hpp"
+#include "agent/keep/sampler.hpp"
+#include "agent/keep/spool.hpp"
+#include "agent/ec2/spot_watch.hpp"
+#include "agent/files/store_writer.hpp"
+#include "agent/state/exit_status.hpp"
+#include "agent/files/workspace.hpp"
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/signals.hpp"
+#include "wire/channel.hpp"
+
+namespace rrun::agent {
+namespace {
+
+using wire::Ending;
+using wire::Phase;
+
+constexpr Seconds kInitOverdue = 10s;  // past the grace period
+constexpr std::size_t kLongestDetail = 1500;
+constexpr std::size_t kLongestStoreProblem = 600;
+constexpr Seconds kLongestSilenceOfKeeper = 3min;  // longer than NFS caches a file
+
+// Space that is given back when the job ends, for its last output and for collecting from a disk that it filled.
+constexpr off_t kBallastSize = 16 * kMiB;
+
+struct Conclusion {
+  Ending ending = Ending::kExited;
+  int exit_code = 0;
+  std::string detail;
+  std::optional<RankFailure> first_failure;
+  bool ran_out_of_memory = false;
+  Instant at = now();
+};
+
+wire::JobStatus status_after(const wire::JobStatus& running, const Conclusion& end) {
+  wire::JobStatus job{Phase::kEnded,      end.ending, end.exit_code, end.detail.substr(0, kLongestDetail),
+                      running.started_at, end.at};
+  job.ran_out_of_memory = end.ran_out_of_memory;
+  if (end.first_failure) job.failed_rank = end.first_failure->rank;
+  if (end.first_failure) job.rank_failed_at = end.first_failure->at;
+  return job;
+}
+
+std::string host_name() {
+  utsname system{};
+  ::uname(&system);
+  return static_cast<const char*>(system.nodename);
+}
+
+// The lock alone will not do: hosts that share a home folder may not share locks, and a job that is wrongly taken for
+// dead is collected and removed.
+bool keeper_lives(const RunFolder& folder, const RunState& state) {
+  if (state.keeper_pid == 0) return false;
+  if (!state.terms.guarded && state.keeper_host != host_name())
+    return now() < state.job.ended_at + kLongestSilenceOfKeeper;
+  const Words words = split(try_read_file(fmt::format("/proc/{}/cmdline", state.keeper_pid), kMiB).value_or(""), '\0');
+  return words.size() == 3 && words[1] == "keep" && words[2] == folder.root;
+}
+
+void record_end(const RunFolder& folder, const Conclusion& end) {
+  Board(folder).update([&](RunState& state) {
+    if (state.job.phase == Phase::kRunning) state.job = status_after(state.job, end);
+  });
+}
+
+class Keeper {
+ public:
+  Keeper(const RunFolder& folder, wire::Start start)
+      : folder_(folder),
+        start_(std::move(start)),
+        board_(folder),
+        claim_(claims::share(folder.run_id())),
+        peers_(start_.group),
+        stdout_(folder.stdout_pipe(), folder.stdout_spool()),
+        stderr_(folder.stderr_pipe(), folder.stderr_spool()),
+        sampler_(folder.samples(), folder.root, start_.vendor, start_.devices) {
+    if (board_.read().terms.spot) spot_.emplace();
+    if (!start_.store.empty()) store_.emplace(folder, start_);
+  }
+
+  Conclusion run() {
+    const std::string memory_kills_before = out_of_memory_count();
+    attend_to_job();
+    Conclusion end = conclude();
+    // The rank's own status says more than the launcher's, and may be why another node stopped this one.
+    const auto failure = first_rank_failure(folder_);
+    if (failure && (end.ending == Ending::kOtherNode || (end.ending == Ending::kExited && end.exit_code != 0))) {
+      end = {Ending::kExited, failure->status, "", failure};
+    }
+    end.ran_out_of_memory = out_of_memory_count() != memory_kills_before;
+    claim_.close();
+    peers_.announce(end.ending == Ending::kExited && end.exit_code == 0 ? Peers::State::kSucceeded
+                                                                        : Peers::State::kFailed);
+    peers_.linger();
+    if (store_) finish_store(end);
+    if (folder_.has_workspace()) resident::stay_until(folder_, now() + 1h);
+    return end;
+  }
+
+ private:
+  void attend_to_job() {
+    start_.variables[split_assignment(folder_.process_mark()).name] = folder_.run_id();
+    InitLink init(folder_, start_);
+    while (!init.has_ended() && now() < stopping_since_ + start_.grace + kInitOverdue) {
+      pump(init);
+      if (now() >= next_check_) check_terms();
+      if (stop_reason_) init.tell_to_stop();
+    }
+    pump(init);
+    complaints_ = init.complaints();
+  }
+
+  void pump(InitLink& init) {
+    std::array<pollfd, 3> streams = {
+        {{stdout_.source(), POLLIN, 0}, {stderr_.source(), POLLIN, 0}, {init.source(), POLLIN, 0}}};
+    ::poll(streams.data(), streams.size(), init.source() >= 0 ? 100 : 1);
+    stdout_.pump();
+    stderr_.pump();
+    if (streams[2].revents != 0) init.read_complaints();
+  }
+
+  // The job counts as running meanwhile, so that neither the guard nor the client ends the machine.
+  void finish_store(Conclusion& end) {
+    const std::string problem = store_->finish(status_after(board_.read().job, end), [this] {
+      if (now() >= next_renewal_) renew();
+    });
+    if (!problem.empty()) end.detail += (end.detail.empty() ? "" : "; ") + problem;
+  }
+
+  RunState renew() {
+    next_renewal_ = now() + 2s;
+    return board_.update([this](RunState& state) {
+      state.job.ended_at = now();
+      state.has_spot_notice = spot_ && spot_->has_notice();
+      state.keeper_host = host_name();
+      state.keeper_pid = ::getpid();
+      state.store_problem = store_ ? store_->problem().substr(0, kLongestStoreProblem) : "";
+    });
+  }
+
+  bool has_idled_too_long(const RunState& state) {
+    if (!is_finite(state.terms.idle_timeout) || now() < next_idle_check_) return false;
+    next_idle_check_ = now() + 500ms;
+    return now() >= idle_since(folder_, start_, state, sampler_).value_or(kNever) + state.terms.idle_timeout;
+  }
+
+  void check_terms() try {
+    next_check_ = now() + kCheckpointInterval;
+    const bool has_notice = spot_ && spot_->has_notice();
+    const RunState state = now() >= next_renewal_ || (has_notice && !stop_reason_) ? renew() : board_.read();
+    if (store_) store_->tend();
+    // Nothing can stop a job that has ended.
+    if (stop_reason_ || path_exists(folder_.exited()) || verdict::read(folder_) >= 0) return;
+    if (start_.group.serves_lead && peers_.lead_has_succeeded()) stop_reason_ = Ending::kExited;
+    if (const auto trouble = peers_.trouble()) {
+      stop_reason_ = Ending::kOtherNode;
+      stop_detail_ = *trouble;
+    }
+    if (has_idled_too_long(state)) stop_reason_ = Ending::kIdle;
+    if (has_notice) stop_reason_ = Ending::kReclaimed;
+    if (const StopTime limit = stop_time(state); now() >= limit.at) stop_reason_ = limit.reason;
+    if (state.cancel_requested) stop_reason_ = Ending::kCancelled;
+    if (interruptions() > 0) stop_reason_ = Ending::kInterrupted;
+    if (stop_reason_) stopping_since_ = now();
+    if (stop_reason_ && stop_reason_ != Ending::kExited) peers_.announce(Peers::State::kFailed);
+  } catch (const std::exception&) {
+    // A disk that fails for a moment must not end the job. If it goes on failing, the guard steps in.
+  }
+
+  Conclusion conclude() {
+    const int said = verdict::read(folder_);
+    if (said < 0) kill_remains(folder_, board_.read());
+    ::unlink(folder_.ballast().c_str());
+    const bool stdout_whole = stdout_.finish();
+    const bool whole = stderr_.finish() && stdout_whole;
+    if (stop_reason_ && stop_reason_ != Ending::kInterrupted) return {*stop_reason_, 0, stop_detail_};
+    if (stop_reason_ || said == verdict::kShutDown) return {Ending::kInterrupted, 0, "the machine or Docker shut down"};
+    if (said == verdict::kNotEntered) return {Ending::kCouldNotRun, 0, last_lines(complaints_, 6)};
+    if (said == verdict::kRunning) return {Ending::kInterrupted, 0, "its container or rrun's agent was killed"};
+    if (!path_exists(folder_.baseline())) {
+      return {said == 0 ? Ending::kCouldNotRun : Ending::kExited, said, "--setup ended before the command could start"};
+    }
+    return {Ending::kExited, said, whole ? "" : "the end of the output is missing, because the machine's disk is full"};
+  }
+
+  RunFolder folder_;
+  wire::Start start_;
+  Board board_;
+  Fd claim_;
+  Peers peers_;
+  Spool stdout_;
+  Spool stderr_;
+  Sampler sampler_;
+  std::optional<SpotWatch> spot_;
+  std::optional<StoreWriter> store_;
+  Instant next_idle_check_;
+  std::string complaints_;
+  Instant next_check_;
+  Instant next_renewal_;
+  Instant stopping_since_ = kNever;
+  std::optional<Ending> stop_reason_;
+  std::string stop_detail_;
+};
+
+void prepare_folder(const RunFolder& folder, const wire::Start& start) {
+  for (const auto& [file, patterns] :
+       {std::pair(folder.outputs(), start.outputs), std::pair(folder.checkpoints(), start.checkpoints)})
+    write_all(open_file(file, O_WRONLY | O_CREAT | O_TRUNC).get(), join(patterns, {"\0", 1}), file.native());
+  verdict::write(folder, verdict::kNotEntered);
+  if (!start.image.empty()) {  // the container may run as any user
+    for (const fs::path& path : {folder.work(), folder.exchange(), folder.kept(), folder.verdict()})
+      ::chmod(path.c_str(), 0777);
+  }
+  ::fallocate(open_file(folder.ballast(), O_WRONLY | O_CREAT).get(), 0, 0, kBallastSize);
+}
+
+}  // namespace
+
+void wait_for_start_under_way(const RunFolder& folder) {
+  while (file_lock::is_held(folder.keeper_lock()) && Board(folder).read().job.phase == Phase::kWaiting) pause(20ms);
+}
+
+void start_keeper(const RunFolder& folder, wire::Start start, std::uint64_t connection) {
+  const Fd lock = file_lock::try_acquire(folder.keeper_lock());
+  Board board(folder);
+  if (!lock || board.read().job.phase != Phase::kWaiting) return;
+  if (board.read().connection != connection) throw wire::LinkLost("superseded");
+  furnish(folder, board.read(), start);
+  prepare_folder(folder, start);
+  board.update([&](RunState& state) {
+    state.role = start.role;
+    state.scratch = start.variables.at("RRUN_SCRATCH");
+    state.image = start.image;
+    state.job = {.phase = Phase::kRunning, .started_at = now(), .ended_at = now()};
+  });
+  Pipe orders = make_pipe();
+  Process({{own_executable(), "keep", folder.root}},
+          {.input = orders.read_end.get(), .extra = lock.get(), .own_session = true})
+      .release();
+  orders.read_end.close();
+  wire::Channel(Fd(), std::move(orders.write_end)).send(start);
+}
+
+int keep(const RunFolder& folder) {
+  count_signals({SIGTERM, SIGINT, SIGHUP});
+  wake_on_child_exit();
+  Conclusion end;
+  try {
+    end = Keeper(folder, std::get<wire::Start>(wire::Channel(Fd(STDIN_FILENO), Fd()).receive())).run();
+  } catch (const std::exception& error) {
+    end = {Ending::kCouldNotRun, 0, error.what()};
+  }
+  record_end(folder, end);
+  return 0;
+}
+
+void notice_dead_keeper(const RunFolder& folder) {
+  if (file_lock::is_held(folder.keeper_lock())) return;
+  const RunState state = Board(folder).read();
+  if (state.job.phase != Phase::kRunning || keeper_lives(folder, state) || file_lock::is_held(folder.keeper_lock()))
+    return;
+  if (Board(folder).read().job.phase != Phase::kRunning) return;  // it has only just ended
+  kill_remains(folder, state);
+  ::unlink(folder.ballast().c_str());
+  record_end(folder, {.ending = Ending::kInterrupted,
+                      .detail = "the machine restarted or powered off, or rrun's agent was killed",
+                      .at = state.job.ended_at});
+}
+
+void kill_remains(const RunFolder& folder, const RunState& state) {
+  if (const auto docker = state.image.empty() ? std::nullopt : Docker::find()) {
+    // A dev machine's container holds what the user has installed.
+    if (state.role == wire::Role::kDev) run_to_end({docker->command({"kill", folder.container()})}, 60s);
+    if (state.role != wire::Role::kDev) docker->remove_container(folder.container());
+  }
+  signal_all(processes_with_variable(folder.process_mark()), SIGKILL);
+  if (verdict::read(folder) == verdict::kRunning) verdict::write(folder, verdict::kShutDown);
+}
+
+}  // namespace rrun::agent

@@ -1,0 +1,98 @@
+#include "agent/os/sockets.hpp"
+
+#include <arpa/inet.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <bit>
+#include <random>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace rrun::agent {
+namespace {
+
+Fd new_socket() { return Fd(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); }
+
+sockaddr endpoint(const std::string& address, int port) {
+  sockaddr_in place{.sin_family = AF_INET, .sin_port = htons(static_cast<std::uint16_t>(port))};
+  ::inet_pton(AF_INET, address.c_str(), &place.sin_addr);
+  return std::bit_cast<sockaddr>(place);
+}
+
+}  // namespace
+
+Fd listen_on(int port) {
+  Fd socket = new_socket();
+  const sockaddr place = endpoint("0.0.0.0", port);
+  const int yes = 1;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  return ::bind(socket.get(), &place, sizeof place) == 0 && ::listen(socket.get(), 128) == 0 ? std::move(socket) : Fd();
+}
+
+Fd accept_within(const Fd& listener, Seconds patience) {
+  return wait_until_ready(listener.get(), POLLIN, patience)
+             ? Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC))
+             : Fd();
+}
+
+Fd connect_within(const std::string& address, int port, Seconds patience) {
+  Fd socket = new_socket();
+  const sockaddr place = endpoint(address, port);
+  if (::connect(socket.get(), &place, sizeof place) != 0 && errno != EINPROGRESS) return {};
+  int error = 0;
+  socklen_t size = sizeof error;
+  const bool connected = wait_until_ready(socket.get(), POLLOUT, patience) &&
+                         ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) == 0 && error == 0;
+  return connected ? std::move(socket) : Fd();
+}
+
+bool send_and_finish(const Fd& socket, const std::string& text) try {
+  if (!socket) return false;
+  write_all(socket.get(), text, "another node");
+  return ::shutdown(socket.get(), SHUT_WR) == 0;
+} catch (const Error&) {
+  return false;
+}
+
+std::optional<std::string> receive_all(const Fd& socket, Seconds patience) {
+  std::string text;
+  for (const Instant deadline = now() + patience; socket && now() < deadline && text.size() < kMiB;) {
+    if (wait_until_ready(socket.get(), POLLIN, kCheckpointInterval) && !read_some(socket.get(), text, kMiB))
+      return text;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> ask_over_http(const std::string& method, const std::string& url,
+                                         const std::string& header) try {
+  const std::string place = url.substr(url.find("//") + 2);
+  const std::string authority = place.substr(0, place.find('/'));
+  const Words parts = split(authority + ":80", ':');
+  const Fd socket = connect_within(parts[0] == "localhost" ? "127.0.0.1" : parts[0],
+                                   static_cast<int>(parse_number(parts[1]).value_or(0)), 1s);
+  if (!socket) return std::nullopt;
+  write_all(socket.get(),
+            fmt::format("{} {} HTTP/1.0\r\nHost: {}\r\nContent-Length: 0\r\n{}\r\n\r\n", method,
+                        place.substr(authority.size()), authority, header),
+            url);
+  const std::string reply = receive_all(socket, 2s).value_or("");
+  const auto body = reply.find("\r\n\r\n");
+  return body != std::string::npos && reply.substr(reply.find(' ') + 1).starts_with("200")
+             ? std::optional(reply.substr(body + 4))
+             : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+int free_port() {
+  std::random_device entropy;
+  int port = 0;
+  for (int attempt = 0; attempt < 100 && (port == 0 || !listen_on(port)); ++attempt)
+    port = std::uniform_int_distribution(20000, 29999)(entropy);
+  return port;
+}
+
+}  // namespace rrun::agent

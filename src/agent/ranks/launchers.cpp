@@ -1,0 +1,93 @@
+#include "agent/ranks/launchers.hpp"
+
+#include "agent/ranks/rank.hpp"
+#include "base/files.hpp"
+#include "base/shell.hpp"
+#include "wire/rank_variables.hpp"
+
+namespace rrun::agent {
+namespace {
+
+struct Layout {
+  Words addresses;
+  std::string node;
+  std::string procs;
+  std::string master_port;
+
+  [[nodiscard]] bool has_many_nodes() const { return addresses.size() > 1; }
+};
+
+fs::path write_hostfile(const RunFolder& folder, const Layout& layout) {
+  std::string lines;
+  for (const std::string& address : layout.addresses) lines += fmt::format("{} slots={}\n", address, layout.procs);
+  write_file_atomically(folder.exchange() / "hostfile", lines);
+  return folder.exchange() / "hostfile";
+}
+
+// As variables, which Open MPI 4 and 5 each pick their own from, and which also reach an mpirun that the user calls.
+void teach_mpirun_the_nodes(const RunFolder& folder, const Layout& layout, Variables& variables) {
+  const fs::path shell = folder.exchange() / "call-node";
+  write_file_atomically(shell, fmt::format("exec {} call-node \"$@\"\n", shell_quote(own_executable().native())));
+  // Daemons on the other nodes look the first word up too, and only this node has the file.
+  variables["OMPI_MCA_plm_rsh_agent"] = variables["PRTE_MCA_plm_ssh_agent"] = "/bin/sh " + shell.native();
+  // A daemon that has detached can die unseen, and mpirun would wait for it for ever.
+  variables["OMPI_MCA_orte_leave_session_attached"] = variables["PRTE_MCA_prte_leave_session_attached"] = "1";
+  variables["OMPI_MCA_plm_rsh_no_tree_spawn"] = variables["PRTE_MCA_plm_ssh_no_tree_spawn"] = "1";
+  variables["OMPI_MCA_orte_default_hostfile"] = variables["PRTE_MCA_prte_default_hostfile"] =
+      write_hostfile(folder, layout);
+}
+
+// Paths differ from node to node, so each takes the wrapper from its own variables. The wrapper also binds to cores,
+// which spares us the mapping options that Open MPI 4 and 5 disagree on.
+Words mpirun(const Layout& layout) {
+  return {"mpirun",
+          "--oversubscribe",
+          "--bind-to",
+          "none",
+          "-n",
+          std::to_string(std::stoul(layout.procs) * layout.addresses.size()),
+          "/bin/sh",
+          "-c",
+          R"(exec "$RRUN_AGENT" rank "$RRUN_RUN_FOLDER")"};
+}
+
+// Through the command's own Python where it names one: torchrun in PATH may belong to another. Underscores suit all
+// versions.
+Words torchrun(const Layout& layout, const std::string& program) {
+  Words words = fs::path(program).filename().native().starts_with("python")
+                    ? Words{program, "-m", "torch.distributed.run"}
+                    : Words{"torchrun"};
+  append(words, {fmt::format("--nnodes={}", layout.addresses.size()), "--nproc_per_node=" + layout.procs,
+                 "--node_rank=" + layout.node, "--master_addr=" + layout.addresses.front(),
+                 "--master_port=" + layout.master_port, "--no_python"});
+  return words;
+}
+
+Words deepspeed(const RunFolder& folder, const Layout& layout) {
+  Words words = {"deepspeed", "--no_local_rank", "--no_python", "--master_addr=" + layout.addresses.front(),
+                 "--master_port=" + layout.master_port};
+  append(words, layout.has_many_nodes() ? Words{"--hostfile=" + write_hostfile(folder, layout).native(), "--no_ssh",
+                                                "--node_rank=" + layout.node}
+                                        : Words{"--num_nodes=1", "--num_gpus=" + layout.procs});
+  return words;
+}
+
+}  // namespace
+
+Command launcher_command(const RunFolder& folder, const Words& command, Variables variables) {
+  const std::string launcher = variables[rank_variables::kLauncher];
+  const Layout layout{split(variables["RRUN_NODE_IPS"], ','), variables["RRUN_NODE_RANK"],
+                      variables[rank_variables::kProcs], variables["MASTER_PORT"]};
+  const bool is_mpi = launcher == "mpi" || launcher == rank_variables::kOwnMpirun;
+  prepare_for_ranks(command, variables);
+  variables["RRUN_AGENT"] = own_executable();
+  variables["RRUN_RUN_FOLDER"] = folder.root;
+  if (is_mpi && layout.node != "0") return {{own_executable(), "await-mpirun", folder.root}, {}, variables};
+  if (is_mpi && layout.has_many_nodes()) teach_mpirun_the_nodes(folder, layout, variables);
+  if (is_mpi) return {launcher == "mpi" ? mpirun(layout) : command, {}, variables};
+  Words words = launcher == "torchrun" ? torchrun(layout, command.front()) : deepspeed(folder, layout);
+  append(words, {own_executable(), "rank", folder.root});
+  return {words, {}, variables};
+}
+
+}  // namespace rrun::agent

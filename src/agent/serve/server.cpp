@@ -1,0 +1,287 @@
+#include "agent/serve/server.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <thread>
+
+#include "agent/state/run_state.hpp"
+#include "agent/state/device_claims.hpp"
+#include "agent/state/deadlines.hpp"
+#include "agent/serve/disk.hpp"
+#include "agent/state/guard.hpp"
+#include "agent/files/results.hpp"
+
+#include "agent/files/dev_folder.hpp"
+#include "agent/keep/keeper.hpp"
+#include "agent/serve/input_fetcher.hpp"
+#include "agent/container/image_pull.hpp"
+#include "agent/container/warm_container.hpp"
+#include "agent/serve/survey.hpp"
+#include "agent/serve/uploads.hpp"
+#include "agent/state/exit_status.hpp"
+#include "agent/files/workspace.hpp"
+#include "base/files.hpp"
+#include "sync/unpacker.hpp"
+#include "wire/channel.hpp"
+
+namespace rrun::agent {
+namespace {
+
+using namespace wire;
+
+constexpr std::uint64_t kMostOutputPerReport = kMiB;
+
+std::string read_spool(const fs::path& path, std::uint64_t offset, std::uint64_t size) {
+  return offset < size ? read_at(open_file(path, O_RDONLY).get(), offset, std::min(size - offset, kMostOutputPerReport))
+                       : "";
+}
+
+// Tells the guard that the client is there, for as long as it does not keep the connection waiting.
+void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, const Channel& channel) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any timer;
+  for (Instant vouched = now(); !timer.wait_for(lock, stop, 100ms, [&] { return stop.stop_requested(); });) {
+    const Instant seen = now() - channel.silence();
+    if (seen < vouched + 1s) continue;
+    vouched = seen;
+    try {
+      Board(folder).update([&](RunState& state) { state.client_seen_at = std::max(state.client_seen_at, seen); });
+    } catch (const Error&) {
+      // The next request runs into the same fault, and reports it.
+    }
+  }
+}
+
+// The guard looks every second, so a deadline that is nearer than this may have passed before it is moved.
+constexpr Seconds kLeastTimeToTakeOver = 3s;
+
+void refuse_late_takeover(const RunFolder& folder, const Hello& hello) {
+  const RunFolder before{folder.root.parent_path() / hello.takes_over};
+  if (!is_plain(hello.takes_over, "") || !hello.terms->guarded) return;
+  const bool is_ours = path_exists(before.idle_mark()) || path_exists(folder.board());
+  if (!is_ours || guard_deadline() < now() + kLeastTimeToTakeOver) throw Error("the kept machine's time is up");
+}
+
+class Server {
+ public:
+  Server(Channel& channel, RunFolder folder)
+      : channel_(channel), folder_(std::move(folder)), board_(folder_), uploads_(folder_) {}
+
+  Uploads& uploads() { return uploads_; }
+
+  Message answer(const Hello& hello) {
+    if (!hello.terms) return report();
+    if (hello.terms->guarded && !heartbeat_.joinable()) require_guard();
+    refuse_late_takeover(folder_, hello);
+    make_private_folder(folder_.root.parent_path());
+    make_private_folder(folder_.root);
+    notice_dead_keeper(folder_);
+    board_.update([&](RunState& state) {
+      state.terms = *hello.terms;
+      state.terms_at = state.client_seen_at = now();
+      if (connection_ == 0) connection_ = ++state.connection;
+      if (hello.attempt > state.attempt && state.job.phase == Phase::kEnded) state.job = {};
+      if (state.job.phase == Phase::kWaiting) state.attempt = hello.attempt;
+    });
+    if (is_plain(hello.takes_over, "")) remove_tree(folder_.root.parent_path() / hello.takes_over);
+    take_workspace(folder_, hello.workspace);
+    if (!heartbeat_.joinable()) heartbeat_ = std::jthread(vouch_for_client, folder_, std::cref(channel_));
+    wait_for_start_under_way(folder_);
+    return report();
+  }
+
+  [[nodiscard]] Message answer(const Survey& request) { return survey_host(folder_.run_id(), request); }
+
+  Message answer(const Claim& request) {
+    claim_ = claims::take(folder_.run_id(), request.devices);
+    return Claimed{static_cast<bool>(claim_)};
+  }
+
+  Message answer(const Pull& request) {
+    // A kept container holds on to its image.
+    if (folder_.has_workspace() && try_read_file(folder_.place() / "image", kKiB) == request.image)
+      return PullState{.done = true};
+    if (!puller_ || (!request.registry.empty() && !std::exchange(has_login_, true))) puller_.emplace(request);
+    const PullState state = puller_->state(request.patience);
+    if (folder_.has_workspace() && state.done && state.has_docker)
+      write_file_atomically(folder_.place() / "image", request.image);
+    return state;
+  }
+
+  Message answer(const Prepare& request) {
+    if (!preparer_) preparer_.emplace(folder_, board_.read().terms.on_ec2, request);
+    return preparer_->state(request.patience);
+  }
+
+  Message answer(const Seal& /*request*/) { return uploads_.seal(); }
+
+  Message answer(const Edit& edit) { return apply_edits(folder_, edit); }
+
+  Message answer(const Start& start) {
+    start_keeper(folder_, start, connection_);
+    // Docker may yet refuse its arguments, and a client that detaches should hear of that.
+    const Instant deadline = now() + 30s;
+    while (verdict::read(folder_) == verdict::kNotEntered && report().job.phase == Phase::kRunning &&
+           now() < deadline) {
+      pause(2ms);
+    }
+    claim_.close();  // the keeper has it now
+    return report();
+  }
+
+  Message answer(const Watch& watch) {
+    const Instant asked_at = now();
+    Report news = report();
+    while (news.job.phase == Phase::kRunning && news.stdout_size <= watch.stdout_offset &&
+           news.stderr_size <= watch.stderr_offset && now() < asked_at + watch.patience) {
+      pause(now() < asked_at + 100ms ? 2ms : 25ms);
+      news = report();
+    }
+    news.bytes = read_spool(folder_.stdout_spool(), watch.stdout_offset, news.stdout_size);
+    news.stdout_length = news.bytes.size();
+    news.bytes += read_spool(folder_.stderr_spool(), watch.stderr_offset, news.stderr_size);
+    news.stderr_length = news.bytes.size() - news.stdout_length;
+    news.bytes += read_spool(folder_.samples(), watch.samples_offset, news.samples_size);
+    return news;
+  }
+
+  Message answer(const Stop& /*request*/) {
+    board_.update([](RunState& state) { state.cancel_requested = true; });
+    return Done{};
+  }
+
+  Message answer(const List& request) {
+    const RunState state = board_.read();
+    Listing listing = request.what == List::What::kResults    ? list_results(folder_, state)
+                      : request.what == List::What::kAllFiles ? list_all_files(folder_, state, now() - 200ms)
+                                                              : list_unfinished(folder_, state);
+    ListingPart part;
+    const auto send_if_full = [&] {
+      if (part.entries.size() + part.busy.size() == kEntriesPerMessage) channel_.send(std::exchange(part, {}));
+    };
+    for (Entry& entry : listing.entries) {
+      part.entries.push_back(std::move(entry));
+      send_if_full();
+    }
+    for (std::string& path : listing.busy) {
+      part.busy.push_back(std::move(path));
+      send_if_full();
+    }
+    part.unmatched = std::move(listing.unmatched);
+    part.last = true;
+    part.job_is_running = board_.read().job.phase == Phase::kRunning && verdict::read(folder_) == verdict::kRunning;
+    return part;
+  }
+
+  Message answer(const Fetch& fetch) {
+    send_results(folder_, fetch.files, [this](Batch batch) { channel_.send(std::move(batch)); });
+    return Done{};
+  }
+
+  Message answer(const GrowDisk& /*request*/) {
+    grow_file_system(folder_.root);
+    return report();
+  }
+
+  Message answer(const Idle& idle) {
+    if (board_.read().job.phase != Phase::kEnded) throw Error("a machine is kept only once its job has ended");
+    heartbeat_ = {};
+    resident::stay_until(folder_, now() + idle.span + 1min);
+    fs::remove(folder_.reclaimed());  // visitors may write as root
+    board_.update([&](RunState& state) { state.idle_until = now() + idle.span; });
+    open_file(folder_.idle_mark(), O_WRONLY | O_CREAT);
+    return Done{};
+  }
+
+  Message answer(const Remove& request) {
+    heartbeat_ = {};
+    const RunState state = board_.update([](RunState& changed) { changed.cancel_requested = true; });
+    for (const Instant deadline = now() + 30s; report().job.phase == Phase::kRunning && now() < deadline;
+         pause(100ms)) {
+      kill_remains(folder_, state);
+    }
+    claims::forget(folder_.run_id());
+    if (folder_.has_workspace() ? !request.workspace.empty() : !remove_tree(folder_.work()))
+      take_ownership(folder_, state);
+    if (!state.scratch.empty() && (!folder_.has_workspace() || !request.workspace.empty())) remove_tree(state.scratch);
+    if (!remove_tree(folder_.root)) {
+      throw Error(fmt::format("cannot remove {} on the machine", printable(folder_.root.native())),
+                  "Remove it as root.");
+    }
+    if (!request.workspace.empty()) remove_workspaces(folder_, request.workspace);
+    return Done{};
+  }
+
+  template <class Reply>
+  static Message answer(const Reply& /*not a request*/) {
+    throw Error("the agent was sent something that is not a request");
+  }
+
+ private:
+  // The status is read before the sizes, so a job that has ended comes with all of its output.
+  Report report() {
+    notice_dead_keeper(folder_);
+    const RunState state = board_.read();
+    const fs::space_info disk = fs::space(folder_.root);
+    return {.job = state.job,
+            .clock = now(),
+            .time_left = stop_time(state).at - now(),
+            .stdout_size = size_or_zero(folder_.stdout_spool()),
+            .stderr_size = size_or_zero(folder_.stderr_spool()),
+            .disk_free = disk.available,
+            .disk_size = disk.capacity,
+            .powered_off_at = state.terms.guarded ? last_power_off() : std::nullopt,
+            .has_spot_notice = state.has_spot_notice,
+            .is_set_up = state.role == Role::kDev && path_exists(folder_.job_pid()),
+            .samples_size = size_or_zero(folder_.samples()),
+            .store_problem = state.store_problem};
+  }
+
+  Channel& channel_;
+  RunFolder folder_;
+  Board board_;
+  Uploads uploads_;
+  std::uint64_t connection_ = 0;
+  bool has_login_ = false;
+  std::optional<Preparer> preparer_;
+  Fd claim_;
+  std::optional<Puller> puller_;
+  std::jthread heartbeat_;
+};
+
+void converse(Channel& channel, const fs::path& home) {
+  Message request = channel.receive();
+  const auto* hello = std::get_if<Hello>(&request);
+  if (hello == nullptr || !is_plain(hello->run_id, "")) throw Error("the agent was not greeted");
+  Server server(channel, {fs::absolute(home) / "runs" / hello->run_id});
+  for (;; request = channel.receive()) {
+    if (const auto* batch = std::get_if<Batch>(&request)) {
+      server.uploads().take(*batch);
+    } else if (const auto* offer = std::get_if<Offer>(&request)) {
+      if (auto needs = server.uploads().take(*offer)) channel.send(std::move(*needs));
+    } else {
+      channel.send(std::visit([&](const auto& content) { return server.answer(content); }, request));
+    }
+  }
+}
+
+}  // namespace
+
+int serve(const fs::path& home) {
+  Channel channel(Fd(STDIN_FILENO), Fd(STDOUT_FILENO));
+  try {
+    converse(channel, home);
+  } catch (const LinkLost&) {
+    return 0;
+  } catch (const std::exception& failure) {
+    const Error error = as_error(failure);
+    channel.send(Failure{error.what(), error.cure()});
+  }
+  return 1;
+}
+
+}  // namespace rrun::agent

@@ -1,0 +1,132 @@
+#include "agent/serve/survey.hpp"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include "accel/vendor.hpp"
+#include "agent/state/device_claims.hpp"
+#include "agent/container/docker.hpp"
+#include "agent/os/processes.hpp"
+#include "agent/os/sockets.hpp"
+#include "base/files.hpp"
+#include "base/units.hpp"
+
+namespace rrun::agent {
+namespace {
+
+// Docker names a container's control group after its id.
+std::string container_of(int pid) {
+  constexpr std::size_t kIdLength = 64;
+  constexpr std::string_view kHex = "0123456789abcdef";
+  const std::string groups = try_read_file(fmt::format("/proc/{}/cgroup", pid), kMiB).value_or("");
+  for (auto at = groups.find_first_of(kHex); at != std::string::npos;) {
+    const auto end = std::min(groups.find_first_not_of(kHex, at), groups.size());
+    if (end - at == kIdLength) {
+      const std::string id = groups.substr(at, 12);
+      const Finished named = run_to_end({{"docker", "inspect", "--format={{.Name}}", id}}, 10s);
+      return named.ok() && named.output.size() > 2 ? fmt::format("{} ({})", printable(trim(named.output).substr(1)), id)
+                                                   : id;
+    }
+    at = groups.find_first_of(kHex, end);
+  }
+  return {};
+}
+
+void complete(Device& device, const Vendor& vendor) {
+  if (device.holders.empty() && !vendor.device_node.empty()) {
+    for (const pid_t pid : processes_holding(fmt::format(fmt::runtime(vendor.device_node), device.index))) {
+      device.holders.push_back({pid});
+      device.busy = true;
+    }
+  }
+  for (Holder& holder : device.claimed_by.empty() ? std::span(device.holders) : std::span<Holder>()) {
+    const std::string words = try_read_file(fmt::format("/proc/{}/cmdline", holder.pid), 4 * kMiB).value_or("");
+    if (!words.empty()) holder.command = join(split(words.substr(0, kKiB), '\0'), " ");
+    holder.container = container_of(holder.pid);
+  }
+  std::error_code not_amd;
+  const fs::path render_node =
+      fs::canonical(fmt::format("/dev/dri/by-path/pci-{}-render", to_lower(device.address)), not_amd);
+  if (!not_amd) device.address = render_node;
+}
+
+Inventory take_inventory(const std::string& run_id, const Words& prefix) {
+  Inventory inventory = survey_machine([&prefix](const Words& tool) {
+    Words words = prefix;
+    append(words, tool);
+    return run_to_end({words}, 60s);
+  });
+  auto claimed = inventory.devices.empty() ? std::map<int, std::string>() : claims::of_others(run_id);
+  for (Device& device : inventory.devices) {
+    device.claimed_by = claimed[device.index];
+    complete(device, vendor_by_id(inventory.vendor));
+  }
+  return inventory;
+}
+
+std::optional<Words> container_runtimes() {
+  const auto docker = Docker::find();
+  if (!docker) return std::nullopt;
+  const Finished info =
+      run_to_end({docker->command({"info", "--format={{range $name, $_ := .Runtimes}}{{$name}} {{end}}"})}, 60s);
+  if (!info.ok()) return std::nullopt;
+  Words runtimes = split(trim(info.output), ' ');
+  // --gpus needs only the toolkit's hook.
+  if (run_to_end({{"sh", "-c", "command -v nvidia-container-runtime-hook || command -v nvidia-cdi-hook"}}, 60s).ok())
+    runtimes.emplace_back("nvidia");
+  return runtimes;
+}
+
+// The interface that SSH came in by; through a tunnel, the first real one.
+void find_network(wire::Host& host) {
+  const Words connection = split(environment_value("SSH_CONNECTION").value_or(""), ' ');
+  ifaddrs* interfaces = nullptr;
+  if (::getifaddrs(&interfaces) != 0) return;
+  for (const ifaddrs* each = interfaces; each != nullptr; each = each->ifa_next) {
+    if (each->ifa_addr == nullptr || each->ifa_addr->sa_family != AF_INET || (each->ifa_flags & IFF_LOOPBACK) != 0)
+      continue;
+    const std::string address = ::inet_ntoa(std::bit_cast<sockaddr_in>(*each->ifa_addr).sin_addr);
+    const bool is_first_real = host.address.empty() && !std::string_view(each->ifa_name).starts_with("docker");
+    if (is_first_real || (connection.size() > 2 && connection[2] == address)) {
+      host.address = address;
+      host.interface = each->ifa_name;
+    }
+  }
+  ::freeifaddrs(interfaces);
+}
+
+}  // namespace
+
+wire::Host survey_host(const std::string& run_id, const wire::Survey& request) {
+  wire::Host host;
+  host.inventory = take_inventory(run_id, {});
+  // Status tools hide other users' processes, and a holder is most often root in a container.
+  const auto has_hidden_holder = [](const Device& device) {
+    return device.busy && device.holders.empty() && device.claimed_by.empty();
+  };
+  if (std::ranges::any_of(host.inventory.devices, has_hidden_holder) &&
+      run_to_end({{"sudo", "-n", "true"}}, 60s).ok()) {
+    const Inventory seen_by_root =
+        take_inventory(run_id, {"sudo", "-n", "env", "PATH=" + environment_value("PATH").value_or("")});
+    if (!seen_by_root.devices.empty()) host.inventory = seen_by_root;
+  }
+  if (request.wants_runtimes) host.runtimes = container_runtimes();
+  utsname system{};
+  ::uname(&system);
+  host.architecture = std::string_view(static_cast<const char*>(system.machine)) == "aarch64" ? "arm64" : "x86_64";
+  host.has_rdma = path_exists("/dev/infiniband");
+  if (!request.wants_network) return host;
+  find_network(host);
+  while (host.free_ports.size() < wire::kPortsPerNode) {
+    if (const int port = free_port(); std::ranges::count(host.free_ports, port) == 0) host.free_ports.push_back(port);
+  }
+  return host;
+}
+
+}  // namespace rrun::agent

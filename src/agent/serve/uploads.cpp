@@ -1,0 +1,76 @@
+#include "agent/serve/uploads.hpp"
+
+#include "agent/ec2/data_disk.hpp"
+#include "agent/serve/input_fetcher.hpp"
+#include "agent/files/workspace.hpp"
+#include "sync/manifest_file.hpp"
+#include "sync/unpacker.hpp"
+#include "wire/channel.hpp"
+
+namespace rrun::agent {
+namespace {
+
+Replica input_on(const fs::path& shelf) { return {shelf / "tree", shelf / "uploaded"}; }
+
+}  // namespace
+
+std::optional<Needs> Uploads::take(const wire::Offer& offer) {
+  unpack_manifest(offer.bytes, offered_);
+  if (!offer.last) return std::nullopt;
+  may_follow_start_ = offer.name == wire::kEdits;
+  const RunState state = board_.update([](RunState& changed) { ++changed.uploader; });
+  if (state.job.phase != wire::Phase::kWaiting && !may_follow_start_) throw Error("the job has started already");
+  uploader_ = state.uploader;
+  return reconcile(offer, state.terms.on_ec2);
+}
+
+Needs Uploads::reconcile(const wire::Offer& offer, bool on_ec2) {
+  if (offer.place == wire::Offer::Place::kWork) {
+    replica_.emplace(folder_.work(), folder_.upload_record());
+    return reconcile_work(folder_, offered_);
+  }
+  if (offer.place == wire::Offer::Place::kOverlay) {
+    if (!is_plain(offer.name, "")) throw Error("an overlay has a plain name");
+    return replica_.emplace(overlay_of(folder_, offer.name)).reconcile(offered_);
+  }
+  const Shelves shelves = input_shelves(folder_, data_folder(folder_, on_ec2), offer.name);
+  const fs::path own = shelves.take([this](const fs::path& shelf) { return input_on(shelf).holds(offered_); });
+  const Replica& replica = replica_.emplace(input_on(own));
+  if (shelves.is_shared(own)) return {};
+  Needs needs = replica.reconcile(offered_);
+  for (const fs::path& neighbour : shelves.all()) {
+    if (neighbour != own) replica.borrow(input_on(neighbour), offered_, needs);
+  }
+  return needs;
+}
+
+// Under the board's lock, so that a connection which was given up cannot write into its successor's files.
+void Uploads::while_uploader(const std::function<void()>& write) {
+  board_.update([&](const RunState& state) {
+    if (!replica_ || state.uploader != uploader_ || (state.job.phase != wire::Phase::kWaiting && !may_follow_start_))
+      throw wire::LinkLost("superseded");
+    write();
+  });
+}
+
+void Uploads::take(const Batch& batch) {
+  while_uploader([&] {
+    Tree tree(replica_->tree());
+    if (!may_follow_start_) return unpack(batch, tree);
+    // One edit that does not fit must not hold up the others. It is refused once it is found missing.
+    for_each_piece(batch, [&](const Piece& piece, std::string_view bytes) {
+      try {
+        unpack({{piece}, std::string(bytes)}, tree);
+      } catch (const Error&) {
+        tree.remove(piece.entry.path);
+      }
+    });
+  });
+}
+
+wire::Sealed Uploads::seal() {
+  while_uploader([this] { replica_->seal(std::exchange(offered_, {})); });
+  return {replica_->tree()};
+}
+
+}  // namespace rrun::agent

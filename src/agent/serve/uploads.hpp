@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "agent/state/run_state.hpp"
+#include "agent/state/run_folder.hpp"
+#include "sync/batch.hpp"
+#include "sync/replica.hpp"
+#include "wire/messages.hpp"
+
+namespace rrun::agent {
+
+// One connection's side of uploads: an offer, then batches, then the seal.
+class Uploads {
+ public:
+  explicit Uploads(RunFolder folder) : folder_(std::move(folder)), board_(folder_) {}
+
+  // Nothing until the offer is complete.
+  std::optional<Needs> take(const wire::Offer& offer);
+  void take(const Batch& batch);
+  wire::Sealed seal();
+
+ private:
+  Needs reconcile(const wire::Offer& offer, bool on_ec2);
+  void while_uploader(const std::function<void()>& write);
+
+  RunFolder folder_;
+  Board board_;
+  std::uint64_t uploader_ = 0;
+  Manifest offered_;
+  std::optional<Replica> replica_;
+  bool may_follow_start_ = false;
+};
+
+}  // namespace rrun::agent

@@ -1,0 +1,74 @@
+#include "agent/state/run_state.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "agent/state/deadlines.hpp"
+#include "agent/state/guard.hpp"
+#include "base/units.hpp"
+#include "wire/messages_codec.hpp"
+
+namespace rrun::agent {
+
+void name_keys(RunState& it, Keys& key) {
+  key("terms", it.terms);
+  key("terms_at", it.terms_at);
+  key("client_seen_at", it.client_seen_at);
+  key("cancel_requested", it.cancel_requested);
+  key("uploader", it.uploader);
+  key("attempt", it.attempt);
+  key("role", it.role);
+  key("scratch", it.scratch);
+  key("has_spot_notice", it.has_spot_notice);
+  key("idle_until", it.idle_until);
+  key("image", it.image);
+  key("job", it.job);
+  key("connection", it.connection);
+  key("keeper_host", it.keeper_host);
+  key("keeper_pid", it.keeper_pid);
+  key("store_problem", it.store_problem);
+}
+
+namespace {
+
+// The block holds the length of the CBOR in four digits, the CBOR, and padding.
+constexpr std::size_t kBlockSize = 4096;
+constexpr std::size_t kLengthWidth = 4;
+
+Fd open_locked(const fs::path& path, int lock) {
+  Fd file = open_file(path, O_RDWR | O_CREAT);
+  if (::flock(file.get(), lock) != 0) throw_errno("lock", path.native());
+  return file;
+}
+
+// Empty if nothing has been written yet.
+std::string stored_in(const Fd& file) {
+  const std::string block = read_at(file.get(), 0, kBlockSize);
+  const auto length = parse_number(block.substr(0, kLengthWidth));
+  return length ? block.substr(kLengthWidth, static_cast<std::size_t>(*length)) : "";
+}
+
+RunState decode(const std::string& stored) { return stored.empty() ? RunState{} : from_cbor<RunState>(stored); }
+
+}  // namespace
+
+RunState Board::read() const { return decode(stored_in(open_locked(path_, LOCK_SH))); }
+
+RunState Board::update(const std::function<void(RunState&)>& change) {
+  const Fd file = open_locked(path_, LOCK_EX);
+  const std::string stored = stored_in(file);
+  RunState state = decode(stored);
+  const wire::Phase phase_before = state.job.phase;
+  change(state);
+  const std::string cbor = to_cbor_over(stored, state);
+  std::string block = fmt::format("{:0{}}{}", cbor.size(), kLengthWidth, cbor);
+  if (block.size() > kBlockSize) throw Error("the run's state does not fit its file");
+  block.resize(kBlockSize, ' ');
+  if (state.terms.guarded) move_guard_to(power_off_time(state, now()));
+  write_all(file.get(), block, path_.native());
+  if (state.job.phase != phase_before) ::fsync(file.get());
+  return state;
+}
+
+}  // namespace rrun::agent

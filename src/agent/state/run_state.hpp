@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "agent/state/run_folder.hpp"
+#include "wire/messages.hpp"
+
+namespace rrun::agent {
+
+// What the keeper and every connection know about a run.
+struct RunState {
+  wire::Terms terms;
+  Instant terms_at;  // when the terms' spans began
+  Instant client_seen_at;
+  bool cancel_requested = false;
+  std::uint64_t uploader = 0;    // counts connections, so that a stale one cannot write
+  std::uint64_t connection = 0;  // counts those of supervisors, so that a stale one cannot start the job
+  std::string keeper_host;
+  int keeper_pid = 0;
+  std::string store_problem;
+  int attempt = 1;
+  wire::Role role = wire::Role::kJob;
+  std::string scratch;
+  bool has_spot_notice = false;
+  std::optional<Instant> idle_until;
+  std::string image;
+  wire::JobStatus job;
+};
+
+// Keeps a `RunState` in one disk block that is overwritten in place, which still works on a full disk.
+class Board {
+ public:
+  explicit Board(const RunFolder& folder) : path_(folder.board()) {}
+
+  [[nodiscard]] RunState read() const;
+
+  // Changes the state under a lock, and moves the guard's deadline to suit it.
+  RunState update(const std::function<void(RunState&)>& change);
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace rrun::agent

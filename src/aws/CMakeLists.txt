@@ -1,1 +1,0 @@
-rrun_layer(aws USES base job LIBRARIES CURL::libcurl pugixml::pugixml)

@@ -1,0 +1,218 @@
+#include <algorithm>
+#include <set>
+
+#include "http/http.hpp"
+#include "base/files.hpp"
+#include "base/loopback.hpp"
+#include "base/signals.hpp"
+#include "base/units.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/context/conclusion.hpp"
+#include "cli/views/json_views.hpp"
+#include "cli/context/launching.hpp"
+#include "cli/context/settings.hpp"
+#include "cli/terminal/streams.hpp"
+#include "cli/commands/exec.hpp"
+#include "request/request.hpp"
+#include "job/target.hpp"
+#include "ledger/record_codec.hpp"
+#include "supervise/steps/dev.hpp"
+#include "control/requests.hpp"
+#include "wire/jupyter.hpp"
+
+namespace rrun::cli {
+namespace {
+
+std::optional<RunRecord> find_dev_machine(Ledger& ledger, const Job& job, bool by_name) {
+  for (const RunRecord& run : ledger.unsettled_runs()) {
+    if (run.kind != RunKind::kDev || run.life.stage >= Stage::kEnded) continue;
+    if (by_name ? run.job.name == job.name : run.job.source == job.source) return run;
+  }
+  return std::nullopt;
+}
+
+// Whether the flag would have made another machine than the one there is.
+bool contradicts(const Job& job, const Setting& flag) {
+  LaunchRequest changed{job};
+  find_option(flag.key)->apply(changed, flag);
+  Job same = job;
+  for (Job* each : {&changed.job, &same}) {
+    for (Words* list : {&each->env, &each->secrets, &each->excludes, &each->docker_args, &each->inputs, &each->ports,
+                        &each->aws.tags}) {
+      const std::set<std::string> distinct(list->begin(), list->end());
+      list->assign(distinct.begin(), distinct.end());
+    }
+  }
+  return encode_record(changed.job) != encode_record(same);
+}
+
+// Ports and JupyterLab can be added at any time, and limits can change when the machine is resumed. Nothing else can.
+void apply_flags(RunRecord& run, const Settings& settings) {
+  const auto refuse = [&](const std::string& flag, bool may_change_when_parked) {
+    if (may_change_when_parked && run.life.parked) return;
+    throw Error(
+        fmt::format("the dev machine {} is there already, and was not started with this {}", run.job.name, flag),
+        fmt::format("Leave it out; or end the machine with `rrun cancel {}`, or start a second one with --name.",
+                    run.id));
+  };
+  for (const Setting& flag : settings) {
+    if (flag.from_file || find_option(flag.key) == nullptr || !contradicts(run.job, flag)) continue;
+    if (flag.key != "port") refuse(flag.origin, is_one_of(flag.key, {"max_time", "max_cost", "idle_timeout"}));
+    LaunchRequest changed{run.job};
+    find_option(flag.key)->apply(changed, flag);
+    run.job = changed.job;
+  }
+  if (run.life.parked && !is_port_free(run.jupyter_port)) run.jupyter_port = free_loopback_port();
+}
+
+void join_or_resume(Context& context, const RunRecord& run, const Settings& settings) {
+  Ledger& ledger = context.ledger();
+  Follower follower(ledger, {run.id}, context.audience(Context::Shows::kEvents, context.checkpoint()));
+  follower.skip_past_events();
+  const int request = request_resume(ledger, run.id, [&](RunRecord& changed) { apply_flags(changed, settings); });
+  const RunRecord ready = follower.follow_until(
+      [request](const RunRecord& seen) { return seen.resume.answered >= request || seen.life.stage > Stage::kRunning; },
+      context.checkpoint());
+  if (ready.resume.problem) throw Error(ready.resume.problem.message, ready.resume.problem.cure);
+}
+
+std::string jupyter_url(const Home& home, const RunRecord& run) {
+  return run.job.jupyter
+             ? fmt::format("http://127.0.0.1:{}/lab?token={}", run.jupyter_port, jupyter_token(home.run(run.id)))
+             : "";
+}
+
+RunRecord wait_until_set_up(Follower& follower, const Checkpoint& checkpoint) {
+  return follower.follow_until(
+      [](const RunRecord& run) {
+        return run.life.stage > Stage::kRunning || run.life.parked ||
+               (run.life.stage == Stage::kRunning && run.is_set_up);
+      },
+      checkpoint);
+}
+
+RunRecord wait_for_jupyter(Follower& follower, const Checkpoint& checkpoint) {
+  aws::Http http;
+  const Instant give_up_at = now() + 15min;
+  return follower.follow_until(
+      [&](const RunRecord& run) {
+        if (!run.job.jupyter || run.life.stage > Stage::kRunning || run.life.parked) return true;
+        if (now() > give_up_at)
+          throw Error("JupyterLab does not answer", fmt::format("`rrun logs {}` may say why.", run.id));
+        pause(200ms, checkpoint);
+        return http.perform({.url = fmt::format("http://127.0.0.1:{}/api", run.jupyter_port),
+                             .direct_ipv4 = true,
+                             .timeout = 5s},
+                            checkpoint)
+                   .status == 200;
+      },
+      checkpoint);
+}
+
+// It does no harm if JupyterLab is running, and brings back one that was shut down.
+void start_jupyter(Context& context, const RunRecord& run) {
+  if (visit_unattended(
+          context, run,
+          {"sh", "-c", fmt::format(R"({}: >"$RRUN_SCRATCH/{}")", jupyter::kInstall, jupyter::kRequestFile)}) != 0) {
+    throw Error("JupyterLab cannot be installed on the machine",
+                fmt::format("Install it yourself: rrun ssh {}", run.id));
+  }
+  context.ledger().update_run(run.id, [](RunRecord& changed) { changed.job.jupyter = true; });
+}
+
+void offer_ssh_entry(Context& context, const RunRecord& run) {
+  const std::string line = fmt::format("Include \"{}\"", context.ledger().home().ssh_config().native());
+  const fs::path file =
+      fs::weakly_canonical(home_folder() / ".ssh" / "config");  // it may be a link into a dotfiles folder
+  const std::string config = path_exists(file) ? read_file(file, 16 * kMiB) : "";
+  const bool is_included = contains(config, context.ledger().home().ssh_config().native());
+  if (!is_included && !context.invocation().is_on("--add-ssh-include")) {
+    return context.display().note(fmt::format(
+        "For `ssh {}`, scp and VS Code, put this at the top of ~/.ssh/config, or give --add-ssh-include:\n{}",
+        ssh_name(run), line));
+  }
+  if (!is_included) {
+    make_private_folder(file.parent_path());
+    write_file_atomically(file, line + "\n" + config);  // below a Host line it would hold for that host alone
+  }
+  context.display().note(
+      fmt::format("`ssh {}`, scp and VS Code reach the machine; the folder is ~/work", ssh_name(run)));
+}
+
+int welcome(Context& context, const RunRecord& run, bool detaches) {
+  const bool has_entry = is_ec2(run.job.on);
+  const std::string url = jupyter_url(context.ledger().home(), run);
+  context.display().settle();
+  if (has_entry) write_ssh_config(context.ledger());
+  if (has_entry) offer_ssh_entry(context, run);
+  const std::string parks = is_finite(run.job.idle_timeout)
+                                ? "It parks after " + format_duration(run.job.idle_timeout) + " of idleness"
+                                : "It never parks by itself";
+  context.display().note(fmt::format("{}; `rrun cancel {}` ends it for good", parks, run.id));
+  if (context.wants_json()) {
+    print(dev_json(RunView::of(context.ledger(), run.id), url, has_entry ? ssh_name(run) : ""));
+    return 0;
+  }
+  if (!url.empty()) (detaches ? print_to_stderr : print)(url + "\n");
+  if (detaches) print(run.id + "\n");
+  return detaches || !has_terminal() ? 0 : visit(context, run, {});
+}
+
+int finish(Context& context, Follower& follower, bool detaches, const Checkpoint& checkpoint) {
+  const RunRecord run = wait_for_jupyter(follower, checkpoint);
+  if (run.life.stage > Stage::kRunning || interruptions() > 0) return see_through(context, follower, false, checkpoint);
+  if (run.life.parked)
+    throw Error("the machine parked again before it was ready", fmt::format("`rrun logs {}` may say why.", run.id));
+  return welcome(context, run, detaches);
+}
+
+int join_machine(Context& context, const RunRecord& found, const Settings& settings, bool detaches) {
+  join_or_resume(context, found, settings);
+  Follower follower(context.ledger(), {found.id}, context.audience(Context::Shows::kEvents, context.checkpoint()));
+  follower.skip_past_events();
+  const RunRecord run = wait_until_set_up(follower, context.checkpoint());
+  const bool wants_jupyter = context.invocation().is_on("--jupyter") || run.job.jupyter;
+  if (wants_jupyter && run.life.stage == Stage::kRunning && !run.life.parked) start_jupyter(context, run);
+  return finish(context, follower, detaches, context.checkpoint());
+}
+
+// `lock` is given up once the ledger shows the machine.
+int create_machine(Context& context, const Settings& settings, Fd lock) {
+  const LaunchRequest request =
+      build_dev_request(settings, fs::current_path(), context.invocation().is_on("--jupyter"));
+  if (context.invocation().is_on("--add-ssh-include") && !is_ec2(request.job.on))
+    throw Error("--add-ssh-include is for EC2", "Leave it out.");
+  begin_launch(context, request);
+  LaunchPlan plan = plan_launch(request, RunKind::kDev, Home::from_environment(), context.checkpoint());
+  plan.run.jupyter_port = free_loopback_port();
+  if (!announce(context, plan, request.dry_run)) return 0;
+  CancelOnInterrupt interrupts(context.display(), context.ledger().home(), {plan.run.id});
+  Follower follower(context.ledger(), {plan.run.id},
+                    context.audience(Context::Shows::kEverything, std::ref(interrupts)));
+  follower.take_over(launch(context.ledger(), plan, context.checkpoint()), plan.payload);
+  lock.close();
+  wait_until_set_up(follower, std::ref(interrupts));
+  return finish(context, follower, request.detach, std::ref(interrupts));
+}
+
+}  // namespace
+
+int dev_command(Context& context) {
+  const Invocation& invocation = context.invocation();
+  const Settings settings = gather_settings(invocation);
+  if (invocation.is_on("--dry-run")) return create_machine(context, settings, {});
+  Job wish{.source = fs::current_path()};
+  LaunchRequest which{wish};  // as little as finds the machine, since the rest may be amiss without --on
+  for (const Setting& setting : settings) {
+    if (setting.stage == 0 && is_one_of(setting.key, {"name", "source"}))
+      find_option(setting.key)->apply(which, setting);
+  }
+  Fd lock;  // or two terminals would each make one
+  while (!(lock = file_lock::try_acquire(context.ledger().home().root / "dev.lock"))) pause(50ms, context.checkpoint());
+  const auto found = find_dev_machine(context.ledger(), which.job, !invocation.value("--name").empty());
+  if (!found) return create_machine(context, settings, std::move(lock));
+  lock.close();
+  return join_machine(context, *found, settings, invocation.is_on("--detach"));
+}
+
+}  // namespace rrun::cli

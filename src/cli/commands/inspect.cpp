@@ -1,0 +1,94 @@
+#include "base/files.hpp"
+#include "base/units.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/views/json_views.hpp"
+#include "cli/context/series_screen.hpp"
+#include "cli/views/text_views.hpp"
+#include "supervise/session/stored_results.hpp"
+
+namespace rrun::cli {
+namespace {
+
+constexpr std::uint64_t kLargestJsonLog = 64 * kMiB;
+
+void keep_for_json(std::string& text, std::string_view bytes) {
+  if (text.append(bytes).size() > kLargestJsonLog) {
+    throw Error(fmt::format("the output is over the {} that --json takes", format_size(kLargestJsonLog)),
+                "Leave --json out.");
+  }
+}
+
+}  // namespace
+
+int ls_command(Context& context) {
+  std::vector<RunView> views;
+  constexpr int kMostListed = 50;
+  Ledger& ledger = context.ledger();
+  const bool lists_all = context.invocation().is_on("--all");
+  // A program gets every run, since it cannot be told that there are more.
+  for (const RunRecord& run : lists_all || context.wants_json() ? ledger.runs() : ledger.newest_runs(kMostListed)) {
+    if (run.series_id.empty() || (lists_all && run.kind != RunKind::kHolder))
+      views.push_back(RunView::of(ledger, run.id));
+  }
+  if (!lists_all && !context.wants_json() && views.size() >= kMostListed)
+    context.display().note("These are the newest; --all lists every run");
+  print(context.wants_json() ? runs_json(views) : runs_table(views));
+  return 0;
+}
+
+int show_command(Context& context) {
+  const RunView view = RunView::of(context.ledger(), context.named_run().id);
+  const std::string order = context.invocation().value("--sort");
+  const bool wants_csv = context.wants_csv();
+  if (!view.run.is_series() && (wants_csv || !order.empty()))
+    throw Error("--sort and --csv are for sweeps and pipelines", "Leave them out.");
+  std::vector<MemberView> members =
+      view.run.is_series() ? member_views(context.ledger(), view.run, Detail::kMetrics) : std::vector<MemberView>();
+  if (!order.empty()) sort_members(members, order);
+  if (context.wants_json() || wants_csv) {
+    print(wants_csv ? format_csv(member_rows(members, Reader::kProgram)) : run_json(view, members));
+  } else {
+    print(run_details(view) + (members.empty() ? "" : "\n" + format_table(member_rows(members, Reader::kPerson))));
+  }
+  return 0;
+}
+
+int logs_command(Context& context) {
+  context.adopt_from_store();
+  const RunRecord run = context.named_run();
+  const RunFiles files = context.ledger().home().run(run.id);
+  if (!path_exists(files.root)) throw Error(fmt::format("the logs of run {} were deleted", run.id));
+  std::string stdout_text;
+  std::string stderr_text;
+  Audience audience{context.audience(Context::Shows::kEverything, context.checkpoint()).output};
+  if (context.wants_json()) {
+    audience.output = [&](Stream stream, std::string_view bytes) {
+      keep_for_json(stream == Stream::kStdout ? stdout_text : stderr_text, bytes);
+    };
+  }
+  for (const std::string& id : context.ledger().node_ids(run.id))
+    bring_from_store(context.ledger(), id, Portion::kLogs, context.checkpoint());
+  Follower follower(context.ledger(), context.ledger().node_ids(run.id), audience);
+  if (run.is_series()) {
+    MembersTail members(context.ledger(), run.id, audience, [&](const Member& member) {
+      context.display().note(fmt::format("{} {}", member.name, printable(join(member.params, " "))));
+    });
+    const auto show_more = [&] {
+      context.checkpoint()();
+      members.catch_up(false);
+    };
+    if (context.invocation().is_on("--follow")) follower.follow_to(Stage::kEnded, show_more);
+    members.catch_up(true);
+  } else if (context.invocation().is_on("--follow")) {
+    follower.follow_to(Stage::kEnded, context.checkpoint());
+  } else {
+    follower.catch_up();
+    if (run.life.stage < Stage::kEnded && !is_supervised(files)) {
+      context.display().warn(fmt::format("More output may be on the machine. `rrun logs -f {}` gets it.", run.id));
+    }
+  }
+  if (context.wants_json()) print(logs_json(run.id, stdout_text, stderr_text));
+  return 0;
+}
+
+}  // namespace rrun::cli

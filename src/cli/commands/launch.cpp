@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "base/environment.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/context/conclusion.hpp"
+#include "cli/context/context.hpp"
+#include "cli/views/json_views.hpp"
+#include "cli/context/launching.hpp"
+#include "cli/views/plan_views.hpp"
+#include "cli/context/settings.hpp"
+#include "cli/terminal/streams.hpp"
+#include "request/job_file.hpp"
+#include "request/request.hpp"
+#include "request/series.hpp"
+#include "ledger/nodes.hpp"
+
+namespace rrun::cli {
+namespace {
+
+int follow_launch(Context& context, const LaunchRequest& request, Follower& follower, CancelOnInterrupt& interrupts) {
+  const Checkpoint checkpoint = std::ref(interrupts);
+  if (request.detach) {
+    const RunRecord run = follower.follow_to(Stage::kRunning, checkpoint);
+    interrupts();
+    const bool runs = run.life.started_at && !run.start_failed;
+    if (runs && !interrupts.has_cancelled()) {
+      publish_state(context, run);
+      if (!context.wants_json()) print(run.id + "\n");
+      return 0;
+    }
+  }
+  return see_through(context, follower, request.wait_cleanup, checkpoint);
+}
+
+// `start` enters the run in the ledger, and hands its supervisors to the follower.
+int start_and_follow(Context& context, const LaunchRequest& request, const RunRecord& run,
+                     const std::function<void(Follower&)>& start) {
+  Ledger& ledger = context.ledger();
+  std::vector<SupervisorProcess> clean_ups = start_unfinished_clean_ups(ledger);
+  Words run_ids;
+  for (int node = 0; node < run.job.nodes; ++node) run_ids.push_back(node_run_id(run.id, node));
+  CancelOnInterrupt interrupts(context.display(), ledger.home(), run_ids);
+  Follower follower(
+      ledger, run_ids,
+      context.audience(request.detach ? Context::Shows::kEvents : Context::Shows::kEverything, std::ref(interrupts)));
+  start(follower);
+  context.write_event(run_event("created", {run, ledger.machine(run.machine_id), true}));
+  try {
+    const int status = follow_launch(context, request, follower, interrupts);
+    while (request.wait_cleanup && !std::ranges::all_of(clean_ups, &SupervisorProcess::has_ended))
+      pause(20ms, std::ref(interrupts));
+    return status;
+  } catch (const ReaderGone&) {
+    context.display().warn(
+        fmt::format("Nothing reads the output any more. The job goes on; `rrun cancel {}` stops it.", run.id));
+    throw;
+  }
+}
+
+int launch_job(Context& context, const LaunchRequest& request) {
+  begin_launch(context, request);
+  const LaunchPlan plan = plan_launch(request, RunKind::kJob, Home::from_environment(), context.checkpoint());
+  if (!announce(context, plan, request.dry_run)) return 0;
+  return start_and_follow(context, request, plan.run, [&](Follower& follower) {
+    follower.take_over(launch(context.ledger(), plan, context.checkpoint()), plan.payload);
+  });
+}
+
+int launch_many(Context& context, const SeriesRequest& request) {
+  begin_launch(context, request.whole);
+  const std::string named_file = context.invocation().value("--file");
+  const fs::path job_file =
+      resolve_path(named_file.empty() ? std::string(kDefaultJobFile) : named_file, fs::current_path());
+  const SeriesPlan plan = plan_series(request, job_file, Home::from_environment(), context.checkpoint());
+  if (request.whole.dry_run) {
+    context.write_event(series_plan_event(plan));
+    print(context.wants_json() ? series_plan_json(plan)
+                               : join(series_plan_lines(plan, true), "\n") + "\nNothing was created.\n");
+    return 0;
+  }
+  for (const std::string& line : series_plan_lines(plan, false)) context.display().note(line);
+  return start_and_follow(context, request.whole, plan.run, [&](Follower& follower) {
+    std::vector<SupervisorProcess> conductor;
+    conductor.push_back(launch_series(context.ledger(), plan, context.checkpoint()));
+    follower.take_over(std::move(conductor), {});
+  });
+}
+
+}  // namespace
+
+int launch_command(Context& context) {
+  const Settings settings = gather_settings(context.invocation());
+  if (const auto series = build_series(settings, fs::current_path())) return launch_many(context, *series);
+  return launch_job(context, build_request(settings, fs::current_path()));
+}
+
+}  // namespace rrun::cli

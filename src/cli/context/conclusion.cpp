@@ -1,0 +1,69 @@
+#include "cli/context/conclusion.hpp"
+
+#include "base/files.hpp"
+#include "cli/views/json_views.hpp"
+#include "cli/context/series_screen.hpp"
+#include "cli/views/text_views.hpp"
+#include "cli/views/waste.hpp"
+#include "cleanup/aside.hpp"
+#include "sync/results.hpp"
+#include "sync/results_folder.hpp"
+
+namespace rrun::cli {
+
+void publish_state(Context& context, const RunRecord& run) {
+  const RunView view = RunView::of(context.ledger(), run.id);
+  context.display().settle();
+  context.write_event(run_event(run.life.stage >= Stage::kReleased ? "finished" : "detached", view));
+  if (context.wants_json())
+    print(run_json(view, view.run.is_series() ? member_views(context.ledger(), view.run, Detail::kMetrics)
+                                              : std::vector<MemberView>()));
+}
+
+void tell_of_replaced_files(Context& context, const RunRecord& run) {
+  Words places;
+  for (const fs::path& folder : aside_folders(context.ledger(), run)) {
+    if (path_exists(folder / kReplacedFolder)) places.push_back(short_path(folder / kReplacedFolder));
+  }
+  if (!places.empty())
+    context.display().warn("The results have replaced older files, which are kept in " + some_of(places));
+}
+
+int see_through(Context& context, Follower& follower, bool wait_cleanup, const Checkpoint& checkpoint) {
+  Display& display = context.display();
+  RunRecord run = follower.run();
+  std::optional<SeriesScreen> screen;
+  if (run.is_series()) screen.emplace(context, run, checkpoint);
+  try {
+    run = follower.follow_to(Stage::kReleased, [&] {
+      checkpoint();
+      if (screen) screen->refresh();
+    });
+    if (screen) screen->close();
+  } catch (const Error&) {
+    // Why the run ended is not to be hidden by why its machine is still there.
+    if (const Problem error = follower.run().life.error) display.error(error.message, error.cure);
+    throw;
+  }
+  display.settle();
+  if (run.life.error && run.life.outcome == Outcome::kLimit) {
+    display.warn(run.life.error.message);
+  } else if (run.life.error) {
+    display.error(run.life.error.message, run.life.error.cure);
+  }
+  if (run.failed_rank)
+    display.warn(fmt::format("Rank {} was the first to fail, with status {}", *run.failed_rank,
+                             run.life.job_exit_code.value_or(0)));
+  for (const Problem& found : run.diagnosis) display.warn(fmt::format("{}\n{}", found.message, found.cure));
+  const RunView view = RunView::of(context.ledger(), run.id);
+  for (const std::string& line : summary_lines(view)) display.note(line);
+  tell_of_replaced_files(context, run);
+  for (const std::string& line : waste_lines(context.ledger(), view)) display.note(line);
+  if (run.is_series() && run.life.outcome != Outcome::kSucceeded)
+    display.note("To run what did not succeed again: rrun retry " + run.id);
+  if (wait_cleanup) run = follower.follow_to_the_very_end(checkpoint);
+  publish_state(context, run);
+  return exit_code(run.life).value_or(kExitFailure);
+}
+
+}  // namespace rrun::cli

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/context/invocation.hpp"
+#include "cli/terminal/display.hpp"
+#include "cli/terminal/streams.hpp"
+#include "ledger/ledger.hpp"
+#include "target/ec2/discovery.hpp"
+#include "control/follower.hpp"
+
+namespace rrun::cli {
+
+// What one invocation of a command works with.
+class Context {
+ public:
+  void begin(const Invocation& invocation);
+
+  [[nodiscard]] const Invocation& invocation() const { return invocation_; }
+  [[nodiscard]] bool wants_json() const { return invocation_.is_on("--json"); }
+  [[nodiscard]] bool wants_csv() const;
+  [[nodiscard]] SearchScope search_scope() const;
+  Display& display() { return display_; }
+
+  // Opened on first use, and brought up to date with machines that have parked meanwhile.
+  Ledger& ledger();
+
+  // The run that the operand names.
+  RunRecord named_run();
+
+  // With --store: enters the run that the operand names in the ledger, if only the store knows it.
+  void adopt_from_store();
+
+  // Keeps the display moving, and ends a wait on Ctrl-C or SIGTERM.
+  Checkpoint checkpoint();
+
+  enum class Shows { kNothing, kEvents, kEverything };
+  Audience audience(Shows shows, const Checkpoint& checkpoint);
+
+  [[nodiscard]] Shows shows() const { return shows_; }  // for the last audience
+
+  void open_events_file(const std::string& path);
+  void write_event(std::string_view line);
+
+  void report(const Error& error);
+  void remind_of_parked_machines();
+
+ private:
+  Invocation invocation_;
+  Display display_;
+  std::optional<Ledger> ledger_;
+  Fd events_file_;
+  Shows shows_ = Shows::kNothing;
+};
+
+}  // namespace rrun::cli

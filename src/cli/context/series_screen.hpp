@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/context/context.hpp"
+
+namespace rrun::cli {
+
+// What following a series shows beyond its own events.
+
+// The output and events of its members, one after another.
+class MembersTail {
+ public:
+  MembersTail(Ledger& ledger, std::string series_id, Audience audience, std::function<void(const Member&)> announce)
+      : ledger_(ledger),
+        series_id_(std::move(series_id)),
+        audience_(std::move(audience)),
+        announce_(std::move(announce)) {}
+
+  // With `to_the_end`, does not stop at a member that is not over.
+  void catch_up(bool to_the_end);
+
+ private:
+  Ledger& ledger_;
+  std::string series_id_;
+  Audience audience_;
+  std::function<void(const Member&)> announce_;
+  int number_ = 1;
+  std::string run_id_;
+  std::optional<Follower> follower_;
+};
+
+// A pipeline shows its stages as launches; a sweep shows a table, on a terminal.
+class SeriesScreen {
+ public:
+  SeriesScreen(Context& context, RunRecord series, const Checkpoint& checkpoint);
+
+  void refresh();
+  void close();
+
+ private:
+  Context& context_;
+  RunRecord series_;
+  std::optional<MembersTail> stages_;
+  Instant next_refresh_at_;
+};
+
+}  // namespace rrun::cli

@@ -1,0 +1,223 @@
+#include "cli/report/report_data.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "cli/report/report_parts.hpp"
+#include "cli/views/series_views.hpp"
+#include "cli/views/timeline.hpp"
+#include "base/version.hpp"
+#include "cli/views/waste.hpp"
+#include "job/payload.hpp"
+#include "job/target.hpp"
+
+namespace rrun::cli {
+namespace {
+
+double to_millis(Seconds span) { return std::round(span.count() * 1000) / 1000; }
+
+std::string machine_text(const RunView& view, const std::vector<MemberView>& members) {
+  const InstancePlan& plan = view.machine.plan;
+  const std::string nodes = view.run.job.nodes > 1 ? fmt::format("{} nodes of ", view.run.job.nodes) : "";
+  Words targets;
+  for (const MemberView& member : members) {
+    if (std::ranges::count(targets, member.on) == 0) targets.push_back(member.on);
+  }
+  if (plan.type.empty()) return nodes + join(targets, ", ");
+  const std::string devices = plan.devices > 0 ? fmt::format(" ({} × {})", plan.devices, plan.device_name) : "";
+  return fmt::format("{}{}{} in {}", nodes, plan.type, devices, plan.region);
+}
+
+OrderedJson report_problems(const RunView& view) {
+  std::vector<Problem> problems = view.run.diagnosis;
+  if (view.problem()) problems.insert(problems.begin(), view.problem());
+  const int status = view.run.life.job_exit_code.value_or(0);
+  if (problems.empty() && status != 0 && view.run.life.outcome == Outcome::kFailed && !view.run.is_series()) {
+    const std::string who = view.run.failed_rank ? fmt::format("Rank {}", *view.run.failed_rank) : "The job";
+    problems.push_back({fmt::format("{} exited with status {}", who, status)});
+  }
+  OrderedJson array = OrderedJson::array();
+  for (const Problem& problem : problems)
+    array.push_back({{"cause", mask_tokens(problem.message)}, {"cure", problem.cure}});
+  return array;
+}
+
+MemberView as_only_member(Ledger& ledger, const RunView& view) {
+  MemberView member{.number = 1, .name = view.run.job.name, .run_id = view.run.id, .on = view.run.job.on};
+  member.state = state_name(view.run.life);
+  member.took = durations(view.run.life, now());
+  member.cost = view.cost();
+  member.results = view.run.job.results;
+  member.metrics = final_metrics(metric_files_of(ledger, view.run.id));
+  return member;
+}
+
+void add_run_details(OrderedJson& part, Ledger& ledger, const RunView& view, const ReportRation& ration) {
+  const RunRecord& run = view.run;
+  const bool shares_machine = run.share_of_holder < 1 || !(run.is_guest() || is_ec2(run.job.on));
+  for (const RunRecord& node : ledger.nodes(run.id)) {
+    OrderedJson usage = report_usage(ledger.home().run(node.id).samples(), shares_machine, ration);
+    if (usage.is_null()) continue;
+    usage["node"] = run.job.nodes > 1 ? OrderedJson(node.node) : OrderedJson();
+    part["usage"].push_back(usage);
+  }
+  if (const Waste waste = measure_waste(ledger, view); waste.measured > 0s) part["idle_share"] = waste.idle_share();
+  part["problems"] = report_problems(view);
+  part["stdout"] = report_log(ledger.home().run(run.id).stdout_log(), ration);
+  part["stderr"] = report_log(ledger.home().run(run.id).stderr_log(), ration);
+}
+
+OrderedJson report_part(Ledger& ledger, const MemberView& member, const ReportRation& ration) {
+  OrderedJson params = OrderedJson::object();
+  for (const std::string& param : member.params) params[split_assignment(param).name] = split_assignment(param).value;
+  OrderedJson metrics = OrderedJson::array();
+  for (const auto& [name, value] : member.metrics) metrics.push_back({{"name", name}, {"value", value}});
+  OrderedJson part = {{"name", member.name},
+                      {"label", member.params.empty() ? member.name : join(member.params, " ")},
+                      {"id", member.run_id},
+                      {"on", member.on},
+                      {"state", member.state},
+                      {"params", params},
+                      {"metrics", metrics},
+                      {"seconds", member.took ? OrderedJson(to_millis(member.took->execution)) : OrderedJson()},
+                      {"cost_usd", member.cost},
+                      {"speedup", member.speedup},
+                      {"idle_share", nullptr},
+                      {"problems", OrderedJson::array()},
+                      {"curves", report_curves(metric_files_of(ledger, member.run_id), ration)},
+                      {"usage", OrderedJson::array()},
+                      {"stdout", ""},
+                      {"stderr", ""}};
+  if (!member.run_id.empty()) add_run_details(part, ledger, RunView::of(ledger, member.run_id), ration);
+  return part;
+}
+
+// 1 if more is better, -1 if less is, and 0 if the name does not tell.
+int better_direction(const std::string& metric) {
+  const std::string name = to_lower(metric);
+  if (contains_any(name, {"loss", "error", "perplexity", "ppl", "mse", "mae"}) || name.ends_with("wer")) return -1;
+  return contains_any(name, {"acc", "f1", "auc", "precision", "recall", "bleu", "rouge", "score", "reward", "match"})
+             ? 1
+             : 0;
+}
+
+// What is measured on held-out data and tells quality comes first: a sweep is ranked by it.
+OrderedJson described_metrics(const OrderedJson& parts, const char* list) {
+  std::set<std::tuple<bool, bool, bool, int, std::string>> ranked;
+  for (const OrderedJson& part : parts) {
+    for (const OrderedJson& metric : part[list]) {
+      const std::string name = metric["name"];
+      const int better = better_direction(name);
+      ranked.emplace(is_side_metric(name), better == 0, !contains_any(name, {"val", "test"}), -better, name);
+    }
+  }
+  OrderedJson array = OrderedJson::array();
+  for (const auto& [is_side, is_unknown, is_of_training, worse, name] : ranked) {
+    array.push_back({{"name", name}, {"better", -worse}, {"is_side", is_side}});
+  }
+  return array;
+}
+
+// What each phase took and cost over all lanes, in the order in which they first appear.
+class PhaseTotals {
+ public:
+  void add(const PhaseSpan& span) {
+    auto total = std::ranges::find(totals_, span.phase, &Total::phase);
+    if (total == totals_.end()) total = totals_.insert(total, {span.phase});
+    total->seconds += span.to - span.from;
+    total->cost = total->cost && span.cost_usd ? std::optional(*total->cost + *span.cost_usd) : std::nullopt;
+  }
+
+  // What `bill` has beyond the phases is listed as "other", so that the list adds up.
+  [[nodiscard]] OrderedJson against(std::optional<double> bill) const {
+    OrderedJson array = OrderedJson::array();
+    for (const Total& total : totals_) {
+      array.push_back({{"phase", total.phase}, {"seconds", to_millis(total.seconds)}, {"cost_usd", total.cost}});
+      if (bill) *bill -= total.cost.value_or(0);
+    }
+    if (bill > 0.00005) array.push_back({{"phase", "other"}, {"seconds", 0}, {"cost_usd", bill}});
+    return array;
+  }
+
+ private:
+  struct Total {
+    std::string phase;
+    Seconds seconds{0};
+    std::optional<double> cost = 0;
+  };
+  std::vector<Total> totals_;
+};
+
+// While an instance serves trials, their phases are summed in place of its own.
+void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, const std::vector<MemberView>& members) {
+  PhaseTotals totals;
+  report["timeline"] = OrderedJson::array();
+  for (const std::string& id : whole.run.is_series() ? ledger.ids_in_series(whole.run.id) : Words{whole.run.id}) {
+    const RunView view = RunView::of(ledger, id);
+    if (view.run.node > 0) continue;
+    OrderedJson phases = OrderedJson::array();
+    for (PhaseSpan& span : phase_spans(ledger.home().run(id), view)) {
+      if (view.run.kind == RunKind::kHolder && span.phase == "run") span.phase = "serve";
+      phases.push_back({{"phase", span.phase},
+                        {"from", to_millis(span.from - whole.run.life.created_at)},
+                        {"seconds", to_millis(span.to - span.from)},
+                        {"cost_usd", span.cost_usd}});
+      if (span.phase != "serve") totals.add(span);
+    }
+    const auto member = std::ranges::find(members, id, &MemberView::run_id);
+    const std::string label = view.run.kind == RunKind::kHolder ? view.machine.plan.type : view.run.job.name;
+    report["timeline"].push_back({{"label", member == members.end() ? label : member->name},
+                                  {"id", id},
+                                  {"cost_usd", member == members.end() ? view.cost() : member->cost},
+                                  {"phases", phases}});
+  }
+  report["phases"] = totals.against(whole.cost());
+}
+
+OrderedJson report_waste(const Waste& waste) {
+  if (waste.measured <= 0s) return {};
+  return {{"idle_share", waste.idle_share()},
+          {"busy_share", waste.at_full_load / waste.measured},
+          {"idle_usd", waste.idle_usd},
+          {"advice", waste.advice}};
+}
+
+}  // namespace
+
+std::string report_data(Ledger& ledger, const RunView& view) {
+  const RunRecord& run = view.run;
+  const std::vector<MemberView> members =
+      run.is_series() ? member_views(ledger, run, Detail::kMetrics) : std::vector{as_only_member(ledger, view)};
+  OrderedJson parts = OrderedJson::array();
+  for (const MemberView& member : members)
+    parts.push_back(report_part(ledger, member, ReportRation::for_parts(members.size())));
+  Words parameters;
+  for (const std::string& param : members.empty() ? Words() : members.front().params) {
+    parameters.push_back(split_assignment(param).name);
+  }
+  const char* series_kind = run.kind == RunKind::kSweep ? "sweep" : "pipeline";
+  OrderedJson report = {{"version", version()},
+                        {"kind", run.is_series() ? series_kind : "run"},
+                        {"id", run.id},
+                        {"name", run.job.name},
+                        {"state", state_name(run.life)},
+                        {"exit_code", view.exit_code()},
+                        {"machine", machine_text(view, members)},
+                        {"image", run.image},
+                        {"command", run.is_series() ? "" : view.command()},
+                        {"created_at", to_iso8601(run.life.created_at)},
+                        {"seconds", to_millis(durations(run.life, now()).total)},
+                        {"cost_usd", view.cost()},
+                        {"cost_is_upper_bound", view.machine.bill.is_upper_bound()},
+                        {"problems", report_problems(view)},
+                        {"waste", report_waste(measure_waste(ledger, view))},
+                        {"parameters", parameters},
+                        {"metrics", described_metrics(parts, "metrics")},
+                        {"curves", described_metrics(parts, "curves")}};
+  add_timeline(report, ledger, view, members);
+  report["parts"] = std::move(parts);
+  return to_json_text(report);
+}
+
+}  // namespace rrun::cli

@@ -1,7 +1,0 @@
-#include "cli/version.hpp"
-
-namespace rrun::cli {
-
-const char* version() { return RRUN_VERSION; }
-
-}  // namespace rrun::cli

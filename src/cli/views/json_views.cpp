@@ -1,0 +1,286 @@
+#include "cli/views/json_views.hpp"
+
+#include <array>
+#include <cmath>
+
+#include "accel/vendor.hpp"
+#include "base/codec.hpp"
+#include "job/target.hpp"
+
+namespace rrun::cli {
+namespace {
+
+using Object = OrderedJson;
+
+std::string document(const Object& value) { return to_json_text(value, 2) + "\n"; }
+
+Object or_null(const std::string& text) { return text.empty() ? Object() : Object(text); }
+Object seconds(Seconds span) { return is_finite(span) ? Object(std::round(span.count() * 1000) / 1000) : Object(); }
+Object moment(std::optional<Instant> instant) { return instant ? Object(to_iso8601(*instant)) : Object(); }
+Object dollars(std::optional<double> amount) { return amount ? Object(std::round(*amount * 1e6) / 1e6) : Object(); }
+
+Object instance_object(const MachineRecord& machine) {
+  if (!is_ec2(machine.target)) return {};
+  const InstancePlan& plan = machine.plan;
+  return {{"id", or_null(machine.instance.id)},
+          {"type", plan.type},
+          {"region", plan.region},
+          {"account", plan.account},
+          {"ami", or_null(plan.ami)},
+          {"disk_gib", plan.disk_gib},
+          {"volume", or_null(machine.instance.volume)},
+          {"address", or_null(machine.instance.address)},
+          {"accelerator", or_null(plan.vendor)},
+          {"devices", plan.devices},
+          {"spot", plan.spot},
+          {"hourly_usd", dollars(plan.compute_hourly_usd)}};
+}
+
+Object durations_object(const Durations& took) {
+  return {{"startup", seconds(took.startup)},
+          {"execution", seconds(took.execution)},
+          {"termination", seconds(took.termination)},
+          {"total", seconds(took.total)}};
+}
+
+const char* kind_name(RunKind kind) {
+  constexpr std::array kNames = {"run", "dev", "sweep", "pipeline", "holder"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+Object params_object(const Words& params) {
+  Object object = Object::object();
+  for (const std::string& param : params) object[split_assignment(param).name] = split_assignment(param).value;
+  return object;
+}
+
+Object member_object(const MemberView& member) {
+  return {{"number", member.number},
+          {"name", member.name},
+          {"id", or_null(member.run_id)},
+          {"params", params_object(member.params)},
+          {"on", member.on},
+          {"state", member.state},
+          {"exit_code", member.exit_code},
+          {"error", or_null(member.error)},
+          {"metrics", member.metrics},
+          {"seconds", member.took ? durations_object(*member.took) : Object()},
+          {"cost_usd", dollars(member.cost)},
+          {"speedup", member.speedup},
+          {"results", member.results}};
+}
+
+Object run_object(const RunView& view) {
+  const RunRecord& run = view.run;
+
+  const Problem& problem = view.problem();
+  Object diagnosis = Object::array();
+  for (const Problem& found : run.diagnosis) diagnosis.push_back({{"cause", found.message}, {"cure", found.cure}});
+  return {{"id", run.id},
+          {"name", run.job.name},
+          {"state", state_name(run.life)},
+          {"exit_code", view.exit_code()},
+          {"job_exit_code", run.life.job_exit_code},
+          {"error", or_null(problem.message)},
+          {"cure", or_null(problem.cure)},
+          {"failed_rank", run.failed_rank},
+          {"diagnosis", diagnosis},
+          {"nodes", run.job.nodes},
+          {"kind", kind_name(run.kind)},
+          {"part_of", or_null(run.series_id)},
+          {"seconds", durations_object(durations(run.life, now()))},
+          {"cost_usd", dollars(view.cost())},
+          {"cost_is_upper_bound", view.machine.bill.is_upper_bound()},
+          {"uncounted_cost_usd", dollars(view.machine.bill.most_uncounted())},
+          {"attempts", run.attempts},
+          {"results", run.job.results},
+          {"result_files", run.result_files},
+          {"result_bytes", run.result_bytes},
+          {"on", run.job.on},
+          {"command", view.command()},
+          {"image", or_null(run.image)},
+          {"max_time", seconds(run.job.limits.max_time)},
+          {"max_cost", dollars(run.job.limits.max_cost)},
+          {"created_at", moment(run.life.created_at)},
+          {"started_at", moment(run.life.started_at)},
+          {"ended_at", moment(run.life.ended_at)},
+          {"supervised", view.supervised},
+          {"cleaned_up", run.life.stage == Stage::kSettled},
+          {"instance", instance_object(view.machine)}};
+}
+
+Object plan_object(const LaunchPlan& plan) {
+  const Job& job = plan.run.job;
+  Object largest = Object::array();
+  for (const auto& [path, size] : largest_paths(plan.upload.manifest))
+    largest.push_back({{"path", path}, {"bytes", size}});
+  return {{"name", job.name},
+          {"on", job.on},
+          {"command", describe_command(job)},
+          {"image", or_null(expected_image(plan))},
+          {"nodes", job.nodes},
+          {"instance", instance_object(plan.machine)},
+          {"hourly_usd", dollars(plan.budget ? plan.machine.plan.hourly_usd() : 0.0)},
+          {"worst_cost_usd", dollars(plan.budget ? plan.budget->worst_cost : 0.0)},
+          {"max_time", seconds(job.limits.max_time)},
+          {"max_cost", dollars(job.limits.max_cost)},
+          {"upload",
+           {{"source", or_null(job.source)},
+            {"files", count_files(plan.upload.manifest)},
+            {"bytes", plan.run.upload_bytes},
+            {"largest", largest},
+            {"left_out", plan.upload.left_out}}}};
+}
+
+Object series_plan_object(const SeriesPlan& plan) {
+  Object members = Object::array();
+  for (const Member& member : plan.members) {
+    members.push_back({{"number", member.number},
+                       {"name", member.name},
+                       {"params", params_object(member.params)},
+                       {"on", member.job.on},
+                       {"command", describe_command(member.job)}});
+  }
+  const Job& job = plan.run.job;
+  return {{"name", job.name},
+          {"on", job.on},
+          {"command", job.script},
+          {"image", Object()},
+          {"hourly_usd", Object()},
+          {"worst_cost_usd", dollars(plan.worst_cost)},
+          {"max_cost", dollars(job.limits.max_cost)},
+          {plan.run.kind == RunKind::kSweep ? "trials" : "stages", members}};
+}
+
+Object items_array(const std::vector<Sweep::Item>& items) {
+  Object array = Object::array();
+  for (const Sweep::Item& item : items) array.push_back({{"id", item.id}, {"what", item.what}});
+  return array;
+}
+
+}  // namespace
+
+std::string run_json(const RunView& view, const std::vector<MemberView>& members) {
+  Object object = run_object(view);
+  for (const MemberView& member : members)
+    object[view.run.kind == RunKind::kSweep ? "trials" : "stages"].push_back(member_object(member));
+  return document(object);
+}
+
+std::string dev_json(const RunView& view, const std::string& jupyter_url, const std::string& ssh_name) {
+  Object object = run_object(view);
+  object["jupyter_url"] = or_null(jupyter_url);
+  object["ssh_name"] = or_null(ssh_name);
+  return document(object);
+}
+
+std::string offers_json(const std::vector<Offer>& offers) {
+  Object array = Object::array();
+  for (const Offer& offer : offers) {
+    const aws::InstanceType& type = offer.type;
+    const Vendor* vendor = vendor_by_manufacturer(type.manufacturer);
+    array.push_back({{"type", type.name},
+                     {"region", offer.region},
+                     {"accelerator", vendor != nullptr ? vendor->id : to_lower(type.manufacturer)},
+                     {"device", or_null(type.device_name)},
+                     {"devices", type.devices},
+                     {"device_memory_gib", type.device_memory_mib / 1024.0},
+                     {"vcpus", type.vcpus},
+                     {"memory_gib", type.memory_mib / 1024.0},
+                     {"hourly_usd", dollars(offer.hourly_usd)},
+                     {"spot_usd", dollars(offer.spot_usd)}});
+  }
+  return document(array);
+}
+
+std::string costs_json(const std::vector<CostRow>& rows) {
+  Object array = Object::array();
+  for (const auto& [key, runs, paid] : rows) {
+    array.push_back({{"key", key},
+                     {"runs", runs.size()},
+                     {"compute_usd", dollars(paid.compute)},
+                     {"disk_usd", dollars(paid.disk)},
+                     {"parked_disk_usd", dollars(paid.parked_disk)},
+                     {"address_usd", dollars(paid.address)},
+                     {"transfer_usd", dollars(paid.transfer)},
+                     {"spot_savings_usd", dollars(paid.spot_savings)},
+                     {"total_usd", dollars(paid.total())},
+                     {"is_upper_bound", paid.is_upper_bound}});
+  }
+  return document(array);
+}
+
+std::string series_plan_json(const SeriesPlan& plan) { return document(series_plan_object(plan)); }
+
+std::string series_plan_event(const SeriesPlan& plan) {
+  return to_json_text(
+      Object{{"type", "plan"}, {"time", seconds(now().time_since_epoch())}, {"plan", series_plan_object(plan)}});
+}
+
+std::string runs_json(const std::vector<RunView>& views) {
+  Object array = Object::array();
+  for (const RunView& view : views) array.push_back(run_object(view));
+  return document(array);
+}
+
+std::string plan_json(const LaunchPlan& plan) { return document(plan_object(plan)); }
+
+std::string machines_json(const std::vector<MachineView>& machines) {
+  Object array = Object::array();
+  for (const MachineView& machine : machines) {
+    array.push_back({{"id", machine.id},
+                     {"run", machine.run_id},
+                     {"name", machine.name},
+                     {"type", machine.type},
+                     {"region", machine.region},
+                     {"state", machine.state},
+                     {"hourly_usd", dollars(machine.hourly_usd)},
+                     {"in_ledger", machine.in_ledger},
+                     {"idle_seconds_left", seconds(machine.idle_left.value_or(kForever))},
+                     {"idle_cost_usd", dollars(machine.idle_cost())}});
+  }
+  return document(array);
+}
+
+std::string sweep_json(const Sweep& sweep) {
+  return document({{"cleaned", items_array(sweep.cleaned)},
+                   {"kept", items_array(sweep.kept)},
+                   {"failed", items_array(sweep.failed)}});
+}
+
+std::string logs_json(const std::string& run_id, const std::string& stdout_text, const std::string& stderr_text) {
+  return document({{"id", run_id}, {"stdout", stdout_text}, {"stderr", stderr_text}});
+}
+
+std::string checks_json(const std::vector<std::pair<std::string, Check>>& checks_by_host) {
+  Object array = Object::array();
+  for (const auto& [host, check] : checks_by_host) {
+    array.push_back({{"on", host},
+                     {"name", check.name},
+                     {"passed", check.passed},
+                     {"finding", check.finding},
+                     {"cure", or_null(check.cure)}});
+  }
+  return document(array);
+}
+
+std::string path_json(const std::string& path) { return document({{"path", path}}); }
+
+std::string run_event(const std::string& type, const RunView& view) {
+  return to_json_text(Object{
+      {"type", type}, {"run", view.run.id}, {"time", seconds(now().time_since_epoch())}, {"record", run_object(view)}});
+}
+
+std::string plan_event(const LaunchPlan& plan) {
+  return to_json_text(
+      Object{{"type", "plan"}, {"time", seconds(now().time_since_epoch())}, {"plan", plan_object(plan)}});
+}
+
+std::string error_event(const Error& error) {
+  return to_json_text(Object{{"type", "error"},
+                             {"time", seconds(now().time_since_epoch())},
+                             {"message", mask_tokens(error.what())},
+                             {"cure", error.cure()}});
+}
+
+}  // namespace rrun::cli

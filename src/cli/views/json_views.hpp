@@ -1,0 +1,40 @@
+#pragma once
+
+// Everything that --json prints. Programs read these: fields may be added, but none changes or goes.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "cli/views/series_views.hpp"
+#include "cli/views/views.hpp"
+#include "target/ec2/plan/prices.hpp"
+#include "analysis/costs.hpp"
+#include "cleanup/housekeeping.hpp"
+#include "control/launch.hpp"
+#include "preflight/preflight.hpp"
+#include "series/series_plan.hpp"
+
+namespace rrun::cli {
+
+std::string run_json(const RunView& view, const std::vector<MemberView>& members);
+std::string offers_json(const std::vector<Offer>& offers);
+std::string costs_json(const std::vector<CostRow>& rows);
+std::string series_plan_json(const SeriesPlan& plan);
+std::string dev_json(const RunView& view, const std::string& jupyter_url, const std::string& ssh_name);
+std::string runs_json(const std::vector<RunView>& views);
+std::string plan_json(const LaunchPlan& plan);
+std::string machines_json(const std::vector<MachineView>& machines);
+std::string sweep_json(const Sweep& sweep);
+std::string logs_json(const std::string& run_id, const std::string& stdout_text, const std::string& stderr_text);
+std::string checks_json(const std::vector<std::pair<std::string, Check>>& checks_by_host);
+std::string path_json(const std::string& path);
+
+// The lines that a command adds to the supervisor's events: `type` is created, detached or finished.
+std::string run_event(const std::string& type, const RunView& view);
+std::string plan_event(const LaunchPlan& plan);
+std::string series_plan_event(const SeriesPlan& plan);
+std::string error_event(const Error& error);
+
+}  // namespace rrun::cli

@@ -1,0 +1,178 @@
+#include "cli/views/plan_views.hpp"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "base/units.hpp"
+#include "cli/views/text_views.hpp"
+#include "cli/views/views.hpp"
+#include "job/target.hpp"
+
+namespace rrun::cli {
+namespace {
+
+constexpr std::uint64_t kLargeUpload = 100 * kMiB;
+constexpr std::uint64_t kCostlyUpload = kGiB;
+constexpr double kUsualBytesPerSecond = 100e6 / 8;
+constexpr std::size_t kMostLeftOutShown = 12;
+constexpr std::size_t kMostLeftOutInFull = 1000;
+
+std::string price_text(const InstancePlan& plan) {
+  std::string on_demand =
+      plan.compute_hourly_usd ? fmt::format("${:.6g}/h", *plan.compute_hourly_usd) : "price unknown";
+  const auto spot = plan.spot_hourly_usd.find(plan.zones.front());
+  if (!plan.spot) return on_demand;
+  return spot == plan.spot_hourly_usd.end() ? "spot, at most " + on_demand
+                                            : fmt::format("spot at ${:.6g}/h (on demand {})", spot->second, on_demand);
+}
+
+Words instance_lines(const MachineRecord& machine) {
+  const InstancePlan& plan = machine.plan;
+  const std::string devices = plan.devices > 0 ? fmt::format(" ({} x {})", plan.devices, plan.device_name) : "";
+  Words lines = {fmt::format("{}{}{} in {}: {}, plus {}/h for a {}G disk{}",
+                             plan.nodes > 1 ? fmt::format("Each of {} nodes is a ", plan.nodes) : "", plan.type,
+                             devices, plan.region, price_text(plan),
+                             format_usd(plan.disk_hourly() + plan.address_hourly()), plan.disk_gib,
+                             plan.has_public_address ? " and the address" : "")};
+  Words others;
+  for (const InstancePlan& other : std::span(machine.alternatives).subspan(1))
+    others.push_back(fmt::format("{} in {} ({})", other.type, other.region, price_text(other)));
+  if (!others.empty()) lines.push_back("If there is none: " + join(others, ", "));
+  for (const Refusal& refusal : machine.refusals)
+    lines.push_back(fmt::format("Not {} in {}: {}", refusal.type, refusal.region, refusal.why));
+  return lines;
+}
+
+Words rental_lines(const LaunchPlan& plan, bool dry_run) {
+  const Job& job = plan.run.job;
+  const InstancePlan& instance = plan.machine.plan;
+  Words lines = instance_lines(plan.machine);
+  if (!plan.kept_instance.empty()) lines.push_back(fmt::format("The kept instance {} fits", plan.kept_instance));
+  lines.push_back(budget_line(job, plan.budget.value()));
+  lines.push_back("Extra: data transfer out of AWS" + (instance.spot
+                                                           ? ""
+                                                           : fmt::format(", and {} a day for the disk if it parks",
+                                                                         format_usd(instance.disk_hourly() * 24))));
+  if (job.retries > 0)
+    lines.push_back(
+        fmt::format("If AWS takes the instance, the job is relaunched up to {}; that needs this computer awake",
+                    count_of(static_cast<std::size_t>(job.retries), "time")));
+  if (is_finite(plan.budget->power_off_by) && !dry_run) {
+    lines.push_back(fmt::format("To allow more: rrun extend {} {}", plan.run.id,
+                                plan.budget->capped ? "--max-cost +10" : "--max-time +12h"));
+  }
+  if (!dry_run) return lines;
+  lines.push_back(fmt::format("AMI: {} ({})", instance.ami, printable(instance.ami_name)));
+  lines.push_back("SSH: " + (!instance.tunnel.empty() ? "through " + instance.tunnel
+                             : instance.owns_group    ? "from " + instance.cidr
+                                                      : "as " + job.aws.security_group + " allows"));
+  return lines;
+}
+
+// That .git stays here is no news at every launch.
+Words left_out_lines(std::string_view kind, Words paths, bool in_full) {
+  if (!in_full) std::erase_if(paths, [](const std::string& path) { return name_of(path) == ".git"; });
+  if (paths.empty()) return {};
+  const std::size_t shown = std::min(paths.size(), in_full ? kMostLeftOutInFull : kMostLeftOutShown);
+  const std::size_t more = paths.size() - shown;
+  paths.resize(shown);
+  if (more > 0) paths.push_back(fmt::format("and {} more{}", more, in_full ? "" : " (see --dry-run)"));
+  return {fmt::format("{} left out: {}", kind, printable(join(paths, ", ")))};
+}
+
+Words upload_lines(const std::string& source, const Selection& upload, bool in_full) {
+  if (source.empty()) return in_full ? Words{"Upload: nothing"} : Words{};
+  const Manifest& manifest = upload.manifest;
+  Words lines;
+  if (in_full || total_size(manifest) >= kLargeUpload) {
+    Words largest;
+    for (const auto& [path, size] : largest_paths(manifest))
+      largest.push_back(fmt::format("{} ({})", printable(path), format_size(size)));
+    lines.push_back(fmt::format("Upload: {}, {}, from {}", count_of(count_files(manifest), "file"),
+                                format_size(total_size(manifest)), short_path(source)));
+    if (!largest.empty()) lines.push_back("Largest: " + join(largest, ", "));
+  }
+  if (const Words links = links_leading_out(manifest); !links.empty()) {
+    lines.push_back(fmt::format("Links are sent as links: {} leads out of the folder, to {}", printable(links.front()),
+                                printable(find_entry(manifest, links.front())->link_target)));
+  }
+  append(lines, left_out_lines("Folders", upload.folders_left_out, in_full));
+  append(lines, left_out_lines("Files", upload.files_left_out, in_full));
+  return lines;
+}
+
+}  // namespace
+
+std::string budget_line(const Job& job, const Budget& budget) {
+  if (!is_finite(budget.power_off_by)) return "Worst case: no limit is set, so it bills until the job ends";
+  const std::string stop = budget.capped
+                               ? fmt::format("{} after the launch, to keep --max-cost", format_duration(budget.stop_by))
+                               : fmt::format("after running {}", format_duration(job.limits.max_time));
+  return fmt::format("Worst case: {}; the job is stopped {}",
+                     budget.worst_cost ? format_usd(*budget.worst_cost) : "unknown", stop);
+}
+
+Words plan_lines(const LaunchPlan& plan, bool dry_run) {
+  const Job& job = plan.run.job;
+  Words lines = {dry_run ? fmt::format("Would run on {}: {}", job.on, printable(describe_command(job)))
+                         : fmt::format("Run {} ({}) on {}", plan.run.id, job.name, job.on)};
+  if (plan.budget) append(lines, rental_lines(plan, dry_run));
+  if (dry_run) lines.push_back("Image: " + (expected_image(plan).empty() ? "none" : expected_image(plan)));
+  for (const std::string& pair : job.ports) {
+    lines.push_back(
+        fmt::format("Port {} of the job will be at http://127.0.0.1:{}", split(pair, ':')[1], split(pair, ':')[0]));
+  }
+  append(lines, upload_lines(job.source, plan.upload, dry_run));
+  return lines;
+}
+
+Words plan_warnings(const LaunchPlan& plan) {
+  const InstancePlan& instance = plan.machine.plan;
+  Words warnings;
+  if (instance.spot && plan.run.job.store.empty()) {
+    warnings.emplace_back(
+        "A spot instance cannot park. Without --store, only what this computer has mirrored survives if it is asleep "
+        "or off");
+  }
+  if (instance.devices > 0 && plan.run.upload_bytes > kCostlyUpload && plan.kept_instance.empty()) {
+    const Seconds wait(static_cast<double>(plan.run.upload_bytes) / kUsualBytesPerSecond);
+    const std::string cost =
+        instance.hourly_usd() ? ", or " + format_usd(*instance.hourly_usd() * instance.nodes * (wait / 1h)) : "";
+    warnings.push_back(
+        fmt::format("The accelerator waits while {} is uploaded: {} at 100 Mbit/s{}. From S3 it comes faster: --input "
+                    "NAME=s3://...",
+                    format_size(plan.run.upload_bytes), format_duration(wait), cost));
+  }
+  return warnings;
+}
+
+Words series_plan_lines(const SeriesPlan& plan, bool dry_run) {
+  const RunRecord& run = plan.run;
+  Words lines = {dry_run ? "Would run " + run.job.script
+                         : fmt::format("Run {} ({}): {}", run.id, run.job.name, run.job.script)};
+  for (const Member& member : dry_run ? std::span(plan.members) : std::span<const Member>()) {
+    lines.push_back(fmt::format("  {} on {}: {}", member.name, member.job.on, printable(describe_command(member.job))));
+  }
+  for (const LaunchPlan& kind : plan.machines) {
+    Words more = instance_lines(kind.machine);
+    append(more, plan_warnings(kind));
+    std::ranges::copy_if(more, std::back_inserter(lines),
+                         [&](const std::string& line) { return std::ranges::count(lines, line) == 0; });
+  }
+  if (!plan.machines.empty()) {
+    lines.push_back(
+        fmt::format("Worst case: {} for all of it. Each next one is started by this computer, so keep it awake",
+                    plan.worst_cost ? format_usd(*plan.worst_cost) : "unknown"));
+  }
+  std::set<std::string> snapshots;
+  std::set<std::string> said;
+  for (const Member& member : plan.members) {
+    if (!snapshots.insert(member.snapshot).second) continue;
+    std::ranges::copy_if(upload_lines(member.job.source, plan.sources.at(member.snapshot).second, dry_run),
+                         std::back_inserter(lines), [&](const std::string& line) { return said.insert(line).second; });
+  }
+  return lines;
+}
+
+}  // namespace rrun::cli

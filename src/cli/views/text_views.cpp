@@ -1,0 +1,127 @@
+#include "cli/views/text_views.hpp"
+
+#include "base/units.hpp"
+#include "cli/terminal/streams.hpp"
+
+namespace rrun::cli {
+namespace {
+
+std::string cost_text(const RunView& view) {
+  const auto cost = view.cost();
+  if (!cost) return "unknown";
+  if (const double more = view.machine.bill.most_uncounted(); more > 0)
+    return fmt::format("{} to {}", format_usd(*cost), format_usd(*cost + more));
+  return (view.machine.bill.is_upper_bound() ? "at most " : "") + format_usd(*cost);
+}
+
+std::string times_text(const RunRecord& run) {
+  const Durations took = durations(run.life, now());
+  if (run.is_series()) return "total " + format_duration(took.total);
+  return fmt::format("startup {}, execution {}, termination {}, total {}", format_duration(took.startup),
+                     format_duration(took.execution), format_duration(took.termination), format_duration(took.total));
+}
+
+std::string outcome_text(const RunRecord& run) {
+  const Lifecycle& life = run.life;
+  const char* who = run.kind == RunKind::kSweep ? "a trial" : run.kind == RunKind::kPipeline ? "a stage" : "the job";
+  switch (life.outcome) {
+    case Outcome::kSucceeded: return "succeeded";
+    case Outcome::kCancelled: return "was cancelled";
+    case Outcome::kLimit: return "was ended by a limit";
+    case Outcome::kLost: return "was lost";
+    default:
+      return life.job_exit_code ? fmt::format("failed: {} exited with status {}", who, *life.job_exit_code) : "failed";
+  }
+}
+
+std::string shortened(const std::string& text) {
+  constexpr std::size_t kWidth = 48;
+  std::size_t end = kWidth - 3;
+  if (text.size() <= kWidth) return text;
+  while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;  // not inside a character
+  return text.substr(0, end) + "...";
+}
+
+}  // namespace
+
+std::string short_path(const fs::path& path) {
+  std::error_code deleted;
+  const std::string relative = path.lexically_relative(fs::current_path(deleted));
+  return printable(relative.empty() || relative.starts_with("..") ? path.native() : relative);
+}
+
+std::string results_line(const RunRecord& run) {
+  return fmt::format("Results: {} ({}, {})", short_path(run.job.results), count_of(run.result_files, "file"),
+                     format_size(run.result_bytes));
+}
+
+Words summary_lines(const RunView& view) {
+  Words lines = {fmt::format("Run {} {}", view.run.id, outcome_text(view.run)), "Time: " + times_text(view.run),
+                 "Estimated cost: " + cost_text(view)};
+  if (view.run.result_files > 0) lines.push_back(results_line(view.run));
+  return lines;
+}
+
+std::string run_details(const RunView& view) {
+  const RunRecord& run = view.run;
+  const Limits& limits = run.job.limits;
+  const InstanceState& instance = view.machine.instance;
+  const bool is_unattended = !view.supervised && !run.life.parked && run.life.stage < Stage::kCollected;
+  const auto exit_code = view.exit_code();
+  std::vector<Words> rows = {
+      {"Run", run.id},
+      {"Name", run.job.name},
+      {"State", state_name(run.life) +
+                    (is_unattended ? fmt::format(" when last seen; `rrun attach {}` catches up", run.id) : "")},
+      {"Exit status", exit_code ? std::to_string(*exit_code) : ""},
+      {"Error", replace_all(view.problem().message, "\n", " ")},
+      {"What to do", view.problem().cure},
+      {"Failed rank", run.failed_rank ? std::to_string(*run.failed_rank) : ""},
+      {"Diagnosis", run.diagnosis.empty() ? "" : run.diagnosis.front().message + " " + run.diagnosis.front().cure},
+      {"On", run.job.on},
+      {"Nodes", run.job.nodes > 1 ? std::to_string(run.job.nodes) : ""},
+      {"Instance",
+       instance.id.empty() ? "" : fmt::format("{} in {}, {}", instance.id, view.machine.plan.region, instance.state)},
+      {"Attempts", run.attempts > 1 ? std::to_string(run.attempts) : ""},
+      {"Part of", run.series_id},
+      {"Store", run.job.store},
+      {"Image", run.image},
+      {"Command", view.command()},
+      {"Launched", to_local_time(run.life.created_at)},
+      {"Max time", is_finite(limits.max_time) ? format_duration(limits.max_time) : ""},
+      {"Max cost", limits.max_cost ? format_usd(*limits.max_cost) : ""},
+      {"Time", times_text(run)},
+      {"Estimated cost", cost_text(view)},
+      {"Results", run.job.results}};
+  std::erase_if(rows, [](const Words& row) { return row[1].empty(); });
+  return format_table(rows);
+}
+
+std::string runs_table(const std::vector<RunView>& views) {
+  std::vector<Words> rows = {{"ID", "NAME", "STATE", "EXIT", "ON", "LAUNCHED", "TIME", "COST", "COMMAND"}};
+  for (const RunView& view : views) {
+    const RunRecord& run = view.run;
+    const auto exit_code = view.exit_code();
+    rows.push_back({run.id, run.job.name, state_name(run.life), exit_code ? std::to_string(*exit_code) : "-",
+                    run.job.on, to_local_time(run.life.created_at), format_duration(durations(run.life, now()).total),
+                    cost_text(view), shortened(view.command())});
+  }
+  return format_table(rows);
+}
+
+std::string machines_table(const std::vector<MachineView>& machines) {
+  std::vector<Words> rows = {{"MACHINE", "RUN", "NAME", "TYPE", "REGION", "STATE", "PER HOUR", "PER DAY"}};
+  for (const MachineView& machine : machines) {
+    const auto per = [&](double hours) {
+      return machine.hourly_usd ? format_usd(*machine.hourly_usd * hours) : "unknown";
+    };
+    const std::string state = !machine.idle_left
+                                  ? machine.state
+                                  : fmt::format("idle for {} more ({})", format_duration(*machine.idle_left),
+                                                machine.idle_cost() ? format_usd(*machine.idle_cost()) : "unknown");
+    rows.push_back({machine.id, machine.run_id, machine.name, machine.type, machine.region, state, per(1), per(24)});
+  }
+  return format_table(rows);
+}
+
+}  // namespace rrun::cli

@@ -1,0 +1,107 @@
+#include "cli/views/views.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "ledger/nodes.hpp"
+#include "control/kept_machines.hpp"
+#include "preflight/preflight.hpp"
+
+namespace rrun::cli {
+namespace {
+
+constexpr const char* kUnknownImage = "one that fits the driver";
+
+// As it stands now, since another machine's bound does not hold for it.
+void add_to(Bill& whole, const Bill& part) {
+  for (Charge charge : part.charges) {
+    if (!charge.to && now() > part.power_off_by) charge.to = part.end_of(charge, now());
+    whole.charges.push_back(charge);
+  }
+}
+
+Bill share_of_holder(const RunRecord& guest, const Bill& held) {
+  Bill share;
+  for (Charge charge : held.charges) {
+    charge.to = std::min(held.end_of(charge, now()), guest.life.released_at.value_or(now()));
+    charge.from = std::max(charge.from, guest.life.created_at);
+    charge.least = 0s;
+    if (charge.hourly_usd) *charge.hourly_usd *= guest.share_of_holder;
+    if (charge.from < charge.to) share.charges.push_back(charge);
+  }
+  return share;
+}
+
+}  // namespace
+
+RunView RunView::of(Ledger& ledger, const std::string& run_id) {
+  const std::vector<RunRecord> nodes = ledger.nodes(run_id);
+  RunView view;
+  view.run = combine_nodes(nodes);
+  view.machine = ledger.machine(view.run.machine_id);
+  for (const RunRecord& node : nodes) {
+    view.supervised =
+        view.supervised || (node.life.stage != Stage::kSettled && is_supervised(ledger.home().run(node.id)));
+    if (node.id == run_id) continue;
+    add_to(view.machine.bill, ledger.machine(node.machine_id).bill);
+  }
+  if (view.run.is_guest()) view.machine.bill = share_of_holder(view.run, ledger.machine(view.run.holder_id).bill);
+  for (const std::string& id : view.run.is_series() ? ledger.ids_in_series(run_id) : Words())
+    add_to(view.machine.bill, ledger.machine(id).bill);
+  return view;
+}
+
+std::optional<int> RunView::exit_code() const {
+  return run.life.stage >= Stage::kCollected || run.life.parked ? rrun::exit_code(run.life) : std::nullopt;
+}
+
+// A run that was found by its tags has none.
+std::string RunView::command() const {
+  if (run.is_series()) return run.job.script;
+  return run.job.command.empty() && run.job.script.empty() ? "" : describe_command(run.job);
+}
+
+MachineView MachineView::of(const RunRecord& run, const MachineRecord& machine, bool in_ledger) {
+  const InstanceState& instance = machine.instance;
+  const bool is_idle = is_waiting_for_a_run(machine) && instance.state == "running";
+  return {instance.id,
+          run.kind == RunKind::kHolder && !run.series_id.empty() ? run.series_id : run.visible_id(),
+          run.job.name,
+          instance.type,
+          machine.plan.region,
+          is_idle                       ? "idle"
+          : instance.state == "stopped" ? "parked"
+                                        : instance.state,
+          machine.bill.hourly_now(),
+          in_ledger,
+          is_idle ? std::optional(*machine.idle_until - now()) : std::nullopt};
+}
+
+std::vector<std::pair<std::string, std::uint64_t>> largest_paths(const Manifest& manifest) {
+  constexpr std::size_t kMostShown = 5;
+  std::map<std::string, std::uint64_t> sizes;
+  for (const Entry& entry : manifest) {
+    const auto slash = entry.path.find('/');
+    if (entry.size > 0) sizes[slash == std::string::npos ? entry.path : entry.path.substr(0, slash + 1)] += entry.size;
+  }
+  std::vector<std::pair<std::string, std::uint64_t>> largest(sizes.begin(), sizes.end());
+  std::ranges::stable_sort(largest, std::greater(), [](const auto& item) { return item.second; });
+  largest.resize(std::min(largest.size(), kMostShown));
+  for (auto& item : largest) {  // a folder that is one large file is better known by that file
+    const auto is_most_of_it = [&](const Entry& entry) {
+      return entry.path.starts_with(item.first) && entry.size > item.second / 10 * 9;
+    };
+    const auto file = item.first.ends_with('/') ? std::ranges::find_if(manifest, is_most_of_it) : manifest.end();
+    if (file != manifest.end()) item = {file->path, file->size};
+  }
+  return largest;
+}
+
+std::string expected_image(const LaunchPlan& plan) try {
+  if (plan.run.job.image == "auto" && !plan.budget) return kUnknownImage;
+  return choose_image(plan.run.job, inventory_of(plan.machine.plan, {}), plan.machine.plan.architecture).image;
+} catch (const Error&) {
+  return kUnknownImage;
+}
+
+}  // namespace rrun::cli

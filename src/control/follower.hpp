@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <optional>
+#include <string>
+
+#include "ledger/ledger.hpp"
+#include "control/node_tail.hpp"
+#include "control/supervisor_process.hpp"
+
+namespace rrun {
+
+// A run's supervisor cannot go on, until somebody has seen to what this says.
+class Stalled : public Error {
+ public:
+  using Error::Error;
+};
+
+// Follows what supervisors write, and starts another for each that has died. Every command that waits for a run is one.
+class Follower {
+ public:
+  // `run_ids` are the nodes to follow as one run.
+  Follower(Ledger& ledger, const Words& run_ids, Audience audience = {});
+
+  RunRecord run();
+  void set_errand(Errand errand) { errand_ = errand; }
+  void take_over(std::vector<SupervisorProcess> supervisors, Payload payload);
+  void skip_past_events();
+
+  // Delivers all that has been written so far.
+  void catch_up();
+
+  // One look, which starts a supervisor wherever one is missing. Never waits.
+  RunRecord keep_going();
+
+  // Throws a node's trouble if its supervisor stops short of the goal.
+  RunRecord follow_until(const std::function<bool(const RunRecord&)>& goal, const Checkpoint& checkpoint);
+  RunRecord follow_to(Stage stage, const Checkpoint& checkpoint);
+
+  // Follows until nothing of the run is left, not even a supervisor. A kept machine is left to its guard.
+  RunRecord follow_to_the_very_end(const Checkpoint& checkpoint);
+
+ private:
+  struct Node {
+    std::string id;
+    RunFiles files;
+    NodeTail tail;
+    std::optional<SupervisorProcess> supervisor;  // if we started it
+    bool has_seen_attempt = false;
+    int quick_deaths = 0;
+    int takeovers = 0;
+    Instant revived_at;
+    bool is_supervised = false;  // as of the last look
+    RunRecord run;
+  };
+  RunRecord look();
+  void revive_all();
+  void revive(Node& node);
+  void relieve(Node& node);
+
+  Ledger& ledger_;
+  std::list<Node> nodes_;
+  Audience audience_;
+  Errand errand_ = Errand::kAttend;
+  std::optional<Payload> payload_;
+};
+
+}  // namespace rrun

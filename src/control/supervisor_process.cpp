@@ -1,0 +1,101 @@
+#include "control/supervisor_process.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/files.hpp"
+#include "base/units.hpp"
+#include "supervise/supervisor.hpp"
+#include "wire/channel.hpp"
+
+namespace rrun {
+namespace {
+
+Process spawn(const Home& home, const std::string& run_id, const Fd& lock, Errand errand,
+              const std::optional<Payload>& payload) {
+  Pipe pipe = make_pipe();
+  const Fd log = try_open_file(home.run(run_id).supervisor_log(), O_WRONLY | O_CREAT | O_TRUNC);
+  Process process(
+      {{own_executable(), kSuperviseCommand, home.root, run_id, errand == Errand::kTidy ? "tidy" : "attend"}},
+      {.input = pipe.read_end.get(), .errors = log.get(), .extra = lock.get(), .own_session = true});
+  pipe.read_end.close();
+  try {
+    if (payload) {
+      wire::Channel(Fd(), std::move(pipe.write_end))
+          .send(wire::Start{payload->command, payload->setup, payload->variables, "", payload->docker_args});
+    }
+  } catch (const wire::LinkLost&) {
+    // It died at once, which whoever follows the run finds out.
+  }
+  return process;
+}
+
+std::optional<Payload> receive_payload() try {
+  const auto start = std::get<wire::Start>(wire::Channel(Fd(::dup(STDIN_FILENO)), Fd()).receive());
+  return Payload{start.command, start.setup, start.variables, start.docker_args};
+} catch (const wire::LinkLost&) {
+  return std::nullopt;
+}
+
+// A record lock beside the flock, because only that kind tells who holds it.
+struct flock whole_file() {
+  struct flock region {};
+  region.l_type = F_WRLCK;
+  region.l_whence = SEEK_SET;
+  return region;
+}
+
+}  // namespace
+
+bool is_supervised(const RunFiles& files) { return file_lock::is_held(files.supervisor_lock()); }
+
+SupervisorProcess::SupervisorProcess(const Home& home, const std::string& run_id, Fd lock, Errand errand,
+                                     const std::optional<Payload>& payload)
+    : run_id_(run_id), process_(spawn(home, run_id, lock, errand, payload)) {}
+
+std::optional<SupervisorProcess> try_start_supervisor(const Home& home, const std::string& run_id, Errand errand,
+                                                      const std::optional<Payload>& payload) {
+  make_private_folder(home.run(run_id).root);
+  Fd lock = file_lock::try_acquire(home.run(run_id).supervisor_lock());
+  if (!lock) return std::nullopt;
+  return SupervisorProcess(home, run_id, std::move(lock), errand, payload);
+}
+
+void kill_supervisor(const RunFiles& files) {
+  const Fd file = try_open_file(files.supervisor_identity(), O_RDWR);
+  struct flock holder = whole_file();
+  if (file && ::fcntl(file.get(), F_GETLK, &holder) == 0 && holder.l_type != F_UNLCK && holder.l_pid > 0) {
+    ::kill(holder.l_pid, SIGKILL);
+  }
+}
+
+Fd seize_supervisor_lock(const RunFiles& files) {
+  Fd lock;
+  for (const Instant give_up_at = now() + 2s; !lock && now() < give_up_at;) {
+    kill_supervisor(files);
+    lock = file_lock::try_acquire(files.supervisor_lock());
+  }
+  return lock;
+}
+
+void forget_trouble(Ledger& ledger, const std::string& run_id) {
+  if (const RunRecord run = ledger.run(run_id); !run.trouble && !run.setback && !run.needs_credentials) return;
+  ledger.update_run(run_id, [](RunRecord& run) {
+    run.trouble = run.setback = {};
+    run.needs_credentials = false;
+  });
+}
+
+int supervisor_main(const Words& arguments) {
+  if (arguments.size() != 3) throw Error("a supervisor is started by rrun, not by hand");
+  Ledger ledger(Home{arguments[0]});
+  const Fd identity = try_open_file(ledger.home().run(arguments[1]).supervisor_identity(), O_RDWR | O_CREAT);
+  struct flock region = whole_file();
+  ::fcntl(identity.get(), F_SETLK, &region);
+  supervise(ledger, arguments[1], arguments[2] == "tidy" ? Errand::kTidy : Errand::kAttend, receive_payload());
+  return 0;
+}
+
+}  // namespace rrun

@@ -1,1 +1,0 @@
-rrun_layer(job USES base LIBRARIES yaml-cpp)

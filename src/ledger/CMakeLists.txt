@@ -1,1 +1,0 @@
-rrun_layer(ledger USES base job LIBRARIES SQLite::SQLite3)

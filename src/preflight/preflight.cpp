@@ -1,0 +1,146 @@
+#include "preflight/preflight.hpp"
+
+#include <algorithm>
+
+#include "accel/diagnosis.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "job/target.hpp"
+
+namespace rrun {
+namespace {
+
+constexpr std::uint64_t kLeastFreeSpace = 8 * kMiB;
+
+// A computer whose driver is broken can still run a job that asks for no device.
+std::string check_devices(const Job& job, const Inventory& machine) {
+  const bool asks_for_some =
+      job.devices ? *job.devices > 0 : is_ec2(job.on) || job.all_devices || !job.launcher.empty();
+  if (!machine.fault.empty() && asks_for_some) {
+    const std::vector<Diagnosis> known = diagnose(machine.fault, 1, false);
+    throw Error(fmt::format("no {} device is visible: {}", machine.vendor, machine.fault),
+                (known.empty() ? "Check that the driver is loaded." : known.front().cure) +
+                    "\nTo run without devices: --devices 0");
+  }
+  if (!machine.fault.empty())
+    return fmt::format("no {} device is visible, so none is used: {}", machine.vendor, machine.fault);
+  if (machine.devices.empty()) return "no accelerator";
+  return fmt::format("{} x {}, driver {}", machine.devices.size(),
+                     trim(machine.vendor + " " + machine.devices.front().name),
+                     machine.driver.empty() ? "unknown" : machine.driver);
+}
+
+std::string check_free(const Job& job, bool watches_devices, Preflight& result) {
+  const bool takes_what_is_free = !job.devices && !job.all_devices && job.launcher.empty() && !is_ec2(job.on);
+  result.allocation =
+      allocate(vendor_by_id(result.inventory.vendor), result.inventory.devices, {job.devices, takes_what_is_free});
+  const Words& others = result.allocation.waiting_for;
+  if (is_finite(job.idle_timeout) && watches_devices && result.allocation.devices.empty() && others.empty()) {
+    throw Error("--idle-timeout watches the job's devices, and it has none", "Use --max-time instead.");
+  }
+  return others.empty() ? count_of(result.allocation.devices.size(), "device") + " for the job"
+                        : "the job would wait for run " + join(others, ", ");
+}
+
+std::string check_ranks(const Job& job, Preflight& result) {
+  const Devices& devices = result.inventory.devices;
+  const std::size_t count = result.allocation.waiting_for.empty()
+                                ? result.allocation.devices.size()
+                                : static_cast<std::size_t>(job.devices.value_or(devices.size()));
+  const int places = count == 0 ? 0 : static_cast<int>(count) * devices.front().cores;
+  result.procs = job.procs.value_or(std::max(places, 1));
+  if (places > 0 && result.procs > places) {
+    throw Error(fmt::format("{} ranks do not fit {}, which take {}", result.procs, count_of(count, "device"), places),
+                "Lower --procs, or raise --devices.");
+  }
+  return job.launcher.empty()
+             ? "no launcher"
+             : fmt::format("{} under {}", count_of(static_cast<std::size_t>(result.procs), "rank"), job.launcher);
+}
+
+std::string check_image(const Job& job, const wire::Host& host, Preflight& result) {
+  result.image = choose_image(job, result.inventory, host.architecture);
+  if (result.image.image.empty()) return "no container";
+  const Vendor& vendor = vendor_by_id(result.inventory.vendor);
+  const std::string misfit = vendor.explain_misfit != nullptr && job.devices != 0
+                                 ? vendor.explain_misfit(result.inventory, result.image.image)
+                                 : "";
+  if (misfit.empty()) return result.image.image;
+  const auto fitting = vendor.choose_image(result.inventory, host.architecture);
+  throw Error(misfit, fitting ? fmt::format("Use --image auto, which is {}", fitting->image)
+                              : "Choose an image for that driver.");
+}
+
+std::string check_runtime(const Job& job, const wire::Host& host, const Preflight& result) {
+  const Vendor& vendor = vendor_by_id(result.inventory.vendor);
+  const std::string& runtime = vendor.runtime;
+  if (result.image.image.empty() || runtime.empty() || job.runtime_args || job.devices == 0 ||
+      result.inventory.devices.empty())
+    return "none is needed";
+  if (!host.runtimes) return "unknown, as Docker does not answer";
+  if (std::ranges::count(*host.runtimes, runtime) > 0) return runtime + " is registered";
+  throw Error(fmt::format("Docker has no {} runtime registered, so the container would have no devices", runtime),
+              fmt::format("Install {}, add it to /etc/docker/daemon.json and restart Docker; or use --image none.",
+                          vendor.runtime_package));
+}
+
+std::string check_disk(std::uint64_t free, std::uint64_t needed) {
+  if (free >= needed + kLeastFreeSpace) return format_size(free) + " free";
+  throw Error(
+      fmt::format("the machine's disk has {} free, and the folder takes {}", format_size(free), format_size(needed)),
+      "Free some space, exclude data, give a larger --disk, or choose another --remote-dir.");
+}
+
+}  // namespace
+
+Inventory inventory_of(const InstancePlan& plan, const Inventory& surveyed) {
+  if (plan.type.empty()) return surveyed;
+  if (surveyed.vendor != plan.vendor && plan.vendor == "none") return {};
+  Inventory machine =
+      surveyed.vendor == plan.vendor ? surveyed : Inventory{plan.vendor, driver_in_ami_name(plan.ami_name)};
+  for (int index = 0; surveyed.vendor != plan.vendor && index < plan.devices; ++index)
+    machine.devices.push_back({index, index});
+  for (Device& device : machine.devices) {
+    if (device.name.empty()) device.name = plan.device_name;
+  }
+  return machine;
+}
+
+ImageChoice choose_image(const Job& job, const Inventory& inventory, std::string_view architecture) {
+  if (job.image == "none" || (job.image.empty() && !is_ec2(job.on))) return {};
+  if (!job.image.empty() && job.image != "auto") return {job.image};
+  if (auto choice = vendor_by_id(inventory.vendor).choose_image(inventory, architecture)) return *choice;
+  throw Error(fmt::format("no image is known to fit the machine's {} driver (version: {})", inventory.vendor,
+                          inventory.driver.empty() ? "unknown" : inventory.driver),
+              "Name one with --image.");
+}
+
+Preflight preflight(const Job& job, const InstancePlan& plan, const wire::Host& host, std::uint64_t disk_free,
+                    std::uint64_t disk_needed, RunKind kind) {
+  Preflight result;
+  result.inventory = inventory_of(plan, host.inventory);
+  const auto check = [&result](const char* name, const std::function<std::string()>& examine) {
+    result.checks.push_back(run_check(name, examine));
+  };
+  check("devices", [&] { return check_devices(job, result.inventory); });
+  check("free", [&] { return check_free(job, kind == RunKind::kJob, result); });
+  check("ranks", [&] { return check_ranks(job, result); });
+  check("image", [&] { return check_image(job, host, result); });
+  check("runtime", [&] { return check_runtime(job, host, result); });
+  check("disk", [&] { return check_disk(disk_free, disk_needed); });
+  return result;
+}
+
+void Preflight::require() const {
+  const auto failed = std::ranges::find(checks, false, &Check::passed);
+  if (failed != checks.end()) throw Error(failed->finding, failed->cure);
+}
+
+Check run_check(const std::string& name, const std::function<std::string()>& examine) try {
+  std::string finding = examine();
+  return {name, std::move(finding)};
+} catch (const Error& error) {
+  return {name, error.what(), false, error.cure()};
+}
+
+}  // namespace rrun

@@ -1,0 +1,133 @@
+#include "preflight/start_order.hpp"
+
+#include <algorithm>
+
+#include "base/hash.hpp"
+#include "base/shell.hpp"
+#include "job/parallel.hpp"
+#include "job/target.hpp"
+#include "transfer/source.hpp"
+#include "wire/rank_variables.hpp"
+
+namespace rrun {
+namespace {
+
+// What each of a node's free ports is for.
+enum Port : std::size_t { kKeeperPort, kShellPort, kMasterPort };
+
+// What the user may set otherwise.
+Variables default_variables(const RunRecord& run, const Preflight& machine, const wire::Host& host) {
+  Variables variables = {{"PYTHONUNBUFFERED", "1"},  // its output is a pipe, where Python would hold prints back
+                         {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
+                         {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
+                         {"PRTE_ALLOW_RUN_AS_ROOT", "1"},
+                         {"PRTE_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}};
+  if (!machine.image.packages.empty()) variables["RRUN_VENDOR_PACKAGES"] = machine.image.packages;
+  if (!machine.image.image.empty()) {  // Docker forbids what Open MPI would use, which then complains at every message
+    variables["OMPI_MCA_btl_vader_single_copy_mechanism"] = variables["OMPI_MCA_btl_sm_single_copy_mechanism"] = "none";
+  }
+  if (!machine.image.image.empty() ||
+      run.job.launcher == "mpi") {  // even on one node, mpirun insists on finding one of these
+    variables["OMPI_MCA_plm_rsh_agent"] = variables["PRTE_MCA_plm_ssh_agent"] = "ssh : rsh : false";
+  }
+  if (run.job.nodes == 1) return variables;
+  // Left alone, each library may pick Docker's bridge, which has the same address on every node.
+  for (const char* name : {"NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"})
+    variables[name] = host.interface;
+  for (const char* name : {"OMPI_MCA_btl_tcp_if_exclude", "OMPI_MCA_oob_tcp_if_exclude"})
+    variables[name] = "lo,docker0";
+  if (machine.inventory.vendor == "gaudi" && is_ec2(run.job.on))
+    variables["HCCL_OVER_OFI"] = "1";  // dl1 has only host NICs between nodes
+  return variables;
+}
+
+// What --setup does may depend on any variable that it names. Secrets must not leave even a hash behind.
+std::string setup_key(const RunRecord& run, const wire::Start& start) {
+  std::string key = run.setup_key + start.setup;
+  for (const auto& [name, value] : start.variables) {
+    if (contains(start.setup, name) && std::ranges::count(run.job.secrets, name) == 0)
+      key += fmt::format("\n{}={}", name, value);
+  }
+  return content_hash(key);
+}
+
+void add_data(wire::Start& start, const RunRecord& run, const Payload& payload) {
+  const Job& job = run.job;
+  for (const std::string& text : job.inputs) {
+    const Input input = parse_input(text);
+    if (const std::string place = place_in_source(job, input); !place.empty()) start.links[place] = input.variable();
+  }
+  if (!job.store.empty()) start.store = job.store + "/" + run.id;
+  start.store_every = job.mirror;
+  start.checkpoints = job.checkpoints;
+  for (const auto& [name, value] : payload.variables) {
+    const bool is_public = std::ranges::count(job.env, fmt::format("{}={}", name, value)) > 0 &&
+                           std::ranges::count(job.secrets, name) == 0;
+    if (!is_public) start.secret_names.push_back(name);
+  }
+  start.setup_key = setup_key(run, start);
+}
+
+void add_nodes_and_ranks(wire::Start& start, const RunRecord& run, const std::vector<MeetingPlace>& places) {
+  Variables& variables = start.variables;
+  const bool has_many = places.size() > 1;
+  const bool calls_mpirun = has_many && is_one_of(launcher_in(run.job), {"mpirun", "mpiexec"});
+  start.group = {.node = static_cast<std::size_t>(run.node),
+                 .key = run.group_key,
+                 .serves_lead = run.node > 0 && (calls_mpirun || run.job.launcher == "mpi")};
+  Words shell_ports;
+  for (const MeetingPlace& place : places) {
+    start.group.addresses.push_back(has_many ? place.address : "127.0.0.1");
+    if (place.ports.empty()) continue;
+    start.group.ports.push_back(place.ports.at(kKeeperPort));
+    shell_ports.push_back(std::to_string(place.ports.at(kShellPort)));
+  }
+  variables["RRUN_NODE_RANK"] = std::to_string(run.node);
+  variables["RRUN_NUM_NODES"] = std::to_string(places.size());
+  variables["RRUN_NODE_IPS"] = join(start.group.addresses, ",");
+  if (run.job.launcher.empty() && !has_many) return;
+  variables.emplace("MASTER_ADDR", start.group.addresses.front());
+  variables.emplace("MASTER_PORT", std::to_string(places.front().ports.at(kMasterPort)));
+  if (run.job.launcher.empty() && !calls_mpirun) return;
+  variables[rank_variables::kLauncher] = calls_mpirun ? rank_variables::kOwnMpirun : run.job.launcher;
+  variables[rank_variables::kProcs] = std::to_string(places.front().procs);
+  variables[rank_variables::kShellPorts] = join(shell_ports, ",");
+  variables[rank_variables::kGroupKey] = run.group_key;
+}
+
+}  // namespace
+
+wire::Start make_start(const RunRecord& run, const Payload& payload, const Preflight& machine, const wire::Host& host,
+                       const std::vector<MeetingPlace>& places) {
+  const Vendor& vendor = vendor_by_id(machine.inventory.devices.empty() ? "none" : machine.inventory.vendor);
+  const Devices& devices = machine.allocation.devices;
+  DeviceAccess access =
+      vendor.access({devices, devices.size() == machine.inventory.devices.size(), !machine.image.image.empty()});
+  if (run.job.nodes > 1 && host.has_rdma)
+    append(access.docker_args, {"--device=/dev/infiniband", "--ulimit=memlock=-1"});
+  wire::Start start{.command = payload.command,
+                    .setup = payload.setup,
+                    .variables = payload.variables,
+                    .image = machine.image.image,
+                    .outputs = run.job.outputs,
+                    .grace = run.job.grace};
+  start.docker_args = run.job.runtime_args ? shell_split(*run.job.runtime_args) : access.docker_args;
+  append(start.docker_args, payload.docker_args);
+  Variables& variables = start.variables;
+  variables.merge(access.variables);
+  variables.merge(default_variables(run, machine, host));
+  variables["RRUN_RUN_ID"] = run.visible_id();
+  variables["RRUN_ATTEMPT"] = std::to_string(run.attempts);
+  variables["RRUN_ACCELERATOR"] = vendor.id;
+  variables["RRUN_NUM_DEVICES"] = std::to_string(devices.size());
+  add_nodes_and_ranks(start, run, places);
+  add_data(start, run, payload);
+  start.role = run.kind == RunKind::kDev      ? wire::Role::kDev
+               : run.kind == RunKind::kHolder ? wire::Role::kHolder
+                                              : wire::Role::kJob;
+  start.vendor = vendor.id;
+  for (const Device& device : devices) start.devices.push_back(device.index);
+  return start;
+}
+
+}  // namespace rrun

@@ -1,1 +1,0 @@
-rrun_layer(provider USES base job wire accel aws ledger)

@@ -1,0 +1,217 @@
+#include "request/options.hpp"
+
+#include <algorithm>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/shell.hpp"
+#include "base/units.hpp"
+#include "job/input.hpp"
+#include "job/params.hpp"
+#include "job/values.hpp"
+
+namespace rrun {
+namespace {
+
+using enum Option::Shape;
+using enum Option::Scope;
+using R = LaunchRequest&;
+using S = const Setting&;
+
+std::string local_path(S s) { return resolve_path(checked::not_empty(s.value), s.folder); }
+
+std::vector<Option> file_options() {
+  return {
+      {"source", kSingle, "DIR", "Folder to send, less what .gitignore and .rrunignore exclude (default: .)",
+       [](R r, S s) {
+         r.job.source = local_path(s);
+         r.no_source = false;
+       }},
+      {"no_source", kSwitch, "", "Send no folder", [](R r, S s) { r.no_source = checked::boolean(s.value); }},
+      {"exclude", kList, "PATTERN", "Also leave out what this .gitignore pattern matches",
+       [](R r, S s) { r.job.excludes.push_back(checked::not_empty(s.value)); }},
+      {"output", kList, "PATH", "Bring back only this path or glob (default: all that the job made or changed)",
+       [](R r, S s) { r.job.outputs.push_back(checked::output_path(s.value)); }},
+      {"results", kSingle, "DIR", "Where results go (default: rrun-results/RUN_ID)",
+       [](R r, S s) { r.job.results = local_path(s); }},
+      {"mirror", kSingle, "DURATION|off",
+       "How often results are copied out while the job runs (default: 1m with --spot or --store, else off)",
+       [](R r, S s) { r.job.mirror = parse_limit(s.value); }},
+      {"checkpoint", kList, "PATTERN",
+       "Each file or folder that matches is one checkpoint, copied and restored whole (default: guessed from names)",
+       [](R r, S s) { r.job.checkpoints.push_back(checked::output_path(s.value)); }},
+      {"input", kPairs, "NAME=PLACE",
+       "Data at $RRUN_INPUT_NAME, from a PATH here, host:PATH, s3://BUCKET/PREFIX or run:RUN",
+       [](R r, S s) {
+         const std::string input = checked_input(s.value, s.folder);
+         std::erase_if(r.job.inputs,
+                       [&](auto& earlier) { return parse_input(earlier).name == parse_input(input).name; });
+         r.job.inputs.push_back(input);
+       }},
+      {"store", kSingle, "S3_URL", "Where the machine itself keeps logs and results, so that they need no laptop",
+       [](R r, S s) { r.job.store = checked_s3_url(s.value); }},
+      {"remote_dir", kSingle, "DIR", "Where runs live on an SSH host (default: ~/.rrun)",
+       [](R r, S s) { r.job.remote_dir = checked::not_empty(s.value); }, kOwnHosts},
+  };
+}
+
+std::vector<Option> program_options() {
+  return {
+      {"image", kSingle, "IMAGE|auto|none",
+       "Container to run in; auto fits the driver (default: auto on EC2, else none)",
+       [](R r, S s) { r.job.image = checked::image(s.value); }},
+      {"docker_arg", kList, "ARG", "One more argument for docker run",
+       [](R r, S s) { r.job.docker_args.push_back(s.value); }},
+      {"runtime_args", kSingle, "ARGS", "Docker arguments to use in place of the accelerator vendor's",
+       [](R r, S s) { r.job.runtime_args = shell_join(shell_split(s.value)); }},
+      {"setup", kSingle, "SCRIPT", "Shell lines to run before the command", [](R r, S s) { r.job.setup = s.value; }},
+      {"params", kPairs, "NAME[=VALUE]", "Add --NAME VALUE to the command",
+       [](R r, S s) { r.job.params.push_back(checked_param(s.value)); }},
+      {"env", kPairs, "NAME[=VALUE]", "Set a variable; without a value, to the one that it has here",
+       [](R r, S s) { r.job.env.push_back(checked::variable(s.value)); }},
+      {"env_file", kSingle, "FILE", "Set variables from a file; their values are never stored or shown",
+       [](R r, S s) { r.job.env_file = local_path(s); }},
+      {"secret", kList, "NAME", "Pass on a variable from here; its value is never stored or shown",
+       [](R r, S s) { r.job.secrets.push_back(checked::secret_name(s.value)); }},
+      {"port", kList, "[LOCAL:]PORT", "Make a port of the job appear on this computer's loopback",
+       [](R r, S s) { r.job.ports.push_back(checked::port_pair(s.value)); }},
+  };
+}
+
+std::vector<Option> parallel_options() {
+  return {
+      {"devices", kSingle, "N|all",
+       "Devices on each node (default: all; on a shared host with no launcher, all that are free)",
+       [](R r, S s) {
+         r.job.all_devices = s.value == "all";
+         if (!r.job.all_devices) r.job.devices = checked::count(s.value, 0);
+       }},
+      {"launcher", kSingle, "mpi|torchrun|deepspeed",
+       "Engine that starts the command once for each rank (default: none)",
+       [](R r, S s) { r.job.launcher = checked::launcher(s.value); }},
+      {"procs", kSingle, "N", "Ranks on each node (default: one for each device)",
+       [](R r, S s) { r.job.procs = checked::count(s.value, 1); }},
+      {"nodes", kSingle, "N", "Number of machines (default: 1, or as many as --on names)",
+       [](R r, S s) { r.job.nodes = checked::count(s.value, 1); }},
+  };
+}
+
+std::vector<Option> limit_options() {
+  return {
+      {"max_time", kSingle, "DURATION|none", "Stop the job after running this long (default: 24h on EC2, else none)",
+       [](R r, S s) { r.job.limits.max_time = parse_limit(s.value); }},
+      {"max_cost", kSingle, "USD|none", "Cap on the bill from start-up to power-off (default: none)",
+       [](R r, S s) { r.job.limits.max_cost = s.value == "none" ? std::nullopt : std::optional(parse_usd(s.value)); }},
+      {"grace", kSingle, "DURATION", "Time from SIGTERM to SIGKILL when the job is stopped (default: 30s)",
+       [](R r, S s) { r.job.grace = parse_duration(s.value); }},
+      {"boot_timeout", kSingle, "DURATION",
+       "How long a machine may be out of touch before the job starts (default: 15m)",
+       [](R r, S s) { r.job.boot_timeout = checked::positive_duration(s.value); }},
+      {"hold", kSingle, "DURATION", "How long an instance waits for rrun after the job before it parks (default: 5m)",
+       [](R r, S s) { r.job.hold = parse_duration(s.value); }, kEc2},
+      {"idle_timeout", kSingle, "DURATION|none",
+       "Stop a job whose devices, or park a dev machine that, has been idle this long (default: none; 30m for dev)",
+       [](R r, S s) { r.job.idle_timeout = parse_limit(s.value); }},
+      {"keep", kSingle, "DURATION", "Keep the machine idle this long after the job, for the next launch",
+       [](R r, S s) { r.job.keep = parse_duration(s.value); }},
+      {"keep_on_failure", kSingle, "DURATION", "The same, but only if the job fails",
+       [](R r, S s) { r.job.keep_on_failure = parse_duration(s.value); }},
+  };
+}
+
+std::vector<Option> aws_options() {
+  return {
+      {"region", kSingle, "REGION[,...]", "AWS regions to try, in order (default: as for the AWS CLI)",
+       [](R r, S s) { r.job.aws.region = checked::regions(s.value); }, kEc2},
+      {"profile", kSingle, "NAME", "AWS profile", [](R r, S s) { r.job.aws.profile = checked::not_empty(s.value); },
+       kEc2},
+      {"ami", kSingle, "ID", "Machine image (default: the vendor's)",
+       [](R r, S s) { r.job.aws.ami = checked::aws_id(s.value, "ami-"); }, kEc2},
+      {"ssh_user", kSingle, "NAME", "The AMI's login name (default: ubuntu, or ec2-user on Amazon Linux)",
+       [](R r, S s) { r.job.aws.ssh_user = checked::login_name(s.value); }, kEc2},
+      {"disk", kSingle, "SIZE", "Size of the root volume (default: 150G)",
+       [](R r, S s) { r.job.aws.disk_gib = parse_gibibytes(s.value); }, kEc2},
+      {"subnet", kSingle, "ID", "Subnet to launch in (default: one of the default VPC)",
+       [](R r, S s) { r.job.aws.subnet = checked::aws_id(s.value, "subnet-"); }, kEc2},
+      {"security_group", kSingle, "ID", "Use this group, unchanged (default: a new one that admits only you)",
+       [](R r, S s) { r.job.aws.security_group = checked::aws_id(s.value, "sg-"); }, kEc2},
+      {"ssh_cidr", kSingle, "CIDR", "Addresses that may reach SSH (default: your public address)",
+       [](R r, S s) { r.job.aws.ssh_cidr = checked::cidr(s.value); }, kEc2},
+      {"tag", kPairs, "KEY=VALUE", "Tag for all that is created",
+       [](R r, S s) { r.job.aws.tags.push_back(checked::tag(s.value)); }, kEc2},
+      {"instance_profile", kSingle, "NAME", "The instance's own AWS role, for S3 and for --tunnel ssm",
+       [](R r, S s) { r.job.aws.instance_profile = checked::instance_profile(s.value); }, kEc2},
+      {"tunnel", kSingle, "ssm|eice", "Reach SSH through Session Manager or an Instance Connect Endpoint",
+       [](R r, S s) { r.job.aws.tunnel = checked::tunnel(s.value); }, kEc2},
+  };
+}
+
+std::vector<Option> capacity_options() {
+  return {
+      {"spot", kSwitch, "", "Use the spot market, and relaunch with the job's files if AWS takes the instance back",
+       [](R r, S s) { r.job.aws.spot = checked::boolean(s.value); }, kEc2},
+      {"retries", kSingle, "N", "Relaunches after AWS has taken the machine away (default: 3 with --spot, else 0)",
+       [](R r, S s) { r.job.retries = checked::count(s.value, 0); }, kEc2},
+      {"wait_for_capacity", kSingle, "DURATION", "Keep asking this long while AWS has no instance to spare",
+       [](R r, S s) { r.job.wait_for_capacity = parse_duration(s.value); }, kEc2},
+      {"capacity_reservation", kSingle, "ID", "Launch into this reservation or Capacity Block",
+       [](R r, S s) { r.job.aws.capacity_reservation = checked::aws_id(s.value, "cr-"); }, kEc2},
+  };
+}
+
+std::vector<Option> series_options() {
+  return {
+      {"matrix", kPairs, "NAME=V1,V2", "Run once for each combination of values, with {NAME} replaced",
+       [](R r, S s) { r.matrix.push_back(s.value); }},
+      {"parallel", kSingle, "N", "Most machines of a sweep at once; on your own host, most trials (default: 1)",
+       [](R r, S s) { r.parallel = checked::count(s.value, 1); }},
+      {"rerun", kSwitch, "", "Run every stage, also those that have not changed",
+       [](R r, S s) { r.rerun = checked::boolean(s.value); }},
+  };
+}
+
+std::vector<Option> launch_options() {
+  return {
+      {"name", kSingle, "NAME", "Name of the run (default: the folder's)",
+       [](R r, S s) { r.job.name = checked::run_name(s.value); }},
+      {"detach", kSwitch, "", "Return once the job has started, and print the run's id",
+       [](R r, S s) { r.detach = checked::boolean(s.value); }},
+      {"dry_run", kSwitch, "", "Show the plan, price and upload, and create nothing",
+       [](R r, S s) { r.dry_run = checked::boolean(s.value); }},
+      {"wait_cleanup", kSwitch, "", "Return only when all is cleaned up and no process is left",
+       [](R r, S s) { r.wait_cleanup = checked::boolean(s.value); }},
+      {"quiet", kSwitch, "", "Print only the job's output, warnings and errors",
+       [](R r, S s) { r.quiet = checked::boolean(s.value); }},
+      {"events", kSingle, "FILE", "Write the run's events to this file as JSON lines",
+       [](R r, S s) { r.events = local_path(s); }},
+  };
+}
+
+}  // namespace
+
+const std::vector<Option>& all_options() {
+  static const std::vector<Option> kOptions = [] {
+    std::vector<Option> options = {
+        {"on", kSingle, "TARGET",
+         "local (default), ssh://[USER@]HOST[:PORT], an EC2 type such as g5.xlarge, or a need such as A100:8; "
+         "commas give one host for each node, or EC2 alternatives",
+         [](R r, S s) { r.job.on = checked::targets(s.value); }}};
+    for (const auto& group : {file_options(), program_options(), parallel_options(), limit_options(), aws_options(),
+                              capacity_options(), series_options(), launch_options()}) {
+      options.insert(options.end(), group.begin(), group.end());
+    }
+    return options;
+  }();
+  return kOptions;
+}
+
+const Option* find_option(std::string_view key) {
+  const auto found = std::ranges::find(all_options(), key, &Option::key);
+  return found == all_options().end() ? nullptr : &*found;
+}
+
+Seconds parse_limit(std::string_view text) {
+  return is_one_of(to_lower(text), {"none", "off", "false", "no"}) ? kForever : checked::positive_duration(text);
+}
+
+}  // namespace rrun

@@ -1,0 +1,234 @@
+#include "request/request.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "job/input.hpp"
+#include "job/parallel.hpp"
+#include "job/params.hpp"
+#include "job/target.hpp"
+#include "job/values.hpp"
+
+namespace rrun {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Seconds kDefaultEc2Time = 24h;
+constexpr Seconds kDefaultMirror = 1min;
+constexpr Seconds kDefaultDevIdleTime = 30min;
+constexpr int kDefaultSpotRetries = 3;
+constexpr std::size_t kMostTags = 36;  // AWS takes 50, and rrun needs some
+constexpr std::ptrdiff_t kMostInputs = 100;
+
+const Setting* last_setting(const Settings& settings, std::string_view key) {
+  const auto found = std::find_if(settings.rbegin(), settings.rend(), [&](const Setting& s) { return s.key == key; });
+  return found == settings.rend() ? nullptr : &*found;
+}
+
+// The last of each key, for loops over all settings.
+std::map<std::string_view, const Setting*> last_settings(const Settings& settings) {
+  std::map<std::string_view, const Setting*> last;
+  for (const Setting& setting : settings) last[setting.key] = &setting;
+  return last;
+}
+
+// Of a single-valued option only the winner counts, so a flag also overrides a value that is wrong in the file.
+void apply_all(LaunchRequest& request, const Settings& settings) {
+  if (std::ranges::count(settings, "input", &Setting::key) > kMostInputs)
+    throw Error(fmt::format("more than the limit of {} inputs", kMostInputs), "Give the folder that holds them.");
+  const auto last = last_settings(settings);
+  std::string command_origin;
+  for (const Setting& setting : settings) {
+    try {
+      if (contains(setting.value, {"\0", 1})) throw Error("the value holds a NUL character", "Remove it.");
+      if (const Option* option = find_option(setting.key)) {
+        if (option->repeats() || last.at(setting.key) == &setting) option->apply(request, setting);
+        continue;
+      }
+      if (std::exchange(command_origin, setting.origin) != setting.origin) request.job.command.clear();
+      request.job.script = setting.key == kScriptKey ? setting.value : "";
+      if (setting.key == kCommandKey) request.job.command.push_back(setting.value);
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", setting.origin, error.what()), error.cure());
+    }
+  }
+}
+
+// Why a setting does nothing for this job, or nothing if it counts.
+std::string why_unused(const Setting& setting, const LaunchRequest& request, bool on_ec2) {
+  const Option* option = find_option(setting.key);
+  if (option == nullptr) return {};
+  const Job& job = request.job;
+  if (option->scope == Option::Scope::kEc2 && !on_ec2) return fmt::format("is for EC2, and the target is {}", job.on);
+  if (option->scope == Option::Scope::kOwnHosts && on_ec2) return "is for your own hosts, and the target is EC2";
+  if (is_one_of(setting.key, {"docker_arg", "runtime_args"}) && (job.image.empty() ? !on_ec2 : job.image == "none")) {
+    return "needs a container, and the job has no --image";
+  }
+  if (setting.key == "nodes" && setting.value != std::to_string(job.nodes) && !on_ec2)
+    return "does not fit the hosts of " + job.on;
+  if (setting.key == "exclude" && request.no_source) return "has nothing to exclude from, as no folder is sent";
+  if (setting.key == "ssh_cidr" && !job.aws.security_group.empty()) return "cannot change a given security group";
+  if (setting.key == "ssh_cidr" && !job.aws.tunnel.empty()) return "has no meaning with a tunnel";
+  if (setting.key == "parallel" && request.matrix.empty()) return "is for sweeps, and there is no --matrix";
+  if (setting.key == "rerun") return "is for stages, and there are none";
+  return {};
+}
+
+// A job file may hold settings for another target, so that `--on local` can try it out. A flag is a mistake.
+void report_unused(LaunchRequest& request, const Settings& settings) {
+  const auto last = last_settings(settings);
+  const bool on_ec2 = is_ec2(request.job.on);
+  for (const Setting& setting : settings) {
+    const std::string reason = why_unused(setting, request, on_ec2);
+    if (reason.empty()) continue;
+    if (!setting.from_file) throw Error(fmt::format("{} {}", setting.origin, reason), "Leave it out.");
+    if (last.at(setting.key) == &setting) {
+      request.warnings.push_back(fmt::format("{} is not used: it {}", setting.origin, reason));
+    }
+  }
+}
+
+void choose_source(LaunchRequest& request, const Settings& settings, const fs::path& working_folder) {
+  std::string& source = request.job.source;
+  std::error_code unreadable;
+  if (request.no_source) {
+    const Setting* named = last_setting(settings, "source");
+    if (named != nullptr && !named->from_file) throw Error("--source and --no-source contradict", "Give only one.");
+    source.clear();
+  } else if (source.empty()) {
+    const auto home = environment_value("HOME");
+    if (working_folder == "/" || (home && fs::equivalent(working_folder, *home, unreadable))) {
+      throw Error(fmt::format("refusing to send {}, which is {}", printable(working_folder.native()),
+                              working_folder == "/" ? "the whole file system" : "your home folder"),
+                  "Go to the project's folder, or use --no-source. To really send it, name it with --source.");
+    }
+    source = working_folder;
+  } else if (!fs::is_directory(source, unreadable)) {
+    throw Error(fmt::format("{}: {} is not a folder", last_setting(settings, "source")->origin, printable(source)),
+                "Check the path.");
+  }
+}
+
+// What a shell would understand, and a command of plain words does not, is caught before a machine is paid for.
+void check_command(const Job& job) {
+  if (job.command.empty() ? trim(job.script).empty() : job.command.front().empty()) {
+    throw Error("there is no command to run",
+                "Give one after --, as in: rrun launch -- python train.py. Or set command in rrun.yaml.");
+  }
+  const std::string program = job.command.empty() ? "sh" : job.command.front();
+  if (const Assignment first = split_assignment(program); first.value && checked::is_variable_name(first.name)) {
+    throw Error(fmt::format("the command starts with {}=..., but it runs without a shell", first.name),
+                fmt::format("Set the variable with --env {}=VALUE.", first.name));
+  }
+  if (const auto space = program.find(' '); space != std::string::npos && !contains(program.substr(0, space), "/")) {
+    throw Error(fmt::format("the command's first word is {}, but it runs without a shell", in_quotes(program)),
+                "Give each word on its own, or write: -- sh -c 'LINE'");
+  }
+}
+
+// A job file's params were not meant for a command that is given elsewhere.
+void check_params(LaunchRequest& request, const Settings& settings) {
+  const Job& job = request.job;
+  if (params_to_arguments(job.params).empty() || can_take_params(job)) return;
+  const Setting& params = *last_setting(settings, "params");
+  const Setting& command = *last_setting(settings, job.script.empty() ? kCommandKey : kScriptKey);
+  if (job.script.empty() && params.from_file && (!command.from_file || command.stage != params.stage)) {
+    request.warnings.push_back(params.origin + " is not used: it would follow the LINE of sh -c LINE");
+    return;
+  }
+  throw Error(fmt::format("{} would reach no program at the end of this command", params.origin),
+              R"(End the command with that program, or pass them on: sh -c 'python train.py "$@"' sh)");
+}
+
+void choose_when_to_return(LaunchRequest& request, const Settings& settings) {
+  if (!request.detach || !request.wait_cleanup) return;
+  request.detach = !last_setting(settings, "detach")->from_file;
+  request.wait_cleanup = !last_setting(settings, "wait_cleanup")->from_file;
+  if (request.detach == request.wait_cleanup) {
+    throw Error("--detach returns at once and --wait-cleanup at the very end",
+                "Give only one. `rrun wait --wait-cleanup RUN` waits for a detached run.");
+  }
+}
+
+void refuse_if(bool contradicts, const std::string& problem, const std::string& cure) {
+  if (contradicts) throw Error(problem, cure);
+}
+
+void check_combinations(const Job& job) {
+  refuse_if(job.nodes > 1 && job.longest_keep() > 0s, "only a single node can be kept", "Leave --keep out.");
+  if (!is_ec2(job.on)) return;
+  const AwsOptions& aws = job.aws;
+  const bool reads_s3 =
+      std::ranges::any_of(job.inputs, [](auto& text) { return parse_input(text).kind == Input::Kind::kS3; });
+  refuse_if(job.nodes > 1 && job.retries > 0, "only a single node can be relaunched", "Leave --retries out.");
+  refuse_if(aws.spot && !aws.capacity_reservation.empty(), "--spot cannot use a --capacity-reservation",
+            "Give only one.");
+  refuse_if(aws.instance_profile.empty() && (reads_s3 || !job.store.empty()),
+            "the instance needs a role of its own to reach S3", "Give an --instance-profile that may use the bucket.");
+  refuse_if(aws.instance_profile.empty() && aws.tunnel == "ssm", "--tunnel ssm needs a role on the instance",
+            "Give an --instance-profile that has the policy AmazonSSMManagedInstanceCore.");
+}
+
+void fill_in_defaults(Job& job, const Settings& settings) {
+  const auto is_open = [&](std::string_view key) { return last_setting(settings, key) == nullptr; };
+  if (!is_ec2(job.on)) {
+    job.aws.spot = false;
+    job.retries = 0;
+  } else if (is_open("max_time")) {
+    job.limits.max_time = kDefaultEc2Time;
+  }
+  if (job.aws.spot && job.nodes == 1 && is_open("retries")) job.retries = kDefaultSpotRetries;
+  if ((job.aws.spot || job.retries > 0 || !job.store.empty()) && is_open("mirror")) job.mirror = kDefaultMirror;
+}
+
+std::string default_name(const Job& job) {
+  const std::string folder = fs::path(job.source).filename();
+  return is_plain(folder, "._- ") && folder.size() <= 64 && folder != "last" ? folder : "job";
+}
+
+}  // namespace
+
+LaunchRequest build_request(const Settings& settings, const fs::path& working_folder) {
+  LaunchRequest request;
+  Job& job = request.job;
+  apply_all(request, settings);
+  check_command(job);
+  check_params(request, settings);
+  check_parallelism(job, last_setting(settings, "nodes") != nullptr && !last_setting(settings, "nodes")->from_file);
+  choose_when_to_return(request, settings);
+  if (job.aws.tags.size() > kMostTags) throw Error(fmt::format("more than {} tags", kMostTags), "Give fewer.");
+  report_unused(request, settings);
+  choose_source(request, settings, working_folder);
+  if (job.name.empty()) job.name = default_name(job);
+  fill_in_defaults(job, settings);
+  check_combinations(job);
+  return request;
+}
+
+LaunchRequest build_dev_request(Settings settings, const fs::path& working_folder, bool jupyter) {
+  // The job file describes a launch. What it says about the machine holds for a dev machine too.
+  std::erase_if(settings, [](const Setting& setting) {
+    return setting.from_file &&
+           (setting.stage > 0 ||
+            is_one_of(setting.key, {"params", "matrix", "parallel", "rerun", "launcher", "procs", "nodes", "spot",
+                                    "retries", "keep", "keep_on_failure", "output", "results", "mirror", "store",
+                                    "idle_timeout", "detach", "wait_cleanup"}));
+  });
+  settings.push_back({std::string(kScriptKey), "true", "the dev machine"});
+  LaunchRequest request = build_request(settings, working_folder);
+  Job& job = request.job;
+  refuse_if(job.aws.spot, "a dev machine parks when it is idle, which a spot instance cannot do", "Leave --spot out.");
+  refuse_if(job.nodes > 1, "a dev machine is a single node", "Name one host.");
+  refuse_if(job.source.empty(), "a dev machine needs a folder", "Take no_source out of the job file.");
+  job.script = jupyter ? "jupyter lab" : "dev";
+  job.jupyter = jupyter;
+  job.results = job.source;
+  job.mirror = 500ms;
+  if (last_setting(settings, "idle_timeout") == nullptr) job.idle_timeout = kDefaultDevIdleTime;
+  return request;
+}
+
+}  // namespace rrun

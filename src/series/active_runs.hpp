@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "ledger/events.hpp"
+#include "control/follower.hpp"
+#include "control/launch.hpp"
+
+namespace rrun {
+
+// The runs that a series has under way, and what all sweeps and pipelines do with them.
+class Crew {
+ public:
+  Crew(Ledger& ledger, const std::string& series_id);
+
+  [[nodiscard]] const RunRecord& series() const { return series_; }
+  Ledger& ledger() { return ledger_; }
+  EventLog& events() { return events_; }
+  [[nodiscard]] bool is_cancelled() const { return is_cancelled_; }
+
+  // Looks at each again, starts missing supervisors and passes a cancel on. Returns those that have ended or stalled
+  // since.
+  std::vector<RunRecord> refresh();
+
+  // Oldest first.
+  [[nodiscard]] const std::vector<RunRecord>& live() const { return live_; }
+  [[nodiscard]] bool is_live(const std::string& run_id) const { return followers_.contains(run_id); }
+
+  // Until the next look, which comes sooner while things are moving.
+  void rest() const;
+
+  // One run's trouble halts no other. It is said at once, and ends the series' supervisor when all else is done.
+  [[nodiscard]] const std::vector<RunRecord>& stalled() const { return stalled_; }
+  void note_trouble(const std::string& name, const Error& error);
+  [[nodiscard]] bool is_troubled() const { return static_cast<bool>(trouble_); }
+  [[nodiscard]] int troubles_in_a_row() const { return troubles_in_a_row_; }
+  void throw_if_troubled() const;
+
+  // What is left of the cap, with each live machine counted at its whole share. Nothing if there is none.
+  std::optional<double> money_left();
+
+  // With no machine yet.
+  LaunchPlan plan_for(const Member& member);
+
+  void start(const LaunchPlan& plan, Member* member);
+  void skip(Member& member, Outcome outcome, const Problem& why);
+
+ private:
+  Follower& follow(const RunRecord& run);
+  void show_setbacks();
+
+  Ledger& ledger_;
+  RunRecord series_;
+  EventLog events_;
+  std::vector<RunRecord> live_;
+  std::map<std::string, Follower> followers_;
+  std::vector<RunRecord> stalled_;
+  Problem trouble_;  // the first
+  int troubles_in_a_row_ = 0;
+  std::set<std::string> warnings_;
+  Instant last_news_at_ = now();
+  bool is_cancelled_ = false;
+};
+
+}  // namespace rrun

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "series/active_runs.hpp"
+
+namespace rrun {
+
+// Runs the stages one after another, each only once the one before has succeeded. May be begun again at any point.
+void run_pipeline(Crew& crew);
+
+}  // namespace rrun

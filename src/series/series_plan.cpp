@@ -1,0 +1,210 @@
+#include "series/series_plan.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/files.hpp"
+#include "base/hash.hpp"
+#include "job/target.hpp"
+#include "ledger/nodes.hpp"
+#include "ledger/record_codec.hpp"
+#include "control/kept_machines.hpp"
+#include "transport/ports.hpp"
+#include "transfer/source.hpp"
+#include "sync/snapshot.hpp"
+
+namespace rrun {
+namespace {
+
+// Members that select the same files share one snapshot.
+void add_source(SeriesPlan& plan, Member& member, const Words& not_sent, const Home& home,
+                const Checkpoint& checkpoint) {
+  Job job = member.job;
+  job.results = plan.run.job.results;
+  member.snapshot =
+      content_hash(join({job.source, job.env_file, join(job.excludes, "\n"), join(job.inputs, "\n")}, "\n\n"));
+  if (!plan.sources.contains(member.snapshot)) {
+    Selection selection = select_files(job, home, not_sent, checkpoint);
+    plan.sources[member.snapshot] = std::pair(job.source, std::move(selection));
+  }
+  const Manifest& manifest = plan.sources[member.snapshot].second.manifest;
+  const auto twin = std::ranges::find(plan.members, member.snapshot, &Member::snapshot);
+  member.setup_key = twin != plan.members.end() ? twin->setup_key : requirements_key(job.source, manifest);
+  const std::uint64_t input_bytes =
+      twin == plan.members.end() || twin->job.inputs != job.inputs ? resolve_inputs(member.job, home) : 0;
+  member.upload_bytes = twin != plan.members.end() ? twin->upload_bytes : total_size(manifest) + input_bytes;
+}
+
+// Each kind of machine is looked up once, so that one that cannot work stops all before any has begun.
+void add_cost(SeriesPlan& plan, const Member& member, const Home& home, const Checkpoint& checkpoint) {
+  if (!is_ec2(member.job.on)) return;
+  const auto is_like = [&](const LaunchPlan& each) {
+    return fit_of(each.run.job) == member.fit && each.run.job.devices == member.job.devices;
+  };
+  auto kind = std::ranges::find_if(plan.machines, is_like);
+  if (kind == plan.machines.end()) {
+    Job job = member.job;
+    if (!job.limits.max_cost) job.limits.max_cost = plan.run.job.limits.max_cost;
+    kind = plan.machines.insert(kind, plan_run(job));
+    plan_machine(*kind, home, checkpoint);
+  }
+  double worst = 0;
+  for (const InstancePlan& alternative : kind->machine.alternatives) {
+    const auto cost = plan_budget(member.job, alternative.worst_hourly_usd(), member.upload_bytes).worst_cost;
+    if (!cost) plan.worst_cost.reset();
+    worst = std::max(worst, cost.value_or(0) * (1 + member.job.retries));
+  }
+  if (plan.worst_cost) *plan.worst_cost += worst;
+}
+
+[[noreturn]] void refuse_token(const std::string& member, const Job& masked) {
+  Words texts = {masked.script, masked.setup};
+  for (const Words* words : {&masked.command, &masked.params, &masked.env, &masked.docker_args}) append(texts, *words);
+  std::erase_if(texts, [](const std::string& text) { return !contains(text, "****"); });
+  throw Error(fmt::format("{}: {} holds what looks like a token, which cannot wait in the ledger until its turn",
+                          member, in_quotes(texts.at(0))),
+              "Pass it with --secret.");
+}
+
+fs::path common_folder(const std::vector<Member>& members) {
+  fs::path folder = members.front().job.results;
+  for (const Member& member : members) {
+    while (folder.has_relative_path() && !(member.job.results + "/").starts_with(folder.native() + "/"))
+      folder = folder.parent_path();
+  }
+  return folder;
+}
+
+// The job file is left out, or a change to one stage would be a change to all.
+std::string own_fingerprint(const Member& member, const fs::path& snapshot, const fs::path& job_file) {
+  Job job = member.job;
+  job.name = job.results = "";
+  job.limits = {};
+  job.keep = job.keep_on_failure = 0s;
+  const std::string job_file_inside = job_file.lexically_relative(job.source);
+  std::string all = hashed_form(job) + Snapshot(job.source, snapshot).fingerprint([&](const Entry& entry) {
+    return entry.path != job_file_inside;
+  });
+  for (const std::string& text : job.inputs) {
+    if (const Input input = parse_input(text); input.kind == Input::Kind::kLocal) {
+      InputFiles files = list_input(input);
+      all += Snapshot::of_live(files.root, std::move(files.manifest)).fingerprint([](const Entry&) { return true; });
+    }
+  }
+  if (!job.env_file.empty()) all += std::to_string(fs::last_write_time(job.env_file).time_since_epoch().count());
+  return content_hash(all);
+}
+
+}  // namespace
+
+SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, const Home& home,
+                       const Checkpoint& checkpoint) {
+  SeriesPlan plan;
+
+  plan.run = plan_run(request.whole.job).run;
+  plan.job_file = job_file;
+  RunRecord& run = plan.run;
+  run.kind = request.is_pipeline ? RunKind::kPipeline : RunKind::kSweep;
+  run.parallel = request.whole.parallel.value_or(0);
+  run.reruns = request.whole.rerun;
+  run.life = after(after(run.life, {Fact::Kind::kStartSent}), {Fact::Kind::kJobStarted});
+  std::set<std::string> private_files = {request.whole.events};  // no member gets another's secrets or results
+  std::map<std::string, int> users_of_folder;
+  for (const MemberJob& wish : request.members) {
+    private_files.insert(wish.job.env_file);
+    if (!request.is_pipeline) private_files.insert(wish.job.results);
+    ++users_of_folder[wish.job.results];
+  }
+  const Words not_sent(private_files.begin(), private_files.end());
+  for (const MemberJob& wish : request.members) {
+    Member member{static_cast<int>(plan.members.size()) + 1, wish.name, wish.params, wish.job};
+    Job& job = member.job;
+    if (const Job masked = without_tokens(job); masked.had_tokens) refuse_token(member.name, masked);
+    if (!job.env_file.empty() && !fs::is_regular_file(job.env_file))
+      throw Error("the env file is read anew for each job, so it has to be a file", "Save it, or use --secret.");
+    resolve_payload(job, current_environment());
+    check_ports(job);
+    if (!request.is_pipeline && !job.results.empty() && users_of_folder[job.results] > 1)
+      job.results = fs::path(job.results) / member.name;
+    if (job.results.empty()) job.results = fs::path(run.job.results) / member.name;
+    if (!wish.is_named) job.name = run.job.name + "/" + member.name;
+
+    member.fit = fit_of(job);
+    add_source(plan, member, not_sent, home, checkpoint);
+    add_cost(plan, member, home, checkpoint);
+    plan.members.push_back(std::move(member));
+  }
+  run.job.script = count_of(plan.members.size(), request.is_pipeline ? "stage" : "trial");
+  run.job.on = plan.members.front().job.on;
+  if (!request.is_pipeline && !users_of_folder.contains("")) run.job.results = common_folder(plan.members);
+  if (const auto cap = run.job.limits.max_cost) plan.worst_cost = std::min(*cap, plan.worst_cost.value_or(*cap));
+  return plan;
+}
+
+SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Checkpoint& checkpoint) {
+  const RunFiles files = ledger.home().run(plan.run.id);
+  make_private_folder(files.root);
+  Fd lock = file_lock::try_acquire(files.supervisor_lock());
+  Words not_copied;
+  try {
+    for (const auto& [name, source] : plan.sources) {
+      Snapshot::capture(source.first, source.second.manifest, files.snapshot() / name, checkpoint);
+      append(not_copied, Snapshot::add_large_files(source.first, files.snapshot() / name, checkpoint));
+    }
+    MachineRecord none;
+    none.id = none.run_id = plan.run.id;
+    none.target = "local";
+    Words fingerprints;
+    for (const Member& member : plan.members) {
+      fingerprints.push_back(plan.run.kind == RunKind::kPipeline
+                                 ? own_fingerprint(member, files.snapshot() / member.snapshot, plan.job_file)
+                                 : "");
+    }
+    ledger.atomically([&] {
+      ledger.add({plan.run}, {none});
+      for (Member member : plan.members) {
+        member.fingerprint = fingerprints.at(static_cast<std::size_t>(member.number) - 1);
+        ledger.put_member(plan.run.id, member);
+      }
+    });
+  } catch (...) {
+    remove_tree(files.root);
+    throw;
+  }
+  warn_if_not_copied(files, not_copied);
+  return {ledger.home(), plan.run.id, std::move(lock), Errand::kAttend, std::nullopt};
+}
+
+void for_each_member(Ledger& ledger, const std::string& series_id, const std::function<void(Member&)>& visit) {
+  for (int number = 1; auto member = ledger.member(series_id, number); ++number) visit(*member);
+}
+
+int reopen_series(Ledger& ledger, const std::string& series_id, std::optional<int> number) {
+  const RunFiles files = ledger.home().run(series_id);
+  int count = 0;
+  ledger.atomically([&] {
+    if (ledger.run(series_id).life.stage != Stage::kSettled)
+      throw Error(fmt::format("run {} is not over", series_id), "Wait for it, or cancel it.");
+    for_each_member(ledger, series_id, [&](Member& member) {
+      const bool has_succeeded = member.state != Member::State::kSkipped &&
+                                 combine_nodes(ledger.nodes(member.run_id)).life.outcome == Outcome::kSucceeded;
+      if (number ? member.number != *number : has_succeeded) return;
+      if (!path_exists(files.snapshot() / member.snapshot)) {
+        throw Error("the folder as it was at the launch is kept only while something has failed",
+                    "Launch it again, with just those values.");
+      }
+      member.state = Member::State::kPending;
+      ledger.put_member(series_id, member);
+      ++count;
+    });
+    if (count == 0) return;
+    fs::remove(files.cancel_request());
+    ledger.update_run(series_id, [](RunRecord& run) {
+      run.life = {.stage = Stage::kRunning, .created_at = run.life.created_at, .started_at = run.life.started_at};
+      run.reruns = true;
+    });
+  });
+  return count;
+}
+
+}  // namespace rrun

@@ -1,0 +1,54 @@
+#include "series/series_requests.hpp"
+
+#include <algorithm>
+
+#include "job/target.hpp"
+#include "control/follower.hpp"
+#include "series/series_plan.hpp"
+
+namespace rrun {
+
+void extend_series(Ledger& ledger, const std::string& series_id, const Extension& extension,
+                   const Checkpoint& checkpoint) {
+  const RunRecord before = ledger.run(series_id);
+  if (before.life.stage > Stage::kRunning)
+    throw Error(fmt::format("run {} cannot be extended, because it is over", series_id),
+                "`rrun retry` runs what did not succeed.");
+  std::optional<double> cap;
+  ledger.atomically([&] {
+    cap = ledger
+              .update_run(series_id,
+                          [&](RunRecord& run) { raise_limits(run.job.limits, {.max_cost = extension.max_cost}); })
+              .job.limits.max_cost;
+    for_each_member(ledger, series_id, [&](Member& member) {
+      raise_limits(member.job.limits, {.max_time = extension.max_time});
+      ledger.put_member(series_id, member);
+    });
+  });
+
+  std::vector<RunRecord> live = ledger.unsettled_in_series(series_id);
+  std::erase_if(
+      live, [](const RunRecord& run) { return run.node > 0 || run.life.stage > Stage::kRunning || run.life.parked; });
+  // Holders first, since their guests' terms follow from theirs.
+  std::stable_partition(live.begin(), live.end(), [](const RunRecord& run) { return !run.is_guest(); });
+  const auto is_rented = [](const RunRecord& run) { return is_ec2(run.job.on) && !run.is_guest(); };
+  const auto machines = static_cast<double>(std::ranges::count_if(live, is_rented));
+  for (const RunRecord& run : live) {
+    Extension own{.max_time = extension.max_time, .disk = is_rented(run) ? extension.disk : ""};
+    if (run.kind == RunKind::kHolder && !own.max_time.empty() && !is_one_of(own.max_time.substr(0, 1), {"+", "n"}))
+      own.max_time.insert(0, "+");
+    if (is_rented(run) && cap != before.job.limits.max_cost)
+      own.max_cost = cap ? fmt::format("+{:.6f}", (*cap - before.job.limits.max_cost.value_or(0)) / machines) : "none";
+    const int request = request_extension(ledger, ledger.node_ids(run.id), own);
+    const RunRecord answered = Follower(ledger, ledger.node_ids(run.id))
+                                   .follow_until(
+                                       [request](const RunRecord& seen) {
+                                         return seen.extend.answered >= request || seen.life.stage > Stage::kRunning;
+                                       },
+                                       checkpoint);
+    const Problem& problem = answered.extend.problem;
+    if (problem && problem.message != kTooLateToExtend) throw Error(problem.message, problem.cure);
+  }
+}
+
+}  // namespace rrun

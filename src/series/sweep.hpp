@@ -1,0 +1,10 @@
+#pragma once
+
+#include "series/active_runs.hpp"
+
+namespace rrun {
+
+// Runs all pending trials, as many at once as the machines allow. May be begun again at any point.
+void run_sweep(Crew& crew);
+
+}  // namespace rrun

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "transport/agent_link.hpp"
+#include "control/follower.hpp"
+#include "supervise/session/session.hpp"
+
+namespace rrun {
+
+// The machine no longer exists.
+class MachineLost : public Error {
+ public:
+  using Error::Error;
+};
+
+// The machine is not needed any more, since all that it held was in the store.
+class CollectedFromStore : public std::exception {};
+
+// The supervisor's line to the agent. Whatever has happened to the machine or the network, it finds a way back.
+class Connection {
+ public:
+  explicit Connection(Session& session) : session_(session) {}
+
+  // Calls `work` with a link, and again with a new one each time the link is lost.
+  template <class Work>
+  auto with_link(Work work) {
+    while (true) {
+      if (!link_) connect();
+      try {
+        return work(*link_);
+      } catch (const wire::LinkLost& loss) {
+        drop(loss);
+      } catch (...) {
+        link_.reset();  // it may be in the middle of a message
+        throw;
+      }
+    }
+  }
+
+  template <class Reply>
+  Reply ask(const wire::Message& request) {
+    return with_link([&](AgentLink& link) { return link.ask<Reply>(request); });
+  }
+
+  // Sends the current terms, and returns the machine's view of the run.
+  wire::Report greet();
+
+  // For what is not worth waiting for: one try, on the present link or a new one.
+  void tell_once(const wire::Message& request);
+
+  // One try. False if the machine does not answer, or refuses.
+  bool try_to_open(Seconds patience);
+
+  void close() { link_.reset(); }
+
+ private:
+  struct Outage;
+  void connect();
+  void open(int attempt);
+  void look_into(Outage& outage);
+  void look_after_holder();
+  void heed_absence(Presence presence, Outage& outage);
+  void note_failure_to_ask(const Error& error, const Outage& outage);
+  void wake(Outage& outage);
+  Purpose purpose_of_waking();
+  [[nodiscard]] bool has_reached_host_before() const;
+  void give_up_if_hopeless(const Outage& outage);
+  [[nodiscard]] Error ssh_never_answered(const Outage& outage) const;
+  void drop(const wire::LinkLost& loss);
+
+  Session& session_;
+  std::optional<AgentLink> link_;
+  std::optional<Follower> holder_;
+  Instant answer_by_ = kNever;
+  bool was_connected_ = false;
+  bool reported_loss_ = false;
+  bool reported_holder_ = false;
+};
+
+}  // namespace rrun

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/error.hpp"
+#include "job/payload.hpp"
+#include "ledger/ledger.hpp"
+#include "target/machine.hpp"
+#include "ledger/events.hpp"
+#include "supervise/session/policy.hpp"
+#include "wire/messages.hpp"
+
+namespace rrun {
+
+// The time that the budget allows for starting is over.
+class OutOfTime : public std::exception {};
+
+// Another node of the run has failed to start, so this one never will.
+class OtherNodeGaveUp : public std::exception {};
+
+// A trial's holder has ended before the trial could start.
+class HolderEnded : public std::exception {};
+
+// What all steps of one supervisor share: the run's records, its events and its provider.
+class Session {
+ public:
+  Session(Ledger& ledger, const std::string& run_id);
+
+  [[nodiscard]] const RunRecord& run() const { return run_; }
+  [[nodiscard]] const Job& job() const { return run_.job; }
+  [[nodiscard]] Stage stage() const { return run_.life.stage; }
+  [[nodiscard]] const RunFiles& files() const { return files_; }
+  MachineRecord machine() { return ledger_.machine(run_.machine_id); }
+  std::vector<RunRecord> all_nodes();
+  Ledger& ledger() { return ledger_; }
+  EventLog& events() { return events_; }
+  Provider& provider() { return *provider_; }
+
+  // Picks up what commands have written meanwhile.
+  void refresh() { run_ = ledger_.run(run_.id); }
+  void update(const std::function<void(RunRecord&)>& change) { run_ = ledger_.update_run(run_.id, change); }
+  void record(const Fact& fact) { run_ = ledger_.record(run_.id, fact); }
+  void set_holds_run(bool holds);
+
+  [[nodiscard]] bool cancel_requested() const;
+
+  // Until the job may have started, ends any wait on a cancel, when another node has given up, or when start-up has run
+  // out of time. After that there are results to save, and nothing is cut short.
+  Checkpoint checkpoint();
+
+  void forget_deadline() { start_by_ = kNever; }
+  void give_up() { is_giving_up_ = true; }
+
+  // Says what the supervisor is waiting out, unless it has just done so. That lasts until `note_progress`.
+  void note_setback(const Error& error);
+  void note_progress();
+
+  // Whether this computer may have slept, or been cut off, while the present machine was waiting for its job.
+  [[nodiscard]] bool was_away() const { return was_away_; }
+  void note_absence() { was_away_ = true; }
+  void forget_absence() {
+    was_away_ = false;
+    awake_at_ = now();
+  }
+
+  // What the machine is to enforce, counted from now.
+  wire::Terms terms();
+  wire::Hello hello();
+
+  // Whether a machine that its cloud has taken would be replaced.
+  [[nodiscard]] bool has_retries() const { return may_relaunch(run_, cancel_requested()); }
+
+ private:
+  Ledger& ledger_;
+  RunRecord run_;
+  RunFiles files_;
+  EventLog events_;
+  std::unique_ptr<Provider> provider_;
+  Instant start_by_ = kNever;
+  Instant next_refresh_at_;
+  bool is_giving_up_ = false;
+  bool was_away_ = run_.attempts > 1;  // a supervisor before this one has died
+  Instant awake_at_ = now();
+  std::string last_setback_;
+};
+
+}  // namespace rrun

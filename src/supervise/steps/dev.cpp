@@ -1,0 +1,153 @@
+#include "supervise/steps/dev.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/hash.hpp"
+#include "base/units.hpp"
+#include "job/target.hpp"
+#include "transfer/dev_sync.hpp"
+#include "supervise/session/policy.hpp"
+#include "supervise/steps/startup.hpp"
+#include "supervise/steps/watch.hpp"
+
+namespace rrun {
+namespace {
+
+using enum Fact::Kind;
+
+void sync_all(Session& session, Connection& connection) {
+  session.events().begin("collect", "Bringing the last changes back");
+  DevSync sync(session.run(), session.ledger().home());
+  const auto effort = session.cancel_requested() ? FolderSync::Effort::kLast : FolderSync::Effort::kBeforeParking;
+  const Copied copied = connection.with_link([&](AgentLink& link) { return sync.run(link, effort); });
+  for (const std::string& warning : copied.warnings) session.events().warn(warning);
+  if (copied.problem) throw Error(copied.problem.message, copied.problem.cure);
+  if (!copied.missing.empty()) {
+    throw Error(fmt::format("{} cannot be brought back from the machine", some_of(copied.missing)),
+                "Check its permissions, there and here.");
+  }
+  session.events().end("All of the machine's changes are here");
+}
+
+void park(Session& session, Connection& connection, const Problem& why_not_synced = {}) {
+  connection.close();
+  session.provider().park();
+  session.update([&](RunRecord& run) {
+    run.fetch = {run.fetch.asked, run.fetch.asked, why_not_synced};
+    run.busy_files = 0;
+    run.life = after(run.life, {kParked});
+  });
+}
+
+// An instance is stopped first if its job has ended, since only a start gives it its own type and a new budget.
+void resume(Session& session, Connection& connection, const std::optional<Payload>& payload) {
+  Provider& provider = session.provider();
+  const bool may_run = provider.observe() == Presence::kUp && !session.machine().instance.restarted;
+  const wire::Phase phase = may_run ? connection.greet().job.phase : wire::Phase::kEnded;
+  if (phase == wire::Phase::kRunning) return;
+  const Payload job = payload ? *payload : resolve_payload(session.job(), current_environment());
+  if (phase == wire::Phase::kEnded) {
+    park(session, connection);
+    provider.wake(Purpose::kWork);  // first, so that one which AWS does not start is as it was
+    session.update([](RunRecord& run) {
+      ++run.attempts;
+      run.is_synced = run.is_set_up = false;
+    });
+  }
+  restart_job(session, connection, job);
+  session.events().begin("run", "Resumed");
+}
+
+void heed_resume(Session& session, Connection& connection, const std::optional<Payload>& payload) {
+  const int asked = session.run().resume.asked;
+  Problem problem;
+  try {
+    resume(session, connection, payload);
+    write_ssh_config(session.ledger());
+  } catch (const MachineLost&) {
+    throw;
+  } catch (const Error& error) {
+    problem = {error.what(), error.cure()};
+  }
+  session.update([&](RunRecord& run) { run.resume = {run.resume.asked, asked, problem}; });
+  if (!problem) return;
+  park(session, connection, problem);
+  throw Error(problem.message, problem.cure);
+}
+
+void sync_or_park(Session& session, Connection& connection) try {
+  sync_all(session, connection);
+} catch (const MachineLost&) {
+  throw;
+} catch (const std::exception& failure) {
+  const Error error = as_error(failure);
+  const std::string again = fmt::format("{} Then: rrun {} {}", error.cure(),
+                                        session.cancel_requested() ? "cancel" : "fetch", session.run().id);
+  const Problem problem{fmt::format("{}\nThe dev machine is parked, and keeps its files.", error.what()), again};
+  if (session.run().life.parked) throw;
+  park(session, connection, problem);
+  throw Error(problem.message, problem.cure);
+}
+
+}  // namespace
+
+bool tend_dev_machine(Session& session, Connection& connection, const std::optional<Payload>& payload) {
+  write_ssh_config(session.ledger());
+  if (session.run().resume.is_pending() && !session.cancel_requested()) heed_resume(session, connection, payload);
+  if (!session.run().is_synced ||
+      (session.cancel_requested() && DevSync(session.run(), session.ledger().home()).lacks_ignored_files())) {
+    const wire::Report report = watch_until_job_ends(session, connection);
+    if (session.stage() != Stage::kRunning) return true;
+    if (never_came_up(session.run(), report)) {
+      if (report.is_set_up) sync_or_park(session, connection);
+      record_end_of_job(session, report);
+      session.record({kCollected});
+      return true;
+    }
+    if (report.job.phase == wire::Phase::kEnded && !session.cancel_requested()) {
+      const std::string why = end_of_job(report, session.run(), false).error.message;
+      session.events().note(report.job.ending == wire::Ending::kIdle ? "Parking the machine, as it is idle"
+                                                                     : "Parking the machine. " + why);
+    }
+    sync_or_park(session, connection);
+    session.update([](RunRecord& run) { run.is_synced = true; });
+  }
+  if (session.cancel_requested()) {
+    session.update([](RunRecord& run) {
+      run.life = after(after(run.life, {kJobEnded, Outcome::kCancelled}), {kCollected});
+    });
+    return true;
+  }
+  park(session, connection);
+  return session.run().resume.is_pending();
+}
+
+std::string jupyter_token(const RunFiles& files) {
+  constexpr std::size_t kLength = 48;
+  if (!path_exists(files.jupyter_token())) write_file_atomically(files.jupyter_token(), random_id(kLength));
+  return read_file(files.jupyter_token(), kKiB);
+}
+
+std::string ssh_name(const RunRecord& run) {
+  std::string name = run.job.name;
+  std::ranges::replace_if(
+      name,
+      [](char c) {
+        return !is_plain({&c, 1}, "._-");
+      },
+      '-');
+  return name.starts_with('-') ? "dev" + name : name;
+}
+
+void write_ssh_config(Ledger& ledger) {
+  std::string text = "# Written by rrun, which replaces it whenever a dev machine starts or ends.\n";
+  for (const RunRecord& run : ledger.unsettled_runs()) {
+    if (run.kind != RunKind::kDev || !is_ec2(run.job.on) || run.life.stage >= Stage::kCollected) continue;
+    text += "\n" + ssh_config_entry(ssh_name(run) + " " + run.id,
+                                    make_provider({.ledger = ledger, .run_id = run.id})->transport(2));
+  }
+  write_file_atomically(ledger.home().ssh_config(), text);
+}
+
+}  // namespace rrun

@@ -1,0 +1,77 @@
+#include "supervise/steps/earlier_results.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "transfer/copy_results.hpp"
+#include "sync/checkpoints.hpp"
+
+namespace rrun {
+namespace {
+
+void warn_of_changes(Session& session, const ResultsFolder::Held& held, const std::string& whose) {
+  if (!held.edited.empty())
+    session.events().warn(fmt::format("Results of {} were changed on this computer, and are sent as they are now: {}",
+                                      whose, some_of(held.edited)));
+  if (!held.gone.empty())
+    session.events().warn(
+        fmt::format("Results of {} are no longer on this computer, and are not sent: {}", whose, some_of(held.gone)));
+}
+
+// The shards of all nodes come together in one folder. Where two nodes have written the same name, the first keeps it.
+void add_stage(Session& session, const std::string& stage_id, std::vector<Overlay>& overlays) {
+  std::map<std::string, bool> is_folder;  // by the paths that are taken
+  for (const RunRecord& node : session.ledger().nodes(stage_id)) {
+    ResultsFolder::Held held = open_results(node, session.ledger().home().run(node.id)).held();
+    warn_of_changes(session, held, node.job.name);
+    Snapshot::Places places;
+    std::set<std::string, std::less<>> moved;
+    for (Entry& entry : held.entries) {
+      const std::string place = held.places.contains(entry.path) ? held.places[entry.path] : entry.path;
+      const auto taken = is_folder.find(entry.path);
+      if (moved.contains(parent_of(entry.path)) ||
+          (taken != is_folder.end() && !(taken->second && entry.is_folder()))) {
+        moved.insert(entry.path);
+        entry.path = fmt::format("node-{}/{}", node.node, entry.path);
+      }
+      is_folder[entry.path] = entry.is_folder();
+      if (place != entry.path) places[entry.path] = place;
+    }
+    std::ranges::sort(held.entries, {}, &Entry::path);
+    overlays.push_back({node.id, " from " + node.job.name,
+                        Snapshot::of_live(node.job.results, std::move(held.entries), std::move(places))});
+  }
+}
+
+Overlay of_earlier_attempts(Session& session) {
+  ResultsFolder results = open_results(session.run(), session.files());
+  ResultsFolder::Held held = results.held();
+  warn_of_changes(session, held, "the last attempt");
+  std::erase_if(held.entries, [&](const Entry& entry) { return held.left_behind.contains(entry.path); });
+  Manifest whole = whole_checkpoints(held.entries, session.job().checkpoints);
+  Words left_out;
+  for (const Entry& entry : held.entries) {
+    if (!entry.is_folder() && find_entry(whole, entry.path) == nullptr) left_out.push_back(entry.path);
+  }
+  if (!left_out.empty()) {
+    session.events().warn(
+        fmt::format("These look like half a checkpoint, so they stay among the results but are not restored: "
+                    "{}\n--checkpoint says what counts as one.",
+                    some_of(left_out)));
+  }
+  results.expect_back(whole);
+  return {wire::kRestored, " that the job had written",
+          Snapshot::of_live(session.job().results, std::move(whole), std::move(held.places))};
+}
+
+}  // namespace
+
+std::vector<Overlay> earlier_results(Session& session) {
+  std::vector<Overlay> overlays;
+  for (const std::string& id : session.run().overlays) add_stage(session, id, overlays);
+  if (session.run().attempts > 1 && path_exists(session.files().receipt()))
+    overlays.push_back(of_earlier_attempts(session));
+  return overlays;
+}
+
+}  // namespace rrun

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <optional>
+#include <set>
+
+#include "transfer/copy_results.hpp"
+#include "transfer/dev_sync.hpp"
+#include "supervise/session/session.hpp"
+
+namespace rrun {
+
+// Copies results out of a running job, for --mirror and `fetch`, and keeps a dev machine's folder in step. It has a
+// thread and a connection of its own, so that a large checkpoint does not hold up the job's output.
+class Mirror {
+ public:
+  explicit Mirror(Session& session)
+      : session_(session), interval_(session.job().mirror), next_pass_at_(now() + interval_) {}
+  Mirror(const Mirror&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
+  ~Mirror() { abandoned_ = true; }
+
+  // Starts a pass when one is due, and reports one that has finished. Never waits.
+  void tend();
+
+  // From now on one pass follows another.
+  void hurry() {
+    interval_ = std::min<Seconds>(interval_, 1s);
+    next_pass_at_ = std::min(next_pass_at_, now() + interval_);
+  }
+
+  // Lets a pass that is under way finish, so that what it has copied is not lost.
+  void finish_pass();
+
+ private:
+  Copied copy(const Transport& transport, const RunRecord& run);
+  void conclude_pass();
+  void name_waiting_files(const Words& busy);
+
+  Session& session_;
+  Seconds interval_;
+  Instant began_at_;
+  Instant next_pass_at_;
+  int answering_ = 0;
+  Problem last_problem_;
+  std::set<std::string> named_as_waiting_;
+  std::optional<DevSync> dev_sync_;
+  std::atomic<bool> abandoned_ = false;
+  std::optional<AgentLink> link_;
+  std::future<Copied> pass_;  // last, so that the thread ends before the fields above do
+};
+
+}  // namespace rrun

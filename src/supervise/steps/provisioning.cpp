@@ -1,0 +1,177 @@
+#include "supervise/steps/provisioning.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/units.hpp"
+#include "job/target.hpp"
+#include "transfer/registry_login.hpp"
+
+#include "supervise/steps/earlier_results.hpp"
+#include "supervise/session/extension.hpp"
+#include "transfer/source.hpp"
+#include "sync/manifest_file.hpp"
+#include "sync/snapshot.hpp"
+#include "sync/sync_state.hpp"
+
+namespace rrun {
+namespace {
+
+wire::PullState ask_for_image(Session& session, Connection& connection, const wire::Pull& request) {
+  return connection.with_link([&](AgentLink& link) {
+    heed_extension(session, link);
+    return link.ask<wire::PullState>(request);
+  });
+}
+
+struct Uploaded {
+  std::string path;  // on the machine
+  std::size_t files = 0;
+  std::uint64_t bytes = 0;
+};
+
+// Sends what the machine lacks of one tree. `offer` says where it goes.
+Uploaded upload_tree(AgentLink& link, wire::Offer offer, const Snapshot& tree,
+                     const std::function<void(std::uint64_t done, std::uint64_t total)>& progress) {
+  const Manifest& manifest = tree.manifest();
+  for (std::span<const Entry> rest = manifest; !offer.last;) {
+    const std::size_t count = std::min(rest.size(), wire::kEntriesPerMessage);
+    offer.bytes = pack_manifest(std::exchange(rest, rest.subspan(count)).first(count));
+    offer.last = rest.empty();
+    link.send(offer);
+  }
+  const auto needs = link.receive_a<Needs>();
+
+  Uploaded uploaded;
+  std::uint64_t done = 0;
+  for (std::size_t index = 0; index < manifest.size(); ++index) {
+    if (!needs.wants(index) || manifest[index].is_folder()) continue;
+    ++uploaded.files;
+    uploaded.bytes += manifest[index].size;
+    done += needs.offset_of(index);
+  }
+  Batcher batcher([&](Batch batch) {
+    done += batch.bytes.size();
+    link.send(std::move(batch));
+    if (progress) progress(done, uploaded.bytes);
+  });
+  tree.send(batcher, needs);
+  uploaded.path = link.ask<wire::Sealed>(wire::Seal{}).path;
+  return uploaded;
+}
+
+// `what` is empty for the job's own folder.
+std::string upload_with_events(Session& session, Connection& connection, const wire::Offer& offer, const Snapshot& tree,
+                               const std::string& what) {
+  const Manifest& manifest = tree.manifest();
+  const auto amount = [&](std::size_t files, std::uint64_t bytes) {
+    return fmt::format("{} ({}){}", count_of(files, "file"), format_size(bytes), what);
+  };
+  session.events().begin("upload", "Sending " + amount(count_files(manifest), total_size(manifest)));
+  int tries = 0;  // a later one sends only the rest
+  const Uploaded sent = connection.with_link([&](AgentLink& link) {
+    const bool is_repeat = ++tries > 1;
+    Uploaded uploaded = upload_tree(link, offer, tree, [&](std::uint64_t done, std::uint64_t total) {
+      session.events().progress(done, total, "bytes");
+      heed_extension(session, link);
+    });
+    return is_repeat ? Uploaded{uploaded.path, count_files(manifest), total_size(manifest)} : uploaded;
+  });
+  const std::size_t spared = count_files(manifest) - sent.files;
+  session.events().end("Sent " + amount(sent.files, sent.bytes) +
+                       (spared > 0 ? fmt::format("; {} there already", spared) : ""));
+  return sent.path;
+}
+
+wire::Prepare what_to_prepare(const RunRecord& run) {
+  wire::Prepare request;
+  if (!run.job.store.empty()) request.store = run.job.store + "/" + run.id;
+  for (const std::string& text : run.job.inputs) {
+    const Input input = parse_input(text);
+    if (input.kind != Input::Kind::kLocal || run.job.on == "local") request.inputs[input.name] = input.location;
+  }
+  return request;
+}
+
+}  // namespace
+
+void upload_folder(Session& session, Connection& connection) {
+  const Snapshot snapshot(session.job().source, session.files().snapshot());
+  if (!session.job().source.empty()) {
+    upload_with_events(session, connection, {}, snapshot, "");
+  } else if (!session.run().workspace.empty()) {  // which has to be emptied
+    connection.with_link([&](AgentLink& link) { return upload_tree(link, {}, snapshot, {}); });
+  }
+  if (session.run().kind == RunKind::kDev)
+    SyncState::after_upload(snapshot.manifest()).save(session.files().sync_state());
+}
+
+Words upload_overlays(Session& session, Connection& connection) {
+  Words names;
+  for (const Overlay& overlay : earlier_results(session)) {
+    if (overlay.files.manifest().empty()) continue;
+    upload_with_events(session, connection, {wire::Offer::Place::kOverlay, overlay.name}, overlay.files, overlay.what);
+    names.push_back(overlay.name);
+  }
+  return names;
+}
+
+void begin_inputs(Session& session, Connection& connection) {
+  const wire::Prepare request = what_to_prepare(session.run());
+  if (!request.inputs.empty() || !request.store.empty()) connection.ask<wire::Prepared>(request);
+}
+
+Variables finish_inputs(Session& session, Connection& connection) {
+  wire::Prepare request = what_to_prepare(session.run());
+  request.patience = 250ms;
+  wire::Prepared prepared{request.inputs.empty() && request.store.empty()};
+  const bool uses_s3 = !request.store.empty() ||
+                       std::ranges::any_of(request.inputs, [](auto& each) { return each.second.starts_with("s3://"); });
+  if (uses_s3) session.events().begin("data", "Reaching S3 from the machine");
+  while (!prepared.done) prepared = connection.ask<wire::Prepared>(request);
+  if (uses_s3)
+    session.events().end(request.store.empty() ? "Fetched the inputs from S3"
+                                               : "The machine can write to " + request.store);
+
+  Variables paths;
+  for (const std::string& text : Words(session.job().inputs)) {
+    const Input input = parse_input(text);
+    std::string& path = paths[input.variable()] = prepared.paths[input.name];
+    if (!path.empty()) continue;
+    InputFiles files = list_input(input);
+    path = upload_with_events(session, connection, {wire::Offer::Place::kInput, input.location},
+                              Snapshot::of_live(files.root, std::move(files.manifest)), " of the input " + input.name);
+    if (!files.file.empty()) path += "/" + files.file;
+  }
+  return paths;
+}
+
+bool begin_pull(Session& session, Connection& connection, const std::string& image) {
+  const wire::PullState state = ask_for_image(session, connection, {image, is_ec2(session.job().on)});
+  return state.done && state.has_docker && !session.run().workspace.empty();
+}
+
+bool finish_pull(Session& session, Connection& connection, const std::string& image) {
+  EventLog& events = session.events();
+  events.begin("pull", "Pulling " + image);
+  wire::PullState state;
+  wire::Pull request{.image = image, .may_install_docker = is_ec2(session.job().on), .patience = 250ms};
+  while (!(state = ask_for_image(session, connection, request)).done) {
+    if (state.wants_login) {  // only now, so that no password travels without need
+      request.registry = registry_of(image);
+      request.login = find_registry_login(image, session.job().aws.profile, session.checkpoint());
+    }
+    if (state.steps > 0) events.progress(state.steps_done, state.steps, "steps");
+  }
+  if (state.has_docker) {
+    events.end(fmt::format("Image {} is ready", image));
+  } else if (session.job().image.empty()) {
+    events.warn("The machine has neither Docker nor sudo, so the job runs without a container");
+  } else {
+    throw Error(fmt::format("the image {} needs Docker, which {} lacks", image, session.machine().target),
+                "Install Docker there, or run without a container: --image none.");
+  }
+  return state.has_docker;
+}
+
+}  // namespace rrun

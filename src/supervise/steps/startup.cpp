@@ -1,0 +1,315 @@
+#include "supervise/steps/startup.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/units.hpp"
+#include "job/budget.hpp"
+#include "supervise/steps/dev.hpp"
+#include "supervise/session/holder.hpp"
+#include "preflight/start_order.hpp"
+#include "supervise/steps/provisioning.hpp"
+#include "wire/jupyter.hpp"
+
+namespace rrun {
+namespace {
+
+using enum Fact::Kind;
+
+std::string launched_text(const MachineRecord& machine) {
+  const bool had_a_choice = machine.alternatives.size() > 1;
+  return "Launched " + machine.instance.id +
+         (had_a_choice ? fmt::format(", a {} in {}", machine.plan.type, machine.plan.region) : "");
+}
+
+// By what the machine reports.
+void record_start(Session& session, const wire::Report& report) {
+  if (report.job.phase == wire::Phase::kWaiting) return session.record({kStartMissed});
+  const bool failed = report.job.ending == wire::Ending::kCouldNotRun;
+  if (!failed) {
+    const std::string limit = is_finite(report.time_left) && report.job.phase == wire::Phase::kRunning
+                                  ? fmt::format(" (to be stopped at {})", to_local_time(now() + report.time_left))
+                                  : "";
+    session.events().begin("run", fmt::format("Running {}{}", printable(describe_command(session.job())), limit));
+  }
+  const Fact started{.kind = kJobStarted, .at = now() - (report.clock - report.job.started_at)};
+  session.update([&](RunRecord& run) {
+    run.start_failed = failed;
+    run.attempt_started_at = started.at;
+    run.life = after(run.life, started);
+  });
+  if (session.job().retries == 0 && session.run().workspace.empty()) remove_tree(session.files().snapshot());
+}
+
+// So that the next `acquire` gets a fresh one.
+void give_up_instance(Session& session) {
+  session.forget_deadline();
+  session.provider().start_over();
+  session.ledger().update_machine(session.run().machine_id, [](MachineRecord& fresh) { fresh.taken_from.clear(); });
+  session.forget_absence();
+}
+
+class Startup {
+ public:
+  Startup(Session& session, Connection& connection)
+      : session_(session), connection_(connection), events_(session.events()), job_(session.job()) {}
+
+  void run(const Payload& payload) {
+    acquire();
+    connect();
+    const std::string image = machine_.image.image;
+    const bool has_image = image.empty() || begin_pull(session_, connection_, image);
+    begin_inputs(session_, connection_);
+    upload_folder(session_, connection_);
+    overlays_ = upload_overlays(session_, connection_);
+    inputs_ = finish_inputs(session_, connection_);
+    if (!has_image && !finish_pull(session_, connection_, image)) job_.image = "none";
+    try {
+      connection_.with_link([&](AgentLink& link) {
+        if (session_.stage() == Stage::kPreparing) start(link, payload);  // else the machine is asked what came of it
+      });
+    } catch (const AgentError&) {
+      confirm_start(session_, connection_);
+      if (session_.stage() == Stage::kPreparing) throw;
+    }
+  }
+
+  void run_again(const Payload& payload) {
+    job_.image = session_.run().image.empty() ? "none" : session_.run().image;
+    connect();
+    inputs_ = finish_inputs(session_, connection_);  // an instance's NVMe disk does not last through a stop
+    connection_.with_link([&](AgentLink& link) { return link.ask<wire::Report>(prepare_start(link, payload)); });
+  }
+
+ private:
+  // The machine is ours only once its agent has moved the deadline.
+  bool has_kept_instance() {
+    const MachineRecord machine = session_.machine();
+    if (machine.taken_from.empty() || session_.run().attempts > 1) return false;
+    events_.begin("connect", "Connecting");
+    if (connection_.try_to_open(4s)) return true;
+    if (session_.provider().observe() == Presence::kUp) {
+      session_.provider().mend_access();
+      if (connection_.try_to_open(job_.aws.tunnel.empty() ? 10s : 30s)) return true;
+    }
+    events_.note(fmt::format("The kept instance {} is no longer to be had", machine.instance.id));
+    give_up_instance(session_);
+    return false;
+  }
+
+  void acquire() {
+    if (session_.run().is_guest()) wait_for_holder(session_);
+    if (!session_.provider().is_rented() || has_kept_instance()) return;
+    session_.forget_deadline();
+    events_.begin("launch", fmt::format("Launching {}", job_.on));
+    session_.provider().acquire();
+    session_.note_progress();
+    session_.terms();  // from here on start-up has a deadline
+    events_.end(launched_text(session_.machine()));
+  }
+
+  // The checks come first here, so that a job that cannot work fails before anything is sent.
+  void connect() {
+    events_.begin("connect", "Connecting");
+    connection_.with_link([this](AgentLink& link) {
+      // Only a first upload into an empty folder is known to need all that space.
+      const bool is_fresh =
+          session_.run().workspace.empty() && job_.inputs.empty() && !path_exists(session_.files().upload_mark());
+      // On an instance that has just booted, the driver may take a moment.
+      for (const Instant give_up_at = now() + 20s;; pause(1s, session_.checkpoint())) {
+        examine(link, is_fresh ? session_.run().upload_bytes : 0, false);
+        if (machine_.inventory.fault.empty() || !session_.provider().is_rented() || now() > give_up_at) break;
+      }
+    });
+    try_open_file(session_.files().upload_mark(), O_WRONLY | O_CREAT);
+    const MachineRecord machine = session_.machine();
+    const InstanceState& instance = machine.instance;
+    events_.end(fmt::format("Connected to {}", !instance.address.empty() ? instance.address
+                                               : !instance.id.empty()    ? instance.id
+                                                                         : machine.target));
+    machine_.require();
+    if (!machine_.inventory.fault.empty()) events_.note(machine_.checks.front().finding);
+  }
+
+  void examine(AgentLink& link, std::uint64_t disk_needed, bool wants_runtimes) {
+    link.send(wire::Hello{session_.run().id});
+    link.send(wire::Survey{wants_runtimes, job_.nodes > 1 || !job_.launcher.empty()});
+    const auto report = link.receive_a<wire::Report>();
+    host_ = link.receive_a<wire::Host>();
+    machine_ = preflight(job_, session_.machine().plan, host_, report.disk_free, disk_needed, session_.run().kind);
+  }
+
+  // On the link that will carry the start, since a claim lasts only as long as that.
+  void claim_devices(AgentLink& link) {
+    if (machine_.inventory.devices.empty()) return;
+    for (Words announced;; pause(1s, session_.checkpoint())) {
+      examine(link, 0, !machine_.image.image.empty());
+      machine_.require();
+      const Allocation& allocation = machine_.allocation;
+      wire::Claim claim;
+      for (const Device& device : allocation.devices) claim.devices.push_back(device.index);
+      if (allocation.waiting_for.empty() && link.ask<wire::Claimed>(claim).granted) return;
+      if (!allocation.waiting_for.empty() &&
+          std::exchange(announced, allocation.waiting_for) != allocation.waiting_for) {
+        events_.warn(fmt::format("Waiting for devices that run {} is using", join(announced, " and run ")));
+      }
+    }
+  }
+
+  // No node starts before all can.
+  std::vector<MeetingPlace> meet_other_nodes(AgentLink& link) {
+    const MeetingPlace own{host_.address, host_.free_ports, machine_.procs};
+    if (job_.nodes == 1) return {own};
+    if (own.address.empty()) throw Error("the machine has no IPv4 address at which the other nodes could reach it");
+    if (!session_.run().meeting_place) session_.update([&](RunRecord& run) { run.meeting_place = own; });
+    for (;; pause(kCheckpointInterval, session_.checkpoint())) {
+      std::vector<MeetingPlace> places;
+      for (const RunRecord& node : session_.all_nodes()) {
+        if (node.meeting_place) places.push_back(*node.meeting_place);
+      }
+      if (std::ranges::any_of(places, [&](const MeetingPlace& place) { return place.procs != own.procs; }) &&
+          !job_.launcher.empty()) {
+        throw Error("the nodes have different numbers of devices", "Give --devices or --procs that all of them have.");
+      }
+      if (places.size() == static_cast<std::size_t>(job_.nodes)) return places;
+      link.ask<wire::Report>(wire::Hello{session_.run().id});  // the guard wants to hear that we are still here
+    }
+  }
+
+  wire::Start prepare_start(AgentLink& link, const Payload& payload) {
+    if (job_.image == "none") machine_.image = {};
+    claim_devices(link);
+    const std::vector<MeetingPlace> places = meet_other_nodes(link);
+    wire::Start order = make_start(session_.run(), payload, machine_, host_, places);
+    order.overlays = overlays_;
+    order.inputs = inputs_;
+    if (session_.run().kind == RunKind::kDev) {
+      if (job_.jupyter) order.variables[jupyter::kAtOnceVariable] = "1";
+      order.variables[jupyter::kPortVariable] = std::to_string(session_.run().jupyter_port);
+      order.variables[jupyter::kTokenVariable] = jupyter_token(session_.files());
+      order.secret_names.emplace_back(jupyter::kTokenVariable);
+    }
+    return order;
+  }
+
+  void start(AgentLink& link, const Payload& payload) {
+    const wire::Start order = prepare_start(link, payload);
+    if (session_.run().is_guest()) require_working_holder(session_);
+    session_.provider().protect_results();
+    session_.checkpoint()();
+    session_.update([&](RunRecord& run) {
+      run.image = order.image;
+      run.life = after(run.life, {kStartSent});
+    });
+    if (session_.stage() == Stage::kStarting) record_start(session_, link.ask<wire::Report>(order));
+  }
+
+  Session& session_;
+  Connection& connection_;
+  EventLog& events_;
+  Job job_;
+  Words overlays_;
+  Variables inputs_;
+  wire::Host host_;
+  Preflight machine_;
+};
+
+// A run that has done work, or is one of many, waits for a supervisor that has its secrets.
+Payload payload_from_here(const RunRecord& run) try {
+  return resolve_payload(run.job, current_environment());
+} catch (const Error& error) {
+  if (run.attempts == 1 && run.series_id.empty()) throw;
+  throw Stalled(error.what(), "Set it here, or end the run with `rrun cancel`.");
+}
+
+// An instance that has given up waiting for this computer is no fault of the job's, so the attempt does not count.
+bool may_start_over(Session& session) {
+  return session.was_away() && session.stage() == Stage::kPreparing && session.job().nodes == 1 &&
+         session.machine().instance.launch_asked_at && path_exists(session.files().snapshot());
+}
+
+void start_over(Session& session, Connection& connection) {
+  session.events().note("The instance could not wait for this computer to come back; launching another");
+  connection.close();
+  give_up_instance(session);
+}
+
+Fact holder_has_ended(Session& session) {
+  const Lifecycle holder = session.ledger().run(session.run().holder_id).life;
+  if (!session.run().life.started_at || !holder.error)
+    return {kAborted, Outcome::kLost, {"the sweep's instance ended before the trial could start"}};
+  return {kAborted, holder.outcome == Outcome::kLimit ? Outcome::kLimit : Outcome::kLost, holder.error};
+}
+
+Fact out_of_time(Session& session) {
+  const Budget budget = budget_of(session.run(), session.machine());
+  if (budget.start_by == budget.stop_by) {
+    return {kAborted, Outcome::kLimit, {"--max-cost was reached before the job could start", "Raise it."}};
+  }
+  return {kAborted,
+          Outcome::kFailed,
+          {fmt::format("the job had not started {} after the launch", format_duration(budget.start_by)),
+           "If the upload or the pull is just slow, allow more with --boot-timeout."}};
+}
+
+}  // namespace
+
+void start_run(Session& session, Connection& connection, const std::optional<Payload>& payload) try {
+  if (session.cancel_requested()) throw Cancelled();
+  try {
+    if (session.machine().instance.restarted || !path_exists(session.files().snapshot())) {
+      throw Error("the machine powered off before the job had started", "Launch it again.");
+    }
+    Startup(session, connection).run(payload ? *payload : payload_from_here(session.run()));
+  } catch (const OutOfTime&) {
+    if (!may_start_over(session)) throw;
+    start_over(session, connection);
+  } catch (const MachineLost&) {
+    throw;
+  } catch (const Error& error) {
+    if (error.may_pass() || !may_start_over(session) || session.provider().observe() == Presence::kUp) throw;
+    start_over(session, connection);
+  }
+} catch (const Cancelled&) {
+  session.record({kAborted, Outcome::kCancelled});
+} catch (const OtherNodeGaveUp&) {
+  session.update([](RunRecord& run) {
+    run.stopped_by_other_node = true;
+    run.life = after(run.life, {kAborted, Outcome::kLost, {"another node could not start"}});
+  });
+} catch (const OutOfTime&) {
+  session.record(out_of_time(session));
+} catch (const HolderEnded&) {
+  const Fact end = holder_has_ended(session);
+  session.update([&](RunRecord& run) {
+    run.may_be_repeated = !run.life.started_at;
+    run.life = after(run.life, end);
+  });
+} catch (const CapTooSmall&) {
+  session.record({kAborted, Outcome::kLimit, {"too little of --max-cost is left to start the job", "Raise it."}});
+} catch (const Stalled&) {
+  throw;
+} catch (const MachineLost&) {
+  throw;
+} catch (const CollectedFromStore&) {
+  throw;
+} catch (const WrongAccount&) {
+  throw;
+} catch (const std::exception& failure) {
+  const Error error = as_error(failure);
+  if (session.stage() != Stage::kPreparing || error.may_pass()) throw;
+  session.record({kAborted, Outcome::kFailed, {error.what(), error.cure()}});
+}
+
+void confirm_start(Session& session, Connection& connection) {
+  if (session.stage() != Stage::kStarting) return;
+  record_start(session, connection.greet());
+}
+
+void restart_job(Session& session, Connection& connection, const Payload& payload) {
+  Startup(session, connection).run_again(payload);
+}
+
+}  // namespace rrun

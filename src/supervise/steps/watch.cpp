@@ -1,0 +1,238 @@
+#include "supervise/steps/watch.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "accel/diagnosis.hpp"
+#include "base/files.hpp"
+#include "base/tuning.hpp"
+#include "base/units.hpp"
+#include "job/target.hpp"
+#include "supervise/session/extension.hpp"
+#include "supervise/session/holder.hpp"
+#include "supervise/steps/mirror.hpp"
+#include "supervise/session/policy.hpp"
+#include "transport/ports.hpp"
+#include "control/requests.hpp"
+#include "supervise/session/slow_link.hpp"
+
+namespace rrun {
+namespace {
+
+// The local copy of one stream. Its size is the offset to go on from, so no byte is lost or repeated.
+class Log {
+ public:
+  // `before` is what earlier attempts wrote.
+  Log(const fs::path& path, std::uint64_t before)
+      : path_(path), file_(open_file(path, O_RDWR | O_CREAT | O_APPEND)), before_(before) {}
+
+  [[nodiscard]] std::uint64_t size() const { return std::max(size_of(file_.get()), before_) - before_; }
+  void append(std::string_view bytes) {
+    write_all(file_.get(), bytes, path_.native());
+    if (bytes.size() >= kMiB) begin_writeback(file_.get());
+  }
+  void flush() {
+    if (size() > 0 && ::fsync(file_.get()) != 0) throw_errno("write", path_.native());
+  }
+
+ private:
+  fs::path path_;
+  Fd file_;
+  std::uint64_t before_;
+};
+
+std::string tail_of(const fs::path& log) {
+  const std::uint64_t size = size_or_zero(log);
+  return size == 0 ? "" : read_at(open_file(log, O_RDONLY).get(), size - std::min(size, kMiB), kMiB);
+}
+
+void explain_failure(RunRecord& run, const wire::Report& report, const RunFiles& files) {
+  const wire::JobStatus& job = report.job;
+  run.stopped_by_other_node = job.ending == wire::Ending::kOtherNode;
+  if (run.life.outcome != Outcome::kFailed) return;
+  run.failed_rank = job.failed_rank;
+  if (job.failed_rank) run.rank_failed_at = now() - (report.clock - job.rank_failed_at);
+  run.diagnosis.clear();
+  for (const Diagnosis& found : diagnose(tail_of(files.stdout_log()) + tail_of(files.stderr_log()) + job.detail,
+                                         job.exit_code, job.ran_out_of_memory)) {
+    run.diagnosis.push_back({found.cause, found.cure});
+  }
+}
+
+Words ports_of(const RunRecord& run) {
+  Words ports = run.node == 0 ? run.job.ports : Words();
+  if (run.job.jupyter) ports.push_back(fmt::format("{0}:{0}", run.jupyter_port));
+  return ports;
+}
+
+void save_files(Session& session, Connection& connection) {
+  session.events().begin("collect", "Saving the job's files");
+  const Copied copied = connection.with_link([&](AgentLink& link) {
+    return copy_results(link, session.run(), session.files(), [&](std::uint64_t done, std::uint64_t total) {
+      session.events().progress(done, total, "bytes");
+    });
+  });
+  for (const std::string& warning : copied.warnings) session.events().warn(warning);
+  session.events().end("Saved " + count_of(count_files(copied.listing.entries), "file"));
+  session.update([&](RunRecord& run) { run.downloaded_bytes += copied.downloaded_bytes; });
+}
+
+class Watch {
+ public:
+  Watch(Session& session, Connection& connection)
+      : session_(session),
+        connection_(connection),
+        stdout_(session.files().stdout_log(), session.run().stdout_before),
+        stderr_(session.files().stderr_log(), session.run().stderr_before),
+        samples_(session.files().samples(), session.run().samples_before),
+        mirror_(session) {}
+
+  wire::Report run() {
+    SlowLinkCheck slow_link(session_);
+    do {
+      session_.refresh();
+      if (session_.stage() != Stage::kRunning) return report_;
+      if (session_.cancel_requested()) stop();
+      if (connection_.with_link([this](AgentLink& link) { return heed_extension(session_, link); }))
+        warned_of_limit_ = false;
+      copy_output();
+      if (report_.job.phase == wire::Phase::kRunning) {
+        warn();
+        mirror_.tend();
+        tend_ports();
+        answer_resume();
+      } else if (slow_link.parks(stdout_.size() + stderr_.size(), report_.stdout_size + report_.stderr_size)) {
+        connection_.close();
+      }
+    } while (report_.job.phase == wire::Phase::kRunning || stdout_.size() < report_.stdout_size ||
+             stderr_.size() < report_.stderr_size);
+    stdout_.flush();
+    stderr_.flush();
+    if (report_.job.ending == wire::Ending::kReclaimed) mirror_.finish_pass();
+    return report_;
+  }
+
+ private:
+  void tend_ports() {
+    if (const Words wanted = ports_of(session_.run()); !ports_ || wanted != forwarded_)
+      ports_.emplace(forwarded_ = wanted);
+    const std::string complaint = ports_->tend([this] { return session_.provider().transport(2); });
+    if (!complaint.empty()) session_.events().warn("A port cannot be forwarded: " + complaint);
+  }
+
+  // A dev machine that is running needs no resuming.
+  void answer_resume() {
+    if (report_.is_set_up && !session_.run().is_set_up) session_.update([](RunRecord& run) { run.is_set_up = true; });
+    if (session_.run().resume.is_pending())
+      session_.update([](RunRecord& run) { run.resume = {run.resume.asked, run.resume.asked}; });
+  }
+
+  void copy_output() {
+    report_ = connection_.ask<wire::Report>(wire::Watch{stdout_.size(), stderr_.size(), 250ms, samples_.size()});
+    const std::string_view bytes = report_.bytes;
+    stdout_.append(bytes.substr(0, report_.stdout_length));
+    stderr_.append(bytes.substr(report_.stdout_length, report_.stderr_length));
+    try {
+      samples_.append(bytes.substr(report_.stdout_length + report_.stderr_length));
+    } catch (const Error&) {
+      // A full disk must not end the watch for their sake. They are asked for again.
+    }
+  }
+
+  void stop() {
+    if (std::exchange(stop_sent_, true)) return;
+    connection_.ask<wire::Done>(wire::Stop{});
+    session_.events().note(
+        fmt::format("Stopping the job: SIGTERM now, SIGKILL in {}", format_duration(session_.job().grace)));
+  }
+
+  // While there is time to see to it: on spot, the store may be the only copy.
+  void warn_of_store() {
+    const bool is_failing = !report_.store_problem.empty();
+    if (std::exchange(is_store_failing_, is_failing) == is_failing) return;
+    if (!is_failing) return session_.events().note("The store can be written again");
+    session_.events().warn(
+        fmt::format("The store is falling behind, and the machine keeps trying: {}\nCheck the bucket, and the "
+                    "machine's permissions for it.",
+                    report_.store_problem));
+  }
+
+  void warn() {
+    const std::string& id = session_.run().visible_id();
+    const std::string& paying_id = session_.run().is_guest() ? session_.run().series_id : id;
+    if (session_.run().kind == RunKind::kHolder) return;  // its guests hear of all that matters
+    if (report_.has_spot_notice && !std::exchange(warned_of_notice_, true)) {
+      session_.events().warn(
+          "AWS takes the spot instance back within two minutes. The job has had SIGTERM, so that it can save");
+      mirror_.hurry();
+    }
+    warn_of_store();
+    if (!warned_of_limit_ && limit_is_near(report_)) {
+      warned_of_limit_ = true;
+      const bool by_time = report_.clock + report_.time_left + 1s >=
+                           report_.job.started_at + session_.job().limits.max_time - session_.run().ran_before;
+      session_.events().warn(fmt::format("A limit stops the job in {}. To give it more: rrun extend {} {}",
+                                         format_duration(report_.time_left), by_time ? id : paying_id,
+                                         by_time ? "--max-time +1h" : "--max-cost +10"));
+    }
+    if (disk_is_nearly_full(report_) && now() > next_disk_warning_) {
+      next_disk_warning_ = now() + 30min;
+      const std::string cure = fmt::format(" To grow it: rrun extend {} --disk +100G", paying_id);
+      session_.events().warn(fmt::format("The machine's disk is nearly full: {} of {} left.{}",
+                                         format_size(report_.disk_free), format_size(report_.disk_size),
+                                         is_ec2(session_.job().on) ? cure : ""));
+    }
+  }
+
+  Session& session_;
+  Connection& connection_;
+  Log stdout_;
+  Log stderr_;
+  Log samples_;
+  Mirror mirror_;
+  Words forwarded_;
+  std::optional<PortForwards> ports_;
+  bool warned_of_notice_ = false;
+  bool is_store_failing_ = false;
+  wire::Report report_;
+  bool stop_sent_ = false;
+  bool warned_of_limit_ = false;
+  Instant next_disk_warning_;
+};
+
+}  // namespace
+
+wire::Report watch_until_job_ends(Session& session, Connection& connection) { return Watch(session, connection).run(); }
+
+void record_end_of_job(Session& session, const wire::Report& report) {
+  const wire::JobStatus& job = report.job;
+  const bool is_told_anyway = job.ending == wire::Ending::kCouldNotRun || job.ending == wire::Ending::kInterrupted ||
+                              job.ending == wire::Ending::kOtherNode;
+  if (!is_told_anyway && !job.detail.empty()) session.events().warn(job.detail);
+  session.update([&](RunRecord& run) {
+    if (run.extend.is_pending()) answer_extension(run, run.extend.asked, {kTooLateToExtend});
+    run.life = after(run.life, end_of_job(report, run, session.cancel_requested()));
+    explain_failure(run, report, session.files());
+    run.downloaded_bytes += report.stdout_size + report.stderr_size;
+  });
+}
+
+void watch_job(Session& session, Connection& connection) {
+  const wire::Report report = watch_until_job_ends(session, connection);
+  if (session.stage() != Stage::kRunning) return;
+  if (report.job.ending != wire::Ending::kReclaimed || !session.has_retries())
+    return record_end_of_job(session, report);
+  if (holds_for_a_series(session.run())) {
+    try {
+      wait_for_guests(session, connection);
+    } catch (const Stalled&) {
+      // The instance is going anyway, and the other trials need the next.
+    }
+  } else {
+    save_files(session, connection);
+  }
+  session.update([](RunRecord& run) { run.machine_was_taken = true; });
+  throw MachineLost("spot instance was taken back by AWS");
+}
+
+}  // namespace rrun

@@ -1,1 +1,0 @@
-rrun_layer(sync USES base)

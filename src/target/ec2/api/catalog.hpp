@@ -1,0 +1,67 @@
+#pragma once
+
+// What AWS offers: instance types, images and prices; and who is asking.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "target/ec2/api/client.hpp"
+
+namespace rrun::aws {
+
+struct Identity {
+  std::string account;
+  std::string arn;
+};
+Identity caller_identity(Client& client);
+
+struct InstanceType {
+  std::string name;
+  std::string architecture;  // x86_64 or arm64
+  int vcpus = 0;
+  int network_cards = 1;
+  bool has_efa = false;
+  std::string manufacturer;  // of the accelerators; empty if there are none
+  std::string device_name;
+  int devices = 0;
+  bool is_fraction = false;  // of one GPU
+  int device_memory_mib = 0;
+  int memory_mib = 0;
+  bool first_card_lacks_efa = false;
+};
+std::optional<InstanceType> find_instance_type(Client& client, const std::string& name);
+
+std::vector<InstanceType> all_instance_types(Client& client);
+Words zones_offering(Client& client, const std::string& type);
+Words offered_types(Client& client);
+
+struct Image {
+  std::string id;
+  std::string name;
+  std::string architecture;
+  std::string created;
+  std::string root_device;
+  int root_gib = 0;
+};
+std::optional<Image> find_image(Client& client, const std::string& id);
+std::optional<Image> newest_image(Client& client, const Words& owners, const std::string& name_pattern,
+                                  const std::string& architecture);
+
+// These give nothing when AWS does not know or may not tell, since a run can go on without them.
+std::optional<std::string> public_parameter(Client& client, const std::string& name);
+std::optional<double> hourly_price(Client& client, const std::string& type);
+std::optional<double> gp3_price_per_gib_month(Client& client);
+
+std::map<std::string, double> spot_prices_by_zone(Client& client, const std::string& type);
+
+struct Reservation {
+  std::string type;
+  std::string zone;
+  std::string state;
+  bool is_capacity_block = false;
+};
+std::optional<Reservation> find_reservation(Client& client, const std::string& id);
+
+}  // namespace rrun::aws

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "target/ec2/api/credentials.hpp"
+#include "target/ec2/api/failure.hpp"
+#include "http/http.hpp"
+#include "target/ec2/api/xml.hpp"
+
+namespace rrun::aws {
+
+// The fields of a request in EC2's flat form, such as Filter.1.Value.1. Sorted, so a repeat is the same bytes.
+using Params = std::map<std::string, std::string>;
+using Filters = std::map<std::string, Words>;
+
+Params with_filters(const Filters& filters, Params params = {});
+
+struct ClientOptions {
+  std::string region;      // empty: the configured one
+  std::string profile;     // empty: the usual chain
+  Seconds patience = 20s;  // how long a call is retried
+  Checkpoint checkpoint;
+};
+
+// Signed calls to one region, retried as their errors deserve. Throws `Failure`. Any thread may use it.
+class Client {
+ public:
+  explicit Client(ClientOptions options);
+
+  [[nodiscard]] const std::string& region() const { return options_.region; }
+  [[nodiscard]] const Checkpoint& checkpoint() const { return options_.checkpoint; }
+
+  // The profile under which a later command finds the same identity. Empty if keys came from the environment.
+  [[nodiscard]] std::string lasting_profile() const;
+
+  // AWS's clock minus ours, as of the last answer.
+  Seconds clock_offset();
+
+  // `not_yet` are error codes to retry too, because a new resource takes a while to be seen everywhere.
+  Xml ec2(const std::string& action, Params params, const Words& not_yet = {});
+  // Whether this identity may make the call. It says nothing about quota or capacity.
+  bool may_call(const std::string& action, Params params);
+
+  Xml sts(const std::string& action);
+
+  // The items under `list` on every page of a Describe call. A page may be empty and still have a successor.
+  std::vector<Xml> describe(const std::string& action, const std::string& list, Params params);
+
+  // A call to a JSON service. `target` is like "AmazonSSM.GetParameter".
+  std::string json(const std::string& service, const std::string& region, const std::string& target, std::string body);
+
+  // The address that this computer has on the internet.
+  std::string public_address();
+
+ private:
+  struct Call;
+  std::string perform(const Call& call);
+  HttpResponse send(const Call& call);
+  Credentials credentials();
+  void explain_clock(const Failure& failure);
+
+  ClientOptions options_;
+  Profile profile_;
+  Http http_;
+  std::mutex mutex_;
+  std::optional<Credentials> credentials_;
+  Instant resolved_at_;
+  Seconds clock_offset_{0};
+};
+
+}  // namespace rrun::aws

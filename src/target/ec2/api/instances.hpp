@@ -1,0 +1,91 @@
+#pragma once
+
+// Instances and their root volumes.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "target/ec2/api/client.hpp"
+#include "target/ec2/api/network.hpp"
+#include "target/ec2/api/tags.hpp"
+
+namespace rrun::aws {
+
+struct Instance {
+  std::string id;
+  std::string state;  // pending, running, stopping, stopped, shutting-down or terminated
+  std::string state_reason;
+  std::string reason_code;
+  std::optional<Instant> changed_at;  // when it left the state running, where AWS tells
+  std::string token;
+  bool is_spot = false;
+  std::string type;
+  std::string architecture;
+  std::string address;
+  std::string volume;
+  std::optional<Instant> started_at;
+  int launch_index = 0;          // among those that one call launched
+  bool is_tied_to_type = false;  // by a Marketplace product or EFA
+  bool is_in_placement_group = false;
+  std::vector<SecurityGroup> groups;
+  Tags tags;
+
+  [[nodiscard]] bool is_ended() const { return state == "shutting-down" || state == "terminated"; }
+};
+
+// Nothing if AWS does not show it, which for a new instance proves nothing.
+std::optional<Instance> find_instance(Client& client, const std::string& id);
+std::vector<Instance> find_instances(Client& client, const Filters& filters);
+
+struct LaunchOrder {
+  std::string token;  // AWS launches at most one instance for a token within a zone
+  std::string type;
+  std::string ami;
+  std::string root_device;
+  int disk_gib = 0;
+  std::string subnet;
+  std::string group;
+  std::string user_data;
+  Tags tags;
+  bool no_cpu_surcharge = false;  // a T type then slows down when it is busy, instead of costing more
+  int count = 1;                  // all of them, or none
+  std::string placement_group;
+  int efa_cards = 0;
+  bool first_card_lacks_efa = false;
+  bool with_public_address = true;
+  std::string instance_profile;
+  bool spot = false;
+  std::string reservation;
+  bool is_capacity_block = false;
+};
+
+// Returns the ids by launch index. The instances terminate when they power off.
+Words run_instances(Client& client, const LaunchOrder& order);
+
+bool may_run_instances(Client& client, const LaunchOrder& order);
+
+void terminate_on_power_off(Client& client, const std::string& id);
+
+// Makes a power-off stop the instance instead, and reads that back.
+void stop_on_power_off(Client& client, const std::string& id);
+
+struct StateChange {
+  std::string previous;
+  std::string current;
+};
+
+// Nothing if AWS does not know the instance, which does not mean that it is gone.
+std::optional<StateChange> terminate_instance(Client& client, const std::string& id);
+void stop_instance(Client& client, const std::string& id);
+void start_instance(Client& client, const std::string& id);
+
+// For a stopped instance only.
+void set_instance_type(Client& client, const std::string& id, const std::string& type);
+void leave_placement_group(Client& client, const std::string& id);
+void set_user_data(Client& client, const std::string& id, const std::string& user_data);
+
+int volume_size(Client& client, const std::string& volume);
+void grow_volume(Client& client, const std::string& volume, int gib);
+
+}  // namespace rrun::aws

@@ -1,0 +1,246 @@
+#include "target/ec2/plan/instance_plan.hpp"
+
+#include <algorithm>
+#include <future>
+
+#include "accel/vendor.hpp"
+#include "target/ec2/api/catalog.hpp"
+#include "target/ec2/api/network.hpp"
+#include "base/process.hpp"
+#include "target/ec2/plan/tagging.hpp"
+
+namespace rrun {
+namespace {
+
+constexpr int kDefaultDiskGib = 150;
+constexpr double kSurchargePerVcpuHour = 0.05;
+
+[[noreturn]] void refuse_type(aws::Client& client, const std::string& type) {
+  if (type.starts_with("dl1.")) {
+    throw Error(
+        fmt::format("{} is not offered to this account in {}: AWS appears to have withdrawn it", type, client.region()),
+        "Use a Gaudi host of your own with --on ssh://HOST, or another type such as p4d.24xlarge.");
+  }
+  throw Error(fmt::format("there is no instance type {} in {}", type, client.region()),
+              suggest(type, aws::offered_types(client), "Check --on, or try another --region."));
+}
+
+const Vendor& vendor_of(const aws::InstanceType& type, const Job& job) {
+  const Vendor* vendor = vendor_by_manufacturer(type.manufacturer);
+  if (vendor != nullptr && (!vendor->ami.owners.empty() || !job.aws.ami.empty())) return *vendor;
+  if (!job.aws.ami.empty()) return vendor_by_id("none");
+  throw Error(
+      fmt::format("{} has {} {} devices, for which rrun knows no AMI", type.name, type.manufacturer, type.device_name),
+      "Give --ami, --image and the --docker-arg that the devices need, or choose another type.");
+}
+
+aws::Image choose_image(aws::Client& client, const Job& job, const aws::InstanceType& type, const AmiSource& source) {
+  if (!job.aws.ami.empty()) {
+    const auto image = aws::find_image(client, job.aws.ami);
+    if (!image) {
+      throw Error(fmt::format("there is no AMI {} in {}", job.aws.ami, client.region()),
+                  "AMI ids differ by region: check --ami and --region.");
+    }
+    if (image->architecture != type.architecture) {
+      throw Error(
+          fmt::format("{} is for {}, and {} is {}", image->id, image->architecture, type.name, type.architecture),
+          "Choose an AMI and a type of one architecture.");
+    }
+    return *image;
+  }
+  const auto filled = [&](const std::string& pattern) {
+    return replace_all(replace_all(pattern, "{arch}", type.architecture), "{debian_arch}",
+                       type.architecture == "x86_64" ? "amd64" : type.architecture);
+  };
+  const auto id = source.parameter.empty() ? std::nullopt : aws::public_parameter(client, filled(source.parameter));
+  auto image = id ? aws::find_image(client, *id) : std::nullopt;
+  if (!image) image = aws::newest_image(client, source.owners, filled(source.name_pattern), type.architecture);
+  if (!image) {
+    throw Error(fmt::format("found no AMI for {} in {}: none is named {}", type.name, client.region(),
+                            in_quotes(filled(source.name_pattern))),
+                "Give one with --ami.");
+  }
+  return *image;
+}
+
+struct Network {
+  std::vector<aws::Subnet> subnets;
+  bool is_public = true;
+};
+
+Network choose_network(aws::Client& client, const AwsOptions& options) {
+  std::vector<aws::Subnet> subnets;
+  if (options.subnet.empty()) {
+    subnets = aws::default_subnets(client);
+    if (subnets.empty()) {
+      throw Error(fmt::format("{} has no default VPC", client.region()), "Name a subnet with --subnet.");
+    }
+  } else if (const auto subnet = aws::find_subnet(client, options.subnet)) {
+    subnets = {*subnet};
+  } else {
+    throw Error(fmt::format("there is no subnet {} in {}", options.subnet, client.region()),
+                "Check --subnet and --region.");
+  }
+  const std::string vpc = subnets.front().vpc;
+  if (!options.security_group.empty() &&
+      aws::find_groups(client, {{"group-id", {options.security_group}}, {"vpc-id", {vpc}}}).empty()) {
+    throw Error(fmt::format("there is no security group {} in {} ({})", options.security_group, vpc, client.region()),
+                "Give a --security-group and a --subnet of one VPC.");
+  }
+  const std::vector<aws::Subnet> routed = aws::public_subnets(client, subnets);
+  if (routed.empty() && options.tunnel.empty()) {
+    throw Error(fmt::format("{} has no route to the internet, so SSH could not reach the instance",
+                            options.subnet.empty() ? "the default VPC of " + client.region() : options.subnet),
+                "Name a --subnet whose route table leads to an internet gateway, or use --tunnel ssm or eice.");
+  }
+  return {routed.empty() ? subnets : routed, !routed.empty()};
+}
+
+void require_tunnel_programs(const std::string& tunnel) {
+  for (const std::string program : {"aws", "session-manager-plugin"}) {
+    const bool is_needed = tunnel == "ssm" || (tunnel == "eice" && program == "aws");
+    if (is_needed && !is_installed(program)) {
+      throw Error(
+          fmt::format("--tunnel {} needs the program {}, which is not in PATH", tunnel, program),
+          program == "aws" ? "Install the AWS CLI version 2." : "Install the AWS CLI's Session Manager plugin.");
+    }
+  }
+}
+
+std::string source_of_tunnel(aws::Client& client, const InstancePlan& plan) {
+  if (plan.tunnel == "ssm") return {};  // the instance calls out
+  if (auto group = aws::connect_endpoint_group(client, plan.vpc)) return *group;
+  throw Error(
+      fmt::format("{} in {} has no Instance Connect Endpoint", plan.vpc, plan.region),
+      fmt::format("Make one, which is free: aws ec2 create-instance-connect-endpoint --region {} --subnet-id {}",
+                  plan.region, plan.subnets.front()));
+}
+
+// Returns its zone.
+std::string use_reservation(aws::Client& client, InstancePlan& plan, const std::string& id) {
+  const auto reservation = aws::find_reservation(client, id);
+  if (!reservation)
+    throw Error(fmt::format("there is no capacity reservation {} in {}", id, plan.region),
+                "Check the id and --region.");
+  if (reservation->type != plan.type) {
+    throw Error(fmt::format("{} is for {}, not {}", id, reservation->type, plan.type),
+                fmt::format("Give --on {}.", reservation->type));
+  }
+  if (reservation->state != "active")
+    throw Error(fmt::format("{} is {}, not active", id, reservation->state), "Launch once it is.");
+  plan.capacity_reservation = id;
+  plan.is_capacity_block = reservation->is_capacity_block;
+  return reservation->zone;
+}
+
+void place(InstancePlan& plan, const Network& network, const Words& zones) {
+  std::vector<aws::Subnet> subnets = network.subnets;
+  std::ranges::stable_sort(subnets, {}, [&](const aws::Subnet& subnet) {
+    return plan.spot_hourly_usd.contains(subnet.zone) ? plan.spot_hourly_usd.at(subnet.zone) : kForever.count();
+  });
+  plan.vpc = subnets.front().vpc;
+  plan.has_public_address = network.is_public;
+  for (const aws::Subnet& subnet : subnets) {
+    if (std::ranges::count(zones, subnet.zone) == 0) continue;
+    plan.subnets.push_back(subnet.id);
+    plan.zones.push_back(subnet.zone);
+  }
+  if (plan.subnets.empty()) {
+    throw Error(
+        fmt::format("{} is not offered in {}, the zone of {}", plan.type, subnets.front().zone, subnets.front().id),
+        fmt::format("Name a --subnet in one of: {}.", join(zones, ", ")));
+  }
+}
+
+void set_image(InstancePlan& plan, const aws::Image& image, const AwsOptions& options) {
+  if (options.disk_gib && *options.disk_gib < image.root_gib) {
+    throw Error(
+        fmt::format("--disk {}G is too small: the AMI {} needs {}G", *options.disk_gib, image.id, image.root_gib),
+        fmt::format("Give --disk {}G or more.", image.root_gib));
+  }
+  const std::string name = to_lower(image.name);
+  const bool is_amazon_linux = contains_any(name, {"amazon linux", "amzn", "al2023"});
+  plan.ami = image.id;
+  plan.ami_name = image.name;
+  plan.root_device = image.root_device.empty() ? "/dev/sda1" : image.root_device;
+  plan.disk_gib = options.disk_gib.value_or(std::max(kDefaultDiskGib, image.root_gib));
+  plan.ssh_user = !options.ssh_user.empty() ? options.ssh_user : is_amazon_linux ? "ec2-user" : "ubuntu";
+}
+
+}  // namespace
+
+InstancePlan plan_instance(aws::Client& client, const aws::Identity& identity, const Job& job,
+                           const std::string& type_name) {
+  require_tunnel_programs(job.aws.tunnel);
+  const bool owns_group = job.aws.security_group.empty();
+  const bool follows_caller = owns_group && job.aws.ssh_cidr.empty() && job.aws.tunnel.empty();
+
+  constexpr auto kAtOnce = std::launch::async;
+  auto zones = std::async(kAtOnce, [&] { return aws::zones_offering(client, type_name); });
+  auto network = std::async(kAtOnce, [&] { return choose_network(client, job.aws); });
+  auto price = std::async(kAtOnce, [&] { return aws::hourly_price(client, type_name); });
+
+  auto disk_price = std::async(kAtOnce, [&] { return aws::gp3_price_per_gib_month(client); });
+  auto cidr = std::async(kAtOnce, [&] { return follows_caller ? client.public_address() + "/32" : job.aws.ssh_cidr; });
+  const auto type = aws::find_instance_type(client, type_name);
+  Words offering_zones = zones.get();
+  if (!type || offering_zones.empty()) refuse_type(client, type_name);
+  const Vendor& vendor = vendor_of(*type, job);
+  InstancePlan plan{.region = client.region(),
+                    .profile = client.lasting_profile(),
+                    .account = identity.account,
+                    .owner = owner_of(identity),
+                    .type = type->name,
+                    .architecture = type->architecture,
+                    .vcpus = type->vcpus,
+                    .network_cards = type->network_cards,
+                    .vendor = vendor.id,
+                    .device_name = type->device_name,
+                    .devices = type->devices,
+                    .tunnel = job.aws.tunnel,
+                    .instance_profile = job.aws.instance_profile,
+                    .spot = job.aws.spot,
+                    .owns_group = owns_group,
+                    .cidr_follows_caller = follows_caller};
+  if (job.devices > type->devices) {
+    throw Error(fmt::format("--devices {} is more than the {} of {}", *job.devices, type->devices, type->name),
+                "Lower it, or choose a larger type.");
+  }
+  plan.nodes = job.nodes;
+  plan.has_placement_group = job.nodes > 1 && !is_burstable(plan.type);  // which excludes T types
+  plan.has_efa = job.nodes > 1 && type->has_efa;
+  plan.first_card_lacks_efa = type->first_card_lacks_efa;
+  set_image(plan, choose_image(client, job, *type, vendor.ami), job.aws);
+  if (plan.spot) plan.spot_hourly_usd = aws::spot_prices_by_zone(client, type_name);
+  if (!job.aws.capacity_reservation.empty())
+    offering_zones = {use_reservation(client, plan, job.aws.capacity_reservation)};
+  if (plan.is_capacity_block) plan.has_placement_group = false;  // a block is close together already, and takes none
+  place(plan, network.get(), offering_zones);
+  plan.cidr = plan.tunnel.empty() ? cidr.get() : source_of_tunnel(client, plan);
+  plan.compute_hourly_usd = price.get();
+  plan.disk_usd_per_gib_month = disk_price.get().value_or(kDefaultDiskUsdPerGibMonth);
+  if (is_burstable(plan.type) && !job.limits.max_cost)
+    plan.cpu_surcharge_hourly_usd = kSurchargePerVcpuHour * plan.vcpus;
+  return plan;
+}
+
+aws::LaunchOrder launch_order(const InstancePlan& plan, std::size_t zone) {
+  // With more than one interface, AWS gives no public address.
+  const int efa_cards = plan.has_public_address ? 1 : plan.network_cards;
+  return {.type = plan.type,
+          .ami = plan.ami,
+          .root_device = plan.root_device,
+          .disk_gib = plan.disk_gib,
+          .subnet = plan.subnets.at(zone),
+          .no_cpu_surcharge = is_burstable(plan.type) && plan.cpu_surcharge_hourly_usd == 0,
+          .count = plan.nodes,
+          .efa_cards = plan.has_efa ? efa_cards : 0,
+          .first_card_lacks_efa = plan.first_card_lacks_efa,
+          .with_public_address = plan.has_public_address,
+          .instance_profile = plan.instance_profile,
+          .spot = plan.spot,
+          .reservation = plan.capacity_reservation,
+          .is_capacity_block = plan.is_capacity_block};
+}
+
+}  // namespace rrun

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "target/ec2/api/catalog.hpp"
+#include "target/ec2/api/instances.hpp"
+#include "job/job.hpp"
+#include "ledger/records.hpp"
+
+namespace rrun {
+
+// Looks up all that a launch needs, and refuses one that cannot work. Creates nothing.
+InstancePlan plan_instance(aws::Client& client, const aws::Identity& identity, const Job& job,
+                           const std::string& type_name);
+
+// The request for one of the plan's zones, less what is known only at the launch: token, group, user data and tags.
+aws::LaunchOrder launch_order(const InstancePlan& plan, std::size_t zone);
+
+inline bool is_burstable(const std::string& type) { return type.starts_with('t') && !type.starts_with("trn"); }
+
+}  // namespace rrun

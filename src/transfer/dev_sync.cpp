@@ -1,0 +1,99 @@
+#include "transfer/dev_sync.hpp"
+
+#include "transfer/source.hpp"
+#include "sync/manifest_file.hpp"
+
+namespace rrun {
+namespace {
+
+// git's own files name programs that git runs, so the machine may never write those.
+bool may_come_back(const std::string& path) {
+  return is_safe_path(path) && !contains("/" + to_lower(path) + "/", "/.git/") &&
+         !contains("/" + to_lower(parent_of(path)), "/.rrun-");
+}
+
+class LinkedFolder : public MachineFolder {
+ public:
+  explicit LinkedFolder(AgentLink& link) : link_(link) {}
+
+  Listing list() override {
+    Listing listing;
+    ask_for_listing(link_, {wire::List::What::kAllFiles}, listing);
+    return listing;
+  }
+
+  void download(const std::vector<Wanted>& files, const std::function<void(const Batch&)>& take) override {
+    rrun::download(link_, files, take);
+  }
+
+  Needs offer(const Manifest& files) override {
+    return link_.ask<Needs>(wire::Offer{wire::Offer::Place::kOverlay, wire::kEdits, true, pack_manifest(files)});
+  }
+
+  void upload(Batch batch) override { link_.send(std::move(batch)); }
+
+  Edited apply(const Edit& edit) override {
+    link_.send(wire::Seal{});
+    link_.send(edit);
+    link_.receive_a<wire::Sealed>();
+    return link_.receive_a<Edited>();
+  }
+
+ private:
+  AgentLink& link_;
+};
+
+Problem first_of(const std::map<std::string, std::string>& failures, std::string_view what, std::string cure) {
+  const auto& [path, why] = *failures.begin();
+  const std::string others = failures.size() > 1 ? " and " + count_of(failures.size() - 1, "other file") : "";
+  return {fmt::format("{}{} cannot be {}: {}", printable(path), others, what, why), std::move(cure)};
+}
+
+Problem problem_in(const SyncReport& report, FolderSync::Effort effort) {
+  if (!report.not_fetched.empty())
+    return first_of(report.not_fetched, "brought back from the machine",
+                    "Make room for it here, or move it out of the folder there.");
+  if (effort >= FolderSync::Effort::kBeforeParking) {
+    return report.has_all_here()
+               ? Problem()
+               : Problem{"files on the machine keep changing: " + some_of(report.busy_there), "Stop what writes them."};
+  }
+  return report.not_sent.empty()
+             ? Problem()
+             : first_of(report.not_sent, "sent to the machine", "See to that, or have git ignore it.");
+}
+
+}  // namespace
+
+DevSync::DevSync(const RunRecord& run, const Home& home)
+    : run_(run),
+      files_(home.run(run.id)),
+      sync_(
+          {run.job.source, files_.sync_state(), ".rrun-" + run.id},
+          [job = run.job, home] { return select_files(job, home, {}, {}).manifest; }, may_come_back) {}
+
+Copied DevSync::run(AgentLink& link, FolderSync::Effort effort) {
+  // A computer that has found the machine by its tags has no source folder.
+  if (run_.job.source.empty()) return copy_results(link, run_, files_, [](std::uint64_t, std::uint64_t) {});
+  LinkedFolder machine(link);
+  const SyncReport report = sync_.run(machine, effort);
+  Copied copied;
+  copied.listing = {report.fetched, report.busy_there};
+  append(copied.listing.busy, report.busy_here);
+  if (report.needs_another_pass && copied.listing.busy.empty()) copied.listing.busy = report.conflict_copies;
+  copied.downloaded_bytes = report.downloaded_bytes;
+  copied.problem = problem_in(report, effort);
+  if (report.began_anew) {
+    copied.warnings.push_back(fmt::format(
+        "{} is empty or another folder than before. Nothing is deleted on the machine, and its files come here",
+        printable(run_.job.source)));
+  }
+  if (effort == FolderSync::Effort::kLast && !report.kept_there.empty())
+    copied.warnings.push_back("Files of git and of rrun itself do not come back, such as " +
+                              printable(report.kept_there));
+  for (const std::string& name : report.conflict_copies)
+    copied.warnings.push_back("Both sides changed a file. The machine's version is " + printable(name));
+  return copied;
+}
+
+}  // namespace rrun

@@ -1,0 +1,79 @@
+#include "transfer/source.hpp"
+
+#include <sys/stat.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/hash.hpp"
+#include "job/text_file.hpp"
+#include "sync/git_listing.hpp"
+
+namespace rrun {
+namespace {
+
+bool says_what_to_install(const std::string& path) {
+  const std::string name = to_lower(name_of(path));
+  const bool is_list = contains_any(to_lower(path), {"requirements", "constraints"}) &&
+                       (name.ends_with(".txt") || name.ends_with(".in"));
+  return is_list || name.ends_with(".lock") || contains(name, "-lock.") || name.starts_with("pylock.") ||
+         is_one_of(name, {"pyproject.toml", "setup.py", "setup.cfg", "pipfile", "environment.yml", "environment.yaml"});
+}
+
+}  // namespace
+
+Selection select_files(const Job& job, const Home& home, Words also_not, const Checkpoint& checkpoint) {
+  if (job.source.empty()) return {};
+  const fs::path ignore_file = fs::path(job.source) / ".rrunignore";
+  Words rules = path_exists(ignore_file) ? parse_ignore_rules(read_text_file(ignore_file)) : Words();
+  for (const std::string& pattern : job.excludes)
+    rules.push_back(pattern.starts_with("./") ? pattern.substr(1) : pattern);
+  rules.emplace_back(kDefaultResultsFolder);
+  rules.emplace_back(".rrun-*/");  // results that are still arriving, or were set aside
+  // rrun's own state and the env file hold secrets, and results would grow with every run.
+  append(also_not, {home.root, job.results, job.env_file});
+  for (const std::string& own : also_not) {
+    std::error_code nameless;  // a pipe, as /dev/fd/N
+    const std::string inside =
+        own.empty() ? "" : fs::weakly_canonical(own, nameless).lexically_relative(fs::canonical(job.source));
+    if (is_safe_path(inside)) rules.push_back(literal_rule(inside));
+  }
+  for (const std::string& input : job.inputs) {
+    if (const std::string place = place_in_source(job, parse_input(input)); !place.empty())
+      rules.push_back(literal_rule(place));
+  }
+  return select_source(job.source, rules, checkpoint);
+}
+
+std::string requirements_key(const fs::path& source, const Manifest& manifest) {
+  std::string key = source;
+  for (const Entry& entry : manifest) {
+    if (entry.is_folder() || !says_what_to_install(entry.path)) continue;
+    key = content_hash(key.append(entry.path).append(try_read_file(source / entry.path, 64 * kMiB).value_or("")));
+  }
+  return key;
+}
+
+InputFiles list_input(const Input& input) {
+  std::error_code reported_by_stat;
+  const fs::path path = fs::canonical(input.location, reported_by_stat);
+  struct stat status {};
+  if (::stat(input.location.c_str(), &status) != 0) throw_errno("read the input", input.location);
+  if (S_ISREG(status.st_mode))
+    return {path.parent_path(), {entry_from_status(path.filename(), status)}, path.filename()};
+  std::size_t count = 0;
+  Manifest manifest = scan_tree(path, [&](const Entry& entry) {
+    if (entry.is_folder() && name_of(entry.path).starts_with(".rrun-")) return false;
+    if (++count <= kMaxUploadEntries) return true;
+    throw Error(fmt::format("the input {} holds more than the limit of {} files", input.name, kMaxUploadEntries),
+                "Pack it into archives, or put it in S3.");
+  });
+  return {path, std::move(manifest)};
+}
+
+std::string place_in_source(const Job& job, const Input& input) {
+  if (job.source.empty() || input.kind != Input::Kind::kLocal) return {};
+  std::string inside = fs::path(input.location).lexically_relative(job.source);
+  return is_safe_path(inside) && !inside.starts_with(kDefaultResultsFolder) ? inside : "";
+}
+
+}  // namespace rrun

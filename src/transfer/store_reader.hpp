@@ -1,0 +1,32 @@
+#pragma once
+
+#include "ledger/home.hpp"
+#include "ledger/records.hpp"
+#include "store/stored_run.hpp"
+
+namespace rrun {
+
+// Copies what a machine has written to --store, with this computer's AWS CLI.
+class StoreReader {
+ public:
+  StoreReader(RunRecord run, Checkpoint checkpoint)
+      : run_(std::move(run)), url_(run_.job.store + "/" + run_.id), checkpoint_(std::move(checkpoint)) {}
+
+  // Nothing if the machine has not made its first pass.
+  std::optional<StoredRun> state();
+
+  // Those of earlier attempts are here already, unless nothing is.
+  void copy_logs(const RunFiles& files, int last_attempt);
+
+  // For a job that has ended, fails unless all that `stored` lists is here afterwards.
+  void copy_results(const RunFiles& files, const StoredRun& stored);
+
+ private:
+  void s3(Words arguments);
+
+  RunRecord run_;
+  std::string url_;
+  Checkpoint checkpoint_;
+};
+
+}  // namespace rrun

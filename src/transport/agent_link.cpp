@@ -1,0 +1,139 @@
+#include "transport/agent_link.hpp"
+
+#include "base/hash.hpp"
+#include "base/shell.hpp"
+#include "base/units.hpp"
+#include "transport/agents.hpp"
+
+namespace rrun {
+namespace {
+
+constexpr std::string_view kMarker = "rrun-says ";
+constexpr std::uint64_t kMostNoise = kMiB;
+
+// One compound command, so that sh has read all of it before anything else is sent. Login scripts may print
+// anything, so each answer is a marked line. Copies of the agent that no run has used for a month are removed.
+constexpr const char* kBootstrap = R"sh({{
+say() {{ printf '\nrrun-says %s\n' "$*"; }}
+dir={dir}
+say host "$(uname -s)" "$(uname -m)"
+read -r hash size || exit
+agent=$dir/agents/$hash
+if [ ! -x "$agent" ]; then
+  (umask 077 && mkdir -p "$dir/agents" && : >"$agent.$$") || {{ say failed; exit; }}
+  find "$dir/agents" -type f -mtime +30 -exec rm -f {{}} +
+  say send
+  head -c "$size" >"$agent.$$" && chmod 755 "$agent.$$" && "$agent.$$" install "$agent" "$hash" ||
+    {{ rm -f "$agent.$$"; say failed; exit; }}
+fi
+touch -c "$agent"
+say ready
+exec "$agent" serve "$dir"
+}}
+)sh";
+
+std::string shell_path(std::string_view folder) {
+  if (folder.starts_with('/')) return shell_quote(folder);
+  if (folder == "~" || folder.starts_with("~/")) folder.remove_prefix(std::min<std::size_t>(folder.size(), 2));
+  return "\"$HOME\"/" + shell_quote(folder);
+}
+
+}  // namespace
+
+AgentLink::AgentLink(const Transport& transport, const Checkpoint& checkpoint)
+    : AgentLink(transport, checkpoint, Pipes()) {
+  try {
+    start_agent(transport.remote_dir);
+  } catch (const wire::LinkLost&) {
+    explain_loss();
+  }
+}
+
+AgentLink::AgentLink(const Transport& transport, Checkpoint checkpoint, Pipes pipes)
+    : checkpoint_(std::move(checkpoint)),
+      process_(transport.command("sh"), {.input = pipes.to_machine.read_end.get(),
+                                         .output = pipes.from_machine.write_end.get(),
+                                         .errors = pipes.complaints.write_end.get()}),
+      complaints_pipe_(std::move(pipes.complaints.read_end)),
+      handshake_by_(now() + 2min),
+      channel_(std::move(pipes.from_machine.read_end), std::move(pipes.to_machine.write_end),
+               [this] { while_waiting(); }) {
+  set_nonblocking(complaints_pipe_.get());
+}
+
+AgentLink::~AgentLink() {
+  channel_.close();
+  process_.wait_for(200ms);
+}
+
+void AgentLink::start_agent(const std::string& remote_dir) {
+  channel_.write(fmt::format(fmt::runtime(kBootstrap), fmt::arg("dir", shell_path(remote_dir))));
+  Words host = read_announcement();
+  host.resize(3);
+  handshake_by_ = kNever;
+  const AgentProgram agent = agent_for(host[1], host[2]);
+  remote_dir_ = remote_dir;
+  agent_name_ = content_hash(agent.bytes);
+  channel_.write(fmt::format("{} {}\n", agent_name_, agent.bytes.size()));
+  Words answer = read_announcement();
+  if (answer == Words{"send"}) {
+    channel_.write(agent.bytes);
+    answer = read_announcement();
+  }
+  if (answer == Words{"ready"}) return;
+  process_.wait_for(2s);
+  while_waiting();
+  throw Error(fmt::format("cannot install rrun's agent in {} on the machine: {}", printable(remote_dir),
+                          last_lines(complaints_, 2)),
+              "Choose a --remote-dir that you can write to, that has space, and that is not mounted noexec.");
+}
+
+std::string AgentLink::line_for(const std::string& role, const std::string& run_id) const {
+  return fmt::format("{0}/agents/{1} {2} {0}/runs/{3}", shell_path(remote_dir_), agent_name_, role, run_id);
+}
+
+Words AgentLink::read_announcement() {
+  std::string line;
+  for (std::uint64_t seen = 0; seen < kMostNoise; ++seen) {
+    line += channel_.read(1);
+    if (!line.ends_with('\n')) continue;
+    if (line.starts_with(kMarker)) return split(trim(line.substr(kMarker.size())), ' ');
+    complaints_ += std::exchange(line, {});
+  }
+  throw Error("the login on the machine prints without end: " + last_lines(complaints_, 2),
+              "Check its shell start-up files.");
+}
+
+void AgentLink::while_waiting() {
+  if (checkpoint_) checkpoint_();
+  read_some(complaints_pipe_.get(), complaints_, kMiB);
+  if (complaints_.size() > kMiB) complaints_.erase(0, complaints_.size() - kKiB);
+  if (now() > handshake_by_) throw wire::LinkLost("no answer");
+}
+
+void AgentLink::explain_loss() {
+  process_.wait_for(1s);
+  read_some(complaints_pipe_.get(), complaints_, kMiB);
+  throw wire::LinkLost(trim(complaints_).empty() ? "the connection was closed" : last_lines(complaints_, 3));
+}
+
+void AgentLink::send(wire::Message message) {
+  try {
+    channel_.send(std::move(message));
+  } catch (const wire::LinkLost&) {
+    while (true) receive();  // the agent may have said why it left
+  }
+}
+
+wire::Message AgentLink::receive() {
+  wire::Message message;
+  try {
+    message = channel_.receive();
+  } catch (const wire::LinkLost&) {
+    explain_loss();
+  }
+  if (const auto* failure = std::get_if<wire::Failure>(&message)) throw AgentError(failure->message, failure->cure);
+  return message;
+}
+
+}  // namespace rrun
