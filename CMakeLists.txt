@@ -3,18 +3,17 @@ project(rrun VERSION 0.2.0 DESCRIPTION "Runs a folder's training job on another 
 
 option(RRUN_TESTS "Build the unit tests" OFF)
 option(RRUN_AGENT_ONLY "Build nothing but the agent, as a cross build does" OFF)
-set(RRUN_SANITIZERS "" CACHE STRING "Value for -fsanitize=; such a build has no programs, only tests")
+option(RRUN_CLIENT_ONLY "Build no agent, and embed those of RRUN_AGENT_FILES; the only way off Linux" ${APPLE})
+set(RRUN_SANITIZERS "" CACHE STRING "Value for -fsanitize=")
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/CrossAgent.cmake)
+include(cmake/EmbedAgents.cmake)
+include(cmake/EmbedReport.cmake)
+include(cmake/Layers.cmake)
 
-# Each layer may use only those before it.
-foreach(layer base job sync accel wire agent aws ledger provider run cli)
-  if(NOT RRUN_AGENT_ONLY OR layer MATCHES "^(base|sync|wire|accel|agent)$")
-    add_subdirectory(src/${layer})
-  endif()
-endforeach()
+add_subdirectory(src)
 
 include(cmake/Packaging.cmake)
 

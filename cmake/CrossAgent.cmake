@@ -15,7 +15,7 @@ endif()
 
 block(PROPAGATE RRUN_AGENT_FILES)
   set(folder ${PROJECT_BINARY_DIR}/agent-aarch64)
-  set(agent ${folder}/src/agent/rrun-agent)
+  set(agent ${folder}/src/rrun-agent)
   include(ExternalProject)
   ExternalProject_Add(rrun-agent-aarch64
     SOURCE_DIR ${PROJECT_SOURCE_DIR}
@@ -37,4 +37,4 @@ block(PROPAGATE RRUN_AGENT_FILES)
 endblock()
 
 # Ninja needs only the by-product, but Make must be told the order, once the layer that embeds the agent exists.
-cmake_language(DEFER CALL add_dependencies rrun_run rrun-agent-aarch64)
+cmake_language(DEFER CALL add_dependencies rrun_transport rrun-agent-aarch64)

@@ -7,6 +7,13 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
 find_library(ZSTD_STATIC_LIBRARY libzstd.a REQUIRED)
 
+add_library(base_libraries INTERFACE)
+target_include_directories(base_libraries SYSTEM INTERFACE ${FMT_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_link_libraries(base_libraries INTERFACE nlohmann_json::nlohmann_json Threads::Threads)
+add_library(zstd INTERFACE)
+target_include_directories(zstd SYSTEM INTERFACE ${ZSTD_INCLUDE_DIR})
+target_link_libraries(zstd INTERFACE ${ZSTD_STATIC_LIBRARY})
+
 if(NOT RRUN_AGENT_ONLY)
   find_package(CLI11 REQUIRED)
   find_package(CURL 7.86 REQUIRED) # earlier releases sign headers wrongly

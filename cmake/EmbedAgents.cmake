@@ -4,7 +4,7 @@ set(RRUN_AGENT_FILES "" CACHE STRING "Agents that were built elsewhere, as a lis
 function(rrun_embed_agents target)
   set(agents ${RRUN_AGENT_FILES})
   if(TARGET rrun-agent)
-    list(APPEND agents "${CMAKE_SYSTEM_PROCESSOR}=${PROJECT_BINARY_DIR}/src/agent/rrun-agent")
+    list(APPEND agents "${CMAKE_SYSTEM_PROCESSOR}=${PROJECT_BINARY_DIR}/src/rrun-agent")
     add_dependencies(${target} rrun-agent)
   endif()
 
@@ -22,6 +22,6 @@ function(rrun_embed_agents target)
 
   set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded_agents.cpp)
   configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded_agents.cpp.in ${source} @ONLY)
-  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${files}")
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${files}" SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${source})
 endfunction()

@@ -33,15 +33,14 @@ std::optional<Devices> pick(const Vendor& vendor, Devices devices, std::size_t c
 }
 
 std::string describe_holders(const Device& device) {
-  Words holders;
-  for (const Holder& holder : device.holders) {
-    holders.push_back(fmt::format("pid {}{}{}", holder.pid,
-                                  holder.command.empty() ? "" : " " + in_quotes(holder.command),
-                                  holder.container.empty() ? "" : " in container " + holder.container));
+  Words users;
+  for (const DeviceUser& user : device.users) {
+    users.push_back(fmt::format("pid {}{}{}", user.pid, user.command.empty() ? "" : " " + in_quotes(user.command),
+                                user.container.empty() ? "" : " in container " + user.container));
   }
   return fmt::format(
       "device {} is held by {}", device.index,
-      holders.empty() ? "a process that this user cannot see (run the status tool as root)" : join(holders, " and "));
+      users.empty() ? "a process that this user cannot see (run the status tool as root)" : join(users, " and "));
 }
 
 [[noreturn]] void refuse(const Vendor& vendor, const Devices& devices, std::size_t count) {

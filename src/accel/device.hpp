@@ -10,7 +10,7 @@
 namespace rrun {
 
 // A process that has a device open.
-struct Holder {
+struct DeviceUser {
   int pid = 0;
   std::string command;
   std::string container;
@@ -23,7 +23,7 @@ struct Device {
   std::string address;  // NVIDIA: its UUID. AMD: its bus address, which the agent turns into its render node
   int cores = 1;        // how many ranks it takes
   bool busy = false;    // it may be, although no holder can be seen
-  std::vector<Holder> holders;
+  std::vector<DeviceUser> users;
   std::string claimed_by;  // another run's id
 };
 using Devices = std::vector<Device>;

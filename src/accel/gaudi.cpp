@@ -65,7 +65,7 @@ void read_process_table(std::string_view output, Devices& devices) {
     const auto device = std::ranges::find(devices, number(0).value_or(-1), &Device::index);
     if (device == devices.end() || !number(1)) continue;
     device->busy = true;
-    device->holders.push_back({*number(1), cells.size() > 3 ? cells[3] : ""});
+    device->users.push_back({*number(1), cells.size() > 3 ? cells[3] : ""});
   }
 }
 
@@ -106,14 +106,15 @@ std::optional<ImageChoice> gaudi_image(const Inventory& machine, std::string_vie
   const std::string driver = is_too_new_for_the_cards(machine, machine.driver)
                                  ? fmt::format("1.{}", kLastMinorForFirstGeneration)
                                  : machine.driver;
-  const GaudiRelease* fit = nullptr;
+  const GaudiRelease* reuse_key = nullptr;
   for (const GaudiRelease& row : kGaudiReleases) {
-    if (release_line(row.release) == release_line(driver) && (fit == nullptr || fit->release != driver)) fit = &row;
+    if (release_line(row.release) == release_line(driver) && (reuse_key == nullptr || reuse_key->release != driver))
+      reuse_key = &row;
   }
-  if (fit == nullptr) return std::nullopt;
+  if (reuse_key == nullptr) return std::nullopt;
   return ImageChoice{fmt::format("vault.habana.ai/gaudi-docker/{}/ubuntu{}/habanalabs/pytorch-installer-{}:latest",
-                                 fit->release, fit->ubuntu, fit->torch),
-                     fmt::format("optimum-habana=={}", fit->optimum_habana)};
+                                 reuse_key->release, reuse_key->ubuntu, reuse_key->torch),
+                     fmt::format("optimum-habana=={}", reuse_key->optimum_habana)};
 }
 
 std::string gaudi_misfit(const Inventory& machine, std::string_view image) {
@@ -137,11 +138,10 @@ std::string gaudi_misfit(const Inventory& machine, std::string_view image) {
 
 Vendor gaudi_vendor() {
   return {.id = "gaudi",
-          .manufacturer = "Habana",
           .runtime = "habana",
           .runtime_package = "habana-container-runtime",
           .runtime_fault_variable = "HABANA_RUNTIME_ERROR",
-          .ami = {"", amazon_owners(), "Deep Learning AMI Habana*"},
+
           .needs_module_groups = true,
           .device_node = "/dev/accel/accel{}",
           .survey = survey_gaudi,

@@ -32,8 +32,8 @@ Json list_at(const Json& object, std::string_view path) {
 }
 
 void add_holder(Device& device, const std::string& pid, const std::string& command) {
-  if (const auto number = leading_number(pid)) device.holders.push_back({*number, command});
-  device.busy = !device.holders.empty();
+  if (const auto number = leading_number(pid)) device.users.push_back({*number, command});
+  device.busy = !device.users.empty();
 }
 
 Inventory survey_neuron(const AskTool& ask) {
@@ -108,9 +108,7 @@ DeviceAccess access_amd(const DeviceGrant& grant) {
 Vendor neuron_vendor() {
   return {
       .id = "neuron",
-      .manufacturer = "AWS",
-      .ami = {"/aws/service/neuron/dlami/base/ubuntu-24.04/latest/image_id", amazon_owners(),
-              "Deep Learning Base Neuron AMI (Ubuntu 24.04)*"},
+
       .needs_neighbours = true,
       .device_node = "/dev/neuron{}",
       .survey = survey_neuron,
@@ -122,7 +120,6 @@ Vendor neuron_vendor() {
 
 Vendor amd_vendor() {
   return {.id = "amd",
-          .manufacturer = "AMD",
           .survey = survey_amd,
           .access = access_amd,
           .choose_image = [](const Inventory&, std::string_view) -> std::optional<ImageChoice> {

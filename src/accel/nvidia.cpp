@@ -20,7 +20,7 @@ Inventory survey_nvidia(const AskTool& ask) {
     const auto device = std::ranges::find(machine.devices, row["gpu_uuid"], &Device::address);
     if (device == machine.devices.end()) continue;
     device->busy = true;
-    if (const auto pid = leading_number(row["pid"])) device->holders.push_back({*pid});
+    if (const auto pid = leading_number(row["pid"])) device->users.push_back({*pid});
   }
   return machine;
 }
@@ -54,11 +54,9 @@ std::string nvidia_misfit(const Inventory& machine, std::string_view image) {
 
 Vendor nvidia_vendor() {
   return {.id = "nvidia",
-          .manufacturer = "NVIDIA",
           .runtime = "nvidia",
           .runtime_package = "the NVIDIA Container Toolkit",
-          .ami = {"/aws/service/deeplearning/ami/{arch}/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id",
-                  amazon_owners(), "Deep Learning *Base OSS Nvidia Driver GPU AMI (Ubuntu 24.04) *"},
+
           .survey = survey_nvidia,
           .access = access_nvidia,
           .choose_image = nvidia_image,

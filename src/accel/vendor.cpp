@@ -9,9 +9,7 @@ namespace {
 
 Vendor no_vendor() {
   return {.id = "none",
-          .ami = {"/aws/service/canonical/ubuntu/server/24.04/stable/current/{debian_arch}/hvm/ebs-gp3/ami-id",
-                  {"099720109477", "513442679011", "837727238323"},  // Canonical; in GovCloud; in China
-                  "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{debian_arch}-server-*"},
+
           .survey = [](const AskTool&) { return Inventory(); },
           .access = [](const DeviceGrant&) { return DeviceAccess(); },
           .choose_image = [](const Inventory&, std::string_view architecture) -> std::optional<ImageChoice> {
@@ -32,12 +30,6 @@ const Vendor& vendor_by_id(std::string_view id) {
   return found == all_vendors().end() ? all_vendors().back() : *found;
 }
 
-const Vendor* vendor_by_manufacturer(std::string_view manufacturer) {
-  const auto found = std::ranges::find_if(
-      all_vendors(), [&](const Vendor& vendor) { return to_lower(vendor.manufacturer) == to_lower(manufacturer); });
-  return found == all_vendors().end() ? nullptr : &*found;
-}
-
 Inventory survey_machine(const AskTool& ask) {
   Inventory faulty;
   for (const Vendor& vendor : all_vendors()) {
@@ -50,7 +42,7 @@ Inventory survey_machine(const AskTool& ask) {
   return faulty;
 }
 
-std::string driver_in_ami_name(std::string_view name) {
+std::string driver_in_image_name(std::string_view name) {
   constexpr std::string_view kLabel = "SynapseAI ";
   const auto at = name.find(kLabel);
   return at == std::string_view::npos ? "" : leading_version(name.substr(at + kLabel.size()));

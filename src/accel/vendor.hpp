@@ -15,21 +15,13 @@ struct ImageChoice {
   std::string packages;
 };
 
-// Where a vendor's AMI is found. {arch} is x86_64 or arm64, and {debian_arch} is amd64 or arm64.
-struct AmiSource {
-  std::string parameter;  // in SSM; tried first
-  Words owners;           // empty only if there is no AMI: anyone can publish an image under any name
-  std::string name_pattern;
-};
-
 // All that differs between accelerator vendors. Each has a file of its own.
 struct Vendor {
-  std::string id;            // the value of RRUN_ACCELERATOR
-  std::string manufacturer;  // as DescribeInstanceTypes names it
-  std::string runtime;       // the container runtime that Docker must know, if any
+  std::string id;  // the value of RRUN_ACCELERATOR
+
+  std::string runtime;  // the container runtime that Docker must know, if any
   std::string runtime_package;
   std::string runtime_fault_variable;  // where a runtime that has failed says why, in a container that starts anyway
-  AmiSource ami;
 
   // Subsets must be aligned blocks of 1, 2 or 4 modules.
   bool needs_module_groups = false;
@@ -56,17 +48,13 @@ Vendor gaudi_vendor();
 // In the order of detection; the last is "none", for machines with only CPUs.
 const std::vector<Vendor>& all_vendors();
 const Vendor& vendor_by_id(std::string_view id);
-const Vendor* vendor_by_manufacturer(std::string_view manufacturer);
 
 // The devices of the first vendor that has any; else the first fault; else none.
 Inventory survey_machine(const AskTool& ask);
 
-// The driver's version, where the name of an AMI gives it.
-std::string driver_in_ami_name(std::string_view name);
+// The driver's version, where the name of a machine's system image gives it.
+std::string driver_in_image_name(std::string_view name);
 
 inline constexpr const char* kPyTorchImage = "pytorch/pytorch:2.9.1-cuda12.8-cudnn9-runtime";
-
-// The accounts under which AWS publishes its deep learning AMIs.
-inline Words amazon_owners() { return {"amazon", "898082745236"}; }
 
 }  // namespace rrun

@@ -9,15 +9,15 @@
 
 #include <unistd.h>
 
+#include "agent/container/warm_container.hpp"
+#include "agent/files/file_ownership.hpp"
 #include "agent/job/dev_job.hpp"
+#include "agent/job/exec_session.hpp"
 #include "agent/job/init.hpp"
 #include "agent/keep/keeper.hpp"
 #include "agent/ranks/mpi_shell.hpp"
-#include "agent/files/file_ownership.hpp"
 #include "agent/ranks/rank.hpp"
-#include "agent/container/warm_container.hpp"
 #include "agent/serve/server.hpp"
-#include "agent/job/exec_session.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
@@ -41,12 +41,12 @@ int play_role(const Words& words) {
   if (role == "rank") return run_rank(RunFolder{words[2]});
   if (role == "call-node") return call_node({words.begin() + 2, words.end()});
   if (role == "await-mpirun") return await_mpirun(RunFolder{words[2]});
-  if (role == "reside") return resident::reside(RunFolder{words[2]});
-  if (role == "enter") return enter(RunFolder{words[2]}, words.at(3));
-  if (role == "join") return join_job(RunFolder{words[2]}, words.at(3), words.at(4));
+  if (role == "reside") return warm_container::keep_container_warm(RunFolder{words[2]});
+  if (role == "enter") return exec_outside(RunFolder{words[2]}, words.at(3));
+  if (role == "join") return exec_inside(RunFolder{words[2]}, words.at(3), words.at(4));
   if (role == "dev") return run_dev_job(RunFolder{words[2]});
   if (role == "hold") return ::pause();
-  if (role == "reclaim") return reclaim_files(RunFolder{words[2]}) ? 0 : 1;
+  if (role == "reclaim") return chown_back(RunFolder{words[2]}) ? 0 : 1;
   if (role != "install" || words.size() != 4) throw Error("this program is started by rrun, not by hand");
   install(words[0], words[2], words[3]);
   return 0;

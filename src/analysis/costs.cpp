@@ -5,7 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
-#include "job/target.hpp"
+#include "target/registry.hpp"
 
 namespace rrun {
 namespace {
@@ -31,7 +31,7 @@ Spending spending_of(const RunRecord& run, const Bill& bill, Instant from, Insta
   Spending spending = spending_between(bill, from, to, at);
   const Instant transferred_at = run.life.ended_at.value_or(at);
   if (from <= transferred_at && transferred_at < to)
-    spending.transfer = kTransferUsdPerGib * static_cast<double>(run.downloaded_bytes) / kGiB;
+    spending.transfer = traits_of(run.job).usd_per_gib_out * static_cast<double>(run.totals.downloaded_bytes) / kGiB;
   return spending;
 }
 
@@ -64,7 +64,7 @@ std::vector<CostRow> sum_costs(Ledger& ledger, CostsBy by, Instant since) {
   const Instant at = now();
   Rows rows;
   for (const RunRecord& lead : ledger.runs()) {
-    if (!is_ec2(lead.job.on) || lead.is_series()) continue;
+    if (!traits_of(lead.job).bills || lead.is_series()) continue;
     const RunRecord whole = lead.series_id.empty() ? lead : ledger.run(lead.series_id);
     for (const RunRecord& run : ledger.nodes(lead.id)) {
       const MachineRecord machine = ledger.machine(run.machine_id);

@@ -7,12 +7,12 @@
 #include <limits>
 #include <tuple>
 
+#include "analysis/line_reader.hpp"
 #include "base/files.hpp"
 #include "base/json_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "ledger/nodes.hpp"
-#include "analysis/line_reader.hpp"
 #include "sync/results_folder.hpp"
 
 namespace rrun {
@@ -222,7 +222,7 @@ MetricFiles metric_files_of(Ledger& ledger, const std::string& run_id) try {
     for (const Entry& entry : folder.received()) {
       if (!entry.is_file() || kind_of_file(entry.path) == nullptr) continue;
       if (const auto place = folder.place_of_untouched(entry.path))
-        files[fs::path(results_of_node(".", node.node)) / entry.path] = *place;
+        files[fs::path(results_of_node(".", node.node.number)) / entry.path] = *place;
     }
   }
   return files;

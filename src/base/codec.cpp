@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <vector>
+#include "base/text.hpp"
 
 namespace rrun {
 namespace {
@@ -62,6 +63,13 @@ Json parse_cbor(std::string_view bytes) {
     throw Error(fmt::format("damaged data: not CBOR, or nested deeper than {} levels", kMaxCborDepth));
   }
   return Json::from_cbor(bytes);
+}
+
+void Keys::other_text(std::map<std::string, std::string>& pairs, std::initializer_list<std::string_view> named) {
+  if (target_ != nullptr) return target_->update(Json(pairs));
+  for (const auto& [key, value] : *source_) {
+    if (value.is_string() && value != "" && !is_one_of(key, named)) pairs[key] = value;
+  }
 }
 
 void restore_unknown_keys(const Json& stored, const Json& known, Json& changed) {

@@ -56,6 +56,9 @@ class Keys {
     }
   }
 
+  // For keys that no struct names: all that have text, other than those `named`.
+  void other_text(std::map<std::string, std::string>& pairs, std::initializer_list<std::string_view> named);
+
  private:
   const Json::object_t* source_ = nullptr;
   Json* target_ = nullptr;

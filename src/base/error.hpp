@@ -14,7 +14,8 @@ class Error : public std::runtime_error {
  public:
   enum class Kind {
     kLasting,
-    kPassing,      // such as being offline or throttled: the same may work later
+    kPassing,      // such as being throttled: the same may work later
+    kOffline,      // the same, but nothing else is worth asking now either
     kCredentials,  // it may work once the user has logged in again
   };
 
@@ -28,6 +29,12 @@ class Error : public std::runtime_error {
  private:
   std::string cure_;
   Kind kind_;
+};
+
+// No fault of the job's, so the run stays as it is until the user has seen to what this says.
+class NeedsUser : public Error {
+ public:
+  using Error::Error;
 };
 
 // Unwinds work that the user cancelled. Not an `Error`, so code that tolerates errors lets it through.

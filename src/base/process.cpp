@@ -146,7 +146,7 @@ bool is_installed(const std::string& program) {
       [&](const std::string& folder) { return ::access((fs::path(folder) / program).c_str(), X_OK) == 0; });
 }
 
-Finished run_to_end(const Command& command, Seconds time_limit, const Checkpoint& checkpoint) try {
+Finished run_to_end(const Command& command, Seconds time_limit, const CancelCheck& cancel_check) try {
   Pipe output = make_pipe();
   Pipe errors = make_pipe();
   Process child(command, {.output = output.write_end.get(), .errors = errors.write_end.get()});
@@ -155,10 +155,10 @@ Finished run_to_end(const Command& command, Seconds time_limit, const Checkpoint
   Finished finished;
   std::array<pollfd, 2> streams = {{{output.read_end.get(), POLLIN, 0}, {errors.read_end.get(), POLLIN, 0}}};
   for (const Instant deadline = now() + time_limit; now() < deadline;) {
-    if (checkpoint) checkpoint();
+    if (cancel_check) cancel_check();
     // A daemon that the child started may hold the pipes open, so only the child's own end counts.
     const bool closed = streams[0].fd < 0 && streams[1].fd < 0;
-    const auto status = child.wait_for(closed ? kCheckpointInterval : 0s);
+    const auto status = child.wait_for(closed ? kCancelCheckInterval : 0s);
     const int ready = ::poll(streams.data(), streams.size(), status || closed ? 0 : 100);
     if (status && ready == 0) return {*status, std::move(finished.output), std::move(finished.errors)};
     for (pollfd& stream : streams) {

@@ -73,6 +73,6 @@ struct Finished {
   [[nodiscard]] bool ok() const { return status == 0; }
 };
 
-Finished run_to_end(const Command& command, Seconds time_limit, const Checkpoint& checkpoint = {});
+Finished run_to_end(const Command& command, Seconds time_limit, const CancelCheck& cancel_check = {});
 
 }  // namespace rrun

@@ -41,13 +41,13 @@ std::optional<Instant> parse_iso8601(const std::string& text) {
   return instant;
 }
 
-void pause(Seconds span, const Checkpoint& checkpoint) {
+void pause(Seconds span, const CancelCheck& cancel_check) {
   const Instant end = now() + span;
   while (true) {
-    if (checkpoint) checkpoint();
+    if (cancel_check) cancel_check();
     const Seconds left = end - now();
     if (left <= 0s) return;
-    std::this_thread::sleep_for(std::min(left, kCheckpointInterval));
+    std::this_thread::sleep_for(std::min(left, kCancelCheckInterval));
   }
 }
 

@@ -27,10 +27,10 @@ std::string to_local_time(Instant instant);
 std::optional<Instant> parse_iso8601(const std::string& text);
 
 // Called about ten times a second by everything that waits. It ends the wait by throwing.
-using Checkpoint = std::function<void()>;
-inline constexpr Seconds kCheckpointInterval{0.1};
+using CancelCheck = std::function<void()>;
+inline constexpr Seconds kCancelCheckInterval{0.1};
 
-void pause(Seconds span, const Checkpoint& checkpoint = {});
+void pause(Seconds span, const CancelCheck& cancel_check = {});
 
 // Delays that grow up to a ceiling, with jitter so that many clients do not retry in step.
 class Backoff {

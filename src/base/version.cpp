@@ -1,7 +1,7 @@
 #include "base/version.hpp"
 
-namespace rrun::cli {
+namespace rrun {
 
 const char* version() { return RRUN_VERSION; }
 
-}  // namespace rrun::cli
+}  // namespace rrun

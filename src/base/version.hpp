@@ -1,7 +1,7 @@
 #pragma once
 
-namespace rrun::cli {
+namespace rrun {
 
 const char* version();
 
-}  // namespace rrun::cli
+}  // namespace rrun

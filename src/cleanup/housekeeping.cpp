@@ -3,13 +3,11 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "job/target.hpp"
-#include "ledger/nodes.hpp"
-#include "target/ec2/plan/tagging.hpp"
 #include "cleanup/aside.hpp"
 #include "control/follower.hpp"
 #include "control/kept_machines.hpp"
 #include "control/launch.hpp"
+#include "ledger/nodes.hpp"
 #include "supervise/supervisor.hpp"
 
 namespace rrun {
@@ -17,13 +15,13 @@ namespace {
 
 bool lacks_only_clean_up(Ledger& ledger, const RunRecord& run) {
   if (run.life.stage == Stage::kReleased) return !is_waiting_for_a_run(ledger.machine(run.machine_id));
-  return next_step(run.life.stage, Errand::kTidy, run.attempts > 1) != Step::kLookOnly;
+  return next_step(run.life.stage, SupervisorMode::kCleanUpOnly, run.attempt.number > 1) != Step::kLookOnly;
 }
 
 // A kept machine's tags name an earlier run, for a while or, on its group, for good.
 bool is_tracked_machine(Ledger& ledger, const std::string& machine_id) {
   return std::ranges::any_of(ledger.unsettled_runs(),
-                             [&](const RunRecord& run) { return run.workspace == machine_id; });
+                             [&](const RunRecord& run) { return run.reuse.workspace == machine_id; });
 }
 
 const char* why_left_alone(const RunRecord& run) {
@@ -41,34 +39,31 @@ std::string with_cure(const Error& error) {
   return std::string(trim(fmt::format("{}. {}", error.what(), error.cure())));
 }
 
-void sweep_run(Ledger& ledger, const RunRecord& run, Sweep& report, const Checkpoint& checkpoint) try {
+void clean_run(Ledger& ledger, const RunRecord& run, GcReport& report, const CancelCheck& cancel_check) try {
   const bool is_attended = run.life.stage < Stage::kCollected && is_supervised(ledger.home().run(run.id));
   if (is_attended || !lacks_only_clean_up(ledger, run)) {
     const std::string& id = run.series_id.empty() ? run.visible_id() : run.series_id;
-    if (std::ranges::count(report.kept, id, &Sweep::Item::id) == 0)
+    if (std::ranges::count(report.kept, id, &GcReport::Item::id) == 0)
       report.kept.push_back({id, fmt::format(fmt::runtime(why_left_alone(run)), id)});
     return;
   }
   Follower follower(ledger, {run.id});
-  follower.set_errand(Errand::kTidy);
-  follower.follow_to_the_very_end(checkpoint);
+  follower.set_mode(SupervisorMode::kCleanUpOnly);
+  follower.follow_to_the_very_end(cancel_check);
   report.cleaned.push_back({run.id, "cleaned up"});
 } catch (const Error& error) {
   report.failed.push_back({run.id, with_cure(error)});
 }
 
-// Another computer of the same owner may be about to launch into a young group.
-bool is_orphan(Ledger& ledger, const FoundGroup& found, const Discovery& discovery) {
-  const aws::Tags& tags = found.group.tags;
-  if (is_tracked(ledger, tags.at(kRunTag)) || is_tracked_machine(ledger, tags.at(kMachineTag))) return false;
-  bool is_known_to_be_over = ledger.has_run(tags.at(kRunTag));
-  for (const FoundInstance& candidate : discovery.instances) {
-    if (candidate.tag(kMachineTag) != tags.at(kMachineTag)) continue;
+bool is_orphan(Ledger& ledger, const Accessory& found, const Discovery& discovery) {
+  if (is_tracked(ledger, found.lead_id) || is_tracked_machine(ledger, found.shared_id)) return false;
+  bool is_known_to_be_over = ledger.has_run(found.lead_id);
+  for (const FoundMachine& candidate : discovery.machines) {
+    if (candidate.shared_id != found.shared_id) continue;
     if (!candidate.instance.is_ended()) return false;
     is_known_to_be_over = true;
   }
-  const auto created_at = tags.contains(kCreatedTag) ? parse_iso8601(tags.at(kCreatedTag)) : std::nullopt;
-  return is_known_to_be_over || now() > created_at.value_or(Instant()) + 3 * kConsistencyWindow;
+  return is_known_to_be_over || now() > found.machine_due_by;
 }
 
 // One that never reached the ledger has nothing but a lock and a snapshot. Any other folder that the ledger does not
@@ -82,7 +77,7 @@ bool is_left_by_a_killed_launch(const fs::directory_entry& folder) {
       items, [&](const fs::path& item) { return item == files.supervisor_lock() || item == files.snapshot(); });
 }
 
-void prune_aside(const std::string& run_id, const fs::path& folder, bool is_old, Sweep& report) try {
+void prune_aside(const std::string& run_id, const fs::path& folder, bool is_old, GcReport& report) try {
   const std::string name = printable(folder.native());
   if (!is_old)
     return report.kept.push_back({name, fmt::format("what run {} has set aside: `rrun gc --prune-logs AGE`", run_id)});
@@ -92,22 +87,21 @@ void prune_aside(const std::string& run_id, const fs::path& folder, bool is_old,
   report.failed.push_back({run_id, with_cure(error)});
 }
 
-void sweep_account(Ledger& ledger, const Discovery& discovery, Sweep& report, const Checkpoint& checkpoint) {
+void clean_account(Ledger& ledger, const Discovery& discovery, GcReport& report, const CancelCheck& cancel_check) {
   for (const Problem& problem : discovery.problems)
-    report.failed.push_back({"AWS", with_cure(Error(problem.message, problem.cure))});
-  for (const FoundInstance& found : untracked_instances(ledger, discovery)) {
+    report.failed.push_back({list_acquiring(&Traits::cloud), with_cure(Error(problem.message, problem.cure))});
+  for (const FoundMachine& found : untracked_instances(ledger, discovery)) {
     report.kept.push_back(
-        {found.instance.id,
-         fmt::format("{} in {}, and not in this ledger: `rrun fetch {}` or `rrun down {}`", found.instance.state,
-                     found.place.region, found.tag(kRunTag), found.instance.id)});
+        {found.instance.id, fmt::format("{} in {}, and not in this ledger: `rrun fetch {}` or `rrun down {}`",
+                                        found.instance.state, found.region, found.lead_id, found.instance.id)});
   }
-  for (const FoundGroup& found : discovery.groups) {
+  for (const Accessory& found : discovery.accessories) {
     if (!is_orphan(ledger, found, discovery)) continue;
     try {
-      delete_orphan_group(found, checkpoint);
-      report.cleaned.push_back({found.group.id, found.kind() + " deleted"});
+      found.remove(cancel_check);
+      report.cleaned.push_back({found.id, found.kind + " deleted"});
     } catch (const Error& error) {
-      report.failed.push_back({found.group.id, with_cure(error)});
+      report.failed.push_back({found.id, with_cure(error)});
     }
   }
 }
@@ -116,17 +110,15 @@ void sweep_account(Ledger& ledger, const Discovery& discovery, Sweep& report, co
 
 void refresh_unattended_runs(Ledger& ledger) {
   for (const RunRecord& run : ledger.unsettled_runs()) {
-    if (!is_ec2(run.job.on) || run.is_guest() || run.is_series()) continue;
+    if (!has_own_machine(run)) continue;
     const auto idle_until =
-        run.life.stage == Stage::kReleased ? ledger.machine(run.machine_id).idle_until : std::nullopt;
+        run.life.stage == Stage::kReleased ? ledger.machine(run.machine_id).keep.idle_until : std::nullopt;
     if (run.life.stage >= Stage::kCollected && now() < idle_until.value_or(kNever)) continue;
     try {
       const Fd lock = file_lock::try_acquire(ledger.home().run(run.id).supervisor_lock());
-      if (lock) note_presence(ledger, run.id, *make_provider({.ledger = ledger, .run_id = run.id, .patience = 0s}));
-    } catch (const aws::Failure& failure) {
-      if (failure.code().empty()) return;  // offline: the others would only wait as long
-    } catch (const Error&) {
-      continue;
+      if (lock) note_presence(ledger, run.id, *open_machine({.ledger = ledger, .run_id = run.id, .patience = 0s}));
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::kOffline) return;  // the others would only wait as long
     }
   }
 }
@@ -135,20 +127,20 @@ std::vector<SupervisorProcess> start_unfinished_clean_ups(Ledger& ledger) {
   std::vector<SupervisorProcess> started;
   for (const RunRecord& run : ledger.unsettled_runs()) {
     if (!lacks_only_clean_up(ledger, run)) continue;
-    if (auto supervisor = try_start_supervisor(ledger.home(), run.id, Errand::kTidy))
+    if (auto supervisor = try_start_supervisor(ledger.home(), run.id, SupervisorMode::kCleanUpOnly))
       started.push_back(std::move(*supervisor));
   }
   return started;
 }
 
-std::string adopt(Ledger& ledger, const FoundInstance& found, const Checkpoint& checkpoint) {
-  Adoption adoption = reconstruct(found, checkpoint);
-  adoption.run.job.results = results_of_node(default_results_folder(found.tag(kRunTag)), adoption.run.node);
+std::string adopt(Ledger& ledger, const FoundMachine& found, const CancelCheck& cancel_check) {
+  Adoption adoption = found.reconstruct(cancel_check);
+  adoption.run.job.results = results_of_node(default_results_folder(found.lead_id), adoption.run.node.number);
   const std::string& id = adoption.run.id;
   make_private_folder(ledger.home().run(id).root);
   if (!ledger.has_run(id)) {
     ledger.add({adoption.run}, {adoption.machine});
-  } else {  // the ledger took it for gone, and AWS knows better
+  } else {  // the ledger took it for gone, and its cloud knows better
     ledger.update_machine(adoption.machine.id, [&](MachineRecord& machine) { machine = adoption.machine; });
     ledger.update_run(id, [&](RunRecord& run) {
       run.life = adoption.run.life;
@@ -158,46 +150,51 @@ std::string adopt(Ledger& ledger, const FoundInstance& found, const Checkpoint& 
   return id;
 }
 
-Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const Checkpoint& checkpoint) {
+Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const CancelCheck& cancel_check) {
   for (const RunRecord& run : ledger.unsettled_runs()) {
-    if (is_ec2(run.job.on) && !run.is_series() && scope.region.empty())
+    if (traits_of(run.job).is_acquired && !run.is_series() && scope.region.empty())
       scope.also_regions.push_back(ledger.machine(run.machine_id).plan.region);
   }
-  return discover(scope, checkpoint);
+  Discovery all;
+  for (const auto& backend : all_backends()) all.add(backend->discover(scope, cancel_check));
+  return all;
 }
 
-std::vector<FoundInstance> untracked_instances(Ledger& ledger, const Discovery& discovery) {
-  std::vector<FoundInstance> instances = discovery.instances;
+std::vector<FoundMachine> untracked_instances(Ledger& ledger, const Discovery& discovery) {
+  std::vector<FoundMachine> instances = discovery.machines;
   std::erase_if(instances, [&](auto& found) {
-    return found.instance.is_ended() || is_tracked(ledger, found.run_id()) ||
-           is_tracked_machine(ledger, found.tag(kMachineTag));
+    return found.instance.is_ended() || is_tracked(ledger, run_id_of(found)) ||
+           is_tracked_machine(ledger, found.shared_id);
   });
   return instances;
 }
 
+bool is_machine_id(const std::string& reference) {
+  return std::ranges::any_of(all_backends(), [&](const auto& backend) {
+    return backend->traits().is_acquired && reference.starts_with(backend->traits().machine_id_prefix);
+  });
+}
+
 std::optional<RunRecord> find_run_or_instance(Ledger& ledger, const std::string& reference) {
-  if (reference.starts_with("i-")) {
+  if (is_machine_id(reference)) {
     for (const RunRecord& run : ledger.runs()) {
       for (const RunRecord& node : ledger.nodes(run.id)) {
         const MachineRecord machine = ledger.machine(node.machine_id);
-        if (machine.instance.id == reference && machine.heir_id.empty()) return node;
+        if (machine.instance.id == reference && machine.keep.successor_id.empty()) return node;
       }
     }
   }
   return ledger.find_run(reference);
 }
 
-std::vector<FoundInstance> pick_instances(const Discovery& discovery, const std::string& reference) {
-  std::vector<FoundInstance> fitting = discovery.instances;
-  std::erase_if(fitting, [&](const FoundInstance& found) {
-    return found.instance.is_ended() ||
-           !(reference == "last" || found.instance.id == reference || found.tag(kNameTag) == reference ||
-             found.tag(kRunTag).starts_with(reference));
+std::vector<FoundMachine> pick_instances(const Discovery& discovery, const std::string& reference) {
+  std::vector<FoundMachine> fitting = discovery.machines;
+  std::erase_if(fitting, [&](const FoundMachine& found) {
+    return found.instance.is_ended() || !(reference == "last" || found.instance.id == reference ||
+                                          found.name == reference || found.lead_id.starts_with(reference));
   });
-  std::ranges::sort(fitting, {}, [](const FoundInstance& found) { return found.instance.launch_index; });
-  const auto is_of_first_run = [&](const FoundInstance& found) {
-    return found.tag(kRunTag) == fitting.front().tag(kRunTag);
-  };
+  std::ranges::sort(fitting, {}, &FoundMachine::node);
+  const auto is_of_first_run = [&](const FoundMachine& found) { return found.lead_id == fitting.front().lead_id; };
   if (!fitting.empty() && std::ranges::all_of(fitting, is_of_first_run)) return fitting;
   if (!fitting.empty()) {
     throw Error(fmt::format("{} fits {} machines", in_quotes(reference), fitting.size()),
@@ -210,15 +207,15 @@ std::vector<FoundInstance> pick_instances(const Discovery& discovery, const std:
 }
 
 void refuse_other_account(Ledger& ledger, const std::string& run_id) try {
-  make_provider({.ledger = ledger, .run_id = run_id, .patience = 0s})->check_identity();
+  open_machine({.ledger = ledger, .run_id = run_id, .patience = 0s})->check_identity();
 } catch (const WrongAccount&) {
   throw;
 } catch (const Error&) {
-  // The supervisor checks again before it calls AWS.
+  // The supervisor checks again before it calls the cloud.
 }
 
-Sweep sweep(Ledger& ledger, const SearchScope& scope, const Checkpoint& checkpoint) {
-  Sweep report;
+GcReport collect_garbage(Ledger& ledger, const SearchScope& scope, const CancelCheck& cancel_check) {
+  GcReport report;
   const std::vector<RunRecord> runs = ledger.unsettled_runs();
   std::vector<SupervisorProcess> supervisors = start_unfinished_clean_ups(ledger);  // all at once
   for (const RunRecord& listed : runs) {
@@ -226,11 +223,11 @@ Sweep sweep(Ledger& ledger, const SearchScope& scope, const Checkpoint& checkpoi
     const auto is_undecided = [&] { return ledger.run(listed.id).life.stage == Stage::kPreparing; };
     while (is_undecided() &&
            std::ranges::any_of(supervisors, [&](auto& s) { return s.run_id() == listed.id && !s.has_ended(); })) {
-      pause(20ms, checkpoint);
+      pause(20ms, cancel_check);
     }
-    sweep_run(ledger, ledger.run(listed.id), report, checkpoint);
+    clean_run(ledger, ledger.run(listed.id), report, cancel_check);
   }
-  sweep_account(ledger, discover_with_ledger(ledger, scope, checkpoint), report, checkpoint);
+  clean_account(ledger, discover_with_ledger(ledger, scope, cancel_check), report, cancel_check);
   for (const auto& folder : fs::directory_iterator(ledger.home().runs())) {
     const std::string id = folder.path().filename();
     if (is_left_by_a_killed_launch(folder) && !ledger.has_run(id) && remove_tree(folder.path()))
@@ -239,7 +236,7 @@ Sweep sweep(Ledger& ledger, const SearchScope& scope, const Checkpoint& checkpoi
   return report;
 }
 
-void prune_logs(Ledger& ledger, Seconds age, Sweep& report) {
+void prune_logs(Ledger& ledger, Seconds age, GcReport& report) {
   for (const RunRecord& run : ledger.runs()) {
     const bool is_old = run.life.stage == Stage::kSettled && run.life.released_at.value_or(now()) + age <= now();
     for (const fs::path& folder : run.series_id.empty() ? aside_folders(ledger, run) : std::vector<fs::path>())

@@ -5,37 +5,42 @@
 #include <string>
 #include <vector>
 
-#include "ledger/ledger.hpp"
-#include "target/ec2/discovery.hpp"
 #include "control/supervisor_process.hpp"
+#include "ledger/ledger.hpp"
+#include "ledger/nodes.hpp"
+#include "target/registry.hpp"
 
 namespace rrun {
 
-// Asks AWS, briefly, whether unattended instances have parked or ended. What cannot be asked stays as it was.
+// Asks their clouds, briefly, whether unattended instances have parked or ended. What cannot be asked stays as it was.
 void refresh_unattended_runs(Ledger& ledger);
 
 // Starts a supervisor for each run that only lacks its clean-up.
 std::vector<SupervisorProcess> start_unfinished_clean_ups(Ledger& ledger);
 
+inline std::string run_id_of(const FoundMachine& found) { return node_run_id(found.lead_id, found.node); }
+
 // Enters an instance that was found by its tags into the ledger. Returns the id of its node's run.
-std::string adopt(Ledger& ledger, const FoundInstance& found, const Checkpoint& checkpoint);
+std::string adopt(Ledger& ledger, const FoundMachine& found, const CancelCheck& cancel_check);
 
 // The regions of `scope`, and those in which the ledger has something.
-Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const Checkpoint& checkpoint);
+Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const CancelCheck& cancel_check);
 
 // The instances that still cost money, and that the ledger is not in charge of.
-std::vector<FoundInstance> untracked_instances(Ledger& ledger, const Discovery& discovery);
+std::vector<FoundMachine> untracked_instances(Ledger& ledger, const Discovery& discovery);
+
+bool is_machine_id(const std::string& reference);
 
 // In both, `reference` names a run or is an instance's id. The second gives those of one run, by node.
 std::optional<RunRecord> find_run_or_instance(Ledger& ledger, const std::string& reference);
-std::vector<FoundInstance> pick_instances(const Discovery& discovery, const std::string& reference);
+std::vector<FoundMachine> pick_instances(const Discovery& discovery, const std::string& reference);
 
 // Fails if the credentials at hand are known to be for another account than the run's.
 void refuse_other_account(Ledger& ledger, const std::string& run_id);
 
-struct Sweep {
+struct GcReport {
   struct Item {
-    std::string id;  // of a run, an instance or a security group
+    std::string id;  // of a run, a machine or an accessory
     std::string what;
   };
   std::vector<Item> cleaned;
@@ -44,10 +49,10 @@ struct Sweep {
 };
 
 // Finishes every unfinished clean-up. Live runs, uncollected results and unknown instances are only listed.
-Sweep sweep(Ledger& ledger, const SearchScope& scope, const Checkpoint& checkpoint);
+GcReport collect_garbage(Ledger& ledger, const SearchScope& scope, const CancelCheck& cancel_check);
 
 // Deletes the local logs of runs that ended more than `age` ago, and the files that they have set aside. Their records
 // and results stay. What is set aside and stays is listed.
-void prune_logs(Ledger& ledger, Seconds age, Sweep& report);
+void prune_logs(Ledger& ledger, Seconds age, GcReport& report);
 
 }  // namespace rrun

@@ -1,5 +1,5 @@
 #include "base/shell.hpp"
-#include "cli/commands/commands.hpp"
+#include "cli/command_table.hpp"
 
 namespace rrun::cli {
 namespace {

@@ -5,6 +5,9 @@
 #include "cli/context/context.hpp"
 #include "cli/parser.hpp"
 #include "control/supervisor_process.hpp"
+#include "series/series_supervisor.hpp"
+#include "supervise/supervisor.hpp"
+#include "target/built_in/built_in.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -12,7 +15,9 @@ namespace {
 constexpr int kExitBrokenPipe = 128 + SIGPIPE;
 
 int run_command(Context& context, const Words& words) {
-  if (!words.empty() && words.front() == kSuperviseCommand) return supervisor_main({words.begin() + 1, words.end()});
+  use_backends(built_in_backends());
+  if (!words.empty() && words.front() == kSuperviseCommand)
+    return supervisor_main({words.begin() + 1, words.end()}, supervise_any);
   count_signals({SIGINT, SIGTERM});
   const std::optional<Invocation> invocation = parse_command_line(words);
   if (!invocation) return 0;

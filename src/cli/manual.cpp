@@ -1,5 +1,5 @@
-#include "cli/commands/commands.hpp"
 #include "base/version.hpp"
+#include "cli/command_table.hpp"
 
 namespace rrun::cli {
 namespace {

@@ -8,8 +8,9 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "cli/terminal/streams.hpp"
 #include "base/version.hpp"
+#include "cli/command_table.hpp"
+#include "cli/terminal/streams.hpp"
 
 namespace rrun::cli {
 namespace {

@@ -1,5 +1,5 @@
 #include "base/codec.hpp"
-#include "cli/commands/commands.hpp"
+#include "cli/command_table.hpp"
 #include "request/options.hpp"
 
 namespace rrun::cli {

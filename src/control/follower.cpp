@@ -2,9 +2,9 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
+#include "control/kept_machines.hpp"
 #include "ledger/nodes.hpp"
 #include "target/machine.hpp"
-#include "control/kept_machines.hpp"
 
 namespace rrun {
 namespace {
@@ -15,7 +15,8 @@ constexpr int kMostTakeovers = 3;
 // What is safe and what to do, for a run whose supervisor could not go on.
 Problem with_advice(const RunRecord& run, const Problem& problem) {
   const bool may_run = !run.life.parked && (run.life.stage == Stage::kStarting || run.life.stage == Stage::kRunning);
-  const bool is_relaunch = run.machine_was_taken || (run.life.stage == Stage::kPreparing && run.attempts > 1);
+  const bool is_relaunch =
+      run.attempt.machine_was_taken || (run.life.stage == Stage::kPreparing && run.attempt.number > 1);
   if (is_relaunch || run.is_series()) {  // a member's trouble has a cure that names the member
     return {problem.message,
             fmt::format("{} Then: rrun attach {}", problem.cure.substr(0, problem.cure.find(" Then: rrun ")), run.id)};
@@ -85,9 +86,9 @@ void Follower::catch_up() {
 }
 
 void Follower::revive(Node& node) {
-  if (node.has_seen_attempt && node.run.trouble) throw_stalled(node.run, node.run.trouble);
+  if (node.has_seen_attempt && node.run.health.stall_reason) throw_stalled(node.run, node.run.health.stall_reason);
   if (const RunRecord& run = node.run; node.has_seen_attempt && run.kind == RunKind::kDev && run.life.parked &&
-                                       run.is_synced && !run.resume.is_pending()) {
+                                       run.dev.is_synced && !run.requests.resume.is_pending()) {
     throw Error(fmt::format("the dev machine {} is parked", run.job.name), "`rrun dev` in its folder resumes it.");
   }
   if (node.quick_deaths == kMostQuickDeaths) {
@@ -98,8 +99,8 @@ void Follower::revive(Node& node) {
   }
   if (node.supervisor) node.supervisor->has_ended();
   // Or what its predecessor was waiting out would pass for its own.
-  if (node.run.setback) forget_trouble(ledger_, node.id);
-  if (auto started = try_start_supervisor(ledger_.home(), node.id, errand_, payload_)) {
+  if (node.run.health.setback) forget_stall_reason(ledger_, node.id);
+  if (auto started = try_start_supervisor(ledger_.home(), node.id, mode_, payload_)) {
     node.supervisor.emplace(std::move(*started));
     node.has_seen_attempt = true;
     node.quick_deaths = now() < node.revived_at + 10s ? node.quick_deaths + 1 : 0;
@@ -113,25 +114,25 @@ void Follower::relieve(Node& node) {
   const RunRecord& run = node.run;
   // Nobody should have to wait to hear that a machine may still be billing. The supervisor goes on trying.
   const bool is_urgent =
-      run.setback && (run.life.stage >= Stage::kCollected || (run.life.parked && run.needs_credentials));
-  if (!run.needs_credentials && !is_urgent) return;
+      run.health.setback && (run.life.stage >= Stage::kCollected || (run.life.parked && run.health.needs_credentials));
+  if (!run.health.needs_credentials && !is_urgent) return;
   const bool is_ours = node.supervisor && !node.supervisor->has_ended();
   if (is_ours || payload_ || node.takeovers++ >= kMostTakeovers || !could_start_here(run)) {
-    if (is_urgent) throw_stalled(run, run.setback);
+    if (is_urgent) throw_stalled(run, run.health.setback);
     return;
   }
   if (Fd lock = seize_supervisor_lock(node.files)) {
-    forget_trouble(ledger_, node.id);
-    node.supervisor.emplace(ledger_.home(), node.id, std::move(lock), errand_, std::nullopt);
+    forget_stall_reason(ledger_, node.id);
+    node.supervisor.emplace(ledger_.home(), node.id, std::move(lock), mode_, std::nullopt);
     node.has_seen_attempt = true;
   }
 }
 
-RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& goal, const Checkpoint& checkpoint) {
+RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& goal, const CancelCheck& cancel_check) {
   for (Instant last_news_at = now();; pause(now() < last_news_at + 200ms ? 3ms
                                             : now() < last_news_at + 2s  ? 10ms
                                                                          : 50ms,
-                                            checkpoint)) {
+                                            cancel_check)) {
     RunRecord whole = look();
     for (Node& node : nodes_) {
       if (node.tail.catch_up(audience_)) last_news_at = now();
@@ -155,23 +156,23 @@ RunRecord Follower::keep_going() {
   return whole;
 }
 
-RunRecord Follower::follow_to(Stage stage, const Checkpoint& checkpoint) {
-  return follow_until([stage](const RunRecord& run) { return run.life.stage >= stage; }, checkpoint);
+RunRecord Follower::follow_to(Stage stage, const CancelCheck& cancel_check) {
+  return follow_until([stage](const RunRecord& run) { return run.life.stage >= stage; }, cancel_check);
 }
 
-RunRecord Follower::follow_to_the_very_end(const Checkpoint& checkpoint) {
+RunRecord Follower::follow_to_the_very_end(const CancelCheck& cancel_check) {
   RunRecord run = follow_until(
       [this](const RunRecord& seen) {
         return seen.life.stage == Stage::kSettled ||
                (seen.life.stage == Stage::kReleased && is_waiting_for_a_run(ledger_.machine(seen.machine_id)));
       },
-      checkpoint);
+      cancel_check);
   if (run.life.stage != Stage::kSettled) {
     kill_supervisor(nodes_.front().files);
-    make_provider({.ledger = ledger_, .run_id = run.id})->transport(0).close_kept_connection();
+    transport_to(ledger_, run)->close_kept_connection();
   }
   for (Node& node : nodes_) {
-    while (is_supervised(node.files) || (node.supervisor && !node.supervisor->has_ended())) pause(5ms, checkpoint);
+    while (is_supervised(node.files) || (node.supervisor && !node.supervisor->has_ended())) pause(5ms, cancel_check);
   }
   return run;
 }

@@ -5,16 +5,16 @@
 #include <optional>
 #include <string>
 
-#include "ledger/ledger.hpp"
 #include "control/node_tail.hpp"
 #include "control/supervisor_process.hpp"
+#include "ledger/ledger.hpp"
 
 namespace rrun {
 
 // A run's supervisor cannot go on, until somebody has seen to what this says.
-class Stalled : public Error {
+class Stalled : public NeedsUser {
  public:
-  using Error::Error;
+  using NeedsUser::NeedsUser;
 };
 
 // Follows what supervisors write, and starts another for each that has died. Every command that waits for a run is one.
@@ -24,7 +24,7 @@ class Follower {
   Follower(Ledger& ledger, const Words& run_ids, Audience audience = {});
 
   RunRecord run();
-  void set_errand(Errand errand) { errand_ = errand; }
+  void set_mode(SupervisorMode mode) { mode_ = mode; }
   void take_over(std::vector<SupervisorProcess> supervisors, Payload payload);
   void skip_past_events();
 
@@ -35,11 +35,11 @@ class Follower {
   RunRecord keep_going();
 
   // Throws a node's trouble if its supervisor stops short of the goal.
-  RunRecord follow_until(const std::function<bool(const RunRecord&)>& goal, const Checkpoint& checkpoint);
-  RunRecord follow_to(Stage stage, const Checkpoint& checkpoint);
+  RunRecord follow_until(const std::function<bool(const RunRecord&)>& goal, const CancelCheck& cancel_check);
+  RunRecord follow_to(Stage stage, const CancelCheck& cancel_check);
 
   // Follows until nothing of the run is left, not even a supervisor. A kept machine is left to its guard.
-  RunRecord follow_to_the_very_end(const Checkpoint& checkpoint);
+  RunRecord follow_to_the_very_end(const CancelCheck& cancel_check);
 
  private:
   struct Node {
@@ -62,7 +62,7 @@ class Follower {
   Ledger& ledger_;
   std::list<Node> nodes_;
   Audience audience_;
-  Errand errand_ = Errand::kAttend;
+  SupervisorMode mode_ = SupervisorMode::kFull;
   std::optional<Payload> payload_;
 };
 

@@ -3,20 +3,20 @@
 #include <optional>
 
 #include "ledger/ledger.hpp"
-#include "target/ec2/plan/alternatives.hpp"
+#include "target/registry.hpp"
 
 namespace rrun {
 
 // Machines that --keep has left idle, as the ledger knows them.
 
 // Equal for jobs that can use the same machine.
-std::string fit_of(const Job& job, const Caller& caller = {});
+std::string reuse_key_of(const Job& job, const Account& account = {});
 
 bool is_waiting_for_a_run(const MachineRecord& machine);
-std::optional<MachineRecord> find_kept_machine(Ledger& ledger, const std::string& fit);
+std::optional<MachineRecord> find_kept_machine(Ledger& ledger, const std::string& reuse_key);
 
 // Turns the records of a launch into those of the heir, if such a machine is still free. Call it in a transaction.
-void take_kept_machine(Ledger& ledger, const std::string& fit, RunRecord& run, MachineRecord& machine);
+void take_kept_machine(Ledger& ledger, const std::string& reuse_key, RunRecord& run, MachineRecord& machine);
 
 // Whether this run is still the one that has to end its machine.
 bool is_in_charge(const RunRecord& run, const MachineRecord& machine);

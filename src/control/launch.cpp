@@ -1,21 +1,18 @@
 #include "control/launch.hpp"
 
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
-#include "job/parallel.hpp"
-#include "job/target.hpp"
-#include "ledger/nodes.hpp"
-#include "transport/transport.hpp"
-#include "transport/agents.hpp"
-#include "ledger/events.hpp"
 #include "control/kept_machines.hpp"
-#include "transport/ports.hpp"
-#include "transfer/source.hpp"
+#include "job/launcher.hpp"
+#include "ledger/events.hpp"
+#include "ledger/nodes.hpp"
 #include "sync/results.hpp"
 #include "sync/snapshot.hpp"
+#include "transfer/source.hpp"
+#include "transport/ports.hpp"
+#include "transport/transport.hpp"
 
 namespace rrun {
 namespace {
@@ -23,43 +20,23 @@ namespace {
 constexpr std::size_t kRunIdLength = 10;
 constexpr std::size_t kGroupKeyLength = 32;
 
-std::optional<MachineRecord> look_for_kept_machine(LaunchPlan& plan, const Home& home, const Caller& caller) {
+std::optional<MachineRecord> look_for_kept_machine(LaunchPlan& plan, const Home& home, const Account& account) {
   const RunRecord& run = plan.run;
-  if (run.kind != RunKind::kJob || run.job.nodes > 1 || !run.workspace.empty()) return std::nullopt;
-  plan.fit = fit_of(run.job, caller);
-  if (run.job.longest_keep() > 0s) {
-    plan.machine.fit = plan.fit;
-    plan.run.workspace = run.id;
-  }
+  if (run.kind != RunKind::kJob || run.job.nodes > 1 || !run.reuse.workspace.empty()) return std::nullopt;
+  plan.reuse_key = reuse_key_of(run.job, account);
+  if (run.job.longest_keep() > 0s) plan.run.reuse.workspace = run.id;
   if (!path_exists(home.ledger())) return std::nullopt;
   Ledger ledger(home);
-  std::optional<MachineRecord> kept = find_kept_machine(ledger, plan.fit);
+  std::optional<MachineRecord> kept = find_kept_machine(ledger, plan.reuse_key);
   if (kept) plan.earlier_snapshot = kept_snapshot(home, *kept);
+  if (kept) plan.kept_instance = kept->instance.id;
   return kept;
-}
-
-void plan_instances(LaunchPlan& plan, const Home& home, const Checkpoint& checkpoint) {
-  const Job& job = plan.run.job;
-  MachineRecord& machine = plan.machine;
-  const Caller caller = identify_caller(job.aws, checkpoint);
-  if (const auto kept = look_for_kept_machine(plan, home, caller)) {  // which has been through all the look-ups
-    machine.alternatives = kept->alternatives;
-    std::swap(machine.alternatives.front(), machine.alternatives.at(kept->instance.alternative));
-    plan.kept_instance = kept->instance.id;
-  } else {
-    const Alternatives found = plan_alternatives(job, caller, home, checkpoint);
-    machine.alternatives = found.plans;
-    machine.refusals = found.ruled_out;
-  }
-  machine.plan = machine.alternatives.front();
-  machine.instance.group = job.aws.security_group;
-  agent_for("Linux", machine.plan.architecture);
 }
 
 void plan_spending(LaunchPlan& plan) {
   const Job& job = plan.run.job;
-  for (const InstancePlan& alternative : plan.machine.alternatives) {
-    const Budget budget = plan_budget(job, alternative.worst_hourly_usd(), plan.run.upload_bytes);
+  for (const MachinePlan& choice : plan.choices) {
+    const Budget budget = plan_budget(job, choice.worst_hourly_usd(), plan.run.totals.upload_bytes);
     if (!plan.budget ||
         (plan.budget->worst_cost && (!budget.worst_cost || budget.worst_cost > plan.budget->worst_cost)))
       plan.budget = budget;
@@ -74,11 +51,6 @@ void plan_spending(LaunchPlan& plan) {
 }
 
 }  // namespace
-
-std::string remote_dir_of(const Job& job, const Home& home) {
-  if (job.on == "local") return job.remote_dir.empty() ? home.local_machine() : resolve_path(job.remote_dir, ".");
-  return job.remote_dir.empty() ? kDefaultRemoteDir : job.remote_dir;
-}
 
 fs::path default_results_folder(const std::string& run_id) {
   return fs::current_path() / kDefaultResultsFolder / run_id;
@@ -102,14 +74,16 @@ std::uint64_t resolve_inputs(Job& job, const Home& home) {
       if (!earlier)
         throw Error(fmt::format("--input {}: there is no run {}", input.name, in_quotes(input.location)),
                     "`rrun ls` lists them.");
-      if (earlier->life.stage < Stage::kCollected || earlier->only_in_store || !path_exists(earlier->job.results)) {
+      if (earlier->life.stage < Stage::kCollected || earlier->totals.only_in_store ||
+          !path_exists(earlier->job.results)) {
         throw Error(fmt::format("--input {}: the results of run {} are not all in {}", input.name, earlier->id,
                                 printable(earlier->job.results)),
                     fmt::format("If it has not been collected: rrun wait {}", earlier->id));
       }
       input = parse_input(text = input.name + "=" + earlier->job.results);
     }
-    if (input.kind == Input::Kind::kLocal && job.on != "local") bytes += total_size(list_input(input).manifest);
+    if (input.kind == Input::Kind::kLocal && !traits_of(job).is_this_computer)
+      bytes += total_size(list_input(input).manifest);
   }
   return bytes;
 }
@@ -120,7 +94,7 @@ LaunchPlan plan_run(const Job& job) {
   run.id = run.machine_id = plan.machine.id = plan.machine.run_id = random_id(kRunIdLength);
   run.job = without_tokens(job);
   run.life.created_at = now();
-  run.group_key = random_id(kGroupKeyLength);
+  run.node.group_key = random_id(kGroupKeyLength);
   if (job.results.empty()) run.job.results = default_results_folder(run.id);
   plan.machine.target = target_of_node(job, 0);
   plan.payload = resolve_payload(job, current_environment());
@@ -128,33 +102,26 @@ LaunchPlan plan_run(const Job& job) {
   return plan;
 }
 
-void plan_machine(LaunchPlan& plan, const Home& home, const Checkpoint& checkpoint) {
+void plan_machine(LaunchPlan& plan, const Home& home, const CancelCheck& cancel_check) {
   const Job& job = plan.run.job;
-  if (is_ec2(job.on)) {
-    plan_instances(plan, home, checkpoint);
-    return plan_spending(plan);
-  }
-  if (job.on == "local") {
-    utsname system{};
-    ::uname(&system);
-    agent_for(static_cast<const char*>(system.sysname), static_cast<const char*>(system.machine));
-  }
-  plan.machine.remote_dir = remote_dir_of(job, home);
-  look_for_kept_machine(plan, home, {});
+  const auto find_kept = [&](const Account& account) { return look_for_kept_machine(plan, home, account); };
+  static_cast<Proposal&>(plan) = backend_for(job.on).plan(job, plan.machine, {home, cancel_check, find_kept});
+  if (job.longest_keep() > 0s) plan.machine.keep.reuse_key = plan.reuse_key;
+  if (traits_of(job).bills) plan_spending(plan);
 }
 
-LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& home, const Checkpoint& checkpoint) {
+LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& home, const CancelCheck& cancel_check) {
   LaunchPlan plan = plan_run(request.job);
   RunRecord& run = plan.run;
   run.kind = kind;
-  if (kind == RunKind::kDev) run.workspace = run.id;
-  check_ports(run.job);
-  run.upload_bytes = resolve_inputs(run.job, home);
-  plan.upload = select_files(run.job, home, {request.events}, checkpoint);
+  if (kind == RunKind::kDev) run.reuse.workspace = run.id;
+  check_ports(run.job.ports, traits_of(run.job).is_this_computer);
+  run.totals.upload_bytes = resolve_inputs(run.job, home);
+  plan.upload = select_files(run.job, home, {request.events}, cancel_check);
   const std::uint64_t folder_bytes = total_size(plan.upload.manifest);
-  run.upload_bytes += folder_bytes;
-  plan_machine(plan, home, checkpoint);
-  if (!run.job.setup.empty()) run.setup_key = requirements_key(run.job.source, plan.upload.manifest);
+  run.totals.upload_bytes += folder_bytes;
+  plan_machine(plan, home, cancel_check);
+  if (!run.job.setup.empty()) run.reuse.setup_key = requirements_key(run.job.source, plan.upload.manifest);
   const int disk_gib = plan.machine.plan.disk_gib;
   if (plan.budget && folder_bytes > static_cast<std::uint64_t>(disk_gib) * kGiB) {
     throw Error(fmt::format("the folder takes {}, more than the disk of {}G", format_size(folder_bytes), disk_gib),
@@ -170,7 +137,7 @@ void warn_if_not_copied(const RunFiles& files, const Words& paths) {
       some_of(paths));
 }
 
-std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const Checkpoint& checkpoint,
+std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const CancelCheck& cancel_check,
                                       const std::function<void()>& also) {
   std::vector<RunRecord> runs = {plan.run};
   std::vector<MachineRecord> machines = {plan.machine};
@@ -194,12 +161,12 @@ std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, co
       locks.push_back(file_lock::try_acquire(files.supervisor_lock()));
       if (!snapshot.empty()) Snapshot::duplicate(snapshot, files.snapshot());
       if (!snapshot.empty()) continue;
-      Snapshot::capture(run.job.source, plan.upload.manifest, snapshot = files.snapshot(), checkpoint,
+      Snapshot::capture(run.job.source, plan.upload.manifest, snapshot = files.snapshot(), cancel_check,
                         plan.earlier_snapshot);
-      if (run.job.retries > 0) not_copied = Snapshot::add_large_files(run.job.source, snapshot, checkpoint);
+      if (run.job.retries > 0) not_copied = Snapshot::add_large_files(run.job.source, snapshot, cancel_check);
     }
     ledger.atomically([&] {
-      take_kept_machine(ledger, plan.fit, runs.front(), machines.front());
+      take_kept_machine(ledger, plan.reuse_key, runs.front(), machines.front());
       ledger.add(runs, machines);
       if (also) also();
     });
@@ -210,7 +177,7 @@ std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, co
   warn_if_not_copied(home.run(plan.run.id), not_copied);
   std::vector<SupervisorProcess> supervisors;
   for (std::size_t node = 0; node < runs.size(); ++node) {
-    supervisors.emplace_back(home, runs[node].id, std::move(locks[node]), Errand::kAttend, plan.payload);
+    supervisors.emplace_back(home, runs[node].id, std::move(locks[node]), SupervisorMode::kFull, plan.payload);
   }
   return supervisors;
 }

@@ -7,10 +7,10 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
-#include "job/budget.hpp"
-#include "request/options.hpp"
-#include "job/target.hpp"
 #include "control/supervisor_process.hpp"
+#include "job/budget.hpp"
+#include "job/values.hpp"
+#include "target/registry.hpp"
 
 namespace rrun {
 namespace {
@@ -32,9 +32,10 @@ void extend(RunRecord& run, MachineRecord machine, const Extension& extension) {
   raise_limits(run.job.limits, extension);
   if (extension.disk.empty()) return;
 
-  if (!is_ec2(run.job.on))
-    throw Error(fmt::format("--disk is for EC2, and the run is on {}", run.job.on), "Leave it out.");
-  InstancePlan& plan = machine.plan;
+  if (!traits_of(run.job).can_park)
+    throw Error(fmt::format("--disk is for {}, and the run is on {}", list_acquiring(&Traits::name), run.job.on),
+                "Leave it out.");
+  MachinePlan& plan = machine.plan;
   plan.disk_gib = static_cast<int>(
       raised(extension.disk, plan.disk_gib, parse_gibibytes, "--disk", fmt::format("{}G", plan.disk_gib)));
   const Budget budget = budget_of(run, machine);
@@ -42,15 +43,15 @@ void extend(RunRecord& run, MachineRecord machine, const Extension& extension) {
       budget.capped) {
     throw Error("with a larger disk, --max-cost would stop the job at once", "Raise --max-cost in the same command.");
   }
-  run.extend_disk_gib = plan.disk_gib;
+  run.requests.extend_disk_gib = plan.disk_gib;
 }
 
 }  // namespace
 
 void raise_limits(Limits& limits, const Extension& extension) {
   limits.max_time = Seconds(raised(
-      extension.max_time, limits.max_time.count(), [](auto& text) { return parse_limit(text).count(); }, "--max-time",
-      is_finite(limits.max_time) ? format_duration(limits.max_time) : "lack of a limit"));
+      extension.max_time, limits.max_time.count(), [](auto& text) { return checked::limit(text).count(); },
+      "--max-time", is_finite(limits.max_time) ? format_duration(limits.max_time) : "lack of a limit"));
   const double cap = raised(
       extension.max_cost, limits.max_cost.value_or(kNoCap),
       [](auto& text) { return text == "none" ? kNoCap : parse_usd(text); }, "--max-cost",
@@ -68,19 +69,20 @@ void request_cancel(const Home& home, const Words& run_ids) {
 void ask_for(Ledger& ledger, const std::string& run_id) try {
   const RunRecord named = ledger.run(run_id);
   for (const RunRecord& run : named.is_series() ? ledger.unsettled_in_series(run_id)
-                                                : ledger.nodes(named.is_guest() ? named.holder_id : run_id)) {
-    if (is_ec2(run.job.on) && !run.is_guest() && run.life.stage < Stage::kCollected)
-      ledger.update_run(run.id, [](RunRecord& changed) { changed.asked_for_at = now(); });
+                                                : ledger.nodes(named.is_guest() ? named.holder.id : run_id)) {
+    if (has_own_machine(run) && run.life.stage < Stage::kCollected)
+      ledger.update_run(run.id, [](RunRecord& changed) { changed.requests.asked_for_at = now(); });
   }
 } catch (const Error&) {
   // On a full disk the command can still cancel, and follow.
 }
 
 int request_fetch(Ledger& ledger, const Words& run_ids) {
-  const int request = ledger.run(run_ids.front()).fetch.asked + 1;
+  const int request = ledger.run(run_ids.front()).requests.fetch.asked + 1;
   for (const std::string& id : run_ids)
-    ledger.update_run(id, [&](RunRecord& run) { run.fetch.asked = std::max(run.fetch.asked + 1, request); });
-  return ledger.run(run_ids.front()).fetch.asked;
+    ledger.update_run(
+        id, [&](RunRecord& run) { run.requests.fetch.asked = std::max(run.requests.fetch.asked + 1, request); });
+  return ledger.run(run_ids.front()).requests.fetch.asked;
 }
 
 int request_extension(Ledger& ledger, const Words& run_ids, const Extension& extension) {
@@ -93,34 +95,34 @@ int request_extension(Ledger& ledger, const Words& run_ids, const Extension& ext
   }
   for (const std::string& id : run_ids) {
     ledger.update_run(id, [&](RunRecord& run) {
-      if (!run.extend.is_pending()) run.limits_before_extend = run.job.limits;
+      if (!run.requests.extend.is_pending()) run.requests.limits_before_extend = run.job.limits;
       extend(run, ledger.machine(run.machine_id), extension);
-      ++run.extend.asked;
+      ++run.requests.extend.asked;
     });
   }
-  return ledger.run(run_ids.front()).extend.asked;
+  return ledger.run(run_ids.front()).requests.extend.asked;
 }
 
 void answer_extension(RunRecord& run, int asked, const Problem& problem) {
-  run.extend.answered = problem ? run.extend.asked : asked;  // later ones were built on this one
-  run.extend.problem = problem;
-  if (problem) run.job.limits = run.limits_before_extend;
-  if (!run.extend.is_pending()) run.extend_disk_gib.reset();
+  run.requests.extend.answered = problem ? run.requests.extend.asked : asked;  // later ones were built on this one
+  run.requests.extend.problem = problem;
+  if (problem) run.job.limits = run.requests.limits_before_extend;
+  if (!run.requests.extend.is_pending()) run.requests.extend_disk_gib.reset();
 }
 
 int request_resume(Ledger& ledger, const std::string& run_id, const std::function<void(RunRecord&)>& change) {
   const auto ask = [&](RunRecord& run) {
     change(run);
-    ++run.resume.asked;
+    ++run.requests.resume.asked;
   };
-  return ledger.update_run(run_id, ask).resume.asked;
+  return ledger.update_run(run_id, ask).requests.resume.asked;
 }
 
 void discard(Ledger& ledger, const std::string& run_id) {
   const RunRecord run = ledger.run(run_id);
   if (run.life.stage == Stage::kReleased) {
     ledger.update_machine(run.machine_id, [](MachineRecord& machine) {
-      if (machine.is_idle()) machine.idle_until = now();
+      if (machine.is_idle()) machine.keep.idle_until = now();
     });
   }
   if (run.life.stage == Stage::kCollected)
@@ -129,7 +131,7 @@ void discard(Ledger& ledger, const std::string& run_id) {
   if (!run.series_id.empty() && !run.is_guest()) request_cancel(ledger.home(), {run.series_id});
   if (run.life.stage >= Stage::kCollected) return;
   if (run.is_series()) return request_cancel(ledger.home(), {run_id});
-  ledger.record(run_id, {.kind = Fact::Kind::kDiscarded,
+  ledger.record(run_id, {.kind = LifecycleEvent::Kind::kDiscarded,
                          .error = {"`rrun down` ended the machine before results were collected"}});
   kill_supervisor(ledger.home().run(run_id));
 }

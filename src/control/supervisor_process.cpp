@@ -7,19 +7,18 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
-#include "supervise/supervisor.hpp"
 #include "wire/channel.hpp"
 
 namespace rrun {
 namespace {
 
-Process spawn(const Home& home, const std::string& run_id, const Fd& lock, Errand errand,
+Process spawn(const Home& home, const std::string& run_id, const Fd& lock, SupervisorMode mode,
               const std::optional<Payload>& payload) {
   Pipe pipe = make_pipe();
   const Fd log = try_open_file(home.run(run_id).supervisor_log(), O_WRONLY | O_CREAT | O_TRUNC);
-  Process process(
-      {{own_executable(), kSuperviseCommand, home.root, run_id, errand == Errand::kTidy ? "tidy" : "attend"}},
-      {.input = pipe.read_end.get(), .errors = log.get(), .extra = lock.get(), .own_session = true});
+  Process process({{own_executable(), kSuperviseCommand, home.root, run_id,
+                    mode == SupervisorMode::kCleanUpOnly ? "tidy" : "attend"}},
+                  {.input = pipe.read_end.get(), .errors = log.get(), .extra = lock.get(), .own_session = true});
   pipe.read_end.close();
   try {
     if (payload) {
@@ -51,16 +50,16 @@ struct flock whole_file() {
 
 bool is_supervised(const RunFiles& files) { return file_lock::is_held(files.supervisor_lock()); }
 
-SupervisorProcess::SupervisorProcess(const Home& home, const std::string& run_id, Fd lock, Errand errand,
+SupervisorProcess::SupervisorProcess(const Home& home, const std::string& run_id, Fd lock, SupervisorMode mode,
                                      const std::optional<Payload>& payload)
-    : run_id_(run_id), process_(spawn(home, run_id, lock, errand, payload)) {}
+    : run_id_(run_id), process_(spawn(home, run_id, lock, mode, payload)) {}
 
-std::optional<SupervisorProcess> try_start_supervisor(const Home& home, const std::string& run_id, Errand errand,
+std::optional<SupervisorProcess> try_start_supervisor(const Home& home, const std::string& run_id, SupervisorMode mode,
                                                       const std::optional<Payload>& payload) {
   make_private_folder(home.run(run_id).root);
   Fd lock = file_lock::try_acquire(home.run(run_id).supervisor_lock());
   if (!lock) return std::nullopt;
-  return SupervisorProcess(home, run_id, std::move(lock), errand, payload);
+  return SupervisorProcess(home, run_id, std::move(lock), mode, payload);
 }
 
 void kill_supervisor(const RunFiles& files) {
@@ -80,21 +79,24 @@ Fd seize_supervisor_lock(const RunFiles& files) {
   return lock;
 }
 
-void forget_trouble(Ledger& ledger, const std::string& run_id) {
-  if (const RunRecord run = ledger.run(run_id); !run.trouble && !run.setback && !run.needs_credentials) return;
+void forget_stall_reason(Ledger& ledger, const std::string& run_id) {
+  if (const RunRecord run = ledger.run(run_id);
+      !run.health.stall_reason && !run.health.setback && !run.health.needs_credentials)
+    return;
   ledger.update_run(run_id, [](RunRecord& run) {
-    run.trouble = run.setback = {};
-    run.needs_credentials = false;
+    run.health.stall_reason = run.health.setback = {};
+    run.health.needs_credentials = false;
   });
 }
 
-int supervisor_main(const Words& arguments) {
+int supervisor_main(const Words& arguments, Supervise supervise) {
   if (arguments.size() != 3) throw Error("a supervisor is started by rrun, not by hand");
   Ledger ledger(Home{arguments[0]});
   const Fd identity = try_open_file(ledger.home().run(arguments[1]).supervisor_identity(), O_RDWR | O_CREAT);
   struct flock region = whole_file();
   ::fcntl(identity.get(), F_SETLK, &region);
-  supervise(ledger, arguments[1], arguments[2] == "tidy" ? Errand::kTidy : Errand::kAttend, receive_payload());
+  supervise(ledger, arguments[1], arguments[2] == "tidy" ? SupervisorMode::kCleanUpOnly : SupervisorMode::kFull,
+            receive_payload());
   return 0;
 }
 

@@ -7,9 +7,14 @@
 #include "job/payload.hpp"
 #include "ledger/home.hpp"
 #include "ledger/ledger.hpp"
-#include "supervise/session/policy.hpp"
 
 namespace rrun {
+
+// Why a supervisor was started.
+enum class SupervisorMode {
+  kFull,         // someone wants the run: follow it to its end
+  kCleanUpOnly,  // only finish a clean-up: never start a job, never wake a machine
+};
 
 // The first argument that makes this program a supervisor.
 inline constexpr const char* kSuperviseCommand = "__supervise";
@@ -20,7 +25,7 @@ bool is_supervised(const RunFiles& files);
 class SupervisorProcess {
  public:
   // `lock` is the run's supervisor lock, which passes to the child without a gap.
-  SupervisorProcess(const Home& home, const std::string& run_id, Fd lock, Errand errand,
+  SupervisorProcess(const Home& home, const std::string& run_id, Fd lock, SupervisorMode mode,
                     const std::optional<Payload>& payload);
   SupervisorProcess(SupervisorProcess&&) = default;
   ~SupervisorProcess() { process_.release(); }
@@ -35,7 +40,7 @@ class SupervisorProcess {
 };
 
 // Starts one unless the run has one.
-std::optional<SupervisorProcess> try_start_supervisor(const Home& home, const std::string& run_id, Errand errand,
+std::optional<SupervisorProcess> try_start_supervisor(const Home& home, const std::string& run_id, SupervisorMode mode,
                                                       const std::optional<Payload>& payload = {});
 
 // Safe at any moment, as a crash is.
@@ -45,9 +50,11 @@ void kill_supervisor(const RunFiles& files);
 Fd seize_supervisor_lock(const RunFiles& files);
 
 // For a new supervisor, which has yet to meet what hindered the last.
-void forget_trouble(Ledger& ledger, const std::string& run_id);
+void forget_stall_reason(Ledger& ledger, const std::string& run_id);
 
 // The child's side. `arguments` are those after `kSuperviseCommand`.
-int supervisor_main(const Words& arguments);
+using Supervise = void (*)(Ledger& ledger, const std::string& run_id, SupervisorMode mode,
+                           const std::optional<Payload>& payload);
+int supervisor_main(const Words& arguments, Supervise supervise);
 
 }  // namespace rrun

@@ -11,13 +11,13 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 
-namespace rrun::aws {
+namespace rrun {
 namespace {
 
 constexpr std::uint64_t kLargestReply = 64 * kMiB;
 
 struct Transfer {
-  const Checkpoint& checkpoint;
+  const CancelCheck& cancel_check;
   std::string body;
   std::exception_ptr interruption;
 };
@@ -31,7 +31,7 @@ std::size_t on_data(char* bytes, std::size_t /*one*/, std::size_t count, void* c
 int on_progress(void* context, curl_off_t /*a*/, curl_off_t /*b*/, curl_off_t /*c*/, curl_off_t /*d*/) {
   auto& transfer = *static_cast<Transfer*>(context);
   try {
-    if (transfer.checkpoint) transfer.checkpoint();
+    if (transfer.cancel_check) transfer.cancel_check();
     return 0;
   } catch (...) {
     transfer.interruption = std::current_exception();
@@ -93,11 +93,11 @@ void* Http::take_handle() {
   return handle;
 }
 
-HttpResponse Http::perform(const HttpRequest& request, const Checkpoint& checkpoint) {
+HttpResponse Http::perform(const HttpRequest& request, const CancelCheck& cancel_check) {
   std::unique_ptr<CURL, void (*)(CURL*)> curl(take_handle(), curl_easy_cleanup);
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(nullptr, curl_slist_free_all);
   for (const std::string& header : request.headers) headers.reset(curl_slist_append(headers.release(), header.c_str()));
-  Transfer transfer{checkpoint};
+  Transfer transfer{cancel_check};
   std::array<char, CURL_ERROR_SIZE> problem{};
   configure(curl.get(), request);
   curl_easy_setopt(curl.get(), CURLOPT_HTTPHEADER, headers.get());
@@ -126,4 +126,4 @@ std::string percent_encode(std::string_view text) {
   return encoded.get();
 }
 
-}  // namespace rrun::aws
+}  // namespace rrun

@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 
-namespace rrun::aws {
+namespace rrun {
 
 struct HttpRequest {
   std::string url;
@@ -36,7 +36,7 @@ class Http {
   Http& operator=(const Http&) = delete;
   ~Http();
 
-  HttpResponse perform(const HttpRequest& request, const Checkpoint& checkpoint);
+  HttpResponse perform(const HttpRequest& request, const CancelCheck& cancel_check);
 
  private:
   void* take_handle();
@@ -47,4 +47,4 @@ class Http {
 
 std::string percent_encode(std::string_view text);
 
-}  // namespace rrun::aws
+}  // namespace rrun

@@ -12,7 +12,7 @@ constexpr Seconds kStartAllowance = 1h;  // to boot and to pull a large image
 constexpr Seconds kCollectAllowance = 30min;
 constexpr double kSlowUploadBytesPerSecond = 500'000;
 
-// From the guard's deadline until AWS sees the instance as off.
+// From the guard's deadline until the cloud sees the instance as off.
 constexpr Seconds kLeastShutdown = 12s;
 constexpr Seconds kFullShutdown = 90s;
 
@@ -22,7 +22,7 @@ Budget within_cap(Budget budget, const Job& job, double cap, double hourly_usd) 
   const Seconds collecting = std::clamp<Seconds>(lifetime * 0.1, 8s, 10min);
   const Seconds stop_by = lifetime - shutdown - collecting - job.grace;
   if (lifetime < kMinimumBilledTime) {
-    throw CapTooSmall(fmt::format("--max-cost {} cannot be kept: AWS bills at least 60 s, which costs {} on {}",
+    throw CapTooSmall(fmt::format("--max-cost {} cannot be kept: the cloud bills at least 60 s, which costs {} on {}",
                                   format_usd(cap), format_usd(hourly_usd / 60), job.on),
                       "Raise --max-cost.");
   }

@@ -38,6 +38,13 @@ std::string checked_input(const std::string& text, const std::filesystem::path& 
   return input.name + "=" + path.native();
 }
 
+std::string place_in_source(const Job& job, const Input& input) {
+  if (job.source.empty() || input.kind != Input::Kind::kLocal) return {};
+  std::string inside = std::filesystem::path(input.location).lexically_relative(job.source);
+  const bool is_outside = inside == "." || (inside + "/").starts_with("../");
+  return is_outside || inside.starts_with(kDefaultResultsFolder) ? "" : inside;
+}
+
 std::string checked_s3_url(const std::string& text) {
   constexpr std::string_view kScheme = "s3://";
   const std::string rest = text.starts_with(kScheme) ? text.substr(kScheme.size()) : "";

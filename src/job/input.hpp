@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include "job/job.hpp"
 
 namespace rrun {
 
@@ -20,6 +21,9 @@ Input parse_input(const std::string& text);
 
 // As a `Job` holds it: a local path is absolute, and exists.
 std::string checked_input(const std::string& text, const std::filesystem::path& relative_to);
+
+// Empty unless the input lies inside the source folder.
+std::string place_in_source(const Job& job, const Input& input);
 
 // s3://BUCKET[/PREFIX], with no slash at the end.
 std::string checked_s3_url(const std::string& text);

@@ -3,30 +3,35 @@
 #include <optional>
 #include <string>
 
+#include <map>
 #include "base/text.hpp"
 #include "base/time.hpp"
 
 namespace rrun {
+
+inline constexpr const char* kDefaultResultsFolder = "rrun-results";
 
 struct Limits {
   Seconds max_time = kForever;
   std::optional<double> max_cost;
 };
 
-struct AwsOptions {
+// Where and how a machine is acquired.
+struct CloudOptions {
   std::string region;  // with commas, several to try in order
   std::string profile;
-  std::string ami;
-  std::string ssh_user;
   std::optional<int> disk_gib;
-  std::string subnet;
-  std::string security_group;
-  std::string ssh_cidr;
   Words tags;  // KEY=VALUE
-  std::string instance_profile;
-  std::string tunnel;
-  std::string capacity_reservation;
   bool spot = false;
+  std::map<std::string, std::string> options;  // that only one backend reads, by key; none is empty
+
+  [[nodiscard]] std::string option(const std::string& key) const {
+    return options.contains(key) ? options.at(key) : "";
+  }
+  void set(const std::string& key, const std::string& value) {
+    options.erase(key);
+    if (!value.empty()) options[key] = value;
+  }
 };
 
 // What the user asked for, whether by flags, job file or Python. Empty text means "not given"; local paths are
@@ -77,7 +82,7 @@ struct Job {
   Words ports;  // LOCAL:REMOTE
   bool jupyter = false;
 
-  AwsOptions aws;
+  CloudOptions cloud;
 
   bool had_tokens = false;  // some text above was masked before it was stored, so it can no longer be run
 

@@ -1,7 +1,5 @@
 #include "job/values.hpp"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -13,14 +11,9 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "job/payload.hpp"
-#include "job/target.hpp"
 
 namespace rrun::checked {
 namespace {
-
-void require(bool valid, std::string_view text, std::string_view expected, std::string cure) {
-  if (!valid) throw Error(fmt::format("{} is not {}", in_quotes(text), expected), std::move(cure));
-}
 
 void require_variable_name(std::string_view name) {
   require(is_variable_name(name), name, "a variable name", "Use letters, digits and _, and no digit first.");
@@ -36,14 +29,18 @@ std::string local_value(const std::string& name) {
   return value;
 }
 
-Words parts_of_list(const std::string& text) {
+}  // namespace
+
+void require(bool valid, std::string_view text, std::string_view expected, std::string cure) {
+  if (!valid) throw Error(fmt::format("{} is not {}", in_quotes(text), expected), std::move(cure));
+}
+
+Words list(const std::string& text) {
   constexpr std::ptrdiff_t kMostParts = 100;
   require(std::ranges::count(text, ',') < kMostParts, text, fmt::format("within the limit of {} names", kMostParts),
           "Give fewer.");
   return split(text, ',');
 }
-
-}  // namespace
 
 bool boolean(std::string_view text) {
   const std::string word = to_lower(text);
@@ -58,6 +55,10 @@ Seconds positive_duration(std::string_view text) {
   return span;
 }
 
+Seconds limit(std::string_view text) {
+  return is_one_of(to_lower(text), {"none", "off", "false", "no"}) ? kForever : positive_duration(text);
+}
+
 std::string not_empty(const std::string& text) {
   if (text.empty()) throw Error("the value is empty", "Give a value, or leave the option out.");
   return text;
@@ -69,23 +70,6 @@ int count(const std::string& text, int least) {
   require(number >= least && number <= kMost && number == std::floor(number), text,
           fmt::format("a whole number from {} to {}", least, kMost), "Write it like 8.");
   return static_cast<int>(number);
-}
-
-std::string targets(const std::string& text) {
-  Words parts = parts_of_list(text);
-  if (!text.starts_with("ssh://")) {
-    if (!is_ec2(text)) return text;
-    for (std::string& each : parts) each = is_need(each) ? std::string(trim(each)) : to_lower(trim(each));
-    return join(parts, ",");
-  }
-  Words hosts;
-  for (const std::string& part : parts) {
-    const std::string host = fmt::format("{}{}", trim(part).starts_with("ssh://") ? "" : "ssh://", trim(part));
-    parse_target(host);
-    require(std::ranges::count(hosts, host) == 0, host, "a further host: it is named twice", "Name each host once.");
-    hosts.push_back(host);
-  }
-  return join(hosts, ",");
 }
 
 std::string launcher(const std::string& text) {
@@ -136,32 +120,6 @@ std::string secret_name(const std::string& text) {
   return text;
 }
 
-std::string region(const std::string& text) {
-  require(is_plain(text, "-") && contains(text, "-") && std::isdigit(static_cast<unsigned char>(text.back())) != 0,
-          text, "an AWS region", "Write it like us-east-1.");
-  return to_lower(text);
-}
-
-std::string regions(const std::string& text) {
-  Words list;
-  for (const std::string& part : parts_of_list(not_empty(text))) {
-    if (const std::string name = region(std::string(trim(part))); std::ranges::count(list, name) == 0)
-      list.push_back(name);
-  }
-  return join(list, ",");
-}
-
-std::string instance_profile(const std::string& text) {
-  require(is_plain(text, text.starts_with("arn:") ? "+=,.@_-:/" : "+=,.@_-"), text, "an instance profile",
-          "Give its name or its ARN.");
-  return text;
-}
-
-std::string tunnel(const std::string& text) {
-  require(is_one_of(text, {"ssm", "eice", "none"}), text, "a tunnel", "Give ssm, eice or none.");
-  return text == "none" ? "" : text;
-}
-
 std::string port_pair(const std::string& text) {
   Words ports = split(text + ":", ':');
   if (ports.size() == 1) ports.push_back(ports.front());
@@ -172,37 +130,6 @@ std::string port_pair(const std::string& text) {
     port = std::to_string(static_cast<int>(number));
   }
   return join(ports, ":");
-}
-
-std::string aws_id(const std::string& text, std::string_view prefix) {
-  require(text.starts_with(prefix) && is_plain(text.substr(prefix.size()), ""), text, "an id of this kind",
-          fmt::format("Write it like {}0123456789abcdef0.", prefix));
-  return text;
-}
-
-std::string login_name(const std::string& text) {
-  require(is_plain(text, "._-") && !text.starts_with('-'), text, "a login name", "Write it like ubuntu or ec2-user.");
-  return text;
-}
-
-std::string cidr(const std::string& text) {
-  std::string range = contains(text, "/") ? text : text + "/32";
-  const Words parts = split(range, '/');
-  const double bits = parts.size() == 2 ? parse_number(parts[1]).value_or(-1) : -1;
-  in_addr address{};
-  require(bits >= 0 && bits <= 32 && bits == std::floor(bits) && ::inet_pton(AF_INET, parts[0].c_str(), &address) == 1,
-          text, "an IPv4 address range", "Write it like 203.0.113.0/24.");
-  return range;
-}
-
-std::string tag(const std::string& text) {
-  const Assignment pair = split_assignment(text);
-  const std::string key = to_lower(pair.name);
-  require(pair.value && !key.empty() && key.size() <= 128 && pair.value->size() <= 256, text, "a tag",
-          "Write KEY=VALUE, with at most 128 and 256 characters.");
-  require(!key.starts_with("aws:") && !key.starts_with("rrun:"), pair.name, "a key that you can set",
-          "Keys that start with aws: or rrun: are reserved.");
-  return text;
 }
 
 }  // namespace rrun::checked

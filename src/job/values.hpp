@@ -10,9 +10,10 @@ namespace rrun::checked {
 
 bool boolean(std::string_view text);
 Seconds positive_duration(std::string_view text);
+Seconds limit(std::string_view text);  // or "none" or "off" for no limit
 std::string not_empty(const std::string& text);
 int count(const std::string& text, int least);
-std::string targets(const std::string& text);
+Words list(const std::string& text);  // with commas
 std::string launcher(const std::string& text);
 std::string image(const std::string& text);
 std::string output_path(const std::string& text);
@@ -22,14 +23,8 @@ bool is_variable_name(std::string_view text);
 std::string variable(const std::string& text);
 std::string secret_name(const std::string& text);
 
-std::string region(const std::string& text);
-std::string regions(const std::string& text);
-std::string instance_profile(const std::string& text);
-std::string tunnel(const std::string& text);
 std::string port_pair(const std::string& text);  // LOCAL:REMOTE
-std::string aws_id(const std::string& text, std::string_view prefix);
-std::string login_name(const std::string& text);
-std::string cidr(const std::string& text);
-std::string tag(const std::string& text);
+// Fails with "TEXT is not EXPECTED".
+void require(bool valid, std::string_view text, std::string_view expected, std::string cure);
 
 }  // namespace rrun::checked

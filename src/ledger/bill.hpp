@@ -9,8 +9,8 @@
 namespace rrun {
 
 inline constexpr double kAddressHourlyUsd = 0.005;
-inline constexpr double kTransferUsdPerGib = 0.09;          // out to the internet, past the account's free allowance
-inline constexpr double kDefaultDiskUsdPerGibMonth = 0.08;  // gp3 in us-east-1
+
+inline constexpr double kDefaultDiskUsdPerGibMonth = 0.08;
 
 inline double disk_hourly_usd(int gib, double usd_per_gib_month) { return gib * usd_per_gib_month / (30 * 24); }
 
@@ -23,7 +23,7 @@ struct Charge {
   Instant from;
   std::optional<Instant> to;
   bool end_unseen = false;             // the machine ended this itself, at `to` or earlier
-  Seconds least = kMinimumBilledTime;  // less where it is only a part of what AWS bills as one stretch
+  Seconds least = kMinimumBilledTime;  // less where it is only a part of what is billed as one stretch
   double saved_hourly_usd = 0;         // by spot
   std::optional<Instant> may_last_to;  // `to` is only the last sign of life, and nobody can tell the end any more
 };

@@ -72,7 +72,7 @@ bool Ledger::has_run(const std::string& id) {
 
 std::vector<RunRecord> Ledger::nodes(const std::string& id) {
   std::vector<RunRecord> found = select_runs("WHERE id = ?1 OR lead = ?1", {id});
-  std::ranges::sort(found, {}, &RunRecord::node);
+  std::ranges::sort(found, {}, [](const RunRecord& run) { return run.node.number; });
   return found.empty() ? std::vector{run(id)} : found;
 }
 
@@ -168,16 +168,15 @@ RunRecord Ledger::update_run(const std::string& id, const std::function<void(Run
 MachineRecord Ledger::update_machine(const std::string& id, const std::function<void(MachineRecord&)>& change) {
   MachineRecord record;
   database_.transaction([&] {
-    const std::string stored = select_one("machines", id);
-    record = decode_machine(stored);
+    record = machine(id);
     change(record);
-    database_.query("UPDATE machines SET record = ? WHERE id = ?", {encode_record(record, stored), id});
+    database_.query("UPDATE machines SET record = ? WHERE id = ?", {encode_record(record), id});
   });
   return record;
 }
 
-RunRecord Ledger::record(const std::string& run_id, const Fact& fact) {
-  return update_run(run_id, [&](RunRecord& changed) { changed.life = after(changed.life, fact); });
+RunRecord Ledger::record(const std::string& run_id, const LifecycleEvent& event) {
+  return update_run(run_id, [&](RunRecord& changed) { changed.life = after(changed.life, event); });
 }
 
 }  // namespace rrun

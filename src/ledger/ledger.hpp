@@ -51,7 +51,7 @@ class Ledger {
   RunRecord update_run(const std::string& id, const std::function<void(RunRecord&)>& change);
   MachineRecord update_machine(const std::string& id, const std::function<void(MachineRecord&)>& change);
 
-  RunRecord record(const std::string& run_id, const Fact& fact);
+  RunRecord record(const std::string& run_id, const LifecycleEvent& event);
 
  private:
   std::vector<RunRecord> select_runs(const std::string& condition, const Words& values = {});

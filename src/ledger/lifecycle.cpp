@@ -5,9 +5,9 @@
 namespace rrun {
 namespace {
 
-using enum Fact::Kind;
+using enum LifecycleEvent::Kind;
 
-bool fits(const Lifecycle& life, Fact::Kind kind) {
+bool fits(const Lifecycle& life, LifecycleEvent::Kind kind) {
   switch (kind) {
     case kStartSent:
     case kAborted: return life.stage == Stage::kPreparing;
@@ -26,47 +26,49 @@ bool fits(const Lifecycle& life, Fact::Kind kind) {
   return false;
 }
 
-void conclude(Lifecycle& life, Stage stage, Outcome outcome, const Fact& fact) {
+void conclude(Lifecycle& life, Stage stage, Outcome outcome, const LifecycleEvent& event) {
   life.stage = stage;
   life.outcome = outcome;
-  life.error = fact.error;
-  if (!life.ended_at) life.ended_at = fact.at;
+  life.error = event.error;
+  if (!life.ended_at) life.ended_at = event.at;
 }
 
 }  // namespace
 
-Lifecycle after(Lifecycle life, const Fact& fact) {
-  if (!fits(life, fact.kind)) return life;
+Lifecycle after(Lifecycle life, const LifecycleEvent& event) {
+  if (!fits(life, event.kind)) return life;
   const bool job_is_over = life.parked || life.stage == Stage::kEnded;
-  life.parked = fact.kind == kParked;
-  if (fact.kind == kMachineLost || fact.kind == kDiscarded) life.results_lost = life.stage != Stage::kPreparing;
-  switch (fact.kind) {
+  life.parked = event.kind == kParked;
+  if (event.kind == kMachineLost || event.kind == kDiscarded) life.results_lost = life.stage != Stage::kPreparing;
+  switch (event.kind) {
     case kStartSent: life.stage = Stage::kStarting; break;
     case kStartMissed: life.stage = Stage::kPreparing; break;
     case kJobStarted:
       life.stage = Stage::kRunning;
-      if (!life.started_at) life.started_at = fact.at;
-      if (life.interrupted_at) life.between_attempts += std::max<Seconds>(fact.at - *life.interrupted_at, 0s);
+      if (!life.started_at) life.started_at = event.at;
+      if (life.interrupted_at) life.between_attempts += std::max<Seconds>(event.at - *life.interrupted_at, 0s);
       life.interrupted_at.reset();
       break;
     case kRelaunched:
-      if (life.started_at && !life.interrupted_at) life.interrupted_at = fact.at;
+      if (life.started_at && !life.interrupted_at) life.interrupted_at = event.at;
       life = {.created_at = life.created_at,
               .started_at = life.started_at,
               .interrupted_at = life.interrupted_at,
               .between_attempts = life.between_attempts};
       break;
     case kJobEnded:
-      conclude(life, Stage::kEnded, fact.outcome, fact);
-      life.job_exit_code = fact.job_exit_code;
+      conclude(life, Stage::kEnded, event.outcome, event);
+      life.job_exit_code = event.job_exit_code;
       break;
-    case kAborted: conclude(life, Stage::kCollected, fact.outcome, fact); break;
-    case kMachineLost: conclude(life, Stage::kCollected, Outcome::kLost, fact); break;
-    case kDiscarded: conclude(life, Stage::kCollected, job_is_over ? Outcome::kLost : Outcome::kCancelled, fact); break;
+    case kAborted: conclude(life, Stage::kCollected, event.outcome, event); break;
+    case kMachineLost: conclude(life, Stage::kCollected, Outcome::kLost, event); break;
+    case kDiscarded:
+      conclude(life, Stage::kCollected, job_is_over ? Outcome::kLost : Outcome::kCancelled, event);
+      break;
     case kCollected: life.stage = Stage::kCollected; break;
     case kReleased:
       life.stage = Stage::kReleased;
-      life.released_at = fact.at;
+      life.released_at = event.at;
       break;
     case kCleanedUp: life.stage = Stage::kSettled; break;
     case kParked:

@@ -50,7 +50,7 @@ struct Lifecycle {
   bool operator==(const Lifecycle&) const = default;
 };
 
-struct Fact {
+struct LifecycleEvent {
   enum class Kind {
     kStartSent,
     kStartMissed,  // the machine says that the job has not started
@@ -75,7 +75,7 @@ struct Fact {
 };
 
 // A fact that does not fit the stage changes nothing: it is late, or a repeat after a crash.
-Lifecycle after(Lifecycle life, const Fact& fact);
+Lifecycle after(Lifecycle life, const LifecycleEvent& event);
 
 // starting, running, parked, succeeded, failed, cancelled, limit or lost
 std::string state_name(const Lifecycle& life);

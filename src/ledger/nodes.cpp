@@ -13,9 +13,9 @@ auto weight_as_cause(const RunRecord& node) {
   const Lifecycle& life = node.life;
   const auto order = {Outcome::kCancelled, Outcome::kLimit, Outcome::kFailed,
                       Outcome::kLost,      Outcome::kNone,  Outcome::kSucceeded};
-  const bool was_cut_down = life.outcome == Outcome::kLost && !node.stopped_by_other_node;
+  const bool was_cut_down = life.outcome == Outcome::kLost && !node.node.stopped_by_other_node;
   return std::tuple(!was_cut_down, std::ranges::find(order, life.outcome) - order.begin(),
-                    node.rank_failed_at.value_or(kNever), life.ended_at.value_or(kNever));
+                    node.failure.rank_failed_at.value_or(kNever), life.ended_at.value_or(kNever));
 }
 
 void merge(Request& whole, const Request& part, Stage stage) {
@@ -34,8 +34,8 @@ std::string results_of_node(const std::string& lead_results, int node) {
 }
 
 RunRecord further_node(RunRecord lead, int node) {
-  lead.lead_id = lead.id;
-  lead.node = node;
+  lead.node.lead_id = lead.id;
+  lead.node.number = node;
   lead.machine_id = lead.id = node_run_id(lead.id, node);
   lead.job.results = results_of_node(lead.job.results, node);
   return lead;
@@ -50,12 +50,12 @@ RunRecord combine_nodes(const std::vector<RunRecord>& nodes) {
   life.job_exit_code = cause.life.job_exit_code;
   life.error = cause.life.error;
   if (life.error && life.outcome != Outcome::kLimit)
-    life.error.message = fmt::format("node {}: {}", cause.node, life.error.message);
-  whole.failed_rank = cause.failed_rank;
-  whole.diagnosis = cause.diagnosis;
-  whole.fetch.answered = whole.fetch.asked;
-  whole.extend.answered = whole.extend.asked;
-  whole.result_files = whole.result_bytes = whole.busy_files = 0;
+    life.error.message = fmt::format("node {}: {}", cause.node.number, life.error.message);
+  whole.failure.rank = cause.failure.rank;
+  whole.failure.diagnosis = cause.failure.diagnosis;
+  whole.requests.fetch.answered = whole.requests.fetch.asked;
+  whole.requests.extend.answered = whole.requests.extend.asked;
+  whole.totals.result_files = whole.totals.result_bytes = whole.totals.busy_files = 0;
   for (const RunRecord& node : nodes) {
     life.stage = std::min(life.stage, node.life.stage);
     life.parked = life.parked || node.life.parked;
@@ -63,17 +63,18 @@ RunRecord combine_nodes(const std::vector<RunRecord>& nodes) {
     life.ended_at = life.ended_at && node.life.ended_at ? std::max(life.ended_at, node.life.ended_at) : std::nullopt;
     life.released_at =
         life.released_at && node.life.released_at ? std::max(life.released_at, node.life.released_at) : std::nullopt;
-    whole.start_failed = whole.start_failed || node.start_failed || (node.life.ended_at && !node.life.started_at);
-    whole.result_files += node.result_files;
-    whole.result_bytes += node.result_bytes;
-    whole.busy_files += node.busy_files;
-    if (!whole.trouble) whole.trouble = node.trouble;
-    if (!whole.setback) whole.setback = node.setback;
-    if (whole.busy_names.empty()) whole.busy_names = node.busy_names;
-    whole.needs_credentials = whole.needs_credentials || node.needs_credentials;
-    if (whole.diagnosis.empty()) whole.diagnosis = node.diagnosis;
-    merge(whole.fetch, node.fetch, node.life.stage);
-    merge(whole.extend, node.extend, node.life.stage);
+    whole.attempt.start_failed =
+        whole.attempt.start_failed || node.attempt.start_failed || (node.life.ended_at && !node.life.started_at);
+    whole.totals.result_files += node.totals.result_files;
+    whole.totals.result_bytes += node.totals.result_bytes;
+    whole.totals.busy_files += node.totals.busy_files;
+    if (!whole.health.stall_reason) whole.health.stall_reason = node.health.stall_reason;
+    if (!whole.health.setback) whole.health.setback = node.health.setback;
+    if (whole.totals.busy_names.empty()) whole.totals.busy_names = node.totals.busy_names;
+    whole.health.needs_credentials = whole.health.needs_credentials || node.health.needs_credentials;
+    if (whole.failure.diagnosis.empty()) whole.failure.diagnosis = node.failure.diagnosis;
+    merge(whole.requests.fetch, node.requests.fetch, node.life.stage);
+    merge(whole.requests.extend, node.requests.extend, node.life.stage);
   }
   return whole;
 }

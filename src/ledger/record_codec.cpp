@@ -9,20 +9,13 @@ void name_keys(Limits& it, Keys& key) {
   key("max_cost", it.max_cost);
 }
 
-void name_keys(AwsOptions& it, Keys& key) {
+void name_keys(CloudOptions& it, Keys& key) {
   key("region", it.region);
   key("profile", it.profile);
-  key("ami", it.ami);
-  key("ssh_user", it.ssh_user);
   key("disk_gib", it.disk_gib);
-  key("subnet", it.subnet);
-  key("security_group", it.security_group);
-  key("ssh_cidr", it.ssh_cidr);
   key("tags", it.tags);
-  key("instance_profile", it.instance_profile);
-  key("tunnel", it.tunnel);
-  key("capacity_reservation", it.capacity_reservation);
   key("spot", it.spot);
+  key.other_text(it.options, {"region", "profile"});
 }
 
 void name_keys(Job& it, Keys& key) {
@@ -48,7 +41,7 @@ void name_keys(Job& it, Keys& key) {
   key("boot_timeout", it.boot_timeout);
   key("hold", it.hold);
   key("grace", it.grace);
-  key("aws", it.aws);
+  key("aws", it.cloud);
   key("had_tokens", it.had_tokens);
   key("devices", it.devices);
   key("all_devices", it.all_devices);
@@ -104,53 +97,53 @@ void name_keys(RunRecord& it, Keys& key) {
   key("job", it.job);
   key("life", it.life);
   key("machine_id", it.machine_id);
-  key("attempts", it.attempts);
-  key("start_failed", it.start_failed);
+  key("attempts", it.attempt.number);
+  key("start_failed", it.attempt.start_failed);
   key("image", it.image);
-  key("upload_bytes", it.upload_bytes);
-  key("result_files", it.result_files);
-  key("result_bytes", it.result_bytes);
-  key("busy_files", it.busy_files);
-  key("trouble", it.trouble);
-  key("fetch", it.fetch);
-  key("extend", it.extend);
-  key("extend_disk_gib", it.extend_disk_gib);
-  key("limits_before_extend", it.limits_before_extend);
-  key("needs_credentials", it.needs_credentials);
-  key("failed_rank", it.failed_rank);
-  key("rank_failed_at", it.rank_failed_at);
-  key("diagnosis", it.diagnosis);
-  key("lead_id", it.lead_id);
-  key("node", it.node);
-  key("group_key", it.group_key);
-  key("meeting_place", it.meeting_place);
-  key("stopped_by_other_node", it.stopped_by_other_node);
+  key("upload_bytes", it.totals.upload_bytes);
+  key("result_files", it.totals.result_files);
+  key("result_bytes", it.totals.result_bytes);
+  key("busy_files", it.totals.busy_files);
+  key("trouble", it.health.stall_reason);
+  key("fetch", it.requests.fetch);
+  key("extend", it.requests.extend);
+  key("extend_disk_gib", it.requests.extend_disk_gib);
+  key("limits_before_extend", it.requests.limits_before_extend);
+  key("needs_credentials", it.health.needs_credentials);
+  key("failed_rank", it.failure.rank);
+  key("rank_failed_at", it.failure.rank_failed_at);
+  key("diagnosis", it.failure.diagnosis);
+  key("lead_id", it.node.lead_id);
+  key("node", it.node.number);
+  key("group_key", it.node.group_key);
+  key("meeting_place", it.node.meeting_place);
+  key("stopped_by_other_node", it.node.stopped_by_other_node);
   key("kind", it.kind);
-  key("machine_was_taken", it.machine_was_taken);
-  key("attempt_started_at", it.attempt_started_at);
-  key("ran_before", it.ran_before);
-  key("stdout_before", it.stdout_before);
-  key("stderr_before", it.stderr_before);
-  key("samples_before", it.samples_before);
-  key("workspace", it.workspace);
-  key("setup_key", it.setup_key);
-  key("overlays", it.overlays);
-  key("only_in_store", it.only_in_store);
-  key("downloaded_bytes", it.downloaded_bytes);
-  key("resume", it.resume);
-  key("is_set_up", it.is_set_up);
-  key("is_synced", it.is_synced);
-  key("jupyter_port", it.jupyter_port);
+  key("machine_was_taken", it.attempt.machine_was_taken);
+  key("attempt_started_at", it.attempt.started_at);
+  key("ran_before", it.attempt.ran_before);
+  key("stdout_before", it.attempt.stdout_before);
+  key("stderr_before", it.attempt.stderr_before);
+  key("samples_before", it.attempt.samples_before);
+  key("workspace", it.reuse.workspace);
+  key("setup_key", it.reuse.setup_key);
+  key("overlays", it.reuse.overlays);
+  key("only_in_store", it.totals.only_in_store);
+  key("downloaded_bytes", it.totals.downloaded_bytes);
+  key("resume", it.requests.resume);
+  key("is_set_up", it.dev.is_set_up);
+  key("is_synced", it.dev.is_synced);
+  key("jupyter_port", it.dev.jupyter_port);
   key("series_id", it.series_id);
-  key("parallel", it.parallel);
-  key("reruns", it.reruns);
-  key("holder_id", it.holder_id);
-  key("holder_attempt", it.holder_attempt);
-  key("share_of_holder", it.share_of_holder);
-  key("may_be_repeated", it.may_be_repeated);
-  key("asked_for_at", it.asked_for_at);
-  key("setback", it.setback);
-  key("busy_names", it.busy_names);
+  key("parallel", it.series.parallel);
+  key("reruns", it.series.reruns);
+  key("holder_id", it.holder.id);
+  key("holder_attempt", it.holder.attempt);
+  key("share_of_holder", it.holder.share);
+  key("may_be_repeated", it.attempt.may_be_repeated);
+  key("asked_for_at", it.requests.asked_for_at);
+  key("setback", it.health.setback);
+  key("busy_names", it.totals.busy_names);
 }
 
 void name_keys(Member& it, Keys& key) {
@@ -161,7 +154,7 @@ void name_keys(Member& it, Keys& key) {
   key("snapshot", it.snapshot);
   key("setup_key", it.setup_key);
   key("upload_bytes", it.upload_bytes);
-  key("fit", it.fit);
+  key("fit", it.reuse_key);
   key("state", it.state);
   key("run_id", it.run_id);
   key("why_skipped", it.why_skipped);
@@ -185,77 +178,34 @@ void name_keys(Bill& it, Keys& key) {
   key("power_off_by", it.power_off_by);
 }
 
-void name_keys(InstancePlan& it, Keys& key) {
-  key("region", it.region);
-  key("profile", it.profile);
+void name_keys(MachinePlan& it, Keys& key) {
   key("account", it.account);
-  key("owner", it.owner);
+  key("region", it.region);
   key("type", it.type);
   key("architecture", it.architecture);
-  key("vcpus", it.vcpus);
-  key("network_cards", it.network_cards);
+  key("ami", it.system_image);
+  key("ami_name", it.system_image_name);
   key("vendor", it.vendor);
   key("device_name", it.device_name);
   key("devices", it.devices);
-  key("ami", it.ami);
-  key("ami_name", it.ami_name);
-  key("ssh_user", it.ssh_user);
-  key("root_device", it.root_device);
   key("disk_gib", it.disk_gib);
-  key("vpc", it.vpc);
-  key("subnets", it.subnets);
-  key("owns_group", it.owns_group);
-  key("cidr", it.cidr);
-  key("cidr_follows_caller", it.cidr_follows_caller);
+  key("nodes", it.nodes);
+  key("spot", it.spot);
+  key("has_public_address", it.has_public_address);
   key("compute_hourly_usd", it.compute_hourly_usd);
   key("disk_usd_per_gib_month", it.disk_usd_per_gib_month);
   key("cpu_surcharge_hourly_usd", it.cpu_surcharge_hourly_usd);
-  key("nodes", it.nodes);
-  key("has_placement_group", it.has_placement_group);
-  key("has_efa", it.has_efa);
-  key("first_card_lacks_efa", it.first_card_lacks_efa);
-  key("zones", it.zones);
-  key("has_public_address", it.has_public_address);
-  key("tunnel", it.tunnel);
-  key("instance_profile", it.instance_profile);
-  key("capacity_reservation", it.capacity_reservation);
-  key("is_capacity_block", it.is_capacity_block);
-  key("spot", it.spot);
-  key("spot_hourly_usd", it.spot_hourly_usd);
 }
 
-void name_keys(InstanceState& it, Keys& key) {
-  key("group_asked_at", it.group_asked_at);
-  key("group", it.group);
-  key("group_ready", it.group_ready);
-  key("zones_refused", it.zones_refused);
-  key("launch_asked_at", it.launch_asked_at);
+void name_keys(MachineState& it, Keys& key) {
   key("id", it.id);
   key("state", it.state);
   key("type", it.type);
   key("address", it.address);
   key("volume", it.volume);
-  key("restarted", it.restarted);
-  key("placement_asked", it.placement_asked);
-  key("batch", it.batch);
-  key("alternative", it.alternative);
-  key("launches", it.launches);
+  key("launch_asked_at", it.launch_asked_at);
   key("attempt", it.attempt);
-  key("first_asked_at", it.first_asked_at);
-  key("is_waiting", it.is_waiting);
-  key("end_reason", it.end_reason);
-}
-
-void name_keys(Refusal& it, Keys& key) {
-  key("region", it.region);
-  key("type", it.type);
-  key("zone", it.zone);
-  key("why", it.why);
-  key("cure", it.cure);
-  key("may_pass", it.may_pass);
-  key("quota", it.quota);
-  key("vcpus", it.vcpus);
-  key("is_from_planning", it.is_from_planning);
+  key("restarted", it.started_for_collection);
 }
 
 void name_keys(MachineRecord& it, Keys& key) {
@@ -263,27 +213,24 @@ void name_keys(MachineRecord& it, Keys& key) {
   key("run_id", it.run_id);
   key("target", it.target);
   key("remote_dir", it.remote_dir);
-  key("holds_run", it.holds_run);
+  key("holds_run", it.has_remote_folder);
   key("plan", it.plan);
   key("instance", it.instance);
   key("bill", it.bill);
   key("lead_id", it.lead_id);
   key("node", it.node);
-  key("alternatives", it.alternatives);
-  key("refusals", it.refusals);
+
   key("budget_from", it.budget_from);
   key("spent_before", it.spent_before);
-  key("fit", it.fit);
-  key("idle_until", it.idle_until);
-  key("heir_id", it.heir_id);
-  key("first_id", it.first_id);
-  key("taken_from", it.taken_from);
+  key("fit", it.keep.reuse_key);
+  key("idle_until", it.keep.idle_until);
+  key("heir_id", it.keep.successor_id);
+  key("first_id", it.keep.first_id);
+  key("taken_from", it.keep.previous_run_id);
 }
 
 std::string encode_record(const RunRecord& run, std::string_view stored) { return to_cbor_over(stored, run); }
-std::string encode_record(const MachineRecord& machine, std::string_view stored) {
-  return to_cbor_over(stored, machine);
-}
+std::string encode_record(const MachineRecord& machine) { return to_cbor_over(machine.stored, machine); }
 std::string encode_record(const Member& member, std::string_view stored) { return to_cbor_over(stored, member); }
 std::string encode_record(const Job& job) { return to_cbor(job); }
 
@@ -291,7 +238,7 @@ std::string encode_record(const Job& job) { return to_cbor(job); }
 std::string hashed_form(const Job& job) {
   const auto pick = [](const Json& all, std::string_view keys) {
     Json picked;
-    for (const std::string& key : split(keys, ' ')) picked[key] = all.at(key);
+    for (const std::string& key : split(keys, ' ')) picked[key] = all.value(key, Json(""));
     return picked;
   };
   const Json all = job;
@@ -308,6 +255,10 @@ std::string hashed_form(const Job& job) {
 }
 Member decode_member(std::string_view bytes) { return from_cbor<Member>(bytes); }
 RunRecord decode_run(std::string_view bytes) { return from_cbor<RunRecord>(bytes); }
-MachineRecord decode_machine(std::string_view bytes) { return from_cbor<MachineRecord>(bytes); }
+MachineRecord decode_machine(std::string_view bytes) {
+  auto machine = from_cbor<MachineRecord>(bytes);
+  machine.stored = bytes;
+  return machine;
+}
 
 }  // namespace rrun

@@ -7,9 +7,15 @@
 
 namespace rrun {
 
+class Keys;
+
+// For a backend that adds keys of its own to these.
+void name_keys(MachinePlan& it, Keys& key);
+void name_keys(MachineState& it, Keys& key);
+
 // `stored` is the record that this one replaces, if any. Its keys that this release does not know are kept.
 std::string encode_record(const RunRecord& run, std::string_view stored = {});
-std::string encode_record(const MachineRecord& machine, std::string_view stored = {});
+std::string encode_record(const MachineRecord& machine);
 std::string encode_record(const Member& member, std::string_view stored = {});
 std::string encode_record(const Job& job);
 

@@ -38,74 +38,112 @@ enum class RunKind {
   kHolder,  // holds a sweep's instance, whose guests the trials are
 };
 
+// A run makes a further one when its cloud has taken its machine, or when a dev machine is resumed.
+struct Attempt {
+  int number = 1;
+  std::optional<Instant> started_at;
+  bool start_failed = false;       // the machine took the job but could not run it, as when Docker refuses an argument
+  bool may_be_repeated = false;    // it never started, through no fault of its own
+  bool machine_was_taken = false;  // and the relaunch is still to be made
+
+  // Of the earlier ones.
+  Seconds ran_before{0};
+  std::uint64_t stdout_before = 0;
+  std::uint64_t stderr_before = 0;
+  std::uint64_t samples_before = 0;
+};
+
+struct FileTotals {
+  std::uint64_t upload_bytes = 0;
+  std::uint64_t downloaded_bytes = 0;
+  std::uint64_t result_files = 0;
+  std::uint64_t result_bytes = 0;
+  std::uint64_t busy_files = 0;  // left out of the last copy, because the job was writing them
+  std::string busy_names;        // the first few of those
+  bool only_in_store = false;    // logs and results are whole there, and not yet here
+};
+
+struct Requests {
+  Instant
+      asked_for_at;  // when a command last asked for the run, which may allow spending that rrun would not do unasked
+  Request fetch;
+  Request resume;  // a dev machine
+  Request extend;
+  std::optional<int> extend_disk_gib;
+  Limits limits_before_extend;
+};
+
+// Of the run's supervisor.
+struct Health {
+  Problem stall_reason;            // why the last one could not go on; the next one tries again
+  Problem setback;                 // what the present one is waiting out
+  bool needs_credentials = false;  // it cannot go on with those that it has
+};
+
+// Why the job has failed.
+struct JobFailure {
+  std::optional<int> rank;  // the first
+  std::optional<Instant> rank_failed_at;
+  std::vector<Problem> diagnosis;
+};
+
+// What the job's folder is made of, besides the source.
+struct Reuse {
+  std::string workspace;  // names the folder and container that it shares with runs before and after it, if it does
+  std::string setup_key;  // stands for the files that decide what --setup installs
+  Words overlays;         // ids of runs whose results are laid over its folder
+};
+
+// See nodes.hpp.
+struct NodePart {
+  std::string lead_id;  // empty for the lead itself
+  int number = 0;
+  std::string group_key;
+  std::optional<MeetingPlace> meeting_place;
+  bool stopped_by_other_node = false;
+};
+
+struct DevState {
+  bool is_set_up = false;  // since its job started
+  bool is_synced = false;  // since its job ended
+  int jupyter_port = 0;
+};
+
+struct SeriesSettings {
+  int parallel = 0;  // 0: not given
+  bool reruns = false;
+};
+
+// The run on whose machine a trial is a guest.
+struct HolderLink {
+  std::string id;
+  int attempt = 0;
+  double share = 1;
+};
+
 struct RunRecord {
   [[nodiscard]] bool is_series() const { return kind == RunKind::kSweep || kind == RunKind::kPipeline; }
-  [[nodiscard]] bool is_guest() const { return !holder_id.empty(); }
-  [[nodiscard]] const std::string& visible_id() const { return lead_id.empty() ? id : lead_id; }
+  [[nodiscard]] bool is_guest() const { return !holder.id.empty(); }
+  [[nodiscard]] const std::string& visible_id() const { return node.lead_id.empty() ? id : node.lead_id; }
 
   std::string id;
   RunKind kind = RunKind::kJob;
   Job job;  // without tokens
   Lifecycle life;
   std::string machine_id;
-  int attempts = 1;
-  bool start_failed = false;  // the machine took the job but could not run it, as when Docker refuses an argument
-  std::string image;          // the one that was used
-  std::uint64_t upload_bytes = 0;
-  std::uint64_t result_files = 0;
-  std::uint64_t result_bytes = 0;
-  std::uint64_t busy_files = 0;  // left out of the last copy, because the job was writing them
-  std::string busy_names;        // the first few of those
+  std::string series_id;  // of which it is a part
+  std::string image;      // the one that was used
 
-  Problem trouble;  // why the last supervisor could not go on; the next one tries again
-  Problem setback;  // what the present one is waiting out
-  Instant
-      asked_for_at;  // when a command last asked for the run, which may allow spending that rrun would not do unasked
-  Request fetch;
-  Request extend;
-  std::optional<int> extend_disk_gib;
-  Limits limits_before_extend;
-  bool needs_credentials = false;  // the supervisor cannot go on with those that it has
-
-  std::optional<int> failed_rank;
-  std::optional<Instant> rank_failed_at;
-  std::vector<Problem> diagnosis;
-
-  // See nodes.hpp.
-  std::string lead_id;  // empty for the lead itself
-  int node = 0;
-  std::string group_key;
-  std::optional<MeetingPlace> meeting_place;
-  bool stopped_by_other_node = false;
-
-  // From one attempt to the next.
-  bool machine_was_taken = false;  // by AWS, and the relaunch is still to be made
-  std::optional<Instant> attempt_started_at;
-  Seconds ran_before{0};
-  std::uint64_t stdout_before = 0;
-  std::uint64_t stderr_before = 0;
-  std::uint64_t samples_before = 0;
-
-  std::string workspace;  // names the folder and container that it shares with runs before and after it, if it does
-  std::string setup_key;  // stands for the files that decide what --setup installs
-  Words overlays;         // ids of runs whose results are laid over its folder
-  bool only_in_store = false;  // its logs and results are whole there, and not yet here
-  std::uint64_t downloaded_bytes = 0;
-
-  // A dev machine.
-  Request resume;
-  bool is_set_up = false;  // since its job started
-  bool is_synced = false;  // since its job ended
-  int jupyter_port = 0;
-
-  // A series, and those in one.
-  std::string series_id;
-  int parallel = 0;  // 0: not given
-  bool reruns = false;
-  std::string holder_id;
-  int holder_attempt = 0;
-  double share_of_holder = 1;
-  bool may_be_repeated = false;  // it never started, through no fault of its own
+  Attempt attempt;
+  FileTotals totals;
+  Requests requests;
+  Health health;
+  JobFailure failure;
+  Reuse reuse;
+  NodePart node;
+  HolderLink holder;
+  DevState dev;
+  SeriesSettings series;
 };
 
 // One trial of a sweep, or one stage of a pipeline.
@@ -119,7 +157,7 @@ struct Member {
   std::string snapshot;  // its folder among the series' files
   std::string setup_key;
   std::uint64_t upload_bytes = 0;
-  std::string fit;  // members with the same one can use the same machine
+  std::string reuse_key;  // members with the same one can use the same machine
 
   State state = State::kPending;
   std::string run_id;  // the newest; for a cached stage, that of an earlier pipeline
@@ -128,58 +166,34 @@ struct Member {
   std::string fingerprint;  // of a stage's files and settings
 };
 
-// What will be asked of EC2, all looked up before anything is created.
-struct InstancePlan {
-  std::string region;
-  std::string profile;
+// What machine a run is to get, as far as that matters outside its backend. Empty for a host of the user's.
+struct MachinePlan {
   std::string account;
-  std::string owner;
-
+  std::string region;
   std::string type;
   std::string architecture;
-  int vcpus = 0;
-  int network_cards = 1;
+  std::string system_image;
+  std::string system_image_name;
   std::string vendor;
   std::string device_name;
   int devices = 0;
-
-  std::string ami;
-  std::string ami_name;
-  std::string ssh_user;
-  std::string root_device;
   int disk_gib = 0;
-
-  std::string vpc;
-  Words subnets;  // one for each zone to try
-  Words zones;
-  bool has_public_address = true;
-  std::string tunnel;
-  std::string instance_profile;
-  std::string capacity_reservation;
-  bool is_capacity_block = false;
-  bool spot = false;
-  std::map<std::string, double> spot_hourly_usd;  // by zone
-  bool owns_group = true;
-  std::string cidr;  // who may reach SSH: addresses, a security group, or nobody
-  bool cidr_follows_caller = true;
-
   int nodes = 1;
-  bool has_placement_group = false;
-  bool has_efa = false;
-  bool first_card_lacks_efa = false;
+  bool spot = false;
+  bool has_public_address = true;
 
   std::optional<double> compute_hourly_usd;
   double disk_usd_per_gib_month = kDefaultDiskUsdPerGibMonth;
-  double cpu_surcharge_hourly_usd = 0;  // the most that a T type adds for a busy processor
+  double cpu_surcharge_hourly_usd = 0;  // the most that a busy processor adds
 
   [[nodiscard]] double disk_hourly() const { return disk_hourly_usd(disk_gib, disk_usd_per_gib_month); }
-
   [[nodiscard]] double address_hourly() const { return has_public_address ? kAddressHourlyUsd : 0; }
 
   // Compute, disk and address together. Spot counts at its ceiling, the price on demand.
   [[nodiscard]] std::optional<double> hourly_usd() const {
     return compute_hourly_usd ? std::optional(*compute_hourly_usd + disk_hourly() + address_hourly()) : std::nullopt;
   }
+
   // For all nodes together, so that one budget divides a cap among them.
   [[nodiscard]] std::optional<double> worst_hourly_usd() const {
     const auto usual = hourly_usd();
@@ -187,79 +201,67 @@ struct InstancePlan {
   }
 };
 
-// What was asked of EC2 and what came of it. An intent is written before its call, so a crash in between loses nothing.
-struct InstanceState {
-  std::optional<Instant> group_asked_at;
-  std::string group;
-  bool group_ready = false;
-  std::size_t alternative = 0;
-  std::size_t zones_refused = 0;
-  int launches = 0;  // that were answered, so that each has a token of its own
-  int attempt = 1;   // of the run
-  std::optional<Instant> first_asked_at;
-  bool is_waiting = false;                 // for capacity
-  std::optional<Instant> launch_asked_at;  // stays set unless AWS has definitely refused
+// The machine that was acquired, as its cloud last showed it.
+struct MachineState {
   std::string id;
-  std::string state;  // as AWS last showed it
+  std::string state;  // pending, running, stopping, stopped, shutting-down or terminated: programs read these words
   std::string type;   // differs from the plan's once it was started as a cheap one
   std::string address;
   std::string volume;
-  bool restarted = false;  // to collect from it, which is outside the budget
-  bool placement_asked = false;
-  Words batch;             // the ids of all nodes' instances
-  std::string end_reason;  // AWS's code, such as Server.SpotInstanceTermination
+  std::optional<Instant> launch_asked_at;  // written before the call, and unset only by a definite refusal
+  int attempt = 1;                         // of the run
+  bool started_for_collection = false;     // which is outside the budget
+
+  [[nodiscard]] bool is_running() const { return state == "running"; }
+  [[nodiscard]] bool is_stopped() const { return state == "stopped"; }
+  [[nodiscard]] bool is_parked() const { return state == "stopping" || is_stopped(); }
+  [[nodiscard]] bool is_ended() const { return state == "shutting-down" || state == "terminated"; }
 };
 
-// One place where AWS had no instance for us.
-struct Refusal {
-  std::string region;
-  std::string type;
-  std::string zone;
-  std::string why;
-  std::string cure;
-  bool may_pass = false;
-  std::string quota;  // its code, if that is the reason
-  int vcpus = 0;
-  bool is_from_planning = false;
+// A machine that --keep leaves idle passes from one record to the next.
+struct Keeping {
+  std::string reuse_key;  // a launch with the same one can take it over
+  std::optional<Instant> idle_until;
+  std::string successor_id;
+  std::string first_id;
+  std::string previous_run_id;  // that had kept it
 };
 
-// One run's use of a machine. A kept machine passes from one record to the next.
-struct MachineRecord {
-  // Names the keys and groups, and is in the tags.
+// One run's use of a machine.
+struct MachineUse {
+  // Of all records that use the machine, or were launched with it. It names keys and firewalls.
   [[nodiscard]] const std::string& shared_id() const {
-    return !lead_id.empty() ? lead_id : !first_id.empty() ? first_id : id;
+    return !lead_id.empty() ? lead_id : !keep.first_id.empty() ? keep.first_id : id;
   }
-  [[nodiscard]] bool is_idle() const { return idle_until && heir_id.empty(); }
+  [[nodiscard]] bool is_idle() const { return keep.idle_until && keep.successor_id.empty(); }
+
   std::string id;
   std::string run_id;
   std::string target;
   std::string remote_dir;
-  bool holds_run = false;  // a host of the user's has a folder of the run
-  InstancePlan plan;
-  InstanceState instance;
-  Bill bill;
+  bool has_remote_folder = false;  // a host of the user's has a folder of the run
   std::string lead_id;  // of the machine that launched this one and named what they share; empty for that one
   int node = 0;
 
-  std::vector<InstancePlan> alternatives;  // in the order of trying; `plan` is one of them
-  std::vector<Refusal> refusals;
-
+  Bill bill;
   Instant budget_from;
   double spent_before = 0;  // of the run's cap, before that moment
+  Keeping keep;
 
-  std::string fit;  // a launch with the same one can take it over
-  std::optional<Instant> idle_until;
-  std::string heir_id;
-  std::string first_id;
-  std::string taken_from;  // the run that had kept it
+  std::string stored;  // the record as it was read, with the keys that only its backend knows
+};
+
+struct MachineRecord : MachineUse {
+  MachinePlan plan;
+  MachineState instance;
 };
 
 // The budget of the present instance: what earlier attempts have used is gone from it.
 inline Budget budget_of(const RunRecord& run, const MachineRecord& machine) {
   Job job = run.job;
   if (job.limits.max_cost) *job.limits.max_cost -= std::min(machine.spent_before, *job.limits.max_cost);
-  job.limits.max_time -= run.ran_before;
-  return plan_budget(job, machine.plan.worst_hourly_usd(), run.upload_bytes);
+  job.limits.max_time -= run.attempt.ran_before;
+  return plan_budget(job, machine.plan.worst_hourly_usd(), run.totals.upload_bytes);
 }
 
 }  // namespace rrun

@@ -5,7 +5,7 @@
 #include "accel/diagnosis.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "job/target.hpp"
+#include "target/registry.hpp"
 
 namespace rrun {
 namespace {
@@ -15,7 +15,7 @@ constexpr std::uint64_t kLeastFreeSpace = 8 * kMiB;
 // A computer whose driver is broken can still run a job that asks for no device.
 std::string check_devices(const Job& job, const Inventory& machine) {
   const bool asks_for_some =
-      job.devices ? *job.devices > 0 : is_ec2(job.on) || job.all_devices || !job.launcher.empty();
+      job.devices ? *job.devices > 0 : traits_of(job).owns_devices || job.all_devices || !job.launcher.empty();
   if (!machine.fault.empty() && asks_for_some) {
     const std::vector<Diagnosis> known = diagnose(machine.fault, 1, false);
     throw Error(fmt::format("no {} device is visible: {}", machine.vendor, machine.fault),
@@ -31,7 +31,8 @@ std::string check_devices(const Job& job, const Inventory& machine) {
 }
 
 std::string check_free(const Job& job, bool watches_devices, Preflight& result) {
-  const bool takes_what_is_free = !job.devices && !job.all_devices && job.launcher.empty() && !is_ec2(job.on);
+  const bool takes_what_is_free =
+      !job.devices && !job.all_devices && job.launcher.empty() && !traits_of(job).owns_devices;
   result.allocation =
       allocate(vendor_by_id(result.inventory.vendor), result.inventory.devices, {job.devices, takes_what_is_free});
   const Words& others = result.allocation.waiting_for;
@@ -93,11 +94,11 @@ std::string check_disk(std::uint64_t free, std::uint64_t needed) {
 
 }  // namespace
 
-Inventory inventory_of(const InstancePlan& plan, const Inventory& surveyed) {
+Inventory inventory_of(const MachinePlan& plan, const Inventory& surveyed) {
   if (plan.type.empty()) return surveyed;
   if (surveyed.vendor != plan.vendor && plan.vendor == "none") return {};
   Inventory machine =
-      surveyed.vendor == plan.vendor ? surveyed : Inventory{plan.vendor, driver_in_ami_name(plan.ami_name)};
+      surveyed.vendor == plan.vendor ? surveyed : Inventory{plan.vendor, driver_in_image_name(plan.system_image_name)};
   for (int index = 0; surveyed.vendor != plan.vendor && index < plan.devices; ++index)
     machine.devices.push_back({index, index});
   for (Device& device : machine.devices) {
@@ -107,7 +108,7 @@ Inventory inventory_of(const InstancePlan& plan, const Inventory& surveyed) {
 }
 
 ImageChoice choose_image(const Job& job, const Inventory& inventory, std::string_view architecture) {
-  if (job.image == "none" || (job.image.empty() && !is_ec2(job.on))) return {};
+  if (job.image == "none" || (job.image.empty() && !traits_of(job).has_default_image)) return {};
   if (!job.image.empty() && job.image != "auto") return {job.image};
   if (auto choice = vendor_by_id(inventory.vendor).choose_image(inventory, architecture)) return *choice;
   throw Error(fmt::format("no image is known to fit the machine's {} driver (version: {})", inventory.vendor,
@@ -115,7 +116,7 @@ ImageChoice choose_image(const Job& job, const Inventory& inventory, std::string
               "Name one with --image.");
 }
 
-Preflight preflight(const Job& job, const InstancePlan& plan, const wire::Host& host, std::uint64_t disk_free,
+Preflight preflight(const Job& job, const MachinePlan& plan, const wire::Host& host, std::uint64_t disk_free,
                     std::uint64_t disk_needed, RunKind kind) {
   Preflight result;
   result.inventory = inventory_of(plan, host.inventory);
@@ -134,13 +135,6 @@ Preflight preflight(const Job& job, const InstancePlan& plan, const wire::Host& 
 void Preflight::require() const {
   const auto failed = std::ranges::find(checks, false, &Check::passed);
   if (failed != checks.end()) throw Error(failed->finding, failed->cure);
-}
-
-Check run_check(const std::string& name, const std::function<std::string()>& examine) try {
-  std::string finding = examine();
-  return {name, std::move(finding)};
-} catch (const Error& error) {
-  return {name, error.what(), false, error.cure()};
 }
 
 }  // namespace rrun

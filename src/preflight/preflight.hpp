@@ -8,19 +8,10 @@
 
 #include "accel/allocation.hpp"
 #include "ledger/records.hpp"
+#include "target/check.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun {
-
-struct Check {
-  std::string name;     // devices, free, ranks, image, runtime or disk
-  std::string finding;  // what is so, or what is wrong
-  bool passed = true;
-  std::string cure;
-};
-
-// It passes with what `examine` returns, and fails with what that throws.
-Check run_check(const std::string& name, const std::function<std::string()>& examine);
 
 struct Preflight {
   std::vector<Check> checks;
@@ -34,11 +25,11 @@ struct Preflight {
 };
 
 // `plan` is empty for a host of the user's.
-Preflight preflight(const Job& job, const InstancePlan& plan, const wire::Host& host, std::uint64_t disk_free,
+Preflight preflight(const Job& job, const MachinePlan& plan, const wire::Host& host, std::uint64_t disk_free,
                     std::uint64_t disk_needed, RunKind kind = RunKind::kJob);
 
-// On EC2 the type says what the devices are, so an AMI without a status tool still works.
-Inventory inventory_of(const InstancePlan& plan, const Inventory& surveyed);
+// The type of an acquired machine says what its devices are, so one without a status tool still works.
+Inventory inventory_of(const MachinePlan& plan, const Inventory& surveyed);
 
 ImageChoice choose_image(const Job& job, const Inventory& inventory, std::string_view architecture);
 

@@ -4,9 +4,9 @@
 
 #include "base/hash.hpp"
 #include "base/shell.hpp"
-#include "job/parallel.hpp"
-#include "job/target.hpp"
-#include "transfer/source.hpp"
+#include "job/input.hpp"
+#include "job/launcher.hpp"
+#include "target/registry.hpp"
 #include "wire/rank_variables.hpp"
 
 namespace rrun {
@@ -36,14 +36,14 @@ Variables default_variables(const RunRecord& run, const Preflight& machine, cons
     variables[name] = host.interface;
   for (const char* name : {"OMPI_MCA_btl_tcp_if_exclude", "OMPI_MCA_oob_tcp_if_exclude"})
     variables[name] = "lo,docker0";
-  if (machine.inventory.vendor == "gaudi" && is_ec2(run.job.on))
-    variables["HCCL_OVER_OFI"] = "1";  // dl1 has only host NICs between nodes
+  if (machine.inventory.vendor == "gaudi" && traits_of(run.job).joins_nodes_by_host_network)
+    variables["HCCL_OVER_OFI"] = "1";
   return variables;
 }
 
 // What --setup does may depend on any variable that it names. Secrets must not leave even a hash behind.
 std::string setup_key(const RunRecord& run, const wire::Start& start) {
-  std::string key = run.setup_key + start.setup;
+  std::string key = run.reuse.setup_key + start.setup;
   for (const auto& [name, value] : start.variables) {
     if (contains(start.setup, name) && std::ranges::count(run.job.secrets, name) == 0)
       key += fmt::format("\n{}={}", name, value);
@@ -72,9 +72,9 @@ void add_nodes_and_ranks(wire::Start& start, const RunRecord& run, const std::ve
   Variables& variables = start.variables;
   const bool has_many = places.size() > 1;
   const bool calls_mpirun = has_many && is_one_of(launcher_in(run.job), {"mpirun", "mpiexec"});
-  start.group = {.node = static_cast<std::size_t>(run.node),
-                 .key = run.group_key,
-                 .serves_lead = run.node > 0 && (calls_mpirun || run.job.launcher == "mpi")};
+  start.group = {.node = static_cast<std::size_t>(run.node.number),
+                 .key = run.node.group_key,
+                 .serves_lead = run.node.number > 0 && (calls_mpirun || run.job.launcher == "mpi")};
   Words shell_ports;
   for (const MeetingPlace& place : places) {
     start.group.addresses.push_back(has_many ? place.address : "127.0.0.1");
@@ -82,7 +82,7 @@ void add_nodes_and_ranks(wire::Start& start, const RunRecord& run, const std::ve
     start.group.ports.push_back(place.ports.at(kKeeperPort));
     shell_ports.push_back(std::to_string(place.ports.at(kShellPort)));
   }
-  variables["RRUN_NODE_RANK"] = std::to_string(run.node);
+  variables["RRUN_NODE_RANK"] = std::to_string(run.node.number);
   variables["RRUN_NUM_NODES"] = std::to_string(places.size());
   variables["RRUN_NODE_IPS"] = join(start.group.addresses, ",");
   if (run.job.launcher.empty() && !has_many) return;
@@ -92,7 +92,7 @@ void add_nodes_and_ranks(wire::Start& start, const RunRecord& run, const std::ve
   variables[rank_variables::kLauncher] = calls_mpirun ? rank_variables::kOwnMpirun : run.job.launcher;
   variables[rank_variables::kProcs] = std::to_string(places.front().procs);
   variables[rank_variables::kShellPorts] = join(shell_ports, ",");
-  variables[rank_variables::kGroupKey] = run.group_key;
+  variables[rank_variables::kGroupKey] = run.node.group_key;
 }
 
 }  // namespace
@@ -117,7 +117,7 @@ wire::Start make_start(const RunRecord& run, const Payload& payload, const Prefl
   variables.merge(access.variables);
   variables.merge(default_variables(run, machine, host));
   variables["RRUN_RUN_ID"] = run.visible_id();
-  variables["RRUN_ATTEMPT"] = std::to_string(run.attempts);
+  variables["RRUN_ATTEMPT"] = std::to_string(run.attempt.number);
   variables["RRUN_ACCELERATOR"] = vendor.id;
   variables["RRUN_NUM_DEVICES"] = std::to_string(devices.size());
   add_nodes_and_ranks(start, run, places);

@@ -9,12 +9,13 @@
 #include "job/input.hpp"
 #include "job/params.hpp"
 #include "job/values.hpp"
+#include "target/registry.hpp"
 
 namespace rrun {
 namespace {
 
 using enum Option::Shape;
-using enum Option::Scope;
+
 using R = LaunchRequest&;
 using S = const Setting&;
 
@@ -36,7 +37,7 @@ std::vector<Option> file_options() {
        [](R r, S s) { r.job.results = local_path(s); }},
       {"mirror", kSingle, "DURATION|off",
        "How often results are copied out while the job runs (default: 1m with --spot or --store, else off)",
-       [](R r, S s) { r.job.mirror = parse_limit(s.value); }},
+       [](R r, S s) { r.job.mirror = checked::limit(s.value); }},
       {"checkpoint", kList, "PATTERN",
        "Each file or folder that matches is one checkpoint, copied and restored whole (default: guessed from names)",
        [](R r, S s) { r.job.checkpoints.push_back(checked::output_path(s.value)); }},
@@ -50,8 +51,7 @@ std::vector<Option> file_options() {
        }},
       {"store", kSingle, "S3_URL", "Where the machine itself keeps logs and results, so that they need no laptop",
        [](R r, S s) { r.job.store = checked_s3_url(s.value); }},
-      {"remote_dir", kSingle, "DIR", "Where runs live on an SSH host (default: ~/.rrun)",
-       [](R r, S s) { r.job.remote_dir = checked::not_empty(s.value); }, kOwnHosts},
+
   };
 }
 
@@ -99,7 +99,7 @@ std::vector<Option> parallel_options() {
 std::vector<Option> limit_options() {
   return {
       {"max_time", kSingle, "DURATION|none", "Stop the job after running this long (default: 24h on EC2, else none)",
-       [](R r, S s) { r.job.limits.max_time = parse_limit(s.value); }},
+       [](R r, S s) { r.job.limits.max_time = checked::limit(s.value); }},
       {"max_cost", kSingle, "USD|none", "Cap on the bill from start-up to power-off (default: none)",
        [](R r, S s) { r.job.limits.max_cost = s.value == "none" ? std::nullopt : std::optional(parse_usd(s.value)); }},
       {"grace", kSingle, "DURATION", "Time from SIGTERM to SIGKILL when the job is stopped (default: 30s)",
@@ -107,11 +107,10 @@ std::vector<Option> limit_options() {
       {"boot_timeout", kSingle, "DURATION",
        "How long a machine may be out of touch before the job starts (default: 15m)",
        [](R r, S s) { r.job.boot_timeout = checked::positive_duration(s.value); }},
-      {"hold", kSingle, "DURATION", "How long an instance waits for rrun after the job before it parks (default: 5m)",
-       [](R r, S s) { r.job.hold = parse_duration(s.value); }, kEc2},
+
       {"idle_timeout", kSingle, "DURATION|none",
        "Stop a job whose devices, or park a dev machine that, has been idle this long (default: none; 30m for dev)",
-       [](R r, S s) { r.job.idle_timeout = parse_limit(s.value); }},
+       [](R r, S s) { r.job.idle_timeout = checked::limit(s.value); }},
       {"keep", kSingle, "DURATION", "Keep the machine idle this long after the job, for the next launch",
        [](R r, S s) { r.job.keep = parse_duration(s.value); }},
       {"keep_on_failure", kSingle, "DURATION", "The same, but only if the job fails",
@@ -119,44 +118,15 @@ std::vector<Option> limit_options() {
   };
 }
 
-std::vector<Option> aws_options() {
-  return {
-      {"region", kSingle, "REGION[,...]", "AWS regions to try, in order (default: as for the AWS CLI)",
-       [](R r, S s) { r.job.aws.region = checked::regions(s.value); }, kEc2},
-      {"profile", kSingle, "NAME", "AWS profile", [](R r, S s) { r.job.aws.profile = checked::not_empty(s.value); },
-       kEc2},
-      {"ami", kSingle, "ID", "Machine image (default: the vendor's)",
-       [](R r, S s) { r.job.aws.ami = checked::aws_id(s.value, "ami-"); }, kEc2},
-      {"ssh_user", kSingle, "NAME", "The AMI's login name (default: ubuntu, or ec2-user on Amazon Linux)",
-       [](R r, S s) { r.job.aws.ssh_user = checked::login_name(s.value); }, kEc2},
-      {"disk", kSingle, "SIZE", "Size of the root volume (default: 150G)",
-       [](R r, S s) { r.job.aws.disk_gib = parse_gibibytes(s.value); }, kEc2},
-      {"subnet", kSingle, "ID", "Subnet to launch in (default: one of the default VPC)",
-       [](R r, S s) { r.job.aws.subnet = checked::aws_id(s.value, "subnet-"); }, kEc2},
-      {"security_group", kSingle, "ID", "Use this group, unchanged (default: a new one that admits only you)",
-       [](R r, S s) { r.job.aws.security_group = checked::aws_id(s.value, "sg-"); }, kEc2},
-      {"ssh_cidr", kSingle, "CIDR", "Addresses that may reach SSH (default: your public address)",
-       [](R r, S s) { r.job.aws.ssh_cidr = checked::cidr(s.value); }, kEc2},
-      {"tag", kPairs, "KEY=VALUE", "Tag for all that is created",
-       [](R r, S s) { r.job.aws.tags.push_back(checked::tag(s.value)); }, kEc2},
-      {"instance_profile", kSingle, "NAME", "The instance's own AWS role, for S3 and for --tunnel ssm",
-       [](R r, S s) { r.job.aws.instance_profile = checked::instance_profile(s.value); }, kEc2},
-      {"tunnel", kSingle, "ssm|eice", "Reach SSH through Session Manager or an Instance Connect Endpoint",
-       [](R r, S s) { r.job.aws.tunnel = checked::tunnel(s.value); }, kEc2},
-  };
-}
-
-std::vector<Option> capacity_options() {
-  return {
-      {"spot", kSwitch, "", "Use the spot market, and relaunch with the job's files if AWS takes the instance back",
-       [](R r, S s) { r.job.aws.spot = checked::boolean(s.value); }, kEc2},
-      {"retries", kSingle, "N", "Relaunches after AWS has taken the machine away (default: 3 with --spot, else 0)",
-       [](R r, S s) { r.job.retries = checked::count(s.value, 0); }, kEc2},
-      {"wait_for_capacity", kSingle, "DURATION", "Keep asking this long while AWS has no instance to spare",
-       [](R r, S s) { r.job.wait_for_capacity = parse_duration(s.value); }, kEc2},
-      {"capacity_reservation", kSingle, "ID", "Launch into this reservation or Capacity Block",
-       [](R r, S s) { r.job.aws.capacity_reservation = checked::aws_id(s.value, "cr-"); }, kEc2},
-  };
+std::vector<Option> backend_options() {
+  std::vector<Option> options;
+  for (const auto& backend : all_backends()) {
+    for (const Option& option : backend->options()) {
+      if (std::ranges::count(options, option.key, &Option::key) == 0)
+        options.emplace_back(option).only_for = backend->traits().name;
+    }
+  }
+  return options;
 }
 
 std::vector<Option> series_options() {
@@ -195,9 +165,9 @@ const std::vector<Option>& all_options() {
         {"on", kSingle, "TARGET",
          "local (default), ssh://[USER@]HOST[:PORT], an EC2 type such as g5.xlarge, or a need such as A100:8; "
          "commas give one host for each node, or EC2 alternatives",
-         [](R r, S s) { r.job.on = checked::targets(s.value); }}};
-    for (const auto& group : {file_options(), program_options(), parallel_options(), limit_options(), aws_options(),
-                              capacity_options(), series_options(), launch_options()}) {
+         [](R r, S s) { r.job.on = backend_for(s.value).checked_target(s.value); }}};
+    for (const auto& group : {file_options(), program_options(), parallel_options(), limit_options(), backend_options(),
+                              series_options(), launch_options()}) {
       options.insert(options.end(), group.begin(), group.end());
     }
     return options;
@@ -208,10 +178,6 @@ const std::vector<Option>& all_options() {
 const Option* find_option(std::string_view key) {
   const auto found = std::ranges::find(all_options(), key, &Option::key);
   return found == all_options().end() ? nullptr : &*found;
-}
-
-Seconds parse_limit(std::string_view text) {
-  return is_one_of(to_lower(text), {"none", "off", "false", "no"}) ? kForever : checked::positive_duration(text);
 }
 
 }  // namespace rrun

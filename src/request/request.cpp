@@ -6,21 +6,21 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "job/input.hpp"
-#include "job/parallel.hpp"
+#include "job/launcher.hpp"
 #include "job/params.hpp"
-#include "job/target.hpp"
 #include "job/values.hpp"
+#include "target/registry.hpp"
 
 namespace rrun {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Seconds kDefaultEc2Time = 24h;
+constexpr Seconds kDefaultPaidTime = 24h;
 constexpr Seconds kDefaultMirror = 1min;
 constexpr Seconds kDefaultDevIdleTime = 30min;
 constexpr int kDefaultSpotRetries = 3;
-constexpr std::size_t kMostTags = 36;  // AWS takes 50, and rrun needs some
+constexpr int kMostNodes = 32;
 constexpr std::ptrdiff_t kMostInputs = 100;
 
 const Setting* last_setting(const Settings& settings, std::string_view key) {
@@ -58,20 +58,22 @@ void apply_all(LaunchRequest& request, const Settings& settings) {
 }
 
 // Why a setting does nothing for this job, or nothing if it counts.
-std::string why_unused(const Setting& setting, const LaunchRequest& request, bool on_ec2) {
+std::string why_unused(const Setting& setting, const LaunchRequest& request, const Traits& traits) {
   const Option* option = find_option(setting.key);
   if (option == nullptr) return {};
   const Job& job = request.job;
-  if (option->scope == Option::Scope::kEc2 && !on_ec2) return fmt::format("is for EC2, and the target is {}", job.on);
-  if (option->scope == Option::Scope::kOwnHosts && on_ec2) return "is for your own hosts, and the target is EC2";
-  if (is_one_of(setting.key, {"docker_arg", "runtime_args"}) && (job.image.empty() ? !on_ec2 : job.image == "none")) {
+  if (!option->only_for.empty() && option->only_for != traits.name)
+    return fmt::format("is for {}, and the target is {}", option->only_for,
+                       traits.is_acquired ? std::string(traits.name) : job.on);
+  if (option->why_unused != nullptr) return option->why_unused(job);
+  if (is_one_of(setting.key, {"docker_arg", "runtime_args"}) &&
+      (job.image.empty() ? !traits.has_default_image : job.image == "none")) {
     return "needs a container, and the job has no --image";
   }
-  if (setting.key == "nodes" && setting.value != std::to_string(job.nodes) && !on_ec2)
+  if (setting.key == "nodes" && setting.value != std::to_string(job.nodes) && !traits.is_acquired)
     return "does not fit the hosts of " + job.on;
   if (setting.key == "exclude" && request.no_source) return "has nothing to exclude from, as no folder is sent";
-  if (setting.key == "ssh_cidr" && !job.aws.security_group.empty()) return "cannot change a given security group";
-  if (setting.key == "ssh_cidr" && !job.aws.tunnel.empty()) return "has no meaning with a tunnel";
+
   if (setting.key == "parallel" && request.matrix.empty()) return "is for sweeps, and there is no --matrix";
   if (setting.key == "rerun") return "is for stages, and there are none";
   return {};
@@ -80,9 +82,9 @@ std::string why_unused(const Setting& setting, const LaunchRequest& request, boo
 // A job file may hold settings for another target, so that `--on local` can try it out. A flag is a mistake.
 void report_unused(LaunchRequest& request, const Settings& settings) {
   const auto last = last_settings(settings);
-  const bool on_ec2 = is_ec2(request.job.on);
+  const Traits& traits = traits_of(request.job);
   for (const Setting& setting : settings) {
-    const std::string reason = why_unused(setting, request, on_ec2);
+    const std::string reason = why_unused(setting, request, traits);
     if (reason.empty()) continue;
     if (!setting.from_file) throw Error(fmt::format("{} {}", setting.origin, reason), "Leave it out.");
     if (last.at(setting.key) == &setting) {
@@ -157,31 +159,41 @@ void refuse_if(bool contradicts, const std::string& problem, const std::string& 
   if (contradicts) throw Error(problem, cure);
 }
 
+// Also fills in the number of nodes.
+void check_parallelism(Job& job, bool nodes_were_given) {
+  const auto hosts = static_cast<int>(split(job.on, ',').size());
+  if (!traits_of(job).is_acquired) {
+    if (nodes_were_given && job.nodes != hosts) {
+      throw Error(fmt::format("--nodes {} does not fit --on {}, which names {}", job.nodes, job.on,
+                              count_of(static_cast<std::size_t>(hosts), "host")),
+                  "Name one SSH host for each node: --on ssh://a,ssh://b");
+    }
+    job.nodes = hosts;
+  }
+  if (job.nodes > kMostNodes) throw Error(fmt::format("a job can have at most {} nodes", kMostNodes), "Use fewer.");
+  if (job.procs && job.launcher.empty())
+    throw Error("--procs needs a --launcher", "Add --launcher mpi, torchrun or deepspeed.");
+  if (const std::string inner = launcher_in(job); !inner.empty() && !job.launcher.empty()) {
+    throw Error(fmt::format("--launcher {} would start a second launcher, {}, for each rank", job.launcher, inner),
+                fmt::format("Give the training command without {}, or leave --launcher out.", inner));
+  }
+}
+
 void check_combinations(const Job& job) {
   refuse_if(job.nodes > 1 && job.longest_keep() > 0s, "only a single node can be kept", "Leave --keep out.");
-  if (!is_ec2(job.on)) return;
-  const AwsOptions& aws = job.aws;
-  const bool reads_s3 =
-      std::ranges::any_of(job.inputs, [](auto& text) { return parse_input(text).kind == Input::Kind::kS3; });
   refuse_if(job.nodes > 1 && job.retries > 0, "only a single node can be relaunched", "Leave --retries out.");
-  refuse_if(aws.spot && !aws.capacity_reservation.empty(), "--spot cannot use a --capacity-reservation",
-            "Give only one.");
-  refuse_if(aws.instance_profile.empty() && (reads_s3 || !job.store.empty()),
-            "the instance needs a role of its own to reach S3", "Give an --instance-profile that may use the bucket.");
-  refuse_if(aws.instance_profile.empty() && aws.tunnel == "ssm", "--tunnel ssm needs a role on the instance",
-            "Give an --instance-profile that has the policy AmazonSSMManagedInstanceCore.");
+  backend_for(job.on).check_job(job);
 }
 
 void fill_in_defaults(Job& job, const Settings& settings) {
   const auto is_open = [&](std::string_view key) { return last_setting(settings, key) == nullptr; };
-  if (!is_ec2(job.on)) {
-    job.aws.spot = false;
+  if (!traits_of(job).is_acquired) {
+    job.cloud.spot = false;
     job.retries = 0;
-  } else if (is_open("max_time")) {
-    job.limits.max_time = kDefaultEc2Time;
   }
-  if (job.aws.spot && job.nodes == 1 && is_open("retries")) job.retries = kDefaultSpotRetries;
-  if ((job.aws.spot || job.retries > 0 || !job.store.empty()) && is_open("mirror")) job.mirror = kDefaultMirror;
+  if (traits_of(job).bills && is_open("max_time")) job.limits.max_time = kDefaultPaidTime;
+  if (job.cloud.spot && job.nodes == 1 && is_open("retries")) job.retries = kDefaultSpotRetries;
+  if ((job.cloud.spot || job.retries > 0 || !job.store.empty()) && is_open("mirror")) job.mirror = kDefaultMirror;
 }
 
 std::string default_name(const Job& job) {
@@ -199,7 +211,7 @@ LaunchRequest build_request(const Settings& settings, const fs::path& working_fo
   check_params(request, settings);
   check_parallelism(job, last_setting(settings, "nodes") != nullptr && !last_setting(settings, "nodes")->from_file);
   choose_when_to_return(request, settings);
-  if (job.aws.tags.size() > kMostTags) throw Error(fmt::format("more than {} tags", kMostTags), "Give fewer.");
+
   report_unused(request, settings);
   choose_source(request, settings, working_folder);
   if (job.name.empty()) job.name = default_name(job);
@@ -220,7 +232,8 @@ LaunchRequest build_dev_request(Settings settings, const fs::path& working_folde
   settings.push_back({std::string(kScriptKey), "true", "the dev machine"});
   LaunchRequest request = build_request(settings, working_folder);
   Job& job = request.job;
-  refuse_if(job.aws.spot, "a dev machine parks when it is idle, which a spot instance cannot do", "Leave --spot out.");
+  refuse_if(job.cloud.spot, "a dev machine parks when it is idle, which a spot instance cannot do",
+            "Leave --spot out.");
   refuse_if(job.nodes > 1, "a dev machine is a single node", "Name one host.");
   refuse_if(job.source.empty(), "a dev machine needs a folder", "Take no_source out of the job file.");
   job.script = jupyter ? "jupyter lab" : "dev";

@@ -6,7 +6,6 @@
 #include "base/units.hpp"
 #include "request/matrix.hpp"
 #include "request/request.hpp"
-#include "job/target.hpp"
 
 namespace rrun {
 namespace {

@@ -3,21 +3,21 @@
 #include <sys/wait.h>
 
 #include "base/files.hpp"
+#include "control/requests.hpp"
 #include "ledger/nodes.hpp"
 #include "transfer/copy_results.hpp"
-#include "control/requests.hpp"
 
 namespace rrun {
 
-Crew::Crew(Ledger& ledger, const std::string& series_id)
+ActiveRuns::ActiveRuns(Ledger& ledger, const std::string& series_id)
     : ledger_(ledger), series_(ledger.run(series_id)), events_(ledger.home().run(series_id)) {
   for (const RunRecord& run : ledger.unsettled_in_series(series_id)) {
-    if (run.node == 0) follow(run).skip_past_events();
+    if (run.node.number == 0) follow(run).skip_past_events();
   }
 }
 
 // Whoever follows a pipeline sees its stages' events. Of a sweep's runs, the warnings are passed on, each text once.
-Follower& Crew::follow(const RunRecord& run) {
+Follower& ActiveRuns::follow(const RunRecord& run) {
   Audience audience;
   if (series_.kind == RunKind::kSweep) {
     audience.event = [this, name = run.job.name](const Event& event, std::string_view /*line*/) {
@@ -31,36 +31,36 @@ Follower& Crew::follow(const RunRecord& run) {
 }
 
 // So that `show` has it, and a command with fresh credentials replaces this supervisor, which then replaces theirs.
-void Crew::show_setbacks() {
+void ActiveRuns::show_setbacks() {
   Problem setback;
   bool needs_credentials = false;
   for (const std::vector<RunRecord>* runs : {&live_, &stalled_}) {
     for (const RunRecord& run : *runs) {
-      if (!setback) setback = run.setback;
-      needs_credentials = needs_credentials || run.needs_credentials;
+      if (!setback) setback = run.health.setback;
+      needs_credentials = needs_credentials || run.health.needs_credentials;
     }
   }
-  if (setback == series_.setback && needs_credentials == series_.needs_credentials) return;
+  if (setback == series_.health.setback && needs_credentials == series_.health.needs_credentials) return;
   series_ = ledger_.update_run(series_.id, [&](RunRecord& run) {
-    run.setback = setback;
-    run.needs_credentials = needs_credentials;
+    run.health.setback = setback;
+    run.health.needs_credentials = needs_credentials;
   });
 }
 
-void Crew::rest() const { pause(std::clamp<Seconds>((now() - last_news_at_) / 100, 10ms, 250ms)); }
+void ActiveRuns::rest() const { pause(std::clamp<Seconds>((now() - last_news_at_) / 100, 10ms, 250ms)); }
 
-void Crew::note_trouble(const std::string& name, const Error& error) {
+void ActiveRuns::note_trouble(const std::string& name, const Error& error) {
   const Problem problem{fmt::format("{}: {}", name, error.what()), error.cure()};
   if (!trouble_) trouble_ = problem;
   ++troubles_in_a_row_;
   if (series_.kind == RunKind::kSweep) events_.warn(fmt::format("{}\n{}", problem.message, problem.cure));
 }
 
-void Crew::throw_if_troubled() const {
+void ActiveRuns::throw_if_troubled() const {
   if (trouble_) throw Error(trouble_.message, trouble_.cure);
 }
 
-std::vector<RunRecord> Crew::refresh() {
+std::vector<RunRecord> ActiveRuns::refresh() {
   while (::waitpid(-1, nullptr, WNOHANG) > 0) continue;  // supervisors that have ended
   series_ = ledger_.run(series_.id);
   const bool was_cancelled = std::exchange(is_cancelled_, path_exists(ledger_.home().run(series_.id).cancel_request()));
@@ -91,7 +91,7 @@ std::vector<RunRecord> Crew::refresh() {
   return ended;
 }
 
-std::optional<double> Crew::money_left() {
+std::optional<double> ActiveRuns::money_left() {
   std::optional<double> left = series_.job.limits.max_cost;
   for (const std::string& id : left ? ledger_.ids_in_series(series_.id) : Words()) {
     const RunRecord run = ledger_.run(id);
@@ -100,21 +100,21 @@ std::optional<double> Crew::money_left() {
     const double share = may_spend_more ? run.job.limits.max_cost.value_or(0) / run.job.nodes : 0;
 
     *left -= std::max(machine.bill.total(now()).value_or(0),
-                      machine.is_idle() ? machine.bill.total(*machine.idle_until).value_or(0) : share);
+                      machine.is_idle() ? machine.bill.total(*machine.keep.idle_until).value_or(0) : share);
   }
   return left ? std::optional(std::max(*left, 0.0)) : std::nullopt;
 }
 
-LaunchPlan Crew::plan_for(const Member& member) {
+LaunchPlan ActiveRuns::plan_for(const Member& member) {
   LaunchPlan plan = plan_run(member.job);
   plan.run.series_id = series_.id;
-  plan.run.setup_key = member.setup_key;
-  plan.run.upload_bytes = member.upload_bytes;
+  plan.run.reuse.setup_key = member.setup_key;
+  plan.run.totals.upload_bytes = member.upload_bytes;
   plan.ready_snapshot = ledger_.home().run(series_.id).snapshot() / member.snapshot;
   return plan;
 }
 
-void Crew::start(const LaunchPlan& plan, Member* member) {
+void ActiveRuns::start(const LaunchPlan& plan, Member* member) {
   // What an earlier try has left would pass for results of this one.
   for (const RunRecord& earlier :
        member == nullptr || member->run_id.empty() ? std::vector<RunRecord>() : ledger_.nodes(member->run_id)) {
@@ -131,7 +131,7 @@ void Crew::start(const LaunchPlan& plan, Member* member) {
   follow(plan.run).take_over(std::move(supervisors), plan.payload);
 }
 
-void Crew::skip(Member& member, Outcome outcome, const Problem& why) {
+void ActiveRuns::skip(Member& member, Outcome outcome, const Problem& why) {
   member.state = Member::State::kSkipped;
   member.skipped_as = outcome;
   member.why_skipped = why;

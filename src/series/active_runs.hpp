@@ -3,16 +3,16 @@
 #include <map>
 #include <set>
 
-#include "ledger/events.hpp"
 #include "control/follower.hpp"
 #include "control/launch.hpp"
+#include "ledger/events.hpp"
 
 namespace rrun {
 
 // The runs that a series has under way, and what all sweeps and pipelines do with them.
-class Crew {
+class ActiveRuns {
  public:
-  Crew(Ledger& ledger, const std::string& series_id);
+  ActiveRuns(Ledger& ledger, const std::string& series_id);
 
   [[nodiscard]] const RunRecord& series() const { return series_; }
   Ledger& ledger() { return ledger_; }

@@ -5,6 +5,6 @@
 namespace rrun {
 
 // Runs the stages one after another, each only once the one before has succeeded. May be begun again at any point.
-void run_pipeline(Crew& crew);
+void run_pipeline(ActiveRuns& active);
 
 }  // namespace rrun

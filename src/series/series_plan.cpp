@@ -5,26 +5,25 @@
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
-#include "job/target.hpp"
+#include "control/kept_machines.hpp"
 #include "ledger/nodes.hpp"
 #include "ledger/record_codec.hpp"
-#include "control/kept_machines.hpp"
-#include "transport/ports.hpp"
-#include "transfer/source.hpp"
 #include "sync/snapshot.hpp"
+#include "transfer/source.hpp"
+#include "transport/ports.hpp"
 
 namespace rrun {
 namespace {
 
 // Members that select the same files share one snapshot.
 void add_source(SeriesPlan& plan, Member& member, const Words& not_sent, const Home& home,
-                const Checkpoint& checkpoint) {
+                const CancelCheck& cancel_check) {
   Job job = member.job;
   job.results = plan.run.job.results;
   member.snapshot =
       content_hash(join({job.source, job.env_file, join(job.excludes, "\n"), join(job.inputs, "\n")}, "\n\n"));
   if (!plan.sources.contains(member.snapshot)) {
-    Selection selection = select_files(job, home, not_sent, checkpoint);
+    Selection selection = select_files(job, home, not_sent, cancel_check);
     plan.sources[member.snapshot] = std::pair(job.source, std::move(selection));
   }
   const Manifest& manifest = plan.sources[member.snapshot].second.manifest;
@@ -36,21 +35,21 @@ void add_source(SeriesPlan& plan, Member& member, const Words& not_sent, const H
 }
 
 // Each kind of machine is looked up once, so that one that cannot work stops all before any has begun.
-void add_cost(SeriesPlan& plan, const Member& member, const Home& home, const Checkpoint& checkpoint) {
-  if (!is_ec2(member.job.on)) return;
+void add_cost(SeriesPlan& plan, const Member& member, const Home& home, const CancelCheck& cancel_check) {
+  if (!traits_of(member.job).bills) return;
   const auto is_like = [&](const LaunchPlan& each) {
-    return fit_of(each.run.job) == member.fit && each.run.job.devices == member.job.devices;
+    return reuse_key_of(each.run.job) == member.reuse_key && each.run.job.devices == member.job.devices;
   };
   auto kind = std::ranges::find_if(plan.machines, is_like);
   if (kind == plan.machines.end()) {
     Job job = member.job;
     if (!job.limits.max_cost) job.limits.max_cost = plan.run.job.limits.max_cost;
     kind = plan.machines.insert(kind, plan_run(job));
-    plan_machine(*kind, home, checkpoint);
+    plan_machine(*kind, home, cancel_check);
   }
   double worst = 0;
-  for (const InstancePlan& alternative : kind->machine.alternatives) {
-    const auto cost = plan_budget(member.job, alternative.worst_hourly_usd(), member.upload_bytes).worst_cost;
+  for (const MachinePlan& choice : kind->choices) {
+    const auto cost = plan_budget(member.job, choice.worst_hourly_usd(), member.upload_bytes).worst_cost;
     if (!cost) plan.worst_cost.reset();
     worst = std::max(worst, cost.value_or(0) * (1 + member.job.retries));
   }
@@ -91,23 +90,24 @@ std::string own_fingerprint(const Member& member, const fs::path& snapshot, cons
       all += Snapshot::of_live(files.root, std::move(files.manifest)).fingerprint([](const Entry&) { return true; });
     }
   }
-  if (!job.env_file.empty()) all += std::to_string(fs::last_write_time(job.env_file).time_since_epoch().count());
+  if (!job.env_file.empty())
+    all += std::to_string(static_cast<std::int64_t>(fs::last_write_time(job.env_file).time_since_epoch().count()));
   return content_hash(all);
 }
 
 }  // namespace
 
 SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, const Home& home,
-                       const Checkpoint& checkpoint) {
+                       const CancelCheck& cancel_check) {
   SeriesPlan plan;
 
   plan.run = plan_run(request.whole.job).run;
   plan.job_file = job_file;
   RunRecord& run = plan.run;
   run.kind = request.is_pipeline ? RunKind::kPipeline : RunKind::kSweep;
-  run.parallel = request.whole.parallel.value_or(0);
-  run.reruns = request.whole.rerun;
-  run.life = after(after(run.life, {Fact::Kind::kStartSent}), {Fact::Kind::kJobStarted});
+  run.series.parallel = request.whole.parallel.value_or(0);
+  run.series.reruns = request.whole.rerun;
+  run.life = after(after(run.life, {LifecycleEvent::Kind::kStartSent}), {LifecycleEvent::Kind::kJobStarted});
   std::set<std::string> private_files = {request.whole.events};  // no member gets another's secrets or results
   std::map<std::string, int> users_of_folder;
   for (const MemberJob& wish : request.members) {
@@ -123,15 +123,15 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
     if (!job.env_file.empty() && !fs::is_regular_file(job.env_file))
       throw Error("the env file is read anew for each job, so it has to be a file", "Save it, or use --secret.");
     resolve_payload(job, current_environment());
-    check_ports(job);
+    check_ports(job.ports, traits_of(job).is_this_computer);
     if (!request.is_pipeline && !job.results.empty() && users_of_folder[job.results] > 1)
       job.results = fs::path(job.results) / member.name;
     if (job.results.empty()) job.results = fs::path(run.job.results) / member.name;
     if (!wish.is_named) job.name = run.job.name + "/" + member.name;
 
-    member.fit = fit_of(job);
-    add_source(plan, member, not_sent, home, checkpoint);
-    add_cost(plan, member, home, checkpoint);
+    member.reuse_key = reuse_key_of(job);
+    add_source(plan, member, not_sent, home, cancel_check);
+    add_cost(plan, member, home, cancel_check);
     plan.members.push_back(std::move(member));
   }
   run.job.script = count_of(plan.members.size(), request.is_pipeline ? "stage" : "trial");
@@ -141,15 +141,15 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
   return plan;
 }
 
-SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Checkpoint& checkpoint) {
+SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const CancelCheck& cancel_check) {
   const RunFiles files = ledger.home().run(plan.run.id);
   make_private_folder(files.root);
   Fd lock = file_lock::try_acquire(files.supervisor_lock());
   Words not_copied;
   try {
     for (const auto& [name, source] : plan.sources) {
-      Snapshot::capture(source.first, source.second.manifest, files.snapshot() / name, checkpoint);
-      append(not_copied, Snapshot::add_large_files(source.first, files.snapshot() / name, checkpoint));
+      Snapshot::capture(source.first, source.second.manifest, files.snapshot() / name, cancel_check);
+      append(not_copied, Snapshot::add_large_files(source.first, files.snapshot() / name, cancel_check));
     }
     MachineRecord none;
     none.id = none.run_id = plan.run.id;
@@ -172,7 +172,7 @@ SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Ch
     throw;
   }
   warn_if_not_copied(files, not_copied);
-  return {ledger.home(), plan.run.id, std::move(lock), Errand::kAttend, std::nullopt};
+  return {ledger.home(), plan.run.id, std::move(lock), SupervisorMode::kFull, std::nullopt};
 }
 
 void for_each_member(Ledger& ledger, const std::string& series_id, const std::function<void(Member&)>& visit) {
@@ -201,7 +201,7 @@ int reopen_series(Ledger& ledger, const std::string& series_id, std::optional<in
     fs::remove(files.cancel_request());
     ledger.update_run(series_id, [](RunRecord& run) {
       run.life = {.stage = Stage::kRunning, .created_at = run.life.created_at, .started_at = run.life.started_at};
-      run.reruns = true;
+      run.series.reruns = true;
     });
   });
   return count;

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "request/series.hpp"
 #include "control/launch.hpp"
+#include "request/series.hpp"
 
 namespace rrun {
 
@@ -13,15 +13,15 @@ struct SeriesPlan {
   fs::path job_file;
   std::vector<Member> members;
   std::map<std::string, std::pair<fs::path, Selection>> sources;  // by the name of their snapshot
-  std::vector<LaunchPlan> machines;                               // one for each kind on EC2
+  std::vector<LaunchPlan> machines;                               // one for each kind that bills
   std::optional<double> worst_cost = 0.0;                         // nothing: unknown, or without limit
 };
 
 SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, const Home& home,
-                       const Checkpoint& checkpoint);
+                       const CancelCheck& cancel_check);
 
 // Captures the folders, enters all in the ledger, and starts the series' supervisor.
-SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Checkpoint& checkpoint);
+SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const CancelCheck& cancel_check);
 
 // Makes the members that did not succeed, or the one of that number, pending again. Returns how many.
 int reopen_series(Ledger& ledger, const std::string& series_id, std::optional<int> number);

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "job/target.hpp"
 #include "control/follower.hpp"
 #include "series/series_plan.hpp"
+#include "target/registry.hpp"
 
 namespace rrun {
 
 void extend_series(Ledger& ledger, const std::string& series_id, const Extension& extension,
-                   const Checkpoint& checkpoint) {
+                   const CancelCheck& cancel_check) {
   const RunRecord before = ledger.run(series_id);
   if (before.life.stage > Stage::kRunning)
     throw Error(fmt::format("run {} cannot be extended, because it is over", series_id),
@@ -27,26 +27,27 @@ void extend_series(Ledger& ledger, const std::string& series_id, const Extension
   });
 
   std::vector<RunRecord> live = ledger.unsettled_in_series(series_id);
-  std::erase_if(
-      live, [](const RunRecord& run) { return run.node > 0 || run.life.stage > Stage::kRunning || run.life.parked; });
+  std::erase_if(live, [](const RunRecord& run) {
+    return run.node.number > 0 || run.life.stage > Stage::kRunning || run.life.parked;
+  });
   // Holders first, since their guests' terms follow from theirs.
   std::stable_partition(live.begin(), live.end(), [](const RunRecord& run) { return !run.is_guest(); });
-  const auto is_rented = [](const RunRecord& run) { return is_ec2(run.job.on) && !run.is_guest(); };
-  const auto machines = static_cast<double>(std::ranges::count_if(live, is_rented));
+  const auto machines = static_cast<double>(std::ranges::count_if(live, has_own_machine));
   for (const RunRecord& run : live) {
-    Extension own{.max_time = extension.max_time, .disk = is_rented(run) ? extension.disk : ""};
+    Extension own{.max_time = extension.max_time, .disk = has_own_machine(run) ? extension.disk : ""};
     if (run.kind == RunKind::kHolder && !own.max_time.empty() && !is_one_of(own.max_time.substr(0, 1), {"+", "n"}))
       own.max_time.insert(0, "+");
-    if (is_rented(run) && cap != before.job.limits.max_cost)
+    if (has_own_machine(run) && cap != before.job.limits.max_cost)
       own.max_cost = cap ? fmt::format("+{:.6f}", (*cap - before.job.limits.max_cost.value_or(0)) / machines) : "none";
     const int request = request_extension(ledger, ledger.node_ids(run.id), own);
-    const RunRecord answered = Follower(ledger, ledger.node_ids(run.id))
-                                   .follow_until(
-                                       [request](const RunRecord& seen) {
-                                         return seen.extend.answered >= request || seen.life.stage > Stage::kRunning;
-                                       },
-                                       checkpoint);
-    const Problem& problem = answered.extend.problem;
+    const RunRecord answered =
+        Follower(ledger, ledger.node_ids(run.id))
+            .follow_until(
+                [request](const RunRecord& seen) {
+                  return seen.requests.extend.answered >= request || seen.life.stage > Stage::kRunning;
+                },
+                cancel_check);
+    const Problem& problem = answered.requests.extend.problem;
     if (problem && problem.message != kTooLateToExtend) throw Error(problem.message, problem.cure);
   }
 }

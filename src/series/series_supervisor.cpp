@@ -4,58 +4,60 @@
 #include <set>
 
 #include "base/files.hpp"
-#include "job/target.hpp"
 #include "ledger/nodes.hpp"
-#include "transport/transport.hpp"
-#include "transport/agent_link.hpp"
 #include "series/pipeline.hpp"
 #include "series/series_plan.hpp"
 #include "series/sweep.hpp"
+#include "supervise/supervisor.hpp"
+#include "transport/agent_link.hpp"
+#include "transport/transport.hpp"
 
 namespace rrun {
 namespace {
 
 // As the first member that did not succeed.
 void record_end(Ledger& ledger, const std::string& series_id, bool was_cancelled) {
-  Fact end{Fact::Kind::kJobEnded, Outcome::kSucceeded, {}, 0};
+  LifecycleEvent end{LifecycleEvent::Kind::kJobEnded, Outcome::kSucceeded, {}, 0};
   std::vector<Problem> diagnosis;
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
   for_each_member(ledger, series_id, [&](const Member& member) {
-    Fact own{Fact::Kind::kJobEnded, member.skipped_as, member.why_skipped};
+    LifecycleEvent own{LifecycleEvent::Kind::kJobEnded, member.skipped_as, member.why_skipped};
     if (member.state != Member::State::kSkipped) {
       const RunRecord run = combine_nodes(ledger.nodes(member.run_id));
-      own = {Fact::Kind::kJobEnded, run.life.outcome, run.life.error, run.life.job_exit_code};
-      for (const Problem& found : run.diagnosis) {
+      own = {LifecycleEvent::Kind::kJobEnded, run.life.outcome, run.life.error, run.life.job_exit_code};
+      for (const Problem& found : run.failure.diagnosis) {
         if (std::ranges::count(diagnosis, found.cure, &Problem::cure) == 0)
           diagnosis.push_back({member.name + ": " + found.message, found.cure});
       }
-      files += run.result_files;
-      bytes += run.result_bytes;
+      files += run.totals.result_files;
+      bytes += run.totals.result_bytes;
     }
     if (own.error) own.error.message = member.name + ": " + own.error.message;
     if (end.outcome == Outcome::kSucceeded && own.outcome != Outcome::kNone) end = own;
   });
-  if (was_cancelled && end.outcome != Outcome::kSucceeded) end = {Fact::Kind::kJobEnded, Outcome::kCancelled};
+  if (was_cancelled && end.outcome != Outcome::kSucceeded) end = {LifecycleEvent::Kind::kJobEnded, Outcome::kCancelled};
   end.at = now();
   ledger.update_run(series_id, [&](RunRecord& run) {
-    run.diagnosis = diagnosis;
-    run.result_files = files;
-    run.result_bytes = bytes;
-    run.life = after(after(after(run.life, end), {Fact::Kind::kCollected}), {Fact::Kind::kReleased});
+    run.failure.diagnosis = diagnosis;
+    run.totals.result_files = files;
+    run.totals.result_bytes = bytes;
+    run.life =
+        after(after(after(run.life, end), {LifecycleEvent::Kind::kCollected}), {LifecycleEvent::Kind::kReleased});
   });
 }
 
 void remove_workspaces(Ledger& ledger, const std::string& series_id) {
-  std::set<std::pair<std::string, std::string>> hosts;
+  std::map<std::pair<std::string, std::string>, MachineRecord> hosts;
   for (const std::string& id : ledger.ids_in_series(series_id)) {
     const RunRecord run = ledger.run(id);
     const MachineRecord machine = ledger.machine(run.machine_id);
     const bool was_reached = path_exists(ledger.home().run(id).upload_mark());
-    if (run.workspace == series_id && !run.is_guest() && was_reached) hosts.emplace(machine.target, machine.remote_dir);
+    if (run.reuse.workspace == series_id && !run.is_guest() && was_reached)
+      hosts[{machine.target, machine.remote_dir}] = machine;
   }
-  for (const auto& [target, remote_dir] : hosts) {
-    AgentLink link(host_transport(parse_target(target), remote_dir), {});
+  for (const auto& [place, machine] : hosts) {
+    AgentLink link(*transport_to(ledger, machine), {});
     link.ask<wire::Report>(wire::Hello{series_id, wire::Terms()});
     link.ask<wire::Done>(wire::Remove{series_id});
   }
@@ -68,19 +70,24 @@ void clean_up(Ledger& ledger, const std::string& series_id) {
   remove_workspaces(ledger, series_id);
   // What has failed can be run again, on the same files.
   if (ledger.run(series_id).life.outcome == Outcome::kSucceeded) remove_tree(ledger.home().run(series_id).snapshot());
-  ledger.record(series_id, {Fact::Kind::kCleanedUp});
+  ledger.record(series_id, {LifecycleEvent::Kind::kCleanedUp});
+}
+
+void supervise_series(Ledger& ledger, const std::string& series_id, SupervisorMode mode) {
+  if (const RunRecord series = ledger.run(series_id); series.life.stage == Stage::kRunning) {
+    if (mode == SupervisorMode::kCleanUpOnly) return;
+    ActiveRuns active(ledger, series_id);
+    (series.kind == RunKind::kSweep ? run_sweep : run_pipeline)(active);
+    record_end(ledger, series_id, active.is_cancelled());
+  }
+  clean_up(ledger, series_id);
 }
 
 }  // namespace
 
-void conduct(Ledger& ledger, const std::string& series_id, Errand errand) {
-  if (const RunRecord series = ledger.run(series_id); series.life.stage == Stage::kRunning) {
-    if (errand == Errand::kTidy) return;
-    Crew crew(ledger, series_id);
-    (series.kind == RunKind::kSweep ? run_sweep : run_pipeline)(crew);
-    record_end(ledger, series_id, crew.is_cancelled());
-  }
-  clean_up(ledger, series_id);
+void supervise_any(Ledger& ledger, const std::string& run_id, SupervisorMode mode,
+                   const std::optional<Payload>& payload) {
+  supervise(ledger, run_id, mode, payload, supervise_series);
 }
 
 }  // namespace rrun

@@ -5,7 +5,8 @@
 
 namespace rrun {
 
-// The supervisor of a sweep or a pipeline. It launches runs, and each has a supervisor of its own.
-void conduct(Ledger& ledger, const std::string& series_id, Errand errand);
+// Like `supervise`, but also for a sweep or a pipeline. Those launch runs, each with a supervisor of its own.
+void supervise_any(Ledger& ledger, const std::string& run_id, SupervisorMode mode,
+                   const std::optional<Payload>& payload);
 
 }  // namespace rrun

@@ -10,7 +10,8 @@ namespace rrun {
 namespace {
 
 bool has_untouched_results(const Home& home, const RunRecord& run) {
-  if (run.only_in_store || !path_exists(home.run(run.id).receipt()) || !path_exists(run.job.results)) return false;
+  if (run.totals.only_in_store || !path_exists(home.run(run.id).receipt()) || !path_exists(run.job.results))
+    return false;
   const ResultsFolder::Held held = open_results(run, home.run(run.id)).held();
   return held.edited.empty() && held.gone.empty() && held.places.empty();
 }
@@ -22,8 +23,8 @@ std::optional<RunRecord> find_equal_run(Ledger& ledger, const Member& stage, con
     if (twin.run_id.empty()) continue;
     const std::vector<RunRecord> nodes = ledger.nodes(twin.run_id);
     RunRecord run = combine_nodes(nodes);
-    const bool is_equal =
-        run.life.stage >= Stage::kCollected && run.life.outcome == Outcome::kSucceeded && run.overlays == earlier_runs;
+    const bool is_equal = run.life.stage >= Stage::kCollected && run.life.outcome == Outcome::kSucceeded &&
+                          run.reuse.overlays == earlier_runs;
     if (is_equal &&
         std::ranges::all_of(nodes, [&](const RunRecord& node) { return has_untouched_results(ledger.home(), node); }))
       return run;
@@ -35,7 +36,7 @@ void copy_cached_results(Ledger& ledger, const std::string& pipeline_id, const M
   for (const RunRecord& node : ledger.nodes(equal.id)) {
     RunRecord copy = node;
     copy.id = copy.series_id = pipeline_id;
-    copy.job.results = results_of_node(stage.job.results, node.node);
+    copy.job.results = results_of_node(stage.job.results, node.node.number);
     copy.life.created_at = kNever;  // so that all which is in the way is set aside
     if (std::error_code missing; fs::equivalent(copy.job.results, node.job.results, missing)) continue;
     const Manifest entries = open_results(node, ledger.home().run(node.id)).held().entries;

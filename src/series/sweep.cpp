@@ -6,13 +6,12 @@
 #include <set>
 
 #include "base/units.hpp"
-#include "job/target.hpp"
-#include "ledger/nodes.hpp"
-#include "transport/transport.hpp"
-#include "transport/agent_link.hpp"
 #include "control/kept_machines.hpp"
 #include "control/requests.hpp"
+#include "ledger/nodes.hpp"
 #include "series/series_plan.hpp"
+#include "transport/agent_link.hpp"
+#include "transport/transport.hpp"
 
 namespace rrun {
 namespace {
@@ -25,15 +24,18 @@ constexpr int kMostTroublesInARow = 3;
 
 struct Trial {
   int number = 0;
-  std::string fit;
+  std::string reuse_key;
   std::string on;
   std::optional<int> devices;
+  Traits traits;
   bool is_guest = false;
 };
 
 Trial trial_of(const Member& member) {
-  return {member.number, fit_of(member.job), member.job.on, member.job.devices,
-          is_ec2(member.job.on) && member.job.nodes == 1};
+  const Traits& traits = traits_of(member.job);
+  return {member.number, reuse_key_of(member.job),
+          member.job.on, member.job.devices,
+          traits,        traits.is_acquired && member.job.nodes == 1};
 }
 
 // How much of a machine with `present` devices a trial takes. One that names no number takes it all.
@@ -43,56 +45,57 @@ double share_of(std::optional<int> devices, int present) {
 
 // Of a run that has stalled.
 bool may_still_be_at_work(const RunRecord& run) {
-  return !run.life.parked && !run.machine_was_taken && run.life.stage > Stage::kPreparing &&
+  return !run.life.parked && !run.attempt.machine_was_taken && run.life.stage > Stage::kPreparing &&
          !(run.is_guest() && run.life.stage >= Stage::kEnded);
 }
 
 class Dispatcher {
  public:
-  explicit Dispatcher(Crew& crew) : crew_(crew), ledger_(crew.ledger()) {
-    for_each_member(ledger_, crew.series().id, [this](const Member& member) {
+  explicit Dispatcher(ActiveRuns& active) : active_(active), ledger_(active.ledger()) {
+    for_each_member(ledger_, active.series().id, [this](const Member& member) {
       const bool is_launched = member.state == Member::State::kLaunched;
-      if (is_launched && crew_.is_live(member.run_id)) {
+      if (is_launched && active_.is_live(member.run_id)) {
         running_[member.run_id] = trial_of(member);
       } else if (member.state == Member::State::kPending ||
-                 (is_launched && ledger_.run(member.run_id).may_be_repeated)) {
+                 (is_launched && ledger_.run(member.run_id).attempt.may_be_repeated)) {
         pending_.push_back(trial_of(member));
       }
     });
   }
 
   void run() {
-    for (;; crew_.rest()) {
-      for (const RunRecord& ended : crew_.refresh()) note_end(ended);
-      if (crew_.is_cancelled()) skip_pending([](const Trial&) { return true; }, Outcome::kCancelled, {});
-      if (crew_.troubles_in_a_row() >= kMostTroublesInARow) pending_.clear();  // the ledger keeps them for the next try
+    for (;; active_.rest()) {
+      for (const RunRecord& ended : active_.refresh()) note_end(ended);
+      if (active_.is_cancelled()) skip_pending([](const Trial&) { return true; }, Outcome::kCancelled, {});
+      if (active_.troubles_in_a_row() >= kMostTroublesInARow)
+        pending_.clear();  // the ledger keeps them for the next try
       dismiss_unneeded_holders();
-      while (crew_.troubles_in_a_row() < kMostTroublesInARow && start_one()) continue;
-      if (!can_go_on()) return crew_.throw_if_troubled();
+      while (active_.troubles_in_a_row() < kMostTroublesInARow && start_one()) continue;
+      if (!can_go_on()) return active_.throw_if_troubled();
     }
   }
 
  private:
   [[nodiscard]] bool can_go_on() const {
     const auto holds_stalled_job = [this](const RunRecord& holder) {
-      return std::ranges::any_of(crew_.stalled(), [&](const RunRecord& run) {
-        return run.holder_id == holder.id && may_still_be_at_work(run);
+      return std::ranges::any_of(active_.stalled(), [&](const RunRecord& run) {
+        return run.holder.id == holder.id && may_still_be_at_work(run);
       });
     };
-    return !std::ranges::all_of(crew_.live(), holds_stalled_job) || (!pending_.empty() && !crew_.is_troubled());
+    return !std::ranges::all_of(active_.live(), holds_stalled_job) || (!pending_.empty() && !active_.is_troubled());
   }
 
   // All that take up a machine, or a part of one.
   [[nodiscard]] std::vector<const RunRecord*> occupants() const {
     std::vector<const RunRecord*> runs;
-    for (const RunRecord& run : crew_.live()) runs.push_back(&run);
-    for (const RunRecord& run : crew_.stalled()) {
+    for (const RunRecord& run : active_.live()) runs.push_back(&run);
+    for (const RunRecord& run : active_.stalled()) {
       if (may_still_be_at_work(run)) runs.push_back(&run);
     }
     return runs;
   }
 
-  [[nodiscard]] int most_at_once() const { return std::max(crew_.series().parallel, 1); }
+  [[nodiscard]] int most_at_once() const { return std::max(active_.series().series.parallel, 1); }
 
   void note_end(const RunRecord& run) {
     if (run.life.stage < Stage::kReleased) {
@@ -102,50 +105,51 @@ class Dispatcher {
     if (run.kind == RunKind::kHolder) return note_end_of_holder(run);
     const auto trial = running_.extract(run.id);
     if (!trial) return;
-    if (run.may_be_repeated) return pending_.push_front(trial.mapped());
-    if (run.life.started_at || run.is_guest()) has_started_on_.insert(run.is_guest() ? run.holder_id : run.job.on);
-    const Member member = ledger_.member(crew_.series().id, trial.mapped().number).value();
+    if (run.attempt.may_be_repeated) return pending_.push_front(trial.mapped());
+    if (run.life.started_at || run.is_guest()) has_started_on_.insert(run.is_guest() ? run.holder.id : run.job.on);
+    const Member member = ledger_.member(active_.series().id, trial.mapped().number).value();
     const std::string line =
         fmt::format("Trial {} ({}): {}", member.number, printable(join(member.params, " ")), state_name(run.life));
     if (run.life.outcome == Outcome::kSucceeded || run.life.outcome == Outcome::kCancelled)
-      return crew_.events().note(line);
-    crew_.events().warn(
+      return active_.events().note(line);
+    active_.events().warn(
         fmt::format("{}{}. See: rrun logs {}", line, run.life.error ? ": " + run.life.error.message : "", run.id));
   }
 
   // A machine that did no work is not replaced, or a sweep could pay for one after another without end.
   void note_end_of_holder(const RunRecord& holder) {
     out_of_money_.clear();
-    const bool was_of_use = has_started_on_.contains(holder.id) || holder.may_be_repeated ||
+    const bool was_of_use = has_started_on_.contains(holder.id) || holder.attempt.may_be_repeated ||
                             dismissed_.contains(holder.id) || !launched_here_.contains(holder.id);
     if (was_of_use) return;
     const Problem why = holder.life.error ? holder.life.error : Problem{"its instance ended before it could start"};
-    given_up_[fit_of(holder.job)] = {holder.life.outcome == Outcome::kLimit ? Outcome::kLimit : Outcome::kFailed, why};
-    crew_.events().warn(fmt::format("{}\n{}", why.message, why.cure));
+    given_up_[reuse_key_of(holder.job)] = {holder.life.outcome == Outcome::kLimit ? Outcome::kLimit : Outcome::kFailed,
+                                           why};
+    active_.events().warn(fmt::format("{}\n{}", why.message, why.cure));
   }
 
   void skip_pending(const std::function<bool(const Trial&)>& is_meant, Outcome outcome, const Problem& why) {
     ledger_.atomically([&] {
       std::erase_if(pending_, [&](const Trial& trial) {
         if (!is_meant(trial)) return false;
-        Member member = ledger_.member(crew_.series().id, trial.number).value();
-        crew_.skip(member, outcome, why);
+        Member member = ledger_.member(active_.series().id, trial.number).value();
+        active_.skip(member, outcome, why);
         return true;
       });
     });
   }
 
-  [[nodiscard]] std::vector<RunRecord> holders(const std::string& fit = {}) const {
-    std::vector<RunRecord> found = crew_.live();
+  [[nodiscard]] std::vector<RunRecord> holders(const std::string& reuse_key = {}) const {
+    std::vector<RunRecord> found = active_.live();
     std::erase_if(found, [&](const RunRecord& run) {
-      return run.kind != RunKind::kHolder || (!fit.empty() && fit_of(run.job) != fit);
+      return run.kind != RunKind::kHolder || (!reuse_key.empty() && reuse_key_of(run.job) != reuse_key);
     });
     return found;
   }
 
   [[nodiscard]] double load_of(const RunRecord& holder) const {
     double load = 0;
-    for (const RunRecord* run : occupants()) load += run->holder_id == holder.id ? run->share_of_holder : 0;
+    for (const RunRecord* run : occupants()) load += run->holder.id == holder.id ? run->holder.share : 0;
     return load;
   }
 
@@ -155,7 +159,8 @@ class Dispatcher {
 
   void dismiss_unneeded_holders() {
     for (const RunRecord& holder : holders()) {
-      const bool has_work = load_of(holder) > 0 || std::ranges::count(pending_, fit_of(holder.job), &Trial::fit) > 0;
+      const bool has_work =
+          load_of(holder) > 0 || std::ranges::count(pending_, reuse_key_of(holder.job), &Trial::reuse_key) > 0;
       if (!has_work && dismissed_.insert(holder.id).second) request_cancel(ledger_.home(), {holder.id});
     }
   }
@@ -163,8 +168,8 @@ class Dispatcher {
   // The first trial on a machine goes ahead alone, so that the others find files and image there.
   bool is_warming_up(const std::string& place) {
     bool has_trials = false;
-    for (const RunRecord& run : crew_.live()) {
-      if ((run.is_guest() ? run.holder_id : run.job.on) != place || run.kind == RunKind::kHolder) continue;
+    for (const RunRecord& run : active_.live()) {
+      if ((run.is_guest() ? run.holder.id : run.job.on) != place || run.kind == RunKind::kHolder) continue;
       has_trials = true;
       if (run.life.started_at) has_started_on_.insert(place);
     }
@@ -175,10 +180,11 @@ class Dispatcher {
   bool start_one() {
     std::set<std::string> seen;
     for (auto trial = pending_.begin(); trial != pending_.end(); ++trial) {
-      if (!seen.insert(trial->fit).second) continue;
-      if (given_up_.contains(trial->fit) && holders(trial->fit).empty()) {
-        const std::string fit = trial->fit;
-        skip_pending([&](const Trial& each) { return each.fit == fit; }, given_up_[fit].first, given_up_[fit].second);
+      if (!seen.insert(trial->reuse_key).second) continue;
+      if (given_up_.contains(trial->reuse_key) && holders(trial->reuse_key).empty()) {
+        const std::string reuse_key = trial->reuse_key;
+        skip_pending([&](const Trial& each) { return each.reuse_key == reuse_key; }, given_up_[reuse_key].first,
+                     given_up_[reuse_key].second);
         return true;
       }
       if (try_to_start(*trial)) {
@@ -195,26 +201,27 @@ class Dispatcher {
     return trial.is_guest ? start_as_guest(trial) : start_alone(trial);
   } catch (const Error& error) {
     if (error.may_pass()) throw;
-    crew_.note_trouble(fmt::format("trial-{}", trial.number), error);
+    active_.note_trouble(fmt::format("trial-{}", trial.number), error);
     return true;
   }
 
   bool start_as_guest(const Trial& trial) {
-    for (const RunRecord& holder : holders(trial.fit)) {
+    for (const RunRecord& holder : holders(trial.reuse_key)) {
       const MachineRecord held = ledger_.machine(holder.machine_id);
       const double share = share_of(trial.devices, held.plan.devices);
       const bool is_working = holder.life.stage == Stage::kRunning && !holder.life.parked &&
-                              !holder.machine_was_taken && !held.instance.restarted && !dismissed_.contains(holder.id);
+                              !holder.attempt.machine_was_taken && !held.instance.started_for_collection &&
+                              !dismissed_.contains(holder.id);
       const bool has_time = is_working && now() + 1s < held.budget_from + budget_of(holder, held).stop_by;
       if (!has_time || is_warming_up(holder.id) || load_of(holder) + share > 1.001) continue;
-      Member member = ledger_.member(crew_.series().id, trial.number).value();
-      LaunchPlan plan = crew_.plan_for(member);
+      Member member = ledger_.member(active_.series().id, trial.number).value();
+      LaunchPlan plan = active_.plan_for(member);
       plan.machine.plan = held.plan;
-      plan.run.workspace = crew_.series().id;
-      plan.run.holder_id = holder.id;
-      plan.run.holder_attempt = holder.attempts;
-      plan.run.share_of_holder = share;
-      crew_.start(plan, &member);
+      plan.run.reuse.workspace = active_.series().id;
+      plan.run.holder.id = holder.id;
+      plan.run.holder.attempt = holder.attempt.number;
+      plan.run.holder.share = share;
+      active_.start(plan, &member);
       running_[plan.run.id] = trial;
       return true;
     }
@@ -223,9 +230,10 @@ class Dispatcher {
 
   bool has_room_on_host(const Trial& trial) {
     if (machines_in_use() < most_at_once()) return true;
-    if (crew_.series().parallel > 0 || is_ec2(trial.on) || trial.devices.value_or(0) == 0) return false;
+    if (active_.series().series.parallel > 0 || trial.traits.is_acquired || trial.devices.value_or(0) == 0)
+      return false;
     if (!devices_of_host_.contains(trial.on))
-      devices_of_host_[trial.on] = count_devices(ledger_.member(crew_.series().id, trial.number).value().job);
+      devices_of_host_[trial.on] = count_devices(ledger_.member(active_.series().id, trial.number).value().job);
     double load = share_of(trial.devices, devices_of_host_[trial.on]);
     for (const auto& [id, other] : running_)
       load += other.on == trial.on ? share_of(other.devices, devices_of_host_[trial.on]) : 1;
@@ -233,8 +241,10 @@ class Dispatcher {
   }
 
   int count_devices(const Job& job) try {
-    AgentLink link(host_transport(parse_target(job.on), remote_dir_of(job, ledger_.home())), {});
-    link.ask<wire::Report>(wire::Hello{crew_.series().id, wire::Terms()});
+    LaunchPlan plan = plan_run(job);
+    plan_machine(plan, ledger_.home(), {});
+    AgentLink link(*transport_to(ledger_, plan.machine), {});
+    link.ask<wire::Report>(wire::Hello{active_.series().id, wire::Terms()});
     link.ask<wire::Done>(wire::Remove{});
     return static_cast<int>(link.ask<wire::Host>(wire::Survey{}).inventory.devices.size());
   } catch (const Error&) {
@@ -242,60 +252,61 @@ class Dispatcher {
   }
 
   bool start_alone(const Trial& trial) {
-    if (!has_room_on_host(trial) || (!is_ec2(trial.on) && is_warming_up(trial.on))) return false;
-    Member member = ledger_.member(crew_.series().id, trial.number).value();
-    LaunchPlan plan = crew_.plan_for(member);
-    if (!is_ec2(trial.on)) plan.run.workspace = crew_.series().id;
-    if (const auto left = is_ec2(trial.on) ? crew_.money_left() : std::nullopt)
-      plan.run.job.limits.max_cost = *left / machines_to_come(trial.fit, 0);
+    if (!has_room_on_host(trial) || (!trial.traits.is_acquired && is_warming_up(trial.on))) return false;
+    Member member = ledger_.member(active_.series().id, trial.number).value();
+    LaunchPlan plan = active_.plan_for(member);
+    if (!trial.traits.is_acquired) plan.run.reuse.workspace = active_.series().id;
+    if (const auto left = trial.traits.bills ? active_.money_left() : std::nullopt)
+      plan.run.job.limits.max_cost = *left / machines_to_come(trial.reuse_key, 0);
     try {
       plan_machine(plan, ledger_.home(), {});
     } catch (const CapTooSmall&) {
-      crew_.skip(member, Outcome::kLimit, {"too little of --max-cost is left for it"});
+      active_.skip(member, Outcome::kLimit, {"too little of --max-cost is left for it"});
       return true;
     }
-    crew_.start(plan, &member);
+    active_.start(plan, &member);
     running_[plan.run.id] = trial;
     return true;
   }
 
   // How many instances the trials of one kind could fill, if each has `devices`.
-  [[nodiscard]] int machines_wanted(const std::string& fit, int devices) const {
+  [[nodiscard]] int machines_wanted(const std::string& reuse_key, int devices) const {
     double load = 0;
-    for (const Trial& trial : pending_) load += trial.fit == fit ? share_of(trial.devices, devices) : 0;
-    for (const auto& [id, trial] : running_) load += trial.fit == fit ? share_of(trial.devices, devices) : 0;
+    for (const Trial& trial : pending_) load += trial.reuse_key == reuse_key ? share_of(trial.devices, devices) : 0;
+    for (const auto& [id, trial] : running_)
+      load += trial.reuse_key == reuse_key ? share_of(trial.devices, devices) : 0;
     return std::min(most_at_once(), static_cast<int>(std::ceil(load - 0.001)));
   }
 
   // Among which what is left of the cap is divided. `devices` is known only for the kind at hand.
-  [[nodiscard]] int machines_to_come(const std::string& fit, int devices) const {
+  [[nodiscard]] int machines_to_come(const std::string& reuse_key, int devices) const {
     std::set<std::string> kinds;
     int count = 0;
     for (const Trial& trial : pending_) {
-      if (!trial.is_guest) count += is_ec2(trial.on) ? 1 : 0;
-      if (!trial.is_guest || !kinds.insert(trial.fit).second) continue;
-      count += std::max(
-          0, machines_wanted(trial.fit, trial.fit == fit ? devices : 0) - static_cast<int>(holders(trial.fit).size()));
+      if (!trial.is_guest) count += trial.traits.bills ? 1 : 0;
+      if (!trial.is_guest || !kinds.insert(trial.reuse_key).second) continue;
+      count += std::max(0, machines_wanted(trial.reuse_key, trial.reuse_key == reuse_key ? devices : 0) -
+                               static_cast<int>(holders(trial.reuse_key).size()));
     }
     return std::max(count, 1);
   }
 
   [[nodiscard]] Job job_of_holder(const Trial& first) const {
-    const Job trial = ledger_.member(crew_.series().id, first.number).value().job;
+    const Job trial = ledger_.member(active_.series().id, first.number).value().job;
     Job job{.script = "hold",
             .on = trial.on,
-            .name = crew_.series().job.name,
-            .results = crew_.series().job.results,
+            .name = active_.series().job.name,
+            .results = active_.series().job.results,
             .image = "none"};
-    job.aws = trial.aws;
+    job.cloud = trial.cloud;
     job.boot_timeout = trial.boot_timeout;
 
     job.wait_for_capacity = trial.wait_for_capacity;
     job.idle_timeout = std::max(trial.hold, kLeastHold);
     job.hold = kLeastHold;
     job.limits.max_time = job.grace = 0s;
-    for_each_member(ledger_, crew_.series().id, [&](const Member& member) {
-      if (fit_of(member.job) != first.fit) return;
+    for_each_member(ledger_, active_.series().id, [&](const Member& member) {
+      if (reuse_key_of(member.job) != first.reuse_key) return;
       job.retries += member.job.retries;  // so that each trial has all of its own
       job.limits.max_time += member.job.limits.max_time + kTimeAroundTrial;
       job.grace = std::max(job.grace, member.job.grace);
@@ -305,51 +316,52 @@ class Dispatcher {
   }
 
   bool hire_holder(const Trial& trial) {
-    const std::vector<RunRecord> present = holders(trial.fit);
-    if (machines_in_use() >= most_at_once() || given_up_.contains(trial.fit) || out_of_money_.contains(trial.fit))
+    const std::vector<RunRecord> present = holders(trial.reuse_key);
+    if (machines_in_use() >= most_at_once() || given_up_.contains(trial.reuse_key) ||
+        out_of_money_.contains(trial.reuse_key))
       return false;
-    if (!present.empty() && static_cast<int>(present.size()) >=
-                                machines_wanted(trial.fit, ledger_.machine(present.front().machine_id).plan.devices))
+    if (!present.empty() &&
+        static_cast<int>(present.size()) >=
+            machines_wanted(trial.reuse_key, ledger_.machine(present.front().machine_id).plan.devices))
       return false;
     try {
       LaunchPlan plan = plan_run(job_of_holder(trial));
       plan.run.kind = RunKind::kHolder;
-      plan.run.series_id = crew_.series().id;
-      std::optional<double>& cap = plan.run.job.limits.max_cost = crew_.money_left();
+      plan.run.series_id = active_.series().id;
+      std::optional<double>& cap = plan.run.job.limits.max_cost = active_.money_left();
       plan_machine(plan, ledger_.home(), {});
       plan.run.job.devices = 0;
       // Fewer machines, if a share would be too small for one.
-      for (int shares = machines_to_come(trial.fit, plan.machine.plan.devices); cap && shares > 1; --shares) {
+      for (int shares = machines_to_come(trial.reuse_key, plan.machine.plan.devices); cap && shares > 1; --shares) {
         if (!is_enough(plan, *cap / shares)) continue;
         *cap /= shares;
         break;
       }
-      crew_.events().note(fmt::format("Launching {}{}", plan.machine.plan.type,
-                                      cap ? ", with " + format_usd(*cap) + " of the cap" : ""));
-      crew_.start(plan, nullptr);
+      active_.events().note(fmt::format("Launching {}{}", plan.machine.plan.type,
+                                        cap ? ", with " + format_usd(*cap) + " of the cap" : ""));
+      active_.start(plan, nullptr);
       launched_here_.insert(plan.run.id);
     } catch (const CapTooSmall&) {
-      out_of_money_.insert(trial.fit);  // until another machine gives back what it has not used
-      if (holders().empty() && !crew_.is_troubled())
-        given_up_[trial.fit] = {Outcome::kLimit, {"too little of --max-cost is left for it"}};
+      out_of_money_.insert(trial.reuse_key);  // until another machine gives back what it has not used
+      if (holders().empty() && !active_.is_troubled())
+        given_up_[trial.reuse_key] = {Outcome::kLimit, {"too little of --max-cost is left for it"}};
     } catch (const Error& error) {
       if (error.may_pass()) throw;
-      crew_.note_trouble(trial.on, error);
-      std::erase_if(pending_, [fit = trial.fit](const Trial& each) { return each.fit == fit; });
+      active_.note_trouble(trial.on, error);
+      std::erase_if(pending_, [reuse_key = trial.reuse_key](const Trial& each) { return each.reuse_key == reuse_key; });
     }
     return true;
   }
 
   static bool is_enough(LaunchPlan plan, double cap) try {
     plan.run.job.limits.max_cost = cap;
-    for (const InstancePlan& alternative : plan.machine.alternatives)
-      plan_budget(plan.run.job, alternative.worst_hourly_usd(), 0);
+    for (const MachinePlan& choice : plan.choices) plan_budget(plan.run.job, choice.worst_hourly_usd(), 0);
     return true;
   } catch (const CapTooSmall&) {
     return false;
   }
 
-  Crew& crew_;
+  ActiveRuns& active_;
   Ledger& ledger_;
   std::list<Trial> pending_;
   std::map<std::string, Trial> running_;  // by run
@@ -363,6 +375,6 @@ class Dispatcher {
 
 }  // namespace
 
-void run_sweep(Crew& crew) { Dispatcher(crew).run(); }
+void run_sweep(ActiveRuns& active) { Dispatcher(active).run(); }
 
 }  // namespace rrun

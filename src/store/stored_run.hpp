@@ -36,8 +36,4 @@ inline std::string stored_log_part(int attempt, std::string_view stream, std::ui
 }
 inline std::string stored_unfinished(int attempt) { return fmt::format("unfinished/attempt-{}", attempt); }
 
-// Runs `aws s3 ARGUMENTS`. `action` completes "cannot ...".
-void run_aws_s3(const Words& arguments, const std::string& action, const std::string& cure,
-                const Checkpoint& checkpoint);
-
 }  // namespace rrun

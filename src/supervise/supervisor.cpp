@@ -2,26 +2,25 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
-#include "supervise/steps/collect.hpp"
-#include "series/series_supervisor.hpp"
-#include "supervise/steps/dev.hpp"
+#include "control/supervisor_process.hpp"
 #include "supervise/session/holder.hpp"
+#include "supervise/session/stored_results.hpp"
+#include "supervise/session/unseen_end.hpp"
+#include "supervise/steps/collect.hpp"
+#include "supervise/steps/dev.hpp"
 #include "supervise/steps/relaunch.hpp"
 #include "supervise/steps/release.hpp"
 #include "supervise/steps/startup.hpp"
-#include "supervise/session/stored_results.hpp"
-#include "control/supervisor_process.hpp"
-#include "supervise/session/unseen_end.hpp"
 #include "supervise/steps/watch.hpp"
 
 namespace rrun {
 namespace {
 
-using enum Fact::Kind;
+using enum LifecycleEvent::Kind;
 
 // A store that cannot be read now is read again when the run is fetched.
-bool is_stored(Ledger& ledger, const std::string& run_id, Provider& provider) try {
-  return note_if_stored(ledger, run_id, provider);
+bool is_stored(Ledger& ledger, const std::string& run_id, Machine& machine) try {
+  return note_if_stored(ledger, run_id, machine);
 } catch (const Error&) {
   return false;
 }
@@ -30,18 +29,25 @@ Problem ended_too_early() { return {"rrun was ended before the job had started",
 
 class Supervisor {
  public:
-  Supervisor(Ledger& ledger, const std::string& run_id)
-      : ledger_(ledger), session_(ledger, run_id), connection_(session_) {}
+  Supervisor(Ledger& ledger, const std::string& run_id, SeriesStep series_step)
+      : ledger_(ledger), series_step_(series_step), session_(ledger, run_id), connection_(session_) {}
 
   // Trouble that may pass is waited out, for as long as somebody wants the run.
-  void run(Errand errand, const std::optional<Payload>& payload) {
+  void run(SupervisorMode mode, const std::optional<Payload>& payload) {
     Backoff backoff(2s, 30s);
+    std::optional<Interrupted> interruption;
     while (true) {
       try {
-        if (!take_step(errand, payload)) return;
+        if (interruption) {
+          handle(*std::exchange(interruption, std::nullopt), payload);
+        } else if (!take_step(mode, payload)) {
+          return;
+        }
         session_.note_progress();
+      } catch (const Interrupted& caught) {
+        interruption = caught;
       } catch (const Error& error) {
-        if (!error.may_pass() || errand == Errand::kTidy) throw;
+        if (!error.may_pass() || mode == SupervisorMode::kCleanUpOnly) throw;
         session_.note_setback(error);
         pause_unless_cancelled(backoff.next());
         session_.refresh();
@@ -53,17 +59,17 @@ class Supervisor {
   void release_if_worthless() {
     if (session_.stage() != Stage::kPreparing) return;
     session_.give_up();
-    session_.provider().release();
+    session_.machine().release();
   }
 
  private:
   // False if there is no further one to take.
-  bool take_step(Errand errand, const std::optional<Payload>& payload) try {
+  bool take_step(SupervisorMode mode, const std::optional<Payload>& payload) {
     if (session_.run().is_series()) {
-      conduct(ledger_, session_.run().id, errand);
+      series_step_(ledger_, session_.run().id, mode);
       return false;
     }
-    switch (next_step(session_.stage(), errand, session_.run().attempts > 1)) {
+    switch (next_step(session_.stage(), mode, session_.run().attempt.number > 1)) {
       case Step::kStart: start_run(session_, connection_, payload); break;
       case Step::kConfirmStart: confirm_start(session_, connection_); break;
       case Step::kWatch: return watch(payload);
@@ -72,38 +78,42 @@ class Supervisor {
       case Step::kCleanUp: clean_up(session_, connection_); break;
       case Step::kAbandon: abandon(); break;
       case Step::kLookOnly:
-        note_presence(ledger_, session_.run().id, session_.provider());
+        note_presence(ledger_, session_.run().id, session_.machine());
         session_.refresh();
         return session_.stage() >= Stage::kCollected;
       case Step::kNothing: return false;
     }
     return true;
-  } catch (const MachineLost& loss) {
-    relaunch_or_give_up(session_, connection_, loss, payload);
-    return true;
-  } catch (const CollectedFromStore&) {
-    return true;
+  }
+
+  void handle(const Interrupted& interruption, const std::optional<Payload>& payload) {
+    if (interruption.reason == Interrupted::Reason::kMachineLost) {
+      relaunch_or_give_up(session_, connection_, interruption.loss, payload);
+    } else if (interruption.reason != Interrupted::Reason::kBeginAgain) {
+      end_startup(session_, connection_, interruption.reason);
+    }
   }
 
   void pause_unless_cancelled(Seconds span) {
     const bool was_cancelled = session_.cancel_requested();
     for (const Instant end = now() + span; now() < end && session_.cancel_requested() == was_cancelled;)
-      pause(kCheckpointInterval);
+      pause(kCancelCheckInterval);
   }
 
   bool watch(const std::optional<Payload>& payload) {
-    if (session_.run().kind == RunKind::kDev) return tend_dev_machine(session_, connection_, payload);
+    if (session_.run().kind == RunKind::kDev) return supervise_dev_machine(session_, connection_, payload);
     watch_job(session_, connection_);
     return true;
   }
 
   void abandon() {
     session_.give_up();
-    session_.provider().check_identity();
-    const Fact end = session_.cancel_requested() ? Fact{kAborted, Outcome::kCancelled}
-                                                 : Fact{kAborted, Outcome::kFailed, ended_too_early()};
+    session_.machine().check_identity();
+    const LifecycleEvent end = session_.cancel_requested()
+                                   ? LifecycleEvent{kAborted, Outcome::kCancelled}
+                                   : LifecycleEvent{kAborted, Outcome::kFailed, ended_too_early()};
     session_.update([&](RunRecord& run) {
-      run.may_be_repeated = end.outcome == Outcome::kFailed && !run.life.started_at;
+      run.attempt.may_be_repeated = end.outcome == Outcome::kFailed && !run.life.started_at;
       run.life = after(run.life, end);
     });
   }
@@ -113,20 +123,16 @@ class Supervisor {
     if (session_.run().kind == RunKind::kHolder) wait_for_guests(session_, connection_);
     if (holds_for_a_series(session_.run())) return session_.record({kCollected});
     collect_results(session_, connection_);
-  } catch (const MachineLost&) {
-    throw;
-  } catch (const CollectedFromStore&) {
-    throw;
   } catch (const std::exception& failure) {
     const Error error = as_error(failure);
     if (session_.run().life.parked || error.may_pass()) throw;
-    if (session_.job().aws.spot) {
+    if (session_.job().cloud.spot) {
       throw Error(fmt::format("{}\nA spot instance cannot park, so the results last only for {}.", error.what(),
                               format_duration(session_.job().hold)),
                   fmt::format("{} Then: rrun fetch {} [--results DIR]", error.cure(), session_.run().id));
     }
     try {
-      session_.provider().park();
+      session_.machine().park();
     } catch (const Error&) {
       // The guard does it a little later.
     }
@@ -136,23 +142,25 @@ class Supervisor {
   }
 
   Ledger& ledger_;
+  SeriesStep series_step_;
   Session session_;
   Connection connection_;
 };
 
 }  // namespace
 
-void supervise(Ledger& ledger, const std::string& run_id, Errand errand, const std::optional<Payload>& payload) {
-  Supervisor supervisor(ledger, run_id);
+void supervise(Ledger& ledger, const std::string& run_id, SupervisorMode mode, const std::optional<Payload>& payload,
+               SeriesStep series_step) {
+  Supervisor supervisor(ledger, run_id, series_step);
   try {
-    forget_trouble(ledger, run_id);
-    supervisor.run(errand, payload);
+    forget_stall_reason(ledger, run_id);
+    supervisor.run(mode, payload);
   } catch (const std::exception& failure) {
     const Error error = as_error(failure);
     try {
       ledger.update_run(run_id, [&](RunRecord& run) {
-        run.trouble = {mask_tokens(error.what()), error.cure()};
-        run.setback = {};
+        run.health.stall_reason = {mask_tokens(error.what()), error.cure()};
+        run.health.setback = {};
       });
     } catch (const Error&) {
       supervisor.release_if_worthless();
@@ -161,20 +169,20 @@ void supervise(Ledger& ledger, const std::string& run_id, Errand errand, const s
   }
 }
 
-void note_presence(Ledger& ledger, const std::string& run_id, Provider& provider) {
-  const Presence presence = provider.observe();
-  if (presence != Presence::kUp && is_stored(ledger, run_id, provider)) return;
-  bill_until_last_seen(ledger, run_id, provider);
+void note_presence(Ledger& ledger, const std::string& run_id, Machine& machine) {
+  const Presence presence = machine.observe();
+  if (presence != Presence::kUp && is_stored(ledger, run_id, machine)) return;
+  bill_until_last_seen(ledger, run_id, machine);
   const RunRecord run = ledger.run(run_id);
   const Lifecycle& life = run.life;
   // Whoever attends to the run next relaunches it.
-  const bool goes_on = (run.machine_was_taken || provider.was_taken_away()) && may_relaunch(run, false);
-  if (life.stage == Stage::kPreparing ? run.attempts > 1 : presence == Presence::kGone && goes_on) return;
+  const bool goes_on = (run.attempt.machine_was_taken || machine.was_taken_away()) && may_relaunch(run, false);
+  if (life.stage == Stage::kPreparing ? run.attempt.number > 1 : presence == Presence::kGone && goes_on) return;
   if (presence == Presence::kParked && !life.parked) ledger.record(run_id, {kParked});
-  if (presence == Presence::kUp && life.parked && provider.is_rented()) ledger.record(run_id, {kReached});
+  if (presence == Presence::kUp && life.parked && has_own_machine(run)) ledger.record(run_id, {kReached});
   if (presence == Presence::kGone && life.stage == Stage::kPreparing) {
     ledger.update_run(run_id, [](RunRecord& changed) {
-      changed.may_be_repeated = !changed.life.started_at;
+      changed.attempt.may_be_repeated = !changed.life.started_at;
       changed.life = after(changed.life, {kAborted, Outcome::kFailed, ended_too_early()});
     });
   } else if (presence == Presence::kGone) {

@@ -35,8 +35,8 @@ std::optional<fs::path> top_of_checkout(const fs::path& folder) {
 
 class Git {
  public:
-  Git(const fs::path& folder, Checkpoint checkpoint)
-      : base_{{"git", "-c", "core.fsmonitor="}, folder, current_environment()}, checkpoint_(std::move(checkpoint)) {
+  Git(const fs::path& folder, CancelCheck cancel_check)
+      : base_{{"git", "-c", "core.fsmonitor="}, folder, current_environment()}, cancel_check_(std::move(cancel_check)) {
     // Inside a git hook these would point every call at the hook's repository.
     for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"}) {
       base_.environment->erase(name);
@@ -51,7 +51,7 @@ class Git {
   [[nodiscard]] Finished attempt(const Words& arguments) const {
     Command command = base_;
     append(command.words, arguments);
-    return run_to_end(command, 1h, checkpoint_);
+    return run_to_end(command, 1h, cancel_check_);
   }
 
   std::string ask(const Words& arguments) const {  // NOLINT(modernize-use-nodiscard): also used for its effect
@@ -122,13 +122,13 @@ class Git {
   }
 
   Command base_;
-  Checkpoint checkpoint_;
+  CancelCheck cancel_check_;
 };
 
 }  // namespace
 
-GitListing list_with_git(const fs::path& folder, const Words& rules, const Checkpoint& checkpoint) {
-  Git git(folder, checkpoint);
+GitListing list_with_git(const fs::path& folder, const Words& rules, const CancelCheck& cancel_check) {
+  Git git(folder, cancel_check);
   const std::optional<std::string> prefix = git.find_repository();
   std::optional<TemporaryFolder> repository;
   if (!prefix) git.borrow_repository(repository.emplace().path());

@@ -16,7 +16,7 @@ struct GitListing {
 
 // Asks `git ls-files`, inside a repository or not, and whoever owns that. `rules` are .gitignore patterns, relative to
 // `folder`, which win over every ignore file and apply to tracked files too.
-GitListing list_with_git(const fs::path& folder, const Words& rules, const Checkpoint& checkpoint);
+GitListing list_with_git(const fs::path& folder, const Words& rules, const CancelCheck& cancel_check);
 
 // The same rules, as seen from the subfolder `path`.
 Words rules_inside(const Words& rules, const std::string& path);

@@ -55,8 +55,8 @@ Needs Replica::reconcile(const Manifest& offered, const StrayRule& rule) const {
     const Entry* wanted = find_entry(offered, here.path);
     if (was_sealed && here.is_folder()) remove_special_files(tree_ / here.path);
     if (wanted == nullptr && rule) {
-      if (const Stray verdict = rule(here); verdict != Stray::kRemove)
-        return verdict == Stray::kKeep && here.is_folder();
+      if (const Stray exit_status = rule(here); exit_status != Stray::kRemove)
+        return exit_status == Stray::kKeep && here.is_folder();
     }
     const bool is_that_version =
         wanted != nullptr && wanted->kind == here.kind &&

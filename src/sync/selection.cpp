@@ -13,8 +13,8 @@ namespace {
 // git lists only files. Walking beside its lists adds modes, sizes and empty folders.
 class Selector {
  public:
-  Selector(fs::path root, Words rules, Checkpoint checkpoint)
-      : root_(std::move(root)), rules_(std::move(rules)), checkpoint_(std::move(checkpoint)) {}
+  Selector(fs::path root, Words rules, CancelCheck cancel_check)
+      : root_(std::move(root)), rules_(std::move(rules)), cancel_check_(std::move(cancel_check)) {}
 
   Selection select() {
     ask_git("");
@@ -32,7 +32,7 @@ class Selector {
 
  private:
   void ask_git(const std::string& folder) {
-    const GitListing listing = list_with_git(root_ / folder, rules_inside(rules_, folder), checkpoint_);
+    const GitListing listing = list_with_git(root_ / folder, rules_inside(rules_, folder), cancel_check_);
     const std::string prefix = folder.empty() ? "" : folder + "/";
     for (const std::string& path : listing.ignored) ignored_.insert(prefix + path);
     for (const std::string& path : listing.kept) {
@@ -70,7 +70,7 @@ class Selector {
   }
 
   bool wants_folder(const std::string& path) {
-    if (checkpoint_) checkpoint_();
+    if (cancel_check_) cancel_check_();
     if (kept_.contains(path) && path_exists(root_ / path / ".git")) {
       ask_git(path);
       return true;
@@ -91,7 +91,7 @@ class Selector {
 
   fs::path root_;
   Words rules_;
-  Checkpoint checkpoint_;
+  CancelCheck cancel_check_;
   std::unordered_set<std::string> kept_;
   std::unordered_set<std::string> leading_to_kept_;
   std::set<std::string> ignored_;
@@ -101,13 +101,13 @@ class Selector {
 
 }  // namespace
 
-Selection select_source(const fs::path& root, const Words& rules, const Checkpoint& checkpoint) {
+Selection select_source(const fs::path& root, const Words& rules, const CancelCheck& cancel_check) {
   constexpr std::size_t kMostRules = 50'000;  // each is an argument of git
   if (rules.size() > kMostRules) {
     throw Error(fmt::format(".rrunignore and --exclude have more than the limit of {} patterns", kMostRules),
                 "Name folders or use *, or move the patterns to a .gitignore.");
   }
-  return Selector(root, rules, checkpoint).select();
+  return Selector(root, rules, cancel_check).select();
 }
 
 Words parse_ignore_rules(std::string_view text) {

@@ -22,7 +22,7 @@ struct Selection {
 
 // What git would keep of `root`, submodules and nested repositories included, and its empty folders.
 // `rules` are further .gitignore patterns, which win over ignore files. Ignored folders are never entered.
-Selection select_source(const fs::path& root, const Words& rules, const Checkpoint& checkpoint);
+Selection select_source(const fs::path& root, const Words& rules, const CancelCheck& cancel_check);
 
 // The patterns of an ignore file, without its comments and blank lines.
 Words parse_ignore_rules(std::string_view text);

@@ -36,7 +36,7 @@ Error keeps_changing(const fs::path& path) {
 fs::path large_copy(const fs::path& folder, const Entry& entry) { return folder / "large" / content_hash(entry.path); }
 
 // False if that would take more than half of the free space.
-bool copy_large_file(const fs::path& path, const Entry& entry, const fs::path& copy, const Checkpoint& checkpoint) {
+bool copy_large_file(const fs::path& path, const Entry& entry, const fs::path& copy, const CancelCheck& cancel_check) {
   make_private_folder(copy.parent_path());
   const Fd original = open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   const Fd duplicate = open_file(copy, O_WRONLY | O_CREAT | O_TRUNC);
@@ -47,7 +47,7 @@ bool copy_large_file(const fs::path& path, const Entry& entry, const fs::path& c
     return false;
   }
   for (std::uint64_t offset = 0; offset < entry.size; offset += kMiB) {
-    if (checkpoint) checkpoint();
+    if (cancel_check) cancel_check();
     const auto bytes = read(offset, kMiB);
     if (!bytes) throw keeps_changing(path);
     write_all(duplicate.get(), *bytes, copy.native());
@@ -85,15 +85,15 @@ std::string read_steadily(const fs::path& path, Entry& entry) {
   throw keeps_changing(path);
 }
 
-void Snapshot::capture(const fs::path& source, Manifest manifest, const fs::path& folder, const Checkpoint& checkpoint,
-                       const fs::path& earlier) {
+void Snapshot::capture(const fs::path& source, Manifest manifest, const fs::path& folder,
+                       const CancelCheck& cancel_check, const fs::path& earlier) {
   make_private_folder(folder);
   const Manifest base = adopt_base(earlier, folder / kBaseFolder, manifest);
   const Fd pack = open_file(folder / kPackFile, O_WRONLY | O_CREAT | O_TRUNC);
   std::string pending;
   for (Entry& entry : manifest) {
     if (!entry.is_file() || is_in(base, entry)) continue;
-    if (checkpoint) checkpoint();
+    if (cancel_check) cancel_check();
     pending += read_steadily(source / entry.path, entry);
     if (pending.size() < kMiB) continue;
     write_all(pack.get(), pending, folder.native());
@@ -103,11 +103,11 @@ void Snapshot::capture(const fs::path& source, Manifest manifest, const fs::path
   save_manifest(folder / kManifestFile, manifest);
 }
 
-Words Snapshot::add_large_files(const fs::path& source, const fs::path& folder, const Checkpoint& checkpoint) {
+Words Snapshot::add_large_files(const fs::path& source, const fs::path& folder, const CancelCheck& cancel_check) {
   Words without_room;
   for (const Entry& entry : load_manifest(folder / kManifestFile)) {
     if (!entry.is_file() || is_captured(entry)) continue;
-    if (!copy_large_file(source / entry.path, entry, large_copy(folder, entry), checkpoint))
+    if (!copy_large_file(source / entry.path, entry, large_copy(folder, entry), cancel_check))
       without_room.push_back(entry.path);
   }
   return without_room;

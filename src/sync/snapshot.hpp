@@ -28,11 +28,11 @@ class Snapshot {
   static constexpr std::uint64_t kLargestCaptured = 16 * kMiB;
 
   // What the snapshot in `earlier` holds already is not copied again.
-  static void capture(const fs::path& source, Manifest manifest, const fs::path& folder, const Checkpoint& checkpoint,
-                      const fs::path& earlier = {});
+  static void capture(const fs::path& source, Manifest manifest, const fs::path& folder,
+                      const CancelCheck& cancel_check, const fs::path& earlier = {});
 
   // For a snapshot that may be needed hours later. Returns the paths for which the disk has no room to spare.
-  static Words add_large_files(const fs::path& source, const fs::path& folder, const Checkpoint& checkpoint);
+  static Words add_large_files(const fs::path& source, const fs::path& folder, const CancelCheck& cancel_check);
 
   // Makes the snapshot in `folder` a second one, or the `earlier` of later ones. Neither takes space.
   static void duplicate(const fs::path& folder, const fs::path& copy);

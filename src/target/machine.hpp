@@ -1,16 +1,16 @@
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <string>
 
-#include "base/error.hpp"
 #include "ledger/ledger.hpp"
 #include "transport/transport.hpp"
 
 namespace rrun {
 
 enum class Presence { kUp, kParked, kGone };
+
+// A machine that is booting drops packets, and short fresh tries find it sooner than TCP's own backoff does.
+enum class Patience { kShort, kLong };
 
 // Why a parked machine is started.
 enum class Purpose {
@@ -23,70 +23,61 @@ enum class Purpose {
 inline constexpr Seconds kLongestCollection = 12h;
 
 // The credentials at hand belong to another account than the machine does.
-class WrongAccount : public Error {
+class WrongAccount : public NeedsUser {
  public:
-  using Error::Error;
+  using NeedsUser::NeedsUser;
 };
 
-// Gets and gives up one run's machine. Every call may be repeated after a crash at any point of it.
+// One run's machine. Every call may be repeated after a crash at any point of it.
 // The defaults suit a machine that is simply there: the user's own, which is never stopped.
-class Provider {
+class Machine {
  public:
-  Provider() = default;
-  Provider(const Provider&) = delete;
-  Provider& operator=(const Provider&) = delete;
-  virtual ~Provider() = default;
+  Machine() = default;
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  virtual ~Machine() = default;
 
-  // `attempt` counts the failed tries to connect since the last success.
-  [[nodiscard]] virtual Transport transport(int attempt) const = 0;
-
-  // Whether the machine exists for this run alone, bills, and has a guard.
-  [[nodiscard]] virtual bool is_rented() const { return false; }
-
-  virtual void check_identity() {}
-  virtual void acquire() {}
-  // Gives up a kept machine that did not agree to go on, so that `acquire` gets a fresh one.
-  virtual void start_over() {}
-
-  // Whether the machine is gone because its cloud took it, and not by anybody's wish.
-  virtual bool was_taken_away() { return false; }
-
-  // Whether it is gone, and its cloud no longer tells when or why.
-  virtual bool is_forgotten() { return false; }
-
-  virtual Presence observe() { return Presence::kUp; }
-
-  // Lets this computer in again after its public address has changed.
-  virtual void mend_access() {}
-
-  virtual void amend_bill(const std::function<void(Bill&)>& /*change*/) {}
-
-  // From now on a power-off keeps the disk.
-  virtual void protect_results() {}
-
-  // From now on a power-off ends the machine again.
-  virtual void drop_protection() {}
-
-  virtual bool has_cheaper_form() { return false; }
-  virtual void park() {}
-  virtual void wake(Purpose /*purpose*/) {}
-  virtual void grow_disk(int /*gib*/) {}
-
-  // Returns once billing has been seen to end.
-  virtual void release() {}
-
+  [[nodiscard]] virtual std::unique_ptr<Transport> transport(Patience patience) const = 0;
+  // What the user can do if the transport gets no answer.
+  [[nodiscard]] virtual std::string advice_if_silent() const = 0;
   // Removes what is free of charge, which may take minutes.
   virtual void clean_up() {}
+
+  // For `Traits::is_acquired`.
+
+  // Returns once it is up, with the words for what was got.
+  virtual std::string acquire() { return {}; }
+  // Gives up the present one, so that `acquire` gets another.
+  virtual void start_over() {}
+  // Returns once billing has been seen to end.
+  virtual void release() {}
+  virtual Presence observe() { return Presence::kUp; }
+  // Whether it is gone because its cloud took it, and not by anybody's wish.
+  virtual bool was_taken_away() { return false; }
+  // Whether it is gone, and its cloud no longer tells when or why.
+  virtual bool is_forgotten() { return false; }
+  // Throws `WrongAccount`.
+  virtual void check_identity() {}
+  // Lets this computer in again after its public address has changed.
+  virtual void update_firewall() {}
+  virtual void amend_bill(const std::function<void(Bill&)>& /*change*/) {}
+
+  // For `Traits::can_park`.
+
+  // Else a power-off ends the machine.
+  virtual void park_on_power_off(bool /*parks*/) {}
+  virtual void park() {}
+  virtual void wake(Purpose /*purpose*/) {}
+  virtual bool has_cheaper_form() { return false; }
+  virtual void grow_disk(int /*gib*/) {}
 };
 
-struct ProviderContext {
+struct MachineContext {
   Ledger& ledger;
   std::string run_id;
-  Checkpoint checkpoint;
+  CancelCheck cancel_check;
   std::function<void(const std::string&)> note;
   Seconds patience = 1min;  // with a cloud that does not answer
 };
-
-std::unique_ptr<Provider> make_provider(const ProviderContext& context);
 
 }  // namespace rrun

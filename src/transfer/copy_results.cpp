@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/files.hpp"
-#include "transfer/source.hpp"
 #include "sync/checkpoints.hpp"
+#include "transfer/source.hpp"
 
 namespace rrun {
 
@@ -20,13 +20,13 @@ void save_unfinished(AgentLink& link, const RunRecord& run, const RunFiles& file
   Listing listing;
   ask_for_listing(link, {wire::List::What::kUnfinished}, listing);
   if (listing.entries.empty()) return;
-  ResultsFolder folder(make_unfinished_folder(run, run.attempts), files.unfinished_receipt(), run.id, kNever);
+  ResultsFolder folder(make_unfinished_folder(run, run.attempt.number), files.unfinished_receipt(), run.id, kNever);
   download(link, folder.wanted(listing.entries), [&](const Batch& batch) {
     folder.stage(batch);
     copied.downloaded_bytes += batch.bytes.size();
   });
   folder.publish(listing.entries);
-  copied.warnings.push_back(unfinished_warning(run, run.attempts, copied.listing.busy));
+  copied.warnings.push_back(unfinished_warning(run, run.attempt.number, copied.listing.busy));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "transfer/dev_sync.hpp"
 
-#include "transfer/source.hpp"
 #include "sync/manifest_file.hpp"
+#include "transfer/source.hpp"
 
 namespace rrun {
 namespace {
@@ -27,7 +27,7 @@ class LinkedFolder : public MachineFolder {
   }
 
   Needs offer(const Manifest& files) override {
-    return link_.ask<Needs>(wire::Offer{wire::Offer::Place::kOverlay, wire::kEdits, true, pack_manifest(files)});
+    return link_.ask<Needs>(wire::Upload{wire::Upload::Place::kOverlay, wire::kEdits, true, pack_manifest(files)});
   }
 
   void upload(Batch batch) override { link_.send(std::move(batch)); }

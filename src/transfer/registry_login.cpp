@@ -1,32 +1,32 @@
 #include "transfer/registry_login.hpp"
 
-#include "target/ec2/api/ecr.hpp"
 #include "base/files.hpp"
 #include "base/json_text.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
 #include "job/text_file.hpp"
+#include "target/registry.hpp"
 
 namespace rrun {
 namespace {
 
 constexpr const char* kDockerHub = "https://index.docker.io/v1/";
 
-std::string from_helper(const std::string& helper, const std::string& server, const Checkpoint& checkpoint) {
+std::string from_helper(const std::string& helper, const std::string& server, const CancelCheck& cancel_check) {
   const Finished asked = run_to_end(
-      {{"sh", "-c", R"(printf %s "$2" | "docker-credential-$1" get)", "sh", helper, server}}, 1min, checkpoint);
+      {{"sh", "-c", R"(printf %s "$2" | "docker-credential-$1" get)", "sh", helper, server}}, 1min, cancel_check);
   if (!asked.ok()) return {};
   const Json reply = parse_json(asked.output);
   return reply.value("Username", "") + ":" + reply.value("Secret", "");
 }
 
-std::string from_docker_config(const std::string& server, const Checkpoint& checkpoint) {
+std::string from_docker_config(const std::string& server, const CancelCheck& cancel_check) {
   const fs::path file = resolve_path(environment_value("DOCKER_CONFIG").value_or("~/.docker"), ".") / "config.json";
   try {
     const Json config = parse_json(normalise_text(try_read_file(file, 4 * kMiB).value_or("{}")));
     const std::string helper =
         config.value("credHelpers", Json::object()).value(server, config.value("credsStore", ""));
-    std::string login = helper.empty() ? "" : from_helper(helper, server, checkpoint);
+    std::string login = helper.empty() ? "" : from_helper(helper, server, cancel_check);
     for (const std::string& key : {server, "https://" + server, "http://" + server}) {
       const Json entry = config.value("auths", Json::object()).value(key, Json::object());
       if (login.empty())
@@ -48,14 +48,12 @@ std::string registry_of(const std::string& image) {
   return is_host && !is_one_of(first, {"docker.io", "index.docker.io"}) ? first : kDockerHub;
 }
 
-std::string find_registry_login(const std::string& image, const std::string& aws_profile,
-                                const Checkpoint& checkpoint) {
+std::string find_registry_login(const std::string& image, const Job& job, const CancelCheck& cancel_check) {
   const std::string registry = registry_of(image);
-  if (const auto region = aws::ecr_region(registry)) {
-    aws::Client client({.region = *region, .profile = aws_profile, .checkpoint = checkpoint});
-    return aws::ecr_login(client);
+  for (const auto& backend : all_backends()) {
+    if (auto login = backend->registry_login(registry, job, cancel_check)) return *login;
   }
-  return from_docker_config(registry, checkpoint);
+  return from_docker_config(registry, cancel_check);
 }
 
 }  // namespace rrun

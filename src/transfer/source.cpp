@@ -21,7 +21,7 @@ bool says_what_to_install(const std::string& path) {
 
 }  // namespace
 
-Selection select_files(const Job& job, const Home& home, Words also_not, const Checkpoint& checkpoint) {
+Selection select_files(const Job& job, const Home& home, Words also_not, const CancelCheck& cancel_check) {
   if (job.source.empty()) return {};
   const fs::path ignore_file = fs::path(job.source) / ".rrunignore";
   Words rules = path_exists(ignore_file) ? parse_ignore_rules(read_text_file(ignore_file)) : Words();
@@ -41,7 +41,7 @@ Selection select_files(const Job& job, const Home& home, Words also_not, const C
     if (const std::string place = place_in_source(job, parse_input(input)); !place.empty())
       rules.push_back(literal_rule(place));
   }
-  return select_source(job.source, rules, checkpoint);
+  return select_source(job.source, rules, cancel_check);
 }
 
 std::string requirements_key(const fs::path& source, const Manifest& manifest) {
@@ -68,12 +68,6 @@ InputFiles list_input(const Input& input) {
                 "Pack it into archives, or put it in S3.");
   });
   return {path, std::move(manifest)};
-}
-
-std::string place_in_source(const Job& job, const Input& input) {
-  if (job.source.empty() || input.kind != Input::Kind::kLocal) return {};
-  std::string inside = fs::path(input.location).lexically_relative(job.source);
-  return is_safe_path(inside) && !inside.starts_with(kDefaultResultsFolder) ? inside : "";
 }
 
 }  // namespace rrun

@@ -9,10 +9,8 @@ namespace rrun {
 
 // Which of this computer's files a job gets.
 
-inline constexpr const char* kDefaultResultsFolder = "rrun-results";
-
 // `also_not` are further files that must not be sent.
-Selection select_files(const Job& job, const Home& home, Words also_not, const Checkpoint& checkpoint);
+Selection select_files(const Job& job, const Home& home, Words also_not, const CancelCheck& cancel_check);
 
 // Stands for the files that say what --setup installs: requirements, project and lock files.
 std::string requirements_key(const fs::path& source, const Manifest& manifest);
@@ -24,8 +22,5 @@ struct InputFiles {
   std::string file;
 };
 InputFiles list_input(const Input& input);
-
-// Empty unless the input lies inside the source folder.
-std::string place_in_source(const Job& job, const Input& input);
 
 }  // namespace rrun

@@ -6,8 +6,9 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
-#include "transfer/copy_results.hpp"
+#include "store/s3.hpp"
 #include "sync/checkpoints.hpp"
+#include "transfer/copy_results.hpp"
 
 namespace rrun {
 namespace {
@@ -55,10 +56,10 @@ std::optional<StoredRun> StoreReader::state() try {
 void StoreReader::copy_logs(const RunFiles& files, int last_attempt) {
   const fs::path copies = files.root / kStoredLogs;
   s3({"cp", fmt::format("{}/{}/", url_, kStoredLogs), copies, "--recursive"});
-  for (const auto& [stream, local, before] : {std::tuple("stdout", files.stdout_log(), run_.stdout_before),
-                                              std::tuple("stderr", files.stderr_log(), run_.stderr_before)}) {
+  for (const auto& [stream, local, before] : {std::tuple("stdout", files.stdout_log(), run_.attempt.stdout_before),
+                                              std::tuple("stderr", files.stderr_log(), run_.attempt.stderr_before)}) {
     std::uint64_t start = before;
-    for (int attempt = before == 0 ? 1 : run_.attempts; attempt <= last_attempt; ++attempt)
+    for (int attempt = before == 0 ? 1 : run_.attempt.number; attempt <= last_attempt; ++attempt)
       start = append_log(local, start, parts_of_log(copies, attempt, stream));
   }
   remove_tree(copies);
@@ -108,10 +109,10 @@ void StoreReader::copy_results(const RunFiles& files, const StoredRun& stored) {
 }
 
 void StoreReader::s3(Words arguments) {
-  const AwsOptions& aws = run_.job.aws;
-  if (!aws.profile.empty()) append(arguments, {"--profile", aws.profile});
-  if (!aws.region.empty()) append(arguments, {"--region", split(aws.region, ',').front()});
-  run_aws_s3(arguments, "read " + url_, "Check your AWS credentials, and that they may read that bucket.", checkpoint_);
+  const CloudOptions& cloud = run_.job.cloud;
+  if (!cloud.profile.empty()) append(arguments, {"--profile", cloud.profile});
+  if (!cloud.region.empty()) append(arguments, {"--region", split(cloud.region, ',').front()});
+  run_s3(arguments, "read " + url_, kCheckS3Here, cancel_check_);
 }
 
 }  // namespace rrun

@@ -6,11 +6,11 @@
 
 namespace rrun {
 
-// Copies what a machine has written to --store, with this computer's AWS CLI.
+// Copies what a machine has written to --store.
 class StoreReader {
  public:
-  StoreReader(RunRecord run, Checkpoint checkpoint)
-      : run_(std::move(run)), url_(run_.job.store + "/" + run_.id), checkpoint_(std::move(checkpoint)) {}
+  StoreReader(RunRecord run, CancelCheck cancel_check)
+      : run_(std::move(run)), url_(run_.job.store + "/" + run_.id), cancel_check_(std::move(cancel_check)) {}
 
   // Nothing if the machine has not made its first pass.
   std::optional<StoredRun> state();
@@ -26,7 +26,7 @@ class StoreReader {
 
   RunRecord run_;
   std::string url_;
-  Checkpoint checkpoint_;
+  CancelCheck cancel_check_;
 };
 
 }  // namespace rrun

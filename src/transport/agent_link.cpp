@@ -40,20 +40,20 @@ std::string shell_path(std::string_view folder) {
 
 }  // namespace
 
-AgentLink::AgentLink(const Transport& transport, const Checkpoint& checkpoint)
-    : AgentLink(transport, checkpoint, Pipes()) {
+AgentLink::AgentLink(const Transport& transport, const CancelCheck& cancel_check)
+    : AgentLink(transport, cancel_check, Pipes()) {
   try {
-    start_agent(transport.remote_dir);
+    start_agent(transport.remote_dir());
   } catch (const wire::LinkLost&) {
     explain_loss();
   }
 }
 
-AgentLink::AgentLink(const Transport& transport, Checkpoint checkpoint, Pipes pipes)
-    : checkpoint_(std::move(checkpoint)),
-      process_(transport.command("sh"), {.input = pipes.to_machine.read_end.get(),
-                                         .output = pipes.from_machine.write_end.get(),
-                                         .errors = pipes.complaints.write_end.get()}),
+AgentLink::AgentLink(const Transport& transport, CancelCheck cancel_check, Pipes pipes)
+    : cancel_check_(std::move(cancel_check)),
+      process_(transport.command("sh", Terminal::kNo), {.input = pipes.to_machine.read_end.get(),
+                                                        .output = pipes.from_machine.write_end.get(),
+                                                        .errors = pipes.complaints.write_end.get()}),
       complaints_pipe_(std::move(pipes.complaints.read_end)),
       handshake_by_(now() + 2min),
       channel_(std::move(pipes.from_machine.read_end), std::move(pipes.to_machine.write_end),
@@ -105,7 +105,7 @@ Words AgentLink::read_announcement() {
 }
 
 void AgentLink::while_waiting() {
-  if (checkpoint_) checkpoint_();
+  if (cancel_check_) cancel_check_();
   read_some(complaints_pipe_.get(), complaints_, kMiB);
   if (complaints_.size() > kMiB) complaints_.erase(0, complaints_.size() - kKiB);
   if (now() > handshake_by_) throw wire::LinkLost("no answer");

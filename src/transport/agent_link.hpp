@@ -19,7 +19,7 @@ class AgentError : public Error {
 // Throws `wire::LinkLost` when the machine cannot be reached.
 class AgentLink {
  public:
-  AgentLink(const Transport& transport, const Checkpoint& checkpoint);
+  AgentLink(const Transport& transport, const CancelCheck& cancel_check);
   AgentLink(const AgentLink&) = delete;
   AgentLink& operator=(const AgentLink&) = delete;
   ~AgentLink();
@@ -49,7 +49,7 @@ class AgentLink {
     Pipe from_machine = make_pipe();
     Pipe complaints = make_pipe();
   };
-  AgentLink(const Transport& transport, Checkpoint checkpoint, Pipes pipes);
+  AgentLink(const Transport& transport, CancelCheck cancel_check, Pipes pipes);
 
   void start_agent(const std::string& remote_dir);
   Words read_announcement();
@@ -58,7 +58,7 @@ class AgentLink {
 
   std::string remote_dir_;
   std::string agent_name_;
-  Checkpoint checkpoint_;
+  CancelCheck cancel_check_;
   Process process_;
   Fd complaints_pipe_;
   std::string complaints_;

@@ -2,22 +2,21 @@
 
 #include <optional>
 
-#include "job/job.hpp"
 #include "transport/transport.hpp"
 
 namespace rrun {
 
-// Ports of the machine that appear on this computer's loopback, through SSH. Each is LOCAL:REMOTE.
+// Ports of the machine that appear on this computer's loopback. Each is LOCAL:REMOTE.
 
 // Fails if one cannot be had here.
-void check_ports(const Job& job);
+void check_ports(const Words& ports, bool job_runs_here);
 
 class PortForwards {
  public:
   explicit PortForwards(Words ports) : ports_(std::move(ports)) {}
 
   // Starts ssh if it is due. Never waits. Returns what ssh said, once, if it cannot listen.
-  std::string tend(const std::function<Transport()>& transport);
+  std::string poll(const std::function<std::unique_ptr<Transport>()>& transport);
 
  private:
   Words ports_;

@@ -1,35 +1,47 @@
 #pragma once
 
 #include "base/process.hpp"
-#include "job/target.hpp"
-#include "ledger/records.hpp"
 
 namespace rrun {
 
 inline constexpr const char* kDefaultRemoteDir = "~/.rrun";
 
-// A way to run commands on a machine.
-struct Transport {
-  std::string host;        // empty for this computer
-  Words options;           // of ssh, as NAME=VALUE
-  fs::path folder;         // that ssh runs in, because it gives spaces and % in a path a meaning
-  std::string remote_dir;  // absolute, or relative to the home folder there
-  bool ignores_config = false;
-  bool is_kept_open = false;  // later commands share the first one's connection
+enum class Terminal { kNo, kYes };
 
-  // Runs `line`, which must mean the same in every login shell. `overrides` are options that win over the usual ones.
-  [[nodiscard]] Command command(const std::string& line, const Words& overrides = {}) const;
+// Any way to run a shell command on a machine. Any thread may use it.
+class Transport {
+ public:
+  explicit Transport(std::string remote_dir) : remote_dir_(std::move(remote_dir)) {}
+  virtual ~Transport() = default;
 
-  void close_kept_connection() const;
+  // Where rrun keeps its files there: absolute, or relative to the home folder.
+  [[nodiscard]] const std::string& remote_dir() const { return remote_dir_; }
+
+  // Runs `line`, which must mean the same in every login shell.
+  [[nodiscard]] virtual Command command(const std::string& line, Terminal terminal) const = 0;
+
+  // Forwards each LOCAL:REMOTE until its stdin closes. Nothing if the machine's ports are here already.
+  [[nodiscard]] virtual std::optional<Command> forward(const Words& /*ports*/) const { return std::nullopt; }
+
+  // After which a machine that has not answered is not there.
+  [[nodiscard]] virtual Seconds time_to_connect() const { return 10s; }
+
+  // The same way as an entry of an SSH configuration file. Empty if there is none to add.
+  [[nodiscard]] virtual std::string ssh_config_entry(const std::string& /*name*/) const { return {}; }
+
+  virtual void close_kept_connection() const {}
+
+ private:
+  std::string remote_dir_;
 };
 
-// To this computer or an SSH host. The user's SSH configuration applies, host key checks included.
-Transport host_transport(const Target& target, const std::string& remote_dir);
+class LocalTransport : public Transport {
+ public:
+  using Transport::Transport;
 
-// No SSH configuration applies: only the keys in `key_folder` (see ssh_keys.hpp).
-Transport instance_transport(const fs::path& key_folder, const MachineRecord& machine, Seconds connect_timeout);
-
-// The same way to an instance, as an entry of an SSH configuration file.
-std::string ssh_config_entry(const std::string& name, const Transport& instance);
+  [[nodiscard]] Command command(const std::string& line, Terminal /*terminal*/) const override {
+    return {{"/bin/sh", "-c", "exec " + line}};
+  }
+};
 
 }  // namespace rrun

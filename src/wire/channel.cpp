@@ -11,8 +11,8 @@
 
 namespace rrun::wire {
 
-Channel::Channel(Fd input, Fd output, Checkpoint checkpoint)
-    : input_(std::move(input)), output_(std::move(output)), checkpoint_(std::move(checkpoint)) {
+Channel::Channel(Fd input, Fd output, CancelCheck cancel_check)
+    : input_(std::move(input)), output_(std::move(output)), cancel_check_(std::move(cancel_check)) {
   set_nonblocking(input_.get());
   set_nonblocking(output_.get());
   if (!input_ || !output_) return;  // it carries one message
@@ -21,12 +21,12 @@ Channel::Channel(Fd input, Fd output, Checkpoint checkpoint)
 }
 
 void Channel::send(Message message) {
-  if (checkpoint_) checkpoint_();
+  if (cancel_check_) cancel_check_();
   write(to_frame(std::move(message)));
 }
 
 Message Channel::receive() {
-  if (checkpoint_) checkpoint_();
+  if (cancel_check_) cancel_check_();
   return read_frame([this](std::size_t count) { return read(count); });
 }
 
@@ -60,8 +60,8 @@ std::string Channel::read(std::size_t count) {
 
 void Channel::wait_for(const Fd& fd, short events) {
   waiting_since_ = now();
-  while (!wait_until_ready(fd.get(), events, kCheckpointInterval)) {
-    if (checkpoint_) checkpoint_();
+  while (!wait_until_ready(fd.get(), events, kCancelCheckInterval)) {
+    if (cancel_check_) cancel_check_();
   }
   waiting_since_ = kNever;
 }

@@ -19,7 +19,7 @@ class LinkLost : public Error {
 // Messages over a pair of pipes. It never reads ahead, so the pipes can carry other bytes before and after.
 class Channel {
  public:
-  Channel(Fd input, Fd output, Checkpoint checkpoint = {});
+  Channel(Fd input, Fd output, CancelCheck cancel_check = {});
 
   void send(Message message);
   Message receive();
@@ -37,7 +37,7 @@ class Channel {
 
   Fd input_;
   Fd output_;
-  Checkpoint checkpoint_;
+  CancelCheck cancel_check_;
   std::atomic<Instant> waiting_since_{kNever};
 };
 

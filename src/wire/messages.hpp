@@ -31,7 +31,7 @@ struct Terms {
   Seconds stop_within = kForever;
   Seconds power_off_within = kForever;
   Seconds idle_timeout = kForever;
-  bool on_ec2 = false;  // the machine is ours to format a disk on and to install programs on
+  bool may_install = false;  // the machine is ours to format a disk on and to install programs on
   bool spot = false;
 };
 
@@ -166,7 +166,7 @@ struct Prepared {
 
 // A part of a packed manifest. Only the last part has a reply, and makes this connection the one that uploads:
 // any number of `Batch` follow, which have none, and then `Seal`. -> Needs
-struct Offer {
+struct Upload {
   enum class Place { kWork, kInput, kOverlay };
 
   Place place = Place::kWork;
@@ -256,7 +256,7 @@ struct Remove {
 };
 
 using Message = std::variant<Done, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState, Prepare,
-                             Prepared, Offer, Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop, List,
+                             Prepared, Upload, Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop, List,
                              ListingPart, Fetch, GrowDisk, Idle, Remove>;
 
 // Keeps a `ListingPart` or a `Fetch` inside one frame, even with the longest paths.

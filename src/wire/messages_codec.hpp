@@ -16,7 +16,7 @@ inline void name_keys(Terms& it, Keys& key) {
   key("stop_within", it.stop_within);
   key("power_off_within", it.power_off_within);
   key("idle_timeout", it.idle_timeout);
-  key("on_ec2", it.on_ec2);
+  key("on_ec2", it.may_install);
   key("spot", it.spot);
 }
 

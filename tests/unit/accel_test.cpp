@@ -1,7 +1,7 @@
 #include "accel/allocation.hpp"
 #include "accel/tool_output.hpp"
 #include "agent/ranks/topology.hpp"
-#include "job/parallel.hpp"
+#include "job/launcher.hpp"
 #include "ledger/nodes.hpp"
 #include "support.hpp"
 
@@ -30,7 +30,7 @@ TEST(Allocation, GaudiTakesAlignedGroupsOfModules) {
 
 TEST(Allocation, WaitsForRunsButNotForOtherProcesses) {
   Devices cards = eight_cards();
-  cards[0] = {.index = 0, .module = 2, .busy = true, .holders = {{41, "python -m ipykernel"}}, .claimed_by = "other"};
+  cards[0] = {.index = 0, .module = 2, .busy = true, .users = {{41, "python -m ipykernel"}}, .claimed_by = "other"};
   EXPECT_EQ(allocate(vendor_by_id("gaudi"), cards, {}).waiting_for, Words{"other"});
   cards[0].claimed_by.clear();
   EXPECT_TRUE(fails_with("device 0 is held by pid 41 'python -m ipykernel'", [&] { modules_for(cards, {}); }));
@@ -64,13 +64,13 @@ TEST(Launchers, AreSeenOnlyWhereTheyAreRun) {
 TEST(Nodes, TheEarliestFailedRankIsTheCauseAndTheSlowestNodeSetsTheStage) {
   const auto failed = [](int node, int status, Stage stage, Seconds at) {
     RunRecord run{.life = {.stage = stage, .outcome = Outcome::kFailed, .job_exit_code = status}, .node = node};
-    run.failed_rank = node;
-    run.rank_failed_at = Instant(at);
+    run.failure.rank = node;
+    run.failure.rank_failed_at = Instant(at);
     return run;
   };
   const RunRecord whole = combine_nodes({failed(0, 1, Stage::kSettled, 2s), failed(1, 7, Stage::kCollected, 1s)});
   EXPECT_EQ(exit_code(whole.life), 7);
-  EXPECT_EQ(whole.failed_rank, 1);
+  EXPECT_EQ(whole.failure.rank, 1);
   EXPECT_EQ(whole.life.stage, Stage::kCollected);
 }
 

@@ -1,8 +1,8 @@
 #include <thread>
 
-#include "agent/state/deadlines.hpp"
 #include "agent/container/docker.hpp"
 #include "agent/keep/keeper.hpp"
+#include "agent/state/deadlines.hpp"
 #include "support.hpp"
 
 namespace rrun::agent {
@@ -53,14 +53,14 @@ TEST(Deadline, TheEarlierLimitStopsTheJob) {
 TEST(Keeper, ANewConnectionWaitsForAStartThatIsUnderWay) {
   const TemporaryFolder scratch;
   const RunFolder folder{scratch.path()};
-  Board(folder).update([](RunState&) {});
+  RunStateFile(folder).update([](RunState&) {});
   const Fd lock = file_lock::try_acquire(folder.keeper_lock());
   const std::jthread earlier_connection([&] {
     pause(100ms);
-    Board(folder).update([](RunState& state) { state.job.phase = wire::Phase::kRunning; });
+    RunStateFile(folder).update([](RunState& state) { state.job.phase = wire::Phase::kRunning; });
   });
   wait_for_start_under_way(folder);
-  EXPECT_EQ(Board(folder).read().job.phase, wire::Phase::kRunning);
+  EXPECT_EQ(RunStateFile(folder).read().job.phase, wire::Phase::kRunning);
 }
 
 TEST(Docker, TheUsersArgumentsReplaceThoseThatTheyWouldClashWith) {

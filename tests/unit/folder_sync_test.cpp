@@ -45,7 +45,7 @@ class History : public MachineFolder {
  public:
   explicit History(std::size_t seed) : random_(seed) {
     for (const char* path : {"a.py", "b.py", "lib/a.py"}) write(here_, path);
-    fs::create_directories(machine_.exchange());
+    fs::create_directories(machine_.control_folder());
     for (const Entry& entry : files_in(here_)) {
       put_file(there_ / entry.path, content_of(here_ / entry.path));
       fs::last_write_time(there_ / entry.path, fs::last_write_time(here_ / entry.path));

@@ -1,9 +1,9 @@
 // What lets programs of several releases share a ledger.
 
 #include "base/codec.hpp"
+#include "control/kept_machines.hpp"
 #include "ledger/ledger.hpp"
 #include "ledger/record_codec.hpp"
-#include "control/kept_machines.hpp"
 #include "support.hpp"
 
 namespace rrun {
@@ -77,7 +77,7 @@ TEST_F(LaterRelease, ItsKeysInAMemberSurvive) {
   EXPECT_EQ(member.at("/job/new"), "/job/new");
 }
 
-TEST(StoredHashes, AreThoseOfFormat1) { EXPECT_EQ(fit_of(Job()), "c5c7665f54db3511d797a80d7c8331c8"); }
+TEST(StoredHashes, AreThoseOfFormat1) { EXPECT_EQ(reuse_key_of(Job()), "c5c7665f54db3511d797a80d7c8331c8"); }
 
 TEST(StoredHashes, DoNotChangeWithKeysThatCameLater) {
   EXPECT_EQ(hashed_form({.checkpoints = {"step-*"}}), hashed_form({}));

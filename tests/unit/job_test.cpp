@@ -1,11 +1,10 @@
 #include "job/budget.hpp"
 #include "job/env_file.hpp"
-#include "request/job_file.hpp"
 #include "job/params.hpp"
 #include "job/payload.hpp"
-#include "request/request.hpp"
-#include "job/target.hpp"
 #include "job/text_file.hpp"
+#include "request/job_file.hpp"
+#include "request/request.hpp"
 #include "support.hpp"
 
 namespace rrun {

@@ -8,10 +8,10 @@
 namespace rrun {
 namespace {
 
-using Kind = Fact::Kind;
+using Kind = LifecycleEvent::Kind;
 
 // Any fact at any time, as crashes and concurrent commands may bring them, with a lean towards those that advance.
-Fact any_fact(Stage stage) {
+LifecycleEvent any_fact(Stage stage) {
   const std::array advancing = {Kind::kStartSent, Kind::kJobStarted, Kind::kJobEnded, Kind::kCollected,
                                 Kind::kReleased,  Kind::kCleanedUp,  Kind::kCleanedUp};
   const auto any_kind = rc::gen::resize(100, rc::gen::inRange(0, static_cast<int>(Kind::kCleanedUp) + 1));
@@ -27,17 +27,19 @@ RC_GTEST_PROP(Lifecycle, AMachineIsReleasedOnlyWhenNothingOnItIsWanted, ()) {
   bool job_may_have_run = false;
   bool results_accounted_for = false;
   for (int step = 0; step < 30; ++step) {
-    const Fact fact = any_fact(life.stage);
-    const Lifecycle before = std::exchange(life, after(life, fact));
+    const LifecycleEvent event = any_fact(life.stage);
+    const Lifecycle before = std::exchange(life, after(life, event));
     if (life.stage == Stage::kStarting) job_may_have_run = true;
-    if (fact.kind == Kind::kStartMissed && before.stage == Stage::kStarting) job_may_have_run = false;
-    if (fact.kind == Kind::kRelaunched && before.stage < Stage::kCollected) job_may_have_run = false;  // on the new one
-    results_accounted_for = results_accounted_for || (fact.kind == Kind::kCollected && before.stage == Stage::kEnded) ||
-                            fact.kind == Kind::kMachineLost || fact.kind == Kind::kDiscarded;
-    for (const Errand errand : {Errand::kAttend, Errand::kTidy}) {
-      const Step next = next_step(life.stage, errand);
+    if (event.kind == Kind::kStartMissed && before.stage == Stage::kStarting) job_may_have_run = false;
+    if (event.kind == Kind::kRelaunched && before.stage < Stage::kCollected)
+      job_may_have_run = false;  // on the new one
+    results_accounted_for = results_accounted_for ||
+                            (event.kind == Kind::kCollected && before.stage == Stage::kEnded) ||
+                            event.kind == Kind::kMachineLost || event.kind == Kind::kDiscarded;
+    for (const SupervisorMode mode : {SupervisorMode::kFull, SupervisorMode::kCleanUpOnly}) {
+      const Step next = next_step(life.stage, mode);
       if (next == Step::kRelease || next == Step::kAbandon) RC_ASSERT(!job_may_have_run || results_accounted_for);
-      if (next == Step::kStart) RC_ASSERT(!job_may_have_run && errand == Errand::kAttend);
+      if (next == Step::kStart) RC_ASSERT(!job_may_have_run && mode == SupervisorMode::kFull);
     }
   }
 }
@@ -45,10 +47,10 @@ RC_GTEST_PROP(Lifecycle, AMachineIsReleasedOnlyWhenNothingOnItIsWanted, ()) {
 RC_GTEST_PROP(Lifecycle, RepeatsChangeNothingAndAConclusionStands, ()) {
   Lifecycle life;
   for (int step = 0; step < 30; ++step) {
-    const Fact fact = any_fact(life.stage);
-    const Lifecycle before = std::exchange(life, after(life, fact));
-    RC_ASSERT(after(life, fact) == life);
-    RC_ASSERT(life.stage >= before.stage || fact.kind == Kind::kStartMissed || fact.kind == Kind::kRelaunched);
+    const LifecycleEvent event = any_fact(life.stage);
+    const Lifecycle before = std::exchange(life, after(life, event));
+    RC_ASSERT(after(life, event) == life);
+    RC_ASSERT(life.stage >= before.stage || event.kind == Kind::kStartMissed || event.kind == Kind::kRelaunched);
     if (before.stage >= Stage::kCollected) RC_ASSERT(state_name(life) == state_name(before));
     if (life.stage >= Stage::kCollected) RC_ASSERT(exit_code(life).has_value() && !life.parked);
     const Durations took = durations(life, Instant(500s));
@@ -67,15 +69,15 @@ TEST(Policy, ParksOnlyForATransferThatWouldTakeLongOrPassTheCap) {
 TEST(Lifecycle, TheWaitBetweenAttemptsIsNoRunningTime) {
   const Instant start(1000h);
   Lifecycle life{.created_at = start};
-  const auto happen = [&](Fact::Kind kind, Seconds since_start) {
+  const auto happen = [&](LifecycleEvent::Kind kind, Seconds since_start) {
     life = after(life, {.kind = kind, .at = start + since_start});
   };
-  happen(Fact::Kind::kStartSent, 0h);
-  happen(Fact::Kind::kJobStarted, 1h);
-  happen(Fact::Kind::kRelaunched, 3h);
+  happen(LifecycleEvent::Kind::kStartSent, 0h);
+  happen(LifecycleEvent::Kind::kJobStarted, 1h);
+  happen(LifecycleEvent::Kind::kRelaunched, 3h);
   EXPECT_EQ(durations(life, start + 20h).execution, 2h);
-  happen(Fact::Kind::kStartSent, 24h);
-  happen(Fact::Kind::kJobStarted, 24h);
+  happen(LifecycleEvent::Kind::kStartSent, 24h);
+  happen(LifecycleEvent::Kind::kJobStarted, 24h);
   const Durations took = durations(life, start + 25h);
   EXPECT_EQ((std::vector{took.startup, took.execution, took.total}), (std::vector<Seconds>{22h, 3h, 25h}));
 }

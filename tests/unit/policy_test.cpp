@@ -21,7 +21,7 @@ TEST(DevMachine, IsGivenUpOnlyIfItWasNeverSetUp) {
 
 TEST(DevMachine, IsNotGivenUpWhenAResumeFails) {
   RunRecord resumed;
-  resumed.attempts = 2;
+  resumed.attempt.number = 2;
   EXPECT_FALSE(never_came_up(resumed, report_of(wire::Ending::kExited, false)));
 }
 

@@ -4,10 +4,10 @@
 
 #include "base/process.hpp"
 #include "base/shell.hpp"
-#include "request/job_file.hpp"
-#include "job/parallel.hpp"
+#include "job/launcher.hpp"
 #include "job/params.hpp"
 #include "job/payload.hpp"
+#include "request/job_file.hpp"
 #include "request/placeholders.hpp"
 #include "request/request.hpp"
 #include "request/series.hpp"

@@ -11,7 +11,7 @@ Words agent_container_args(const RunFolder& folder) {
   const RunFolder inside{kRootInside};
   Words args = {"run", "--rm", "--log-driver=none", "--security-opt=label=disable"};
   append(args, bind_mount(folder.work(), inside.work()));
-  append(args, bind_mount(folder.exchange(), inside.exchange()));
+  append(args, bind_mount(folder.control_folder(), inside.control_folder()));
   append(args, bind_mount(own_executable(), kAgentInside));
   args.back() += ",readonly";
   return args;

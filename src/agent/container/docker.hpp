@@ -23,7 +23,7 @@ class Docker {
   // Starts `init` in a new container. Variables are not among the arguments: they follow on stdin.
   [[nodiscard]] Words run_command(const RunFolder& folder, const wire::Start& start) const;
 
-  // Starts `reside` in a new container, and returns.
+  // Starts `keep_container_warm` in a new container, and returns.
   [[nodiscard]] Words resident_command(const RunFolder& folder, const wire::Start& start) const;
 
   // Runs `reclaim` as root: in the job's container while it lives, else in a new one.

@@ -89,19 +89,19 @@ std::optional<Error> explain_pull_failure(const std::string& image, std::string_
   return std::nullopt;
 }
 
-Puller::Puller(const wire::Pull& request)
+ImagePull::ImagePull(const wire::Pull& request)
     : outcome_(std::async(std::launch::async, [this, request] { return prepare(request); })) {}
 
-wire::PullState Puller::state(Seconds patience) {
+wire::PullState ImagePull::state(Seconds patience) {
   if (outcome_.wait_for(patience) == std::future_status::ready) return outcome_.get();
   return {.steps_done = steps_done_, .steps = steps_};
 }
 
-void Puller::checkpoint() const {
+void ImagePull::cancel_check() const {
   if (abandoned_) throw Cancelled();
 }
 
-wire::PullState Puller::prepare(const wire::Pull& request) {
+wire::PullState ImagePull::prepare(const wire::Pull& request) {
   if (!is_installed("docker")) {
     if (!request.may_install_docker || !run_to_end({{"sudo", "-n", "true"}}, 60s).ok())
       return {.done = true, .has_docker = false};
@@ -110,7 +110,7 @@ wire::PullState Puller::prepare(const wire::Pull& request) {
   std::optional<Docker> docker = Docker::find();
   // On a fresh instance sshd may be up before Docker is.
   for (const Instant deadline = now() + 2min; !docker && request.may_install_docker && now() < deadline;) {
-    pause(500ms, [this] { checkpoint(); });
+    pause(500ms, [this] { cancel_check(); });
     docker = Docker::find();
   }
   if (!docker) docker = Docker::require();
@@ -128,20 +128,20 @@ wire::PullState Puller::prepare(const wire::Pull& request) {
       throw pull_error(request.image, "the registry does not answer", *failure,
                        "Check the registry's name and the machine's route to it.");
     }
-    pause(backoff.next(), [this] { checkpoint(); });
+    pause(backoff.next(), [this] { cancel_check(); });
   }
 }
 
-void Puller::install_docker() {
-  const Finished install = run_to_end({{"sudo", "-n", "sh", "-c", kInstallDocker}}, 30min, [this] { checkpoint(); });
+void ImagePull::install_docker() {
+  const Finished install = run_to_end({{"sudo", "-n", "sh", "-c", kInstallDocker}}, 30min, [this] { cancel_check(); });
   if (!install.ok()) {
-    throw Error("the AMI has no Docker, and installing it failed:\n" + last_lines(install.errors, 4),
-                "Use an --ami that has Docker, or run without a container: --image none.");
+    throw Error("the machine has no Docker, and installing it failed:\n" + last_lines(install.errors, 4),
+                "Use a system image that has Docker, or run without a container: --image none.");
   }
 }
 
 // Returns Docker's output if it fails. Each layer counts two steps: downloaded, and unpacked.
-std::optional<std::string> Puller::pull(const Docker& docker, const wire::Pull& request) {
+std::optional<std::string> ImagePull::pull(const Docker& docker, const wire::Pull& request) {
   std::optional<Login> login;
   Words arguments = request.login.empty() ? Words() : login.emplace(docker, request).arguments();
   append(arguments, {"pull", request.image});
@@ -149,9 +149,9 @@ std::optional<std::string> Puller::pull(const Docker& docker, const wire::Pull& 
   Process process({docker.command(arguments)}, {.output = pipe.write_end.get(), .errors = pipe.write_end.get()});
   pipe.write_end.close();
   std::string output;
-  while (!wait_until_ready(pipe.read_end.get(), POLLIN, kCheckpointInterval) ||
+  while (!wait_until_ready(pipe.read_end.get(), POLLIN, kCancelCheckInterval) ||
          read_some(pipe.read_end.get(), output, kMiB)) {
-    checkpoint();
+    cancel_check();
     steps_ = 2 * occurrences(output, ": Pulling fs layer");
     steps_done_ = occurrences(output, ": Download complete") + occurrences(output, ": Pull complete");
   }

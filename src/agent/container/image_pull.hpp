@@ -11,12 +11,12 @@
 namespace rrun::agent {
 
 // Gets Docker and an image ready on a thread of its own, so that the upload can go on meanwhile.
-class Puller {
+class ImagePull {
  public:
-  explicit Puller(const wire::Pull& request);
-  Puller(const Puller&) = delete;
-  Puller& operator=(const Puller&) = delete;
-  ~Puller() { abandoned_ = true; }
+  explicit ImagePull(const wire::Pull& request);
+  ImagePull(const ImagePull&) = delete;
+  ImagePull& operator=(const ImagePull&) = delete;
+  ~ImagePull() { abandoned_ = true; }
 
   // Throws if the pull has failed.
   wire::PullState state(Seconds patience);
@@ -25,7 +25,7 @@ class Puller {
   wire::PullState prepare(const wire::Pull& request);
   void install_docker();
   std::optional<std::string> pull(const Docker& docker, const wire::Pull& request);
-  void checkpoint() const;
+  void cancel_check() const;
 
   std::atomic<bool> abandoned_ = false;
   std::atomic<std::uint64_t> steps_ = 0;

@@ -18,7 +18,7 @@
 
 namespace rrun::agent {
 
-namespace resident {
+namespace warm_container {
 namespace {
 
 constexpr const char* kSocket = "socket";
@@ -46,7 +46,7 @@ Instant time_to_leave(const RunFolder& folder) {
 
 }  // namespace
 
-int reside(const RunFolder& folder) {
+int keep_container_warm(const RunFolder& folder) {
   count_signals({SIGTERM, SIGINT, SIGHUP});
   wake_on_child_exit();
   fs::remove(folder.kept() / kSocket);
@@ -100,6 +100,6 @@ void remove(const RunFolder& folder, const std::string& container) {
   fs::remove(folder.kept() / kMade);
 }
 
-}  // namespace resident
+}  // namespace warm_container
 
 }  // namespace rrun::agent

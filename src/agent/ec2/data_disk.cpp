@@ -23,13 +23,13 @@ exit 1)sh";
 
 }  // namespace
 
-fs::path data_folder(const RunFolder& folder, bool on_ec2) {
+fs::path data_folder(const RunFolder& folder, bool may_install) {
   fs::path data = folder.home();
   // Looking for a disk takes a moment, which a kept machine need spend only once.
   const fs::path found_none = folder.home() / "no-instance-store";
-  if (on_ec2 && ::access(kDlamiMount, W_OK) == 0) {
+  if (may_install && ::access(kDlamiMount, W_OK) == 0) {
     data = fs::path(kDlamiMount) / "rrun";
-  } else if (on_ec2 && !path_exists(found_none)) {
+  } else if (may_install && !path_exists(found_none)) {
     if (run_to_end({{"sh", "-c", kMountInstanceStore, "sh", kOwnMount, folder.home()}}, 5min).ok()) {
       data = fs::path(kOwnMount) / "rrun";
     } else {

@@ -29,7 +29,7 @@ bool reclaim(int folder, const char* name, const struct stat& status, const stru
 }
 
 // By descriptors, since it visits every file at the end of every run.
-bool reclaim_tree(int parent, const char* name, const struct stat& owner, bool job_is_running) {
+bool chown_tree(int parent, const char* name, const struct stat& owner, bool job_is_running) {
   struct stat status {};
   if (::fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return errno == ENOENT;
   if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode)) return true;
@@ -41,20 +41,20 @@ bool reclaim_tree(int parent, const char* name, const struct stat& owner, bool j
   bool all = true;
   while (const dirent* item = ::readdir(folder.get())) {
     const auto* child = static_cast<const char*>(item->d_name);
-    if (!is_one_of(child, {".", ".."})) all = reclaim_tree(descriptor, child, owner, job_is_running) && all;
+    if (!is_one_of(child, {".", ".."})) all = chown_tree(descriptor, child, owner, job_is_running) && all;
   }
   return all;
 }
 
 }  // namespace
 
-bool reclaim_files(const RunFolder& folder) {
+bool chown_back(const RunFolder& folder) {
   // The owner as this process sees it: under rootless Docker that is root.
   struct stat owner {};
-  if (::stat(folder.exchange().c_str(), &owner) != 0) return true;
-  const bool job_is_running = verdict::read(folder) == verdict::kRunning;
-  const bool has_exchange = reclaim_tree(AT_FDCWD, folder.exchange().c_str(), owner, job_is_running);
-  return reclaim_tree(AT_FDCWD, folder.work().c_str(), owner, job_is_running) && has_exchange;
+  if (::stat(folder.control_folder().c_str(), &owner) != 0) return true;
+  const bool job_is_running = exit_status::read(folder) == exit_status::kRunning;
+  const bool has_control_folder = chown_tree(AT_FDCWD, folder.control_folder().c_str(), owner, job_is_running);
+  return chown_tree(AT_FDCWD, folder.work().c_str(), owner, job_is_running) && has_control_folder;
 }
 
 }  // namespace rrun::agent

@@ -5,6 +5,6 @@
 namespace rrun::agent {
 
 // Makes all that the job wrote belong to, and readable by, the owner of the run. False if that takes root.
-bool reclaim_files(const RunFolder& folder);
+bool chown_back(const RunFolder& folder);
 
 }  // namespace rrun::agent

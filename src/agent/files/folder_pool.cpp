@@ -15,51 +15,51 @@ constexpr const char* kUsers = "users";
 
 }  // namespace
 
-Fd Shelves::lock() const {
+Fd FolderPool::lock() const {
   make_private_folder(root_.parent_path());
   Fd folder = open_file(root_.parent_path(), O_RDONLY | O_DIRECTORY);
   if (::flock(folder.get(), LOCK_EX) != 0) throw_errno("lock", root_.native());
   return folder;
 }
 
-std::vector<fs::path> Shelves::all() const {
+std::vector<fs::path> FolderPool::all() const {
   std::error_code none;
-  std::vector<fs::path> shelves(fs::directory_iterator(root_, none), {});
-  std::ranges::sort(shelves);
-  return shelves;
+  std::vector<fs::path> pool(fs::directory_iterator(root_, none), {});
+  std::ranges::sort(pool);
+  return pool;
 }
 
-std::ptrdiff_t Shelves::count_users(const fs::path& shelf) const {
+std::ptrdiff_t FolderPool::count_users(const fs::path& slot) const {
   std::error_code none;
-  const std::vector<fs::path> users(fs::directory_iterator(shelf / kUsers, none), {});
+  const std::vector<fs::path> users(fs::directory_iterator(slot / kUsers, none), {});
   return std::ranges::count_if(
       users, [&](const fs::path& user) { return path_exists(user_.root.parent_path() / user.filename()); });
 }
 
-fs::path Shelves::take(const std::function<bool(const fs::path&)>& may_share) const {
+fs::path FolderPool::take(const std::function<bool(const fs::path&)>& may_share) const {
   const Fd held = lock();
-  const std::vector<fs::path> shelves = all();
+  const std::vector<fs::path> pool = all();
   auto found =
-      std::ranges::find_if(shelves, [&](const fs::path& each) { return path_exists(each / kUsers / user_.run_id()); });
-  if (found == shelves.end() && may_share)
-    found = std::ranges::find_if(shelves, [&](auto& each) { return is_in_use(each) && may_share(each); });
-  if (found == shelves.end()) found = std::ranges::find_if(shelves, [&](auto& each) { return !is_in_use(each); });
-  fs::path shelf = found == shelves.end() ? root_ / "0" : *found;
-  for (int number = 1; found == shelves.end() && path_exists(shelf); ++number) shelf = root_ / std::to_string(number);
-  if (!is_in_use(shelf)) remove_tree(shelf / kUsers);
-  make_private_folder(shelf / kUsers);
-  open_file(shelf / kUsers / user_.run_id(), O_WRONLY | O_CREAT);
-  return shelf;
+      std::ranges::find_if(pool, [&](const fs::path& each) { return path_exists(each / kUsers / user_.run_id()); });
+  if (found == pool.end() && may_share)
+    found = std::ranges::find_if(pool, [&](auto& each) { return is_in_use(each) && may_share(each); });
+  if (found == pool.end()) found = std::ranges::find_if(pool, [&](auto& each) { return !is_in_use(each); });
+  fs::path slot = found == pool.end() ? root_ / "0" : *found;
+  for (int number = 1; found == pool.end() && path_exists(slot); ++number) slot = root_ / std::to_string(number);
+  if (!is_in_use(slot)) remove_tree(slot / kUsers);
+  make_private_folder(slot / kUsers);
+  open_file(slot / kUsers / user_.run_id(), O_WRONLY | O_CREAT);
+  return slot;
 }
 
-void Shelves::remove_unused(Seconds age, const std::function<void(const fs::path&)>& before) const {
+void FolderPool::remove_unused(Seconds age, const std::function<void(const fs::path&)>& before) const {
   const Fd held = lock();
-  for (const fs::path& shelf : all()) {
+  for (const fs::path& slot : all()) {
     std::error_code never_used;
-    const auto used_at = fs::last_write_time(shelf / kUsers, never_used);
-    if (is_in_use(shelf) || (!never_used && fs::file_time_type::clock::now() - used_at < age)) continue;
-    if (before) before(shelf);
-    remove_tree(shelf);
+    const auto used_at = fs::last_write_time(slot / kUsers, never_used);
+    if (is_in_use(slot) || (!never_used && fs::file_time_type::clock::now() - used_at < age)) continue;
+    if (before) before(slot);
+    remove_tree(slot);
   }
   std::error_code not_empty;
   fs::remove(root_, not_empty);

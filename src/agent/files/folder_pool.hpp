@@ -10,23 +10,23 @@ namespace rrun::agent {
 
 // Numbered folders of one kind that outlive the runs that use them. A run uses one for as long as its own folder
 // exists.
-class Shelves {
+class FolderPool {
  public:
-  Shelves(fs::path root, RunFolder user) : root_(std::move(root)), user_(std::move(user)) {}
+  FolderPool(fs::path root, RunFolder user) : root_(std::move(root)), user_(std::move(user)) {}
 
   // The one that this run has; else one in use that `may_share`; else the first that is free.
   [[nodiscard]] fs::path take(const std::function<bool(const fs::path&)>& may_share = {}) const;
 
   [[nodiscard]] std::vector<fs::path> all() const;
-  [[nodiscard]] bool is_in_use(const fs::path& shelf) const { return count_users(shelf) > 0; }
-  [[nodiscard]] bool is_shared(const fs::path& shelf) const { return count_users(shelf) > 1; }
+  [[nodiscard]] bool is_in_use(const fs::path& slot) const { return count_users(slot) > 0; }
+  [[nodiscard]] bool is_shared(const fs::path& slot) const { return count_users(slot) > 1; }
 
   // Removes those that nothing has used for `age`, after calling `before` with each.
   void remove_unused(Seconds age, const std::function<void(const fs::path&)>& before = {}) const;
 
  private:
   [[nodiscard]] Fd lock() const;
-  [[nodiscard]] std::ptrdiff_t count_users(const fs::path& shelf) const;
+  [[nodiscard]] std::ptrdiff_t count_users(const fs::path& slot) const;
 
   fs::path root_;
   RunFolder user_;

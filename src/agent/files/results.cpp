@@ -48,7 +48,7 @@ void gather_guests(const RunFolder& holder) {
     };
     gather(guest.stdout_spool(), place / "stdout");
     gather(guest.stderr_spool(), place / "stderr");
-    for (const Entry& entry : list_results(guest, Board(guest).read()).entries) {
+    for (const Entry& entry : list_results(guest, RunStateFile(guest).read()).entries) {
       if (!entry.is_folder()) gather(guest.work() / entry.path, place / "results" / entry.path);
     }
   }
@@ -62,7 +62,7 @@ bool is_being_written(const fs::path& root, const Entry& entry) {
 }
 
 void take_ownership(const RunFolder& folder, const RunState& state) {
-  if (path_exists(folder.reclaimed()) || reclaim_files(folder)) return;
+  if (path_exists(folder.chowned()) || chown_back(folder)) return;
   const auto docker = state.image.empty() ? std::nullopt : Docker::find();
   if (docker && docker->reclaim(folder, state.image)) return;
   // If this fails too, reading the file that is out of reach gives the better error.

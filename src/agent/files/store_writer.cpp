@@ -6,14 +6,15 @@
 
 #include "agent/files/results.hpp"
 #include "base/files.hpp"
+#include "store/s3.hpp"
+#include "store/stored_run.hpp"
 #include "sync/checkpoints.hpp"
 #include "sync/unpacker.hpp"
-#include "store/stored_run.hpp"
 
 namespace rrun::agent {
 namespace {
 
-// The AWS CLI follows links.
+// The S3 client follows links.
 void link_into(const fs::path& place, const fs::path& file) {
   fs::create_directories(place.parent_path());
   fs::create_symlink(file, place);
@@ -36,13 +37,13 @@ StoreWriter::StoreWriter(RunFolder folder, const wire::Start& start)
       interval_(start.store_every),
       next_pass_at_(now() + interval_) {}
 
-void StoreWriter::tend() {
+void StoreWriter::poll() {
   if (pass_.valid() && pass_.wait_for(0s) == std::future_status::ready) {
     problem_ = outcome_of_pass();
     next_pass_at_ = now() + interval_;
   }
   if (!pass_.valid() && now() >= next_pass_at_)
-    pass_ = std::async(std::launch::async, [this] { pass(Board(folder_).read()); });
+    pass_ = std::async(std::launch::async, [this] { pass(RunStateFile(folder_).read()); });
 }
 
 std::string StoreWriter::outcome_of_pass() try {
@@ -52,14 +53,14 @@ std::string StoreWriter::outcome_of_pass() try {
   return failure.what();
 }
 
-std::string StoreWriter::finish(const wire::JobStatus& end, const Checkpoint& meanwhile) {
+std::string StoreWriter::finish(const wire::JobStatus& end, const CancelCheck& meanwhile) {
   const auto wait = [&] {
-    while (pass_.valid() && pass_.wait_for(kCheckpointInterval) != std::future_status::ready) meanwhile();
+    while (pass_.valid() && pass_.wait_for(kCancelCheckInterval) != std::future_status::ready) meanwhile();
   };
   abandoned_ = true;
   wait();
   abandoned_ = false;
-  RunState state = Board(folder_).read();
+  RunState state = RunStateFile(folder_).read();
   state.job = end;
   for (int attempt = 1;; ++attempt) {
     pass_ = std::async(std::launch::async, [&] { pass(state); });
@@ -71,7 +72,7 @@ std::string StoreWriter::finish(const wire::JobStatus& end, const Checkpoint& me
 }
 
 void StoreWriter::s3(const Words& arguments) {
-  run_aws_s3(arguments, "write to " + url_, "", [this] {
+  run_s3(arguments, "write to " + url_, "", [this] {
     if (abandoned_) throw Cancelled();
   });
 }

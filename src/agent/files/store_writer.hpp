@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include "agent/state/run_state.hpp"
 #include "agent/state/run_folder.hpp"
+#include "agent/state/run_state.hpp"
 #include "sync/results.hpp"
 #include "wire/messages.hpp"
 
@@ -21,13 +21,13 @@ class StoreWriter {
   ~StoreWriter() { abandoned_ = true; }
 
   // Starts a pass when one is due. Never waits.
-  void tend();
+  void poll();
 
   // Why the last pass failed. Empty if it did not.
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
   // The last pass, during which `meanwhile` is called. Returns what went wrong, if anything did.
-  std::string finish(const wire::JobStatus& end, const Checkpoint& meanwhile);
+  std::string finish(const wire::JobStatus& end, const CancelCheck& meanwhile);
 
  private:
   using LogSizes = std::map<std::string, std::uint64_t>;

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <set>
 
-#include "agent/ec2/data_disk.hpp"
 #include "agent/container/docker.hpp"
-#include "agent/files/results.hpp"
 #include "agent/container/warm_container.hpp"
+#include "agent/ec2/data_disk.hpp"
 #include "agent/files/folder_pool.hpp"
+#include "agent/files/results.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
@@ -20,7 +20,7 @@
 namespace rrun::agent {
 namespace {
 
-Shelves workspaces(const RunFolder& folder, const std::string& name) {
+FolderPool workspaces(const RunFolder& folder, const std::string& name) {
   if (!is_plain(name, "")) throw Error("a workspace has a plain name");
   return {folder.home() / "workspaces" / name, folder};
 }
@@ -36,15 +36,15 @@ void move_into_work(Tree& work, const Replica& overlay, const Entry& entry) {
   fs::rename(overlay.tree() / entry.path, work.root() / entry.path);
 }
 
-void empty_exchange(const RunFolder& folder, bool keeps_baseline) {
+void empty_control_folder(const RunFolder& folder, bool keeps_baseline) {
   fs::create_directories(folder.kept());
-  for (const fs::path& item : std::vector<fs::path>(fs::directory_iterator(folder.exchange()), {})) {
+  for (const fs::path& item : std::vector<fs::path>(fs::directory_iterator(folder.control_folder()), {})) {
     if (item != folder.kept() && !(keeps_baseline && item == folder.baseline())) remove_tree(item);
   }
 }
 
 void add_data(const RunFolder& folder, const RunState& state, wire::Start& start) {
-  const fs::path data = data_folder(folder, state.terms.on_ec2);
+  const fs::path data = data_folder(folder, state.terms.may_install);
   const bool in_container = !start.image.empty();
   const auto provide = [&](const fs::path& path) {
     make_private_folder(path.parent_path());
@@ -54,7 +54,7 @@ void add_data(const RunFolder& folder, const RunState& state, wire::Start& start
     return path;
   };
   start.variables["RRUN_SCRATCH"] = provide(data / "scratch" / folder.container());
-  if (state.terms.on_ec2 || in_container) {  // elsewhere the user has caches already
+  if (state.terms.may_install || in_container) {  // elsewhere the user has caches already
     const fs::path cache = provide(data / "cache" / (in_container ? "containers" : "bare"));
     start.variables["RRUN_CACHE"] = cache;
   }
@@ -85,9 +85,9 @@ void drop_what_differs(const RunFolder& folder, const wire::Start& start, bool i
   const std::string key = content_hash(join(parts, "\n"));
   const bool has_setup = path_exists(folder.kept_setup()) || is_resumed;
   const bool is_same = try_read_file(folder.kept_key(), kKiB) == key && has_setup;
-  if (is_same && (start.image.empty() || resident::is_there_or_restarts(folder))) return;
+  if (is_same && (start.image.empty() || warm_container::is_there_or_restarts(folder))) return;
   if (path_exists(folder.kept_key())) {
-    resident::remove(folder);
+    warm_container::remove(folder);
     if (!is_resumed) work_of(folder.place()).remove_strays();
   }
   fs::remove(folder.kept_setup());
@@ -104,7 +104,7 @@ void take_workspace(const RunFolder& folder, const std::string& name) {
 void remove_workspaces(const RunFolder& folder, const std::string& name) {
   workspaces(folder, name).remove_unused(0s, [&](const fs::path& place) {
     const std::string container = fmt::format("rrun-{}-{}", name, place.filename().native());
-    resident::remove(RunFolder{place}, container);
+    warm_container::remove(RunFolder{place}, container);
     remove_tree(folder.home() / "scratch" / container);
   });
 }
@@ -112,8 +112,8 @@ void remove_workspaces(const RunFolder& folder, const std::string& name) {
 Needs reconcile_work(const RunFolder& folder, const Manifest& offered) {
   const Replica work = work_of(folder.place());
   if (!folder.has_workspace()) return work.reconcile(offered);
-  if (path_exists(folder.visited())) {  // perhaps by root
-    take_ownership(folder, {.image = try_read_file(folder.visited(), kKiB).value_or("")});
+  if (path_exists(folder.entered())) {  // perhaps by root
+    take_ownership(folder, {.image = try_read_file(folder.entered(), kKiB).value_or("")});
   }
 
   // What the folder held after --setup, beyond what was sent, is what --setup made. No --setup is an empty one.
@@ -135,21 +135,21 @@ Needs reconcile_work(const RunFolder& folder, const Manifest& offered) {
   is_intact = is_intact && survivors == made.size() + environments.size();
   if (!is_intact) fs::remove(folder.kept_setup());
 
-  for (const fs::path& neighbour : Shelves(folder.place().parent_path(), folder).all()) {
+  for (const fs::path& neighbour : FolderPool(folder.place().parent_path(), folder).all()) {
     if (neighbour != folder.place() && contains(needs.bytes, "1")) work.borrow(work_of(neighbour), offered, needs);
   }
   return needs;
 }
 
-void furnish(const RunFolder& folder, const RunState& state, wire::Start& start) {
+void prepare_work_folder(const RunFolder& folder, const RunState& state, wire::Start& start) {
   const bool is_resumed = start.role == wire::Role::kDev && state.attempt > 1;
   Tree work(folder.work());
-  empty_exchange(folder, is_resumed);
+  empty_control_folder(folder, is_resumed);
   add_data(folder, state, start);
   if (folder.has_workspace()) leave_variables(folder, start);
   if (folder.has_workspace()) drop_what_differs(folder, start, is_resumed);
   std::error_code is_there;
-  if (start.role == wire::Role::kDev && state.terms.on_ec2)
+  if (start.role == wire::Role::kDev && state.terms.may_install)
     fs::create_directory_symlink(folder.work(), home_folder() / "work", is_there);
   for (const std::string& name : start.overlays) {
     const Replica overlay = overlay_of(folder, name);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "agent/state/run_state.hpp"
 #include "agent/state/run_folder.hpp"
+#include "agent/state/run_state.hpp"
 #include "sync/replica.hpp"
 #include "wire/messages.hpp"
 
@@ -18,7 +18,7 @@ void remove_workspaces(const RunFolder& folder, const std::string& name);
 Needs reconcile_work(const RunFolder& folder, const Manifest& offered);
 
 // Makes all ready for a job that is about to start, and adds to `start` what only the machine knows.
-void furnish(const RunFolder& folder, const RunState& state, wire::Start& start);
+void prepare_work_folder(const RunFolder& folder, const RunState& state, wire::Start& start);
 
 inline Replica overlay_of(const RunFolder& folder, const std::string& name) {
   return {folder.overlays() / name, folder.overlays() / (name + ".record")};

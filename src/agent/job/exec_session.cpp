@@ -8,11 +8,11 @@
 
 #include <csignal>
 
-#include "agent/state/run_state.hpp"
 #include "agent/container/docker.hpp"
-#include "agent/os/processes.hpp"
 #include "agent/job/setup_cache.hpp"
+#include "agent/os/processes.hpp"
 #include "agent/state/exit_status.hpp"
+#include "agent/state/run_state.hpp"
 #include "base/files.hpp"
 #include "base/signals.hpp"
 #include "base/units.hpp"
@@ -26,8 +26,9 @@ constexpr ChildSetup kOwnStreams{.input = STDIN_FILENO, .output = STDOUT_FILENO,
 Command surroundings_of_job(const RunFolder& folder) {
   Command command{{}, folder.work(), current_environment()};
   const fs::path process = fs::path("/proc") / try_read_file(folder.job_pid(), kKiB).value_or("none");
-  std::string variables =
-      verdict::read(folder) == verdict::kRunning ? try_read_file(process / "environ", 8 * kMiB).value_or("") : "";
+  std::string variables = exit_status::read(folder) == exit_status::kRunning
+                              ? try_read_file(process / "environ", 8 * kMiB).value_or("")
+                              : "";
   const bool is_running = !variables.empty();
   if (!is_running) variables = try_read_file(folder.variables(), 8 * kMiB).value_or("");
   for (const std::string& text : split(variables, '\0')) {
@@ -50,41 +51,41 @@ void wait_for_terminal_size() {
 
 }  // namespace
 
-int enter(const RunFolder& folder, const std::string& encoded) {
-  if (!path_exists(folder.verdict())) throw Error("the job has not started, or is gone from the machine");
+int exec_outside(const RunFolder& folder, const std::string& encoded) {
+  if (!path_exists(folder.exit_status())) throw Error("the job has not started, or is gone from the machine");
   const bool has_terminal = ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0;
   if (has_terminal) std::signal(SIGINT, SIG_IGN);  // that is for the command
   const std::string ticket = fmt::format("visit-{}", ::getpid());
-  const Fd lock = file_lock::try_acquire(folder.exchange() / ticket);
+  const Fd lock = file_lock::try_acquire(folder.control_folder() / ticket);
   ::fchmod(lock.get(), 0644);
   Words words = {own_executable(), "join", folder.root, ticket, encoded};
-  if (const std::string image = Board(folder).read().image; !image.empty()) {
-    write_file_atomically(folder.visited(), image);
+  if (const std::string image = RunStateFile(folder).read().image; !image.empty()) {
+    write_file_atomically(folder.entered(), image);
     words = Docker::require().command({"exec", "--interactive", has_terminal ? "--tty" : "--tty=false",
                                        "--env=TERM=" + environment_value("TERM").value_or("dumb"), folder.container(),
                                        kAgentInside, "join", kRootInside, ticket, encoded});
   }
   Process visitor({words}, kOwnStreams);
   // With no events asked for, only the reader's leaving is reported.
-  while (!visitor.wait_for(kCheckpointInterval) && !wait_until_ready(STDOUT_FILENO, 0, 0s)) continue;
-  ::unlink((folder.exchange() / ticket).c_str());
+  while (!visitor.wait_for(kCancelCheckInterval) && !wait_until_ready(STDOUT_FILENO, 0, 0s)) continue;
+  ::unlink((folder.control_folder() / ticket).c_str());
   return visitor.wait_for(3s).value_or(128 + SIGHUP);
 }
 
-int join_job(const RunFolder& folder, const std::string& ticket, const std::string& encoded) {
+int exec_inside(const RunFolder& folder, const std::string& ticket, const std::string& encoded) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::signal(SIGINT, SIG_IGN);
   count_signals({SIGTERM, SIGHUP});
-  const bool job_was_running = verdict::read(folder) == verdict::kRunning;
+  const bool job_was_running = exit_status::read(folder) == exit_status::kRunning;
   Command command = surroundings_of_job(folder);
   command.words = split(from_base64(encoded), '\0');
   if (command.words.empty()) command.words = {path_exists("/bin/bash") ? "/bin/bash" : "/bin/sh"};
   wait_for_terminal_size();
   try {
     Process visitor(command, kOwnStreams);
-    while (!visitor.wait_for(kCheckpointInterval)) {
-      const bool job_has_ended = job_was_running && verdict::read(folder) != verdict::kRunning;
-      if (!job_has_ended && interruptions() == 0 && file_lock::is_held(folder.exchange() / ticket)) continue;
+    while (!visitor.wait_for(kCancelCheckInterval)) {
+      const bool job_has_ended = job_was_running && exit_status::read(folder) != exit_status::kRunning;
+      if (!job_has_ended && interruptions() == 0 && file_lock::is_held(folder.control_folder() / ticket)) continue;
       signal_all(descendants(), SIGHUP);
       if (!visitor.wait_for(2s)) visitor.signal(SIGKILL);
     }

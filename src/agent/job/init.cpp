@@ -10,11 +10,11 @@
 #include <csignal>
 
 #include "accel/vendor.hpp"
-#include "agent/ranks/launchers.hpp"
 #include "agent/files/file_ownership.hpp"
-#include "agent/os/processes.hpp"
-#include "agent/ranks/rank.hpp"
 #include "agent/job/setup_cache.hpp"
+#include "agent/os/processes.hpp"
+#include "agent/ranks/launchers.hpp"
+#include "agent/ranks/rank.hpp"
 #include "agent/state/exit_status.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
@@ -205,11 +205,11 @@ int init(const RunFolder& folder) {
           fmt::format("the container has no {} devices: {}={}", vendor.id, vendor.runtime_fault_variable, *fault));
   }
   JobTree tree(start_job(folder, start, open_file(folder.stderr_pipe(), O_WRONLY)).release());
-  verdict::write(folder, verdict::kRunning);
+  exit_status::write(folder, exit_status::kRunning);
 
   bool told_to_stop = false;
   while (tree.reap() && !tree.status() && interruptions() == 0 && !told_to_stop) {
-    told_to_stop = wait_until_ready(STDIN_FILENO, POLLIN, kCheckpointInterval);
+    told_to_stop = wait_until_ready(STDIN_FILENO, POLLIN, kCancelCheckInterval);
   }
   const bool shut_down = interruptions() > 0;
   if (tree.status()) {
@@ -226,16 +226,16 @@ int init(const RunFolder& folder) {
            });
   if (cut_off) cut_off->save(tree.status() == 128 + SIGTERM);
   if (start.role != wire::Role::kDev) empty_folder(start.variables.at("RRUN_SCRATCH"));
-  verdict::write(folder, shut_down ? verdict::kShutDown : tree.status().value_or(128 + SIGKILL));
+  exit_status::write(folder, shut_down ? exit_status::kShutDown : tree.status().value_or(128 + SIGKILL));
   // A visitor to a dev machine may yet write more.
-  if (reclaim_files(folder) && start.role == wire::Role::kJob) try_open_file(folder.reclaimed(), O_WRONLY | O_CREAT);
+  if (chown_back(folder) && start.role == wire::Role::kJob) try_open_file(folder.chowned(), O_WRONLY | O_CREAT);
   return 0;
 }
 
 int begin(const RunFolder& folder, const Words& command) {
   Variables variables = current_environment();
   // Doing it later would make the files of --setup look changed.
-  if (variables.erase(kSetupHasRun) > 0) reclaim_files(folder);
+  if (variables.erase(kSetupHasRun) > 0) chown_back(folder);
   const bool is_resumed = path_exists(folder.baseline());
   if (!is_resumed) save_baseline(folder);
   remember_setup(folder, variables);

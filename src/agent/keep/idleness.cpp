@@ -27,7 +27,7 @@ Instant last_use_by_guests(const RunFolder& holder) {
     const RunFolder guest{item.path()};
     if (guest.root == holder.root) continue;
     if (file_lock::is_held(guest.keeper_lock())) return now();
-    last = std::max(last, last_use_of(guest.board()));  // written every second while its client is there
+    last = std::max(last, last_use_of(guest.state_file()));  // written every second while its client is there
   }
   return std::max(last, last_use_of(holder.root.parent_path()));
 }
@@ -45,7 +45,7 @@ Instant last_use_by_people(const RunFolder& folder, const wire::Start& start, co
   Instant last = std::max(last_use_of(folder.activity()), sampler.devices_last_seen_idle_since().value_or(Instant()));
   std::error_code none;
   for (const auto& terminal :
-       state.terms.on_ec2 ? fs::directory_iterator("/dev/pts", none) : fs::directory_iterator()) {
+       state.terms.may_install ? fs::directory_iterator("/dev/pts", none) : fs::directory_iterator()) {
     if (terminal.path().filename() != "ptmx") last = std::max(last, last_use_of(terminal));
   }
   if (now() < last + state.terms.idle_timeout || start.devices.empty() || !has_working_device(start)) return last;

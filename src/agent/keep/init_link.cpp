@@ -14,7 +14,7 @@ namespace rrun::agent {
 
 InitLink::InitLink(const RunFolder& folder, const wire::Start& start) {
   if (folder.has_workspace() && !start.image.empty()) {
-    socket_ = resident::start_init(folder, start);
+    socket_ = warm_container::start_init(folder, start);
   } else {
     std::array<int, 2> ends{};
     if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("make a socket");

@@ -9,22 +9,22 @@
 #include <array>
 #include <csignal>
 
-#include "agent/state/run_state.hpp"
-#include "agent/state/device_claims.hpp"
-#include "agent/state/deadlines.hpp"
 #include "agent/container/docker.hpp"
+#include "agent/container/warm_container.hpp"
+#include "agent/ec2/spot_watch.hpp"
+#include "agent/files/store_writer.hpp"
+#include "agent/files/workspace.hpp"
 #include "agent/keep/idleness.hpp"
 #include "agent/keep/init_link.hpp"
 #include "agent/keep/peers.hpp"
-#include "agent/os/processes.hpp"
-#include "agent/ranks/rank.hpp"
-#include "agent/container/warm_container.hpp"
 #include "agent/keep/sampler.hpp"
 #include "agent/keep/spool.hpp"
-#include "agent/ec2/spot_watch.hpp"
-#include "agent/files/store_writer.hpp"
+#include "agent/os/processes.hpp"
+#include "agent/ranks/rank.hpp"
+#include "agent/state/deadlines.hpp"
+#include "agent/state/device_claims.hpp"
 #include "agent/state/exit_status.hpp"
-#include "agent/files/workspace.hpp"
+#include "agent/state/run_state.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/signals.hpp"
@@ -79,7 +79,7 @@ bool keeper_lives(const RunFolder& folder, const RunState& state) {
 }
 
 void record_end(const RunFolder& folder, const Conclusion& end) {
-  Board(folder).update([&](RunState& state) {
+  RunStateFile(folder).update([&](RunState& state) {
     if (state.job.phase == Phase::kRunning) state.job = status_after(state.job, end);
   });
 }
@@ -89,13 +89,13 @@ class Keeper {
   Keeper(const RunFolder& folder, wire::Start start)
       : folder_(folder),
         start_(std::move(start)),
-        board_(folder),
+        state_file_(folder),
         claim_(claims::share(folder.run_id())),
         peers_(start_.group),
         stdout_(folder.stdout_pipe(), folder.stdout_spool()),
         stderr_(folder.stderr_pipe(), folder.stderr_spool()),
         sampler_(folder.samples(), folder.root, start_.vendor, start_.devices) {
-    if (board_.read().terms.spot) spot_.emplace();
+    if (state_file_.read().terms.spot) spot_.emplace();
     if (!start_.store.empty()) store_.emplace(folder, start_);
   }
 
@@ -114,7 +114,7 @@ class Keeper {
                                                                         : Peers::State::kFailed);
     peers_.linger();
     if (store_) finish_store(end);
-    if (folder_.has_workspace()) resident::stay_until(folder_, now() + 1h);
+    if (folder_.has_workspace()) warm_container::stay_until(folder_, now() + 1h);
     return end;
   }
 
@@ -142,7 +142,7 @@ class Keeper {
 
   // The job counts as running meanwhile, so that neither the guard nor the client ends the machine.
   void finish_store(Conclusion& end) {
-    const std::string problem = store_->finish(status_after(board_.read().job, end), [this] {
+    const std::string problem = store_->finish(status_after(state_file_.read().job, end), [this] {
       if (now() >= next_renewal_) renew();
     });
     if (!problem.empty()) end.detail += (end.detail.empty() ? "" : "; ") + problem;
@@ -150,7 +150,7 @@ class Keeper {
 
   RunState renew() {
     next_renewal_ = now() + 2s;
-    return board_.update([this](RunState& state) {
+    return state_file_.update([this](RunState& state) {
       state.job.ended_at = now();
       state.has_spot_notice = spot_ && spot_->has_notice();
       state.keeper_host = host_name();
@@ -166,12 +166,12 @@ class Keeper {
   }
 
   void check_terms() try {
-    next_check_ = now() + kCheckpointInterval;
+    next_check_ = now() + kCancelCheckInterval;
     const bool has_notice = spot_ && spot_->has_notice();
-    const RunState state = now() >= next_renewal_ || (has_notice && !stop_reason_) ? renew() : board_.read();
-    if (store_) store_->tend();
+    const RunState state = now() >= next_renewal_ || (has_notice && !stop_reason_) ? renew() : state_file_.read();
+    if (store_) store_->poll();
     // Nothing can stop a job that has ended.
-    if (stop_reason_ || path_exists(folder_.exited()) || verdict::read(folder_) >= 0) return;
+    if (stop_reason_ || path_exists(folder_.exited()) || exit_status::read(folder_) >= 0) return;
     if (start_.group.serves_lead && peers_.lead_has_succeeded()) stop_reason_ = Ending::kExited;
     if (const auto trouble = peers_.trouble()) {
       stop_reason_ = Ending::kOtherNode;
@@ -189,15 +189,16 @@ class Keeper {
   }
 
   Conclusion conclude() {
-    const int said = verdict::read(folder_);
-    if (said < 0) kill_remains(folder_, board_.read());
+    const int said = exit_status::read(folder_);
+    if (said < 0) kill_remains(folder_, state_file_.read());
     ::unlink(folder_.ballast().c_str());
     const bool stdout_whole = stdout_.finish();
     const bool whole = stderr_.finish() && stdout_whole;
     if (stop_reason_ && stop_reason_ != Ending::kInterrupted) return {*stop_reason_, 0, stop_detail_};
-    if (stop_reason_ || said == verdict::kShutDown) return {Ending::kInterrupted, 0, "the machine or Docker shut down"};
-    if (said == verdict::kNotEntered) return {Ending::kCouldNotRun, 0, last_lines(complaints_, 6)};
-    if (said == verdict::kRunning) return {Ending::kInterrupted, 0, "its container or rrun's agent was killed"};
+    if (stop_reason_ || said == exit_status::kShutDown)
+      return {Ending::kInterrupted, 0, "the machine or Docker shut down"};
+    if (said == exit_status::kNotEntered) return {Ending::kCouldNotRun, 0, last_lines(complaints_, 6)};
+    if (said == exit_status::kRunning) return {Ending::kInterrupted, 0, "its container or rrun's agent was killed"};
     if (!path_exists(folder_.baseline())) {
       return {said == 0 ? Ending::kCouldNotRun : Ending::kExited, said, "--setup ended before the command could start"};
     }
@@ -206,7 +207,7 @@ class Keeper {
 
   RunFolder folder_;
   wire::Start start_;
-  Board board_;
+  RunStateFile state_file_;
   Fd claim_;
   Peers peers_;
   Spool stdout_;
@@ -227,9 +228,9 @@ void prepare_folder(const RunFolder& folder, const wire::Start& start) {
   for (const auto& [file, patterns] :
        {std::pair(folder.outputs(), start.outputs), std::pair(folder.checkpoints(), start.checkpoints)})
     write_all(open_file(file, O_WRONLY | O_CREAT | O_TRUNC).get(), join(patterns, {"\0", 1}), file.native());
-  verdict::write(folder, verdict::kNotEntered);
+  exit_status::write(folder, exit_status::kNotEntered);
   if (!start.image.empty()) {  // the container may run as any user
-    for (const fs::path& path : {folder.work(), folder.exchange(), folder.kept(), folder.verdict()})
+    for (const fs::path& path : {folder.work(), folder.control_folder(), folder.kept(), folder.exit_status()})
       ::chmod(path.c_str(), 0777);
   }
   ::fallocate(open_file(folder.ballast(), O_WRONLY | O_CREAT).get(), 0, 0, kBallastSize);
@@ -238,17 +239,18 @@ void prepare_folder(const RunFolder& folder, const wire::Start& start) {
 }  // namespace
 
 void wait_for_start_under_way(const RunFolder& folder) {
-  while (file_lock::is_held(folder.keeper_lock()) && Board(folder).read().job.phase == Phase::kWaiting) pause(20ms);
+  while (file_lock::is_held(folder.keeper_lock()) && RunStateFile(folder).read().job.phase == Phase::kWaiting)
+    pause(20ms);
 }
 
 void start_keeper(const RunFolder& folder, wire::Start start, std::uint64_t connection) {
   const Fd lock = file_lock::try_acquire(folder.keeper_lock());
-  Board board(folder);
-  if (!lock || board.read().job.phase != Phase::kWaiting) return;
-  if (board.read().connection != connection) throw wire::LinkLost("superseded");
-  furnish(folder, board.read(), start);
+  RunStateFile state_file(folder);
+  if (!lock || state_file.read().job.phase != Phase::kWaiting) return;
+  if (state_file.read().connection != connection) throw wire::LinkLost("superseded");
+  prepare_work_folder(folder, state_file.read(), start);
   prepare_folder(folder, start);
-  board.update([&](RunState& state) {
+  state_file.update([&](RunState& state) {
     state.role = start.role;
     state.scratch = start.variables.at("RRUN_SCRATCH");
     state.image = start.image;
@@ -277,10 +279,10 @@ int keep(const RunFolder& folder) {
 
 void notice_dead_keeper(const RunFolder& folder) {
   if (file_lock::is_held(folder.keeper_lock())) return;
-  const RunState state = Board(folder).read();
+  const RunState state = RunStateFile(folder).read();
   if (state.job.phase != Phase::kRunning || keeper_lives(folder, state) || file_lock::is_held(folder.keeper_lock()))
     return;
-  if (Board(folder).read().job.phase != Phase::kRunning) return;  // it has only just ended
+  if (RunStateFile(folder).read().job.phase != Phase::kRunning) return;  // it has only just ended
   kill_remains(folder, state);
   ::unlink(folder.ballast().c_str());
   record_end(folder, {.ending = Ending::kInterrupted,
@@ -295,7 +297,7 @@ void kill_remains(const RunFolder& folder, const RunState& state) {
     if (state.role != wire::Role::kDev) docker->remove_container(folder.container());
   }
   signal_all(processes_with_variable(folder.process_mark()), SIGKILL);
-  if (verdict::read(folder) == verdict::kRunning) verdict::write(folder, verdict::kShutDown);
+  if (exit_status::read(folder) == exit_status::kRunning) exit_status::write(folder, exit_status::kShutDown);
 }
 
 }  // namespace rrun::agent

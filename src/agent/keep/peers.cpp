@@ -23,7 +23,7 @@ Peers::Peers(wire::Group group) : group_(std::move(group)), peers_(group_.addres
 // Each message is a connection of its own that carries "KEY NODE STATE", and is answered once it has been noted.
 void Peers::listen(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    const Fd caller = accept_within(listener_, kCheckpointInterval);
+    const Fd caller = accept_within(listener_, kCancelCheckInterval);
     const Words words = split(receive_all(caller, 1s).value_or(""), ' ');
     const double node = words.size() == 3 && words[0] == group_.key ? parse_number(words[1]).value_or(-1) : -1;
     if (node < 0 || node >= static_cast<double>(peers_.size())) continue;

@@ -60,7 +60,7 @@ bool send_and_finish(const Fd& socket, const std::string& text) try {
 std::optional<std::string> receive_all(const Fd& socket, Seconds patience) {
   std::string text;
   for (const Instant deadline = now() + patience; socket && now() < deadline && text.size() < kMiB;) {
-    if (wait_until_ready(socket.get(), POLLIN, kCheckpointInterval) && !read_some(socket.get(), text, kMiB))
+    if (wait_until_ready(socket.get(), POLLIN, kCancelCheckInterval) && !read_some(socket.get(), text, kMiB))
       return text;
   }
   return std::nullopt;

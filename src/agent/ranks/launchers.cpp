@@ -20,13 +20,13 @@ struct Layout {
 fs::path write_hostfile(const RunFolder& folder, const Layout& layout) {
   std::string lines;
   for (const std::string& address : layout.addresses) lines += fmt::format("{} slots={}\n", address, layout.procs);
-  write_file_atomically(folder.exchange() / "hostfile", lines);
-  return folder.exchange() / "hostfile";
+  write_file_atomically(folder.control_folder() / "hostfile", lines);
+  return folder.control_folder() / "hostfile";
 }
 
 // As variables, which Open MPI 4 and 5 each pick their own from, and which also reach an mpirun that the user calls.
 void teach_mpirun_the_nodes(const RunFolder& folder, const Layout& layout, Variables& variables) {
-  const fs::path shell = folder.exchange() / "call-node";
+  const fs::path shell = folder.control_folder() / "call-node";
   write_file_atomically(shell, fmt::format("exec {} call-node \"$@\"\n", shell_quote(own_executable().native())));
   // Daemons on the other nodes look the first word up too, and only this node has the file.
   variables["OMPI_MCA_plm_rsh_agent"] = variables["PRTE_MCA_plm_ssh_agent"] = "/bin/sh " + shell.native();

@@ -38,7 +38,7 @@ int await_mpirun(const RunFolder& folder) {
   if (!listener) throw_errno("listen for mpirun on port", std::to_string(port));
   const std::string greeting = variable(rank_variables::kGroupKey) + "\n";
   while (!path_exists(folder.stopping())) {
-    const Fd caller = accept_within(listener, kCheckpointInterval);
+    const Fd caller = accept_within(listener, kCancelCheckInterval);
     const std::string request = receive_all(caller, 5s).value_or("");
     if (!request.starts_with(greeting)) continue;
     Process daemon({{"/bin/sh", "-c", request.substr(greeting.size())}},

@@ -51,7 +51,7 @@ int wait_for_rank(const Command& command, const RunFolder& folder) {
   const Fd errors = open_file(folder.stderr_pipe(), O_WRONLY);
   try {
     Process rank(command, {.output = output.get(), .errors = errors.get()});
-    for (bool passed_on = false; !rank.wait_for(kCheckpointInterval);) {
+    for (bool passed_on = false; !rank.wait_for(kCancelCheckInterval);) {
       if (interruptions() > 0 && !std::exchange(passed_on, true)) rank.signal(SIGTERM);
     }
     return rank.wait_for(0s).value_or(0);

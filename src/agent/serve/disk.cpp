@@ -22,7 +22,7 @@ void grow_file_system(const fs::path& folder) {
   const Finished grown = run_to_end({{"sudo", "-n", "sh", "-c", kGrowFileSystem, "sh", folder}}, 5min);
   if (!grown.ok()) {
     throw Error("the volume has grown, but its file system has not: " + last_lines(grown.errors, 3),
-                "The AMI needs sudo, growpart, and resize2fs or xfs_growfs.");
+                "The machine needs sudo, growpart, and resize2fs or xfs_growfs.");
   }
 }
 

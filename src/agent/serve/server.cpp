@@ -7,22 +7,22 @@
 #include <csignal>
 #include <thread>
 
-#include "agent/state/run_state.hpp"
-#include "agent/state/device_claims.hpp"
-#include "agent/state/deadlines.hpp"
-#include "agent/serve/disk.hpp"
-#include "agent/state/guard.hpp"
 #include "agent/files/results.hpp"
+#include "agent/serve/disk.hpp"
+#include "agent/state/deadlines.hpp"
+#include "agent/state/device_claims.hpp"
+#include "agent/state/guard.hpp"
+#include "agent/state/run_state.hpp"
 
-#include "agent/files/dev_folder.hpp"
-#include "agent/keep/keeper.hpp"
-#include "agent/serve/input_fetcher.hpp"
 #include "agent/container/image_pull.hpp"
 #include "agent/container/warm_container.hpp"
+#include "agent/files/dev_folder.hpp"
+#include "agent/files/workspace.hpp"
+#include "agent/keep/keeper.hpp"
+#include "agent/serve/input_fetcher.hpp"
 #include "agent/serve/survey.hpp"
 #include "agent/serve/uploads.hpp"
 #include "agent/state/exit_status.hpp"
-#include "agent/files/workspace.hpp"
 #include "base/files.hpp"
 #include "sync/unpacker.hpp"
 #include "wire/channel.hpp"
@@ -49,7 +49,8 @@ void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, cons
     if (seen < vouched + 1s) continue;
     vouched = seen;
     try {
-      Board(folder).update([&](RunState& state) { state.client_seen_at = std::max(state.client_seen_at, seen); });
+      RunStateFile(folder).update(
+          [&](RunState& state) { state.client_seen_at = std::max(state.client_seen_at, seen); });
     } catch (const Error&) {
       // The next request runs into the same fault, and reports it.
     }
@@ -62,14 +63,14 @@ constexpr Seconds kLeastTimeToTakeOver = 3s;
 void refuse_late_takeover(const RunFolder& folder, const Hello& hello) {
   const RunFolder before{folder.root.parent_path() / hello.takes_over};
   if (!is_plain(hello.takes_over, "") || !hello.terms->guarded) return;
-  const bool is_ours = path_exists(before.idle_mark()) || path_exists(folder.board());
+  const bool is_ours = path_exists(before.idle_mark()) || path_exists(folder.state_file());
   if (!is_ours || guard_deadline() < now() + kLeastTimeToTakeOver) throw Error("the kept machine's time is up");
 }
 
 class Server {
  public:
   Server(Channel& channel, RunFolder folder)
-      : channel_(channel), folder_(std::move(folder)), board_(folder_), uploads_(folder_) {}
+      : channel_(channel), folder_(std::move(folder)), state_file_(folder_), uploads_(folder_) {}
 
   Uploads& uploads() { return uploads_; }
 
@@ -80,7 +81,7 @@ class Server {
     make_private_folder(folder_.root.parent_path());
     make_private_folder(folder_.root);
     notice_dead_keeper(folder_);
-    board_.update([&](RunState& state) {
+    state_file_.update([&](RunState& state) {
       state.terms = *hello.terms;
       state.terms_at = state.client_seen_at = now();
       if (connection_ == 0) connection_ = ++state.connection;
@@ -105,16 +106,16 @@ class Server {
     // A kept container holds on to its image.
     if (folder_.has_workspace() && try_read_file(folder_.place() / "image", kKiB) == request.image)
       return PullState{.done = true};
-    if (!puller_ || (!request.registry.empty() && !std::exchange(has_login_, true))) puller_.emplace(request);
-    const PullState state = puller_->state(request.patience);
+    if (!pull_ || (!request.registry.empty() && !std::exchange(has_login_, true))) pull_.emplace(request);
+    const PullState state = pull_->state(request.patience);
     if (folder_.has_workspace() && state.done && state.has_docker)
       write_file_atomically(folder_.place() / "image", request.image);
     return state;
   }
 
   Message answer(const Prepare& request) {
-    if (!preparer_) preparer_.emplace(folder_, board_.read().terms.on_ec2, request);
-    return preparer_->state(request.patience);
+    if (!fetcher_) fetcher_.emplace(folder_, state_file_.read().terms.may_install, request);
+    return fetcher_->state(request.patience);
   }
 
   Message answer(const Seal& /*request*/) { return uploads_.seal(); }
@@ -125,7 +126,7 @@ class Server {
     start_keeper(folder_, start, connection_);
     // Docker may yet refuse its arguments, and a client that detaches should hear of that.
     const Instant deadline = now() + 30s;
-    while (verdict::read(folder_) == verdict::kNotEntered && report().job.phase == Phase::kRunning &&
+    while (exit_status::read(folder_) == exit_status::kNotEntered && report().job.phase == Phase::kRunning &&
            now() < deadline) {
       pause(2ms);
     }
@@ -150,12 +151,12 @@ class Server {
   }
 
   Message answer(const Stop& /*request*/) {
-    board_.update([](RunState& state) { state.cancel_requested = true; });
+    state_file_.update([](RunState& state) { state.cancel_requested = true; });
     return Done{};
   }
 
   Message answer(const List& request) {
-    const RunState state = board_.read();
+    const RunState state = state_file_.read();
     Listing listing = request.what == List::What::kResults    ? list_results(folder_, state)
                       : request.what == List::What::kAllFiles ? list_all_files(folder_, state, now() - 200ms)
                                                               : list_unfinished(folder_, state);
@@ -173,7 +174,8 @@ class Server {
     }
     part.unmatched = std::move(listing.unmatched);
     part.last = true;
-    part.job_is_running = board_.read().job.phase == Phase::kRunning && verdict::read(folder_) == verdict::kRunning;
+    part.job_is_running =
+        state_file_.read().job.phase == Phase::kRunning && exit_status::read(folder_) == exit_status::kRunning;
     return part;
   }
 
@@ -188,18 +190,18 @@ class Server {
   }
 
   Message answer(const Idle& idle) {
-    if (board_.read().job.phase != Phase::kEnded) throw Error("a machine is kept only once its job has ended");
+    if (state_file_.read().job.phase != Phase::kEnded) throw Error("a machine is kept only once its job has ended");
     heartbeat_ = {};
-    resident::stay_until(folder_, now() + idle.span + 1min);
-    fs::remove(folder_.reclaimed());  // visitors may write as root
-    board_.update([&](RunState& state) { state.idle_until = now() + idle.span; });
+    warm_container::stay_until(folder_, now() + idle.span + 1min);
+    fs::remove(folder_.chowned());  // visitors may write as root
+    state_file_.update([&](RunState& state) { state.idle_until = now() + idle.span; });
     open_file(folder_.idle_mark(), O_WRONLY | O_CREAT);
     return Done{};
   }
 
   Message answer(const Remove& request) {
     heartbeat_ = {};
-    const RunState state = board_.update([](RunState& changed) { changed.cancel_requested = true; });
+    const RunState state = state_file_.update([](RunState& changed) { changed.cancel_requested = true; });
     for (const Instant deadline = now() + 30s; report().job.phase == Phase::kRunning && now() < deadline;
          pause(100ms)) {
       kill_remains(folder_, state);
@@ -225,7 +227,7 @@ class Server {
   // The status is read before the sizes, so a job that has ended comes with all of its output.
   Report report() {
     notice_dead_keeper(folder_);
-    const RunState state = board_.read();
+    const RunState state = state_file_.read();
     const fs::space_info disk = fs::space(folder_.root);
     return {.job = state.job,
             .clock = now(),
@@ -243,13 +245,13 @@ class Server {
 
   Channel& channel_;
   RunFolder folder_;
-  Board board_;
+  RunStateFile state_file_;
   Uploads uploads_;
   std::uint64_t connection_ = 0;
   bool has_login_ = false;
-  std::optional<Preparer> preparer_;
+  std::optional<InputFetcher> fetcher_;
   Fd claim_;
-  std::optional<Puller> puller_;
+  std::optional<ImagePull> pull_;
   std::jthread heartbeat_;
 };
 
@@ -261,7 +263,7 @@ void converse(Channel& channel, const fs::path& home) {
   for (;; request = channel.receive()) {
     if (const auto* batch = std::get_if<Batch>(&request)) {
       server.uploads().take(*batch);
-    } else if (const auto* offer = std::get_if<Offer>(&request)) {
+    } else if (const auto* offer = std::get_if<Upload>(&request)) {
       if (auto needs = server.uploads().take(*offer)) channel.send(std::move(*needs));
     } else {
       channel.send(std::visit([&](const auto& content) { return server.answer(content); }, request));

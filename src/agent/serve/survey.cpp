@@ -10,10 +10,10 @@
 #include <span>
 
 #include "accel/vendor.hpp"
-#include "agent/state/device_claims.hpp"
 #include "agent/container/docker.hpp"
 #include "agent/os/processes.hpp"
 #include "agent/os/sockets.hpp"
+#include "agent/state/device_claims.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
 
@@ -39,16 +39,16 @@ std::string container_of(int pid) {
 }
 
 void complete(Device& device, const Vendor& vendor) {
-  if (device.holders.empty() && !vendor.device_node.empty()) {
+  if (device.users.empty() && !vendor.device_node.empty()) {
     for (const pid_t pid : processes_holding(fmt::format(fmt::runtime(vendor.device_node), device.index))) {
-      device.holders.push_back({pid});
+      device.users.push_back({pid});
       device.busy = true;
     }
   }
-  for (Holder& holder : device.claimed_by.empty() ? std::span(device.holders) : std::span<Holder>()) {
-    const std::string words = try_read_file(fmt::format("/proc/{}/cmdline", holder.pid), 4 * kMiB).value_or("");
-    if (!words.empty()) holder.command = join(split(words.substr(0, kKiB), '\0'), " ");
-    holder.container = container_of(holder.pid);
+  for (DeviceUser& user : device.claimed_by.empty() ? std::span(device.users) : std::span<DeviceUser>()) {
+    const std::string words = try_read_file(fmt::format("/proc/{}/cmdline", user.pid), 4 * kMiB).value_or("");
+    if (!words.empty()) user.command = join(split(words.substr(0, kKiB), '\0'), " ");
+    user.container = container_of(user.pid);
   }
   std::error_code not_amd;
   const fs::path render_node =
@@ -108,7 +108,7 @@ wire::Host survey_host(const std::string& run_id, const wire::Survey& request) {
   host.inventory = take_inventory(run_id, {});
   // Status tools hide other users' processes, and a holder is most often root in a container.
   const auto has_hidden_holder = [](const Device& device) {
-    return device.busy && device.holders.empty() && device.claimed_by.empty();
+    return device.busy && device.users.empty() && device.claimed_by.empty();
   };
   if (std::ranges::any_of(host.inventory.devices, has_hidden_holder) &&
       run_to_end({{"sudo", "-n", "true"}}, 60s).ok()) {

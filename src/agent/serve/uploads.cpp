@@ -1,8 +1,8 @@
 #include "agent/serve/uploads.hpp"
 
 #include "agent/ec2/data_disk.hpp"
-#include "agent/serve/input_fetcher.hpp"
 #include "agent/files/workspace.hpp"
+#include "agent/serve/input_fetcher.hpp"
 #include "sync/manifest_file.hpp"
 #include "sync/unpacker.hpp"
 #include "wire/channel.hpp"
@@ -10,35 +10,35 @@
 namespace rrun::agent {
 namespace {
 
-Replica input_on(const fs::path& shelf) { return {shelf / "tree", shelf / "uploaded"}; }
+Replica input_on(const fs::path& slot) { return {slot / "tree", slot / "uploaded"}; }
 
 }  // namespace
 
-std::optional<Needs> Uploads::take(const wire::Offer& offer) {
+std::optional<Needs> Uploads::take(const wire::Upload& offer) {
   unpack_manifest(offer.bytes, offered_);
   if (!offer.last) return std::nullopt;
   may_follow_start_ = offer.name == wire::kEdits;
-  const RunState state = board_.update([](RunState& changed) { ++changed.uploader; });
+  const RunState state = state_file_.update([](RunState& changed) { ++changed.uploader; });
   if (state.job.phase != wire::Phase::kWaiting && !may_follow_start_) throw Error("the job has started already");
   uploader_ = state.uploader;
-  return reconcile(offer, state.terms.on_ec2);
+  return reconcile(offer, state.terms.may_install);
 }
 
-Needs Uploads::reconcile(const wire::Offer& offer, bool on_ec2) {
-  if (offer.place == wire::Offer::Place::kWork) {
+Needs Uploads::reconcile(const wire::Upload& offer, bool may_install) {
+  if (offer.place == wire::Upload::Place::kWork) {
     replica_.emplace(folder_.work(), folder_.upload_record());
     return reconcile_work(folder_, offered_);
   }
-  if (offer.place == wire::Offer::Place::kOverlay) {
+  if (offer.place == wire::Upload::Place::kOverlay) {
     if (!is_plain(offer.name, "")) throw Error("an overlay has a plain name");
     return replica_.emplace(overlay_of(folder_, offer.name)).reconcile(offered_);
   }
-  const Shelves shelves = input_shelves(folder_, data_folder(folder_, on_ec2), offer.name);
-  const fs::path own = shelves.take([this](const fs::path& shelf) { return input_on(shelf).holds(offered_); });
+  const FolderPool pool = input_pool(folder_, data_folder(folder_, may_install), offer.name);
+  const fs::path own = pool.take([this](const fs::path& slot) { return input_on(slot).holds(offered_); });
   const Replica& replica = replica_.emplace(input_on(own));
-  if (shelves.is_shared(own)) return {};
+  if (pool.is_shared(own)) return {};
   Needs needs = replica.reconcile(offered_);
-  for (const fs::path& neighbour : shelves.all()) {
+  for (const fs::path& neighbour : pool.all()) {
     if (neighbour != own) replica.borrow(input_on(neighbour), offered_, needs);
   }
   return needs;
@@ -46,7 +46,7 @@ Needs Uploads::reconcile(const wire::Offer& offer, bool on_ec2) {
 
 // Under the board's lock, so that a connection which was given up cannot write into its successor's files.
 void Uploads::while_uploader(const std::function<void()>& write) {
-  board_.update([&](const RunState& state) {
+  state_file_.update([&](const RunState& state) {
     if (!replica_ || state.uploader != uploader_ || (state.job.phase != wire::Phase::kWaiting && !may_follow_start_))
       throw wire::LinkLost("superseded");
     write();

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "agent/state/run_state.hpp"
 #include "agent/state/run_folder.hpp"
+#include "agent/state/run_state.hpp"
 #include "sync/batch.hpp"
 #include "sync/replica.hpp"
 #include "wire/messages.hpp"
@@ -13,19 +13,19 @@ namespace rrun::agent {
 // One connection's side of uploads: an offer, then batches, then the seal.
 class Uploads {
  public:
-  explicit Uploads(RunFolder folder) : folder_(std::move(folder)), board_(folder_) {}
+  explicit Uploads(RunFolder folder) : folder_(std::move(folder)), state_file_(folder_) {}
 
   // Nothing until the offer is complete.
-  std::optional<Needs> take(const wire::Offer& offer);
+  std::optional<Needs> take(const wire::Upload& offer);
   void take(const Batch& batch);
   wire::Sealed seal();
 
  private:
-  Needs reconcile(const wire::Offer& offer, bool on_ec2);
+  Needs reconcile(const wire::Upload& offer, bool may_install);
   void while_uploader(const std::function<void()>& write);
 
   RunFolder folder_;
-  Board board_;
+  RunStateFile state_file_;
   std::uint64_t uploader_ = 0;
   Manifest offered_;
   std::optional<Replica> replica_;

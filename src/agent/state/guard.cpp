@@ -27,7 +27,7 @@ void require_guard() {
   for (const Instant deadline = now() + 20s; !is_armed(); pause(100ms)) {
     if (now() > deadline) {
       throw Error("the guard that powers the instance off is not running, so no job is started on it",
-                  "Use an AMI with cloud-init and systemd.");
+                  "Use a system image with cloud-init and systemd.");
     }
   }
 }

@@ -32,7 +32,7 @@ struct RunFolder {
                       : "rrun-" + at.parent_path().filename().native() + "-" + at.filename().native();
   }
 
-  [[nodiscard]] fs::path board() const { return root / "board"; }
+  [[nodiscard]] fs::path state_file() const { return root / "board"; }
   [[nodiscard]] fs::path keeper_lock() const { return root / "keeper.lock"; }
   [[nodiscard]] fs::path outputs() const { return root / "outputs"; }
   [[nodiscard]] fs::path checkpoints() const { return root / "checkpoints"; }
@@ -46,25 +46,27 @@ struct RunFolder {
   [[nodiscard]] fs::path upload_record() const { return place() / "uploaded"; }
   [[nodiscard]] fs::path work() const { return place() / "work"; }
 
-  [[nodiscard]] fs::path exchange() const { return place() / "exchange"; }
-  [[nodiscard]] fs::path stdout_pipe() const { return exchange() / "stdout"; }
-  [[nodiscard]] fs::path stderr_pipe() const { return exchange() / "stderr"; }
-  [[nodiscard]] fs::path baseline() const { return exchange() / "baseline"; }
-  [[nodiscard]] fs::path first_failure() const { return exchange() / "first-failure"; }
-  [[nodiscard]] fs::path stopping() const { return exchange() / "stopping"; }
-  [[nodiscard]] fs::path exited() const { return exchange() / "exited"; }  // the job has, by itself
-  [[nodiscard]] fs::path verdict() const { return exchange() / "verdict"; }
-  [[nodiscard]] fs::path job_pid() const { return exchange() / "pid"; }
-  [[nodiscard]] fs::path variables() const { return exchange() / "variables"; }  // for visits after the job; no secrets
-  [[nodiscard]] fs::path restored() const { return exchange() / "restored"; }
-  [[nodiscard]] fs::path reclaimed() const { return exchange() / "reclaimed"; }  // since the job's end
-  [[nodiscard]] fs::path visited() const { return exchange() / "visited"; }      // holds the image's name
-  [[nodiscard]] fs::path cut_off() const { return exchange() / "cut-off"; }
-  [[nodiscard]] fs::path activity() const { return exchange() / "active"; }
-  [[nodiscard]] fs::path environments() const { return exchange() / "environments"; }
+  [[nodiscard]] fs::path control_folder() const { return place() / "exchange"; }
+  [[nodiscard]] fs::path stdout_pipe() const { return control_folder() / "stdout"; }
+  [[nodiscard]] fs::path stderr_pipe() const { return control_folder() / "stderr"; }
+  [[nodiscard]] fs::path baseline() const { return control_folder() / "baseline"; }
+  [[nodiscard]] fs::path first_failure() const { return control_folder() / "first-failure"; }
+  [[nodiscard]] fs::path stopping() const { return control_folder() / "stopping"; }
+  [[nodiscard]] fs::path exited() const { return control_folder() / "exited"; }  // the job has, by itself
+  [[nodiscard]] fs::path exit_status() const { return control_folder() / "verdict"; }
+  [[nodiscard]] fs::path job_pid() const { return control_folder() / "pid"; }
+  [[nodiscard]] fs::path variables() const {
+    return control_folder() / "variables";
+  }  // for visits after the job; no secrets
+  [[nodiscard]] fs::path restored() const { return control_folder() / "restored"; }
+  [[nodiscard]] fs::path chowned() const { return control_folder() / "reclaimed"; }  // since the job's end
+  [[nodiscard]] fs::path entered() const { return control_folder() / "visited"; }    // holds the image's name
+  [[nodiscard]] fs::path cut_off() const { return control_folder() / "cut-off"; }
+  [[nodiscard]] fs::path activity() const { return control_folder() / "active"; }
+  [[nodiscard]] fs::path environments() const { return control_folder() / "environments"; }
 
   // What passes from one run in a workspace to the next.
-  [[nodiscard]] fs::path kept() const { return exchange() / "kept"; }
+  [[nodiscard]] fs::path kept() const { return control_folder() / "kept"; }
   [[nodiscard]] fs::path kept_key() const { return kept() / "key"; }
   [[nodiscard]] fs::path kept_setup() const { return kept() / "setup"; }
   [[nodiscard]] fs::path kept_until() const { return kept() / "until"; }

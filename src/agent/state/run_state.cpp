@@ -53,9 +53,9 @@ RunState decode(const std::string& stored) { return stored.empty() ? RunState{} 
 
 }  // namespace
 
-RunState Board::read() const { return decode(stored_in(open_locked(path_, LOCK_SH))); }
+RunState RunStateFile::read() const { return decode(stored_in(open_locked(path_, LOCK_SH))); }
 
-RunState Board::update(const std::function<void(RunState&)>& change) {
+RunState RunStateFile::update(const std::function<void(RunState&)>& change) {
   const Fd file = open_locked(path_, LOCK_EX);
   const std::string stored = stored_in(file);
   RunState state = decode(stored);

@@ -30,9 +30,9 @@ struct RunState {
 };
 
 // Keeps a `RunState` in one disk block that is overwritten in place, which still works on a full disk.
-class Board {
+class RunStateFile {
  public:
-  explicit Board(const RunFolder& folder) : path_(folder.board()) {}
+  explicit RunStateFile(const RunFolder& folder) : path_(folder.state_file()) {}
 
   [[nodiscard]] RunState read() const;
 

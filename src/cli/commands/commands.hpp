@@ -8,16 +8,13 @@ namespace rrun::cli {
 // Each in a file of its own
 int launch_command(Context& context);
 int doctor_command(Context& context);
-int iam_policy_command(Context& context);
+
 int dev_command(Context& context);
 int offers_command(Context& context);
 int cost_command(Context& context);
 int top_command(Context& context);
 int report_command(Context& context);
 int init_command(Context& context);
-int completion_command(Context& context);
-int schema_command(Context& context);
-int manual_command(Context& context);
 
 // inspect_commands.cpp
 int ls_command(Context& context);

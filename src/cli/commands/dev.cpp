@@ -1,23 +1,22 @@
 #include <algorithm>
 #include <set>
 
-#include "http/http.hpp"
 #include "base/files.hpp"
 #include "base/loopback.hpp"
 #include "base/signals.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/exec.hpp"
 #include "cli/context/conclusion.hpp"
-#include "cli/views/json_views.hpp"
 #include "cli/context/launching.hpp"
 #include "cli/context/settings.hpp"
 #include "cli/terminal/streams.hpp"
-#include "cli/commands/exec.hpp"
-#include "request/request.hpp"
-#include "job/target.hpp"
-#include "ledger/record_codec.hpp"
-#include "supervise/steps/dev.hpp"
+#include "cli/views/json_views.hpp"
 #include "control/requests.hpp"
+#include "http/http.hpp"
+#include "ledger/record_codec.hpp"
+#include "request/request.hpp"
+#include "supervise/steps/dev.hpp"
 #include "wire/jupyter.hpp"
 
 namespace rrun::cli {
@@ -38,7 +37,7 @@ bool contradicts(const Job& job, const Setting& flag) {
   Job same = job;
   for (Job* each : {&changed.job, &same}) {
     for (Words* list : {&each->env, &each->secrets, &each->excludes, &each->docker_args, &each->inputs, &each->ports,
-                        &each->aws.tags}) {
+                        &each->cloud.tags}) {
       const std::set<std::string> distinct(list->begin(), list->end());
       list->assign(distinct.begin(), distinct.end());
     }
@@ -62,56 +61,59 @@ void apply_flags(RunRecord& run, const Settings& settings) {
     find_option(flag.key)->apply(changed, flag);
     run.job = changed.job;
   }
-  if (run.life.parked && !is_port_free(run.jupyter_port)) run.jupyter_port = free_loopback_port();
+  if (run.life.parked && !is_port_free(run.dev.jupyter_port)) run.dev.jupyter_port = free_loopback_port();
 }
 
 void join_or_resume(Context& context, const RunRecord& run, const Settings& settings) {
   Ledger& ledger = context.ledger();
-  Follower follower(ledger, {run.id}, context.audience(Context::Shows::kEvents, context.checkpoint()));
+  Follower follower(ledger, {run.id}, context.audience(Context::Shows::kEvents, context.cancel_check()));
   follower.skip_past_events();
   const int request = request_resume(ledger, run.id, [&](RunRecord& changed) { apply_flags(changed, settings); });
   const RunRecord ready = follower.follow_until(
-      [request](const RunRecord& seen) { return seen.resume.answered >= request || seen.life.stage > Stage::kRunning; },
-      context.checkpoint());
-  if (ready.resume.problem) throw Error(ready.resume.problem.message, ready.resume.problem.cure);
+      [request](const RunRecord& seen) {
+        return seen.requests.resume.answered >= request || seen.life.stage > Stage::kRunning;
+      },
+      context.cancel_check());
+  if (ready.requests.resume.problem)
+    throw Error(ready.requests.resume.problem.message, ready.requests.resume.problem.cure);
 }
 
 std::string jupyter_url(const Home& home, const RunRecord& run) {
   return run.job.jupyter
-             ? fmt::format("http://127.0.0.1:{}/lab?token={}", run.jupyter_port, jupyter_token(home.run(run.id)))
+             ? fmt::format("http://127.0.0.1:{}/lab?token={}", run.dev.jupyter_port, jupyter_token(home.run(run.id)))
              : "";
 }
 
-RunRecord wait_until_set_up(Follower& follower, const Checkpoint& checkpoint) {
+RunRecord wait_until_set_up(Follower& follower, const CancelCheck& cancel_check) {
   return follower.follow_until(
       [](const RunRecord& run) {
         return run.life.stage > Stage::kRunning || run.life.parked ||
-               (run.life.stage == Stage::kRunning && run.is_set_up);
+               (run.life.stage == Stage::kRunning && run.dev.is_set_up);
       },
-      checkpoint);
+      cancel_check);
 }
 
-RunRecord wait_for_jupyter(Follower& follower, const Checkpoint& checkpoint) {
-  aws::Http http;
+RunRecord wait_for_jupyter(Follower& follower, const CancelCheck& cancel_check) {
+  Http http;
   const Instant give_up_at = now() + 15min;
   return follower.follow_until(
       [&](const RunRecord& run) {
         if (!run.job.jupyter || run.life.stage > Stage::kRunning || run.life.parked) return true;
         if (now() > give_up_at)
           throw Error("JupyterLab does not answer", fmt::format("`rrun logs {}` may say why.", run.id));
-        pause(200ms, checkpoint);
-        return http.perform({.url = fmt::format("http://127.0.0.1:{}/api", run.jupyter_port),
+        pause(200ms, cancel_check);
+        return http.perform({.url = fmt::format("http://127.0.0.1:{}/api", run.dev.jupyter_port),
                              .direct_ipv4 = true,
                              .timeout = 5s},
-                            checkpoint)
+                            cancel_check)
                    .status == 200;
       },
-      checkpoint);
+      cancel_check);
 }
 
 // It does no harm if JupyterLab is running, and brings back one that was shut down.
 void start_jupyter(Context& context, const RunRecord& run) {
-  if (visit_unattended(
+  if (exec_unattended(
           context, run,
           {"sh", "-c", fmt::format(R"({}: >"$RRUN_SCRATCH/{}")", jupyter::kInstall, jupyter::kRequestFile)}) != 0) {
     throw Error("JupyterLab cannot be installed on the machine",
@@ -140,7 +142,7 @@ void offer_ssh_entry(Context& context, const RunRecord& run) {
 }
 
 int welcome(Context& context, const RunRecord& run, bool detaches) {
-  const bool has_entry = is_ec2(run.job.on);
+  const bool has_entry = has_own_machine(run);
   const std::string url = jupyter_url(context.ledger().home(), run);
   context.display().settle();
   if (has_entry) write_ssh_config(context.ledger());
@@ -155,12 +157,13 @@ int welcome(Context& context, const RunRecord& run, bool detaches) {
   }
   if (!url.empty()) (detaches ? print_to_stderr : print)(url + "\n");
   if (detaches) print(run.id + "\n");
-  return detaches || !has_terminal() ? 0 : visit(context, run, {});
+  return detaches || !has_terminal() ? 0 : exec_beside_job(context, run, {});
 }
 
-int finish(Context& context, Follower& follower, bool detaches, const Checkpoint& checkpoint) {
-  const RunRecord run = wait_for_jupyter(follower, checkpoint);
-  if (run.life.stage > Stage::kRunning || interruptions() > 0) return see_through(context, follower, false, checkpoint);
+int finish(Context& context, Follower& follower, bool detaches, const CancelCheck& cancel_check) {
+  const RunRecord run = wait_for_jupyter(follower, cancel_check);
+  if (run.life.stage > Stage::kRunning || interruptions() > 0)
+    return follow_and_summarise(context, follower, false, cancel_check);
   if (run.life.parked)
     throw Error("the machine parked again before it was ready", fmt::format("`rrun logs {}` may say why.", run.id));
   return welcome(context, run, detaches);
@@ -168,28 +171,28 @@ int finish(Context& context, Follower& follower, bool detaches, const Checkpoint
 
 int join_machine(Context& context, const RunRecord& found, const Settings& settings, bool detaches) {
   join_or_resume(context, found, settings);
-  Follower follower(context.ledger(), {found.id}, context.audience(Context::Shows::kEvents, context.checkpoint()));
+  Follower follower(context.ledger(), {found.id}, context.audience(Context::Shows::kEvents, context.cancel_check()));
   follower.skip_past_events();
-  const RunRecord run = wait_until_set_up(follower, context.checkpoint());
+  const RunRecord run = wait_until_set_up(follower, context.cancel_check());
   const bool wants_jupyter = context.invocation().is_on("--jupyter") || run.job.jupyter;
   if (wants_jupyter && run.life.stage == Stage::kRunning && !run.life.parked) start_jupyter(context, run);
-  return finish(context, follower, detaches, context.checkpoint());
+  return finish(context, follower, detaches, context.cancel_check());
 }
 
 // `lock` is given up once the ledger shows the machine.
 int create_machine(Context& context, const Settings& settings, Fd lock) {
   const LaunchRequest request =
       build_dev_request(settings, fs::current_path(), context.invocation().is_on("--jupyter"));
-  if (context.invocation().is_on("--add-ssh-include") && !is_ec2(request.job.on))
-    throw Error("--add-ssh-include is for EC2", "Leave it out.");
+  if (context.invocation().is_on("--add-ssh-include") && !traits_of(request.job).is_acquired)
+    throw Error("--add-ssh-include is for " + list_acquiring(&Traits::name), "Leave it out.");
   begin_launch(context, request);
-  LaunchPlan plan = plan_launch(request, RunKind::kDev, Home::from_environment(), context.checkpoint());
-  plan.run.jupyter_port = free_loopback_port();
+  LaunchPlan plan = plan_launch(request, RunKind::kDev, Home::from_environment(), context.cancel_check());
+  plan.run.dev.jupyter_port = free_loopback_port();
   if (!announce(context, plan, request.dry_run)) return 0;
   CancelOnInterrupt interrupts(context.display(), context.ledger().home(), {plan.run.id});
   Follower follower(context.ledger(), {plan.run.id},
                     context.audience(Context::Shows::kEverything, std::ref(interrupts)));
-  follower.take_over(launch(context.ledger(), plan, context.checkpoint()), plan.payload);
+  follower.take_over(launch(context.ledger(), plan, context.cancel_check()), plan.payload);
   lock.close();
   wait_until_set_up(follower, std::ref(interrupts));
   return finish(context, follower, request.detach, std::ref(interrupts));
@@ -208,7 +211,8 @@ int dev_command(Context& context) {
       find_option(setting.key)->apply(which, setting);
   }
   Fd lock;  // or two terminals would each make one
-  while (!(lock = file_lock::try_acquire(context.ledger().home().root / "dev.lock"))) pause(50ms, context.checkpoint());
+  while (!(lock = file_lock::try_acquire(context.ledger().home().root / "dev.lock")))
+    pause(50ms, context.cancel_check());
   const auto found = find_dev_machine(context.ledger(), which.job, !invocation.value("--name").empty());
   if (!found) return create_machine(context, settings, std::move(lock));
   lock.close();

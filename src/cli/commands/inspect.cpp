@@ -1,8 +1,8 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/views/json_views.hpp"
 #include "cli/context/series_screen.hpp"
+#include "cli/views/json_views.hpp"
 #include "cli/views/text_views.hpp"
 #include "supervise/session/stored_results.hpp"
 
@@ -60,27 +60,27 @@ int logs_command(Context& context) {
   if (!path_exists(files.root)) throw Error(fmt::format("the logs of run {} were deleted", run.id));
   std::string stdout_text;
   std::string stderr_text;
-  Audience audience{context.audience(Context::Shows::kEverything, context.checkpoint()).output};
+  Audience audience{context.audience(Context::Shows::kEverything, context.cancel_check()).output};
   if (context.wants_json()) {
     audience.output = [&](Stream stream, std::string_view bytes) {
       keep_for_json(stream == Stream::kStdout ? stdout_text : stderr_text, bytes);
     };
   }
   for (const std::string& id : context.ledger().node_ids(run.id))
-    bring_from_store(context.ledger(), id, Portion::kLogs, context.checkpoint());
+    bring_from_store(context.ledger(), id, Portion::kLogs, context.cancel_check());
   Follower follower(context.ledger(), context.ledger().node_ids(run.id), audience);
   if (run.is_series()) {
     MembersTail members(context.ledger(), run.id, audience, [&](const Member& member) {
       context.display().note(fmt::format("{} {}", member.name, printable(join(member.params, " "))));
     });
     const auto show_more = [&] {
-      context.checkpoint()();
+      context.cancel_check()();
       members.catch_up(false);
     };
     if (context.invocation().is_on("--follow")) follower.follow_to(Stage::kEnded, show_more);
     members.catch_up(true);
   } else if (context.invocation().is_on("--follow")) {
-    follower.follow_to(Stage::kEnded, context.checkpoint());
+    follower.follow_to(Stage::kEnded, context.cancel_check());
   } else {
     follower.catch_up();
     if (run.life.stage < Stage::kEnded && !is_supervised(files)) {

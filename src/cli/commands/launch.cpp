@@ -4,32 +4,32 @@
 #include "cli/commands/commands.hpp"
 #include "cli/context/conclusion.hpp"
 #include "cli/context/context.hpp"
-#include "cli/views/json_views.hpp"
 #include "cli/context/launching.hpp"
-#include "cli/views/plan_views.hpp"
 #include "cli/context/settings.hpp"
 #include "cli/terminal/streams.hpp"
+#include "cli/views/json_views.hpp"
+#include "cli/views/plan_views.hpp"
+#include "ledger/nodes.hpp"
 #include "request/job_file.hpp"
 #include "request/request.hpp"
 #include "request/series.hpp"
-#include "ledger/nodes.hpp"
 
 namespace rrun::cli {
 namespace {
 
 int follow_launch(Context& context, const LaunchRequest& request, Follower& follower, CancelOnInterrupt& interrupts) {
-  const Checkpoint checkpoint = std::ref(interrupts);
+  const CancelCheck cancel_check = std::ref(interrupts);
   if (request.detach) {
-    const RunRecord run = follower.follow_to(Stage::kRunning, checkpoint);
+    const RunRecord run = follower.follow_to(Stage::kRunning, cancel_check);
     interrupts();
-    const bool runs = run.life.started_at && !run.start_failed;
+    const bool runs = run.life.started_at && !run.attempt.start_failed;
     if (runs && !interrupts.has_cancelled()) {
       publish_state(context, run);
       if (!context.wants_json()) print(run.id + "\n");
       return 0;
     }
   }
-  return see_through(context, follower, request.wait_cleanup, checkpoint);
+  return follow_and_summarise(context, follower, request.wait_cleanup, cancel_check);
 }
 
 // `start` enters the run in the ledger, and hands its supervisors to the follower.
@@ -59,10 +59,10 @@ int start_and_follow(Context& context, const LaunchRequest& request, const RunRe
 
 int launch_job(Context& context, const LaunchRequest& request) {
   begin_launch(context, request);
-  const LaunchPlan plan = plan_launch(request, RunKind::kJob, Home::from_environment(), context.checkpoint());
+  const LaunchPlan plan = plan_launch(request, RunKind::kJob, Home::from_environment(), context.cancel_check());
   if (!announce(context, plan, request.dry_run)) return 0;
   return start_and_follow(context, request, plan.run, [&](Follower& follower) {
-    follower.take_over(launch(context.ledger(), plan, context.checkpoint()), plan.payload);
+    follower.take_over(launch(context.ledger(), plan, context.cancel_check()), plan.payload);
   });
 }
 
@@ -71,7 +71,7 @@ int launch_many(Context& context, const SeriesRequest& request) {
   const std::string named_file = context.invocation().value("--file");
   const fs::path job_file =
       resolve_path(named_file.empty() ? std::string(kDefaultJobFile) : named_file, fs::current_path());
-  const SeriesPlan plan = plan_series(request, job_file, Home::from_environment(), context.checkpoint());
+  const SeriesPlan plan = plan_series(request, job_file, Home::from_environment(), context.cancel_check());
   if (request.whole.dry_run) {
     context.write_event(series_plan_event(plan));
     print(context.wants_json() ? series_plan_json(plan)
@@ -80,9 +80,9 @@ int launch_many(Context& context, const SeriesRequest& request) {
   }
   for (const std::string& line : series_plan_lines(plan, false)) context.display().note(line);
   return start_and_follow(context, request.whole, plan.run, [&](Follower& follower) {
-    std::vector<SupervisorProcess> conductor;
-    conductor.push_back(launch_series(context.ledger(), plan, context.checkpoint()));
-    follower.take_over(std::move(conductor), {});
+    std::vector<SupervisorProcess> supervisors;
+    supervisors.push_back(launch_series(context.ledger(), plan, context.cancel_check()));
+    follower.take_over(std::move(supervisors), {});
   });
 }
 

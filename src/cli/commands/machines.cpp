@@ -5,12 +5,10 @@
 #include <set>
 
 #include "base/units.hpp"
+#include "cleanup/housekeeping.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/views/json_views.hpp"
 #include "cli/views/text_views.hpp"
-#include "job/target.hpp"
-#include "target/ec2/plan/tagging.hpp"
-#include "cleanup/housekeeping.hpp"
 #include "control/kept_machines.hpp"
 #include "control/requests.hpp"
 
@@ -20,7 +18,7 @@ namespace {
 std::vector<RunRecord> runs_with_instances(Ledger& ledger) {
   std::vector<RunRecord> runs = ledger.unsettled_runs();
   std::erase_if(runs, [&](const RunRecord& run) {
-    return !is_ec2(run.job.on) || run.is_series() || !is_in_charge(run, ledger.machine(run.machine_id));
+    return !traits_of(run.job).is_acquired || run.is_series() || !is_in_charge(run, ledger.machine(run.machine_id));
   });
   return runs;
 }
@@ -32,19 +30,20 @@ int report_problems(Context& context, const Discovery& discovery) {
 }
 
 std::string where_searched(const Discovery& discovery) {
-  if (discovery.regions.empty()) return "in the ledger; AWS was not searched";
+  if (discovery.regions.empty())
+    return fmt::format("in the ledger; {} was not searched", list_acquiring(&Traits::cloud));
   return discovery.regions.size() > 3 ? fmt::format("in {} regions", discovery.regions.size())
                                       : "in " + join(discovery.regions, ", ");
 }
 
 // A series that loses a machine this way is cancelled, or it would launch another.
-Words series_that_end_too(Ledger& ledger, const std::vector<RunRecord>& doomed) {
+Words series_that_end_too(Ledger& ledger, const std::vector<RunRecord>& chosen) {
   std::set<std::string> ids;
-  for (const RunRecord& run : doomed) {
+  for (const RunRecord& run : chosen) {
     if (!run.series_id.empty() && !run.is_guest() && ledger.run(run.series_id).life.stage < Stage::kEnded)
       ids.insert(run.series_id);
   }
-  for (const RunRecord& run : doomed) ids.erase(run.id);
+  for (const RunRecord& run : chosen) ids.erase(run.id);
   return {ids.begin(), ids.end()};
 }
 
@@ -55,9 +54,9 @@ void see_to_end_of_series(Context& context, const std::string& series_id) {
   if (!std::ranges::all_of(context.ledger().unsettled_in_series(series_id), is_over)) {
     follower.keep_going();
   } else if (context.invocation().is_on("--wait-cleanup")) {
-    follower.follow_to_the_very_end(context.checkpoint());
+    follower.follow_to_the_very_end(context.cancel_check());
   } else {
-    follower.follow_to(Stage::kReleased, context.checkpoint());
+    follower.follow_to(Stage::kReleased, context.cancel_check());
   }
 }
 
@@ -73,20 +72,20 @@ void confirm_loss(Context& context, const Words& run_ids, const Words& series_id
   }
   if (context.invocation().is_on("--yes") || ::isatty(STDIN_FILENO) == 0 || ::isatty(STDERR_FILENO) == 0) return;
   print_to_stderr("Go on? [y/N] ");
-  while (!wait_until_ready(STDIN_FILENO, POLLIN, kCheckpointInterval)) context.checkpoint()();
+  while (!wait_until_ready(STDIN_FILENO, POLLIN, kCancelCheckInterval)) context.cancel_check()();
   std::string answer;
   read_some(STDIN_FILENO, answer, kKiB);
   if (!is_one_of(to_lower(trim(answer)), {"y", "yes"}))
     throw Error("nothing was ended", "`rrun fetch` or `rrun cancel` keeps the results.");
 }
 
-struct Doomed {
+struct MachinesToEnd {
   std::vector<RunRecord> runs;
-  std::vector<FoundInstance> strays;
+  std::vector<FoundMachine> strays;
   Discovery discovery;
 };
 
-Doomed choose_doomed(Context& context) {
+MachinesToEnd choose_machines(Context& context) {
   const std::string& reference = context.invocation().operand;
   const bool all = context.invocation().is_on("--all");
   if (all != reference.empty())
@@ -94,26 +93,26 @@ Doomed choose_doomed(Context& context) {
   Ledger& ledger = context.ledger();
   const auto known = find_run_or_instance(ledger, reference);
   if (known && (known->is_series() || (known->kind == RunKind::kHolder && !known->series_id.empty()))) {
-    Doomed doomed{.runs = ledger.unsettled_in_series(known->is_series() ? known->id : known->series_id)};
-    std::erase_if(doomed.runs, [&](const RunRecord& run) { return !known->is_series() && run.holder_id != known->id; });
-    doomed.runs.push_back(*known);
-    return doomed;
+    MachinesToEnd chosen{.runs = ledger.unsettled_in_series(known->is_series() ? known->id : known->series_id)};
+    std::erase_if(chosen.runs, [&](const RunRecord& run) { return !known->is_series() && run.holder.id != known->id; });
+    chosen.runs.push_back(*known);
+    return chosen;
   }
-  if (known && (known->life.stage != Stage::kSettled || !reference.starts_with("i-")))
+  if (known && (known->life.stage != Stage::kSettled || !is_machine_id(reference)))
     return {.runs = ledger.nodes(known->id)};
-  Doomed doomed{.discovery = discover_with_ledger(ledger, context.search_scope(), context.checkpoint())};
+  MachinesToEnd chosen{.discovery = discover_with_ledger(ledger, context.search_scope(), context.cancel_check())};
   if (all) {
-    doomed.runs = runs_with_instances(ledger);
+    chosen.runs = runs_with_instances(ledger);
     const std::string region = context.search_scope().region;
-    std::erase_if(doomed.runs,
+    std::erase_if(chosen.runs,
                   [&](auto& run) { return !region.empty() && ledger.machine(run.machine_id).plan.region != region; });
-    doomed.strays = untracked_instances(ledger, doomed.discovery);
-  } else if (known && untracked_instances(ledger, doomed.discovery).empty()) {
-    doomed.runs = {*known};
+    chosen.strays = untracked_instances(ledger, chosen.discovery);
+  } else if (known && untracked_instances(ledger, chosen.discovery).empty()) {
+    chosen.runs = {*known};
   } else {
-    doomed.strays = pick_instances(doomed.discovery, reference);
+    chosen.strays = pick_instances(chosen.discovery, reference);
   }
-  return doomed;
+  return chosen;
 }
 
 // One that fails must not keep the others billing.
@@ -135,22 +134,22 @@ int for_each_reporting(Context& context, const std::vector<Item>& items, Action 
 
 int machines_command(Context& context) {
   Ledger& ledger = context.ledger();
-  const Discovery discovery = discover_with_ledger(ledger, context.search_scope(), context.checkpoint());
+  const Discovery discovery = discover_with_ledger(ledger, context.search_scope(), context.cancel_check());
   std::vector<MachineView> machines;
   for (const RunRecord& run : runs_with_instances(ledger)) {
     MachineRecord machine = ledger.machine(run.machine_id);
-    for (const FoundInstance& found : discovery.instances) {  // AWS may know more than the ledger
+    for (const FoundMachine& found : discovery.machines) {  // its cloud may know more than the ledger
       const bool is_earlier = found.instance.is_ended() && found.instance.id != machine.instance.id;
-      if ((found.run_id() != run.id && found.instance.id != machine.instance.id) || is_earlier) continue;
+      if ((run_id_of(found) != run.id && found.instance.id != machine.instance.id) || is_earlier) continue;
       machine.instance.id = found.instance.id;
       machine.instance.type = found.instance.type;
       machine.instance.state = found.instance.state;
     }
-    if (!is_one_of(machine.instance.state, {"", "shutting-down", "terminated"}))
+    if (!machine.instance.state.empty() && !machine.instance.is_ended())
       machines.push_back(MachineView::of(run, machine, true));
   }
-  for (const FoundInstance& found : untracked_instances(ledger, discovery)) {
-    const Adoption records = reconstruct(found, context.checkpoint());
+  for (const FoundMachine& found : untracked_instances(ledger, discovery)) {
+    const Adoption records = found.reconstruct(context.cancel_check());
     machines.push_back(MachineView::of(records.run, records.machine, false));
   }
   if (context.wants_json()) {
@@ -163,23 +162,23 @@ int machines_command(Context& context) {
 
 int down_command(Context& context) {
   Ledger& ledger = context.ledger();
-  Doomed doomed = choose_doomed(context);
+  MachinesToEnd chosen = choose_machines(context);
   Words uncollected;
-  for (const RunRecord& run : doomed.runs) {
+  for (const RunRecord& run : chosen.runs) {
     const bool has_job = run.kind != RunKind::kHolder && !run.is_series();
     if (has_job && run.life.stage > Stage::kPreparing && run.life.stage < Stage::kCollected)
       uncollected.push_back(run.id);
   }
-  for (const FoundInstance& found : doomed.strays) uncollected.push_back(found.tag(kRunTag));
-  const Words series_ids = series_that_end_too(ledger, doomed.runs);
+  for (const FoundMachine& found : chosen.strays) uncollected.push_back(found.lead_id);
+  const Words series_ids = series_that_end_too(ledger, chosen.runs);
   confirm_loss(context, uncollected, series_ids);
 
-  int status = report_problems(context, doomed.discovery);
-  status |= for_each_reporting(context, doomed.strays, [&](const FoundInstance& found) {
-    doomed.runs.push_back(ledger.run(adopt(ledger, found, context.checkpoint())));
+  int status = report_problems(context, chosen.discovery);
+  status |= for_each_reporting(context, chosen.strays, [&](const FoundMachine& found) {
+    chosen.runs.push_back(ledger.run(adopt(ledger, found, context.cancel_check())));
   });
   Words discarded;
-  status |= for_each_reporting(context, doomed.runs, [&](const RunRecord& run) {
+  status |= for_each_reporting(context, chosen.runs, [&](const RunRecord& run) {
     if (run.life.stage < Stage::kCollected) refuse_other_account(ledger, run.id);
     discard(ledger, run.id);
     discarded.push_back(run.id);
@@ -190,13 +189,13 @@ int down_command(Context& context) {
     Follower follower(ledger, {id});
     const RunRecord run = follower.follow_until(
         [&](const RunRecord& seen) { return !is_in_charge(seen, ledger.machine(seen.machine_id)); },
-        context.checkpoint());
+        context.cancel_check());
     const MachineRecord machine = ledger.machine(run.machine_id);
-    if (!machine.heir_id.empty()) {
-      throw Error(fmt::format("the machine that run {} kept has passed to run {}", id, machine.heir_id),
+    if (!machine.keep.successor_id.empty()) {
+      throw Error(fmt::format("the machine that run {} kept has passed to run {}", id, machine.keep.successor_id),
                   "`rrun machines` lists what is there.");
     }
-    if (machine.holds_run && !run.is_guest()) {
+    if (machine.has_remote_folder && !run.is_guest()) {
       throw Error(
           fmt::format("{} cannot be reached, so the job of run {} may still be running there", machine.target, id),
           "`rrun gc` ends it once the host is back.");
@@ -204,11 +203,11 @@ int down_command(Context& context) {
     const std::string& instance = machine.instance.id;
     context.display().note(instance.empty() ? fmt::format("Run {} is ended", id)
                                             : fmt::format("Terminated {} of run {}", instance, id));
-    if (context.invocation().is_on("--wait-cleanup")) follower.follow_to_the_very_end(context.checkpoint());
+    if (context.invocation().is_on("--wait-cleanup")) follower.follow_to_the_very_end(context.cancel_check());
     ended.push_back(RunView::of(ledger, id));
   });
   status |= for_each_reporting(context, series_ids, [&](const std::string& id) { see_to_end_of_series(context, id); });
-  if (doomed.runs.empty() && status == 0) context.display().note("No machines " + where_searched(doomed.discovery));
+  if (chosen.runs.empty() && status == 0) context.display().note("No machines " + where_searched(chosen.discovery));
   if (context.wants_json()) print(runs_json(ended));
   return status;
 }
@@ -216,15 +215,16 @@ int down_command(Context& context) {
 int gc_command(Context& context) {
   const std::string age = context.invocation().value("--prune-logs");
   const Seconds keep_logs_for = age.empty() ? kForever : parse_duration(age);
-  Sweep report = sweep(context.ledger(), context.search_scope(), context.checkpoint());
+  GcReport report = collect_garbage(context.ledger(), context.search_scope(), context.cancel_check());
   prune_logs(context.ledger(), keep_logs_for, report);
   std::string text;
-  for (const Sweep::Item& item : report.cleaned) text += fmt::format("{}: {}\n", item.id, item.what);
-  for (const Sweep::Item& item : report.kept) text += fmt::format("{}: kept, as it is {}\n", item.id, item.what);
-  print(context.wants_json()                    ? sweep_json(report)
+  for (const GcReport::Item& item : report.cleaned) text += fmt::format("{}: {}\n", item.id, item.what);
+  for (const GcReport::Item& item : report.kept) text += fmt::format("{}: kept, as it is {}\n", item.id, item.what);
+  print(context.wants_json()                    ? gc_json(report)
         : text.empty() && report.failed.empty() ? "Nothing to clean up\n"
                                                 : text);
-  for (const Sweep::Item& item : report.failed) context.display().error(fmt::format("{}: {}", item.id, item.what), "");
+  for (const GcReport::Item& item : report.failed)
+    context.display().error(fmt::format("{}: {}", item.id, item.what), "");
   return report.failed.empty() ? 0 : kExitFailure;
 }
 

@@ -2,18 +2,16 @@
 #include <limits>
 
 #include "base/units.hpp"
+#include "cleanup/housekeeping.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/context/conclusion.hpp"
 #include "cli/context/launching.hpp"
 #include "cli/views/plan_views.hpp"
 #include "cli/views/text_views.hpp"
-#include "job/target.hpp"
-#include "job/values.hpp"
-#include "ledger/nodes.hpp"
-#include "target/ec2/plan/tagging.hpp"
-#include "cleanup/housekeeping.hpp"
 #include "control/launch.hpp"
 #include "control/requests.hpp"
+#include "job/values.hpp"
+#include "ledger/nodes.hpp"
 #include "series/series_plan.hpp"
 #include "series/series_requests.hpp"
 #include "supervise/session/stored_results.hpp"
@@ -27,20 +25,22 @@ void bring_stored_results(Context& context, const std::string& run_id, bool also
   Ledger& ledger = context.ledger();
   for (const std::string& id :
        ledger.run(run_id).is_series() ? ledger.ids_in_series(run_id) : ledger.node_ids(run_id)) {
-    if (also_if_lost || ledger.run(id).only_in_store) bring_from_store(ledger, id, Portion::kAll, context.checkpoint());
+    if (also_if_lost || ledger.run(id).totals.only_in_store)
+      bring_from_store(ledger, id, Portion::kAll, context.cancel_check());
   }
 }
 
 Follower follower_for(Context& context, const std::string& run_id, Shows shows) {
   bring_stored_results(context, run_id, false);
   ask_for(context.ledger(), run_id);
-  Follower follower(context.ledger(), context.ledger().node_ids(run_id), context.audience(shows, context.checkpoint()));
+  Follower follower(context.ledger(), context.ledger().node_ids(run_id),
+                    context.audience(shows, context.cancel_check()));
   if (shows == Shows::kEvents) follower.skip_past_events();
   return follower;
 }
 
 int follow_to_end(Context& context, Follower& follower) try {
-  return see_through(context, follower, context.invocation().is_on("--wait-cleanup"), context.checkpoint());
+  return follow_and_summarise(context, follower, context.invocation().is_on("--wait-cleanup"), context.cancel_check());
 } catch (const Cancelled&) {
   context.display().settle();
   context.display().note(fmt::format("Detached; run {} goes on in the background", follower.run().id));
@@ -53,28 +53,28 @@ RunRecord run_to_fetch(Context& context) {
   auto known = find_run_or_instance(context.ledger(), reference);
   if (known) known = combine_nodes(context.ledger().nodes(known->id));
   const bool was_given_up =
-      known && known->life.results_lost && known->life.stage == Stage::kSettled && is_ec2(known->job.on);
+      known && known->life.results_lost && known->life.stage == Stage::kSettled && traits_of(known->job).is_acquired;
   if (known && !was_given_up) return *known;
-  const Discovery discovery = discover_with_ledger(context.ledger(), context.search_scope(), context.checkpoint());
-  const auto is_still_there = [&](const FoundInstance& each) { return each.tag(kRunTag) == known->id; };
+  const Discovery discovery = discover_with_ledger(context.ledger(), context.search_scope(), context.cancel_check());
+  const auto is_still_there = [&](const FoundMachine& each) { return each.lead_id == known->id; };
   if (known && std::ranges::none_of(untracked_instances(context.ledger(), discovery), is_still_there)) return *known;
-  const std::vector<FoundInstance> nodes = pick_instances(discovery, known ? known->id : reference);
-  for (const FoundInstance& found : nodes) {
-    if (!is_one_of(found.instance.state, {"stopping", "stopped"})) {
+  const std::vector<FoundMachine> nodes = pick_instances(discovery, known ? known->id : reference);
+  for (const FoundMachine& found : nodes) {
+    if (!found.instance.is_parked()) {
       throw Error(fmt::format("instance {} is still {}, and only the computer that started it has its key",
                               found.instance.id, found.instance.state),
                   "It parks when its job is over: fetch it then.");
     }
   }
   Words ids;
-  for (const FoundInstance& found : nodes) ids.push_back(adopt(context.ledger(), found, context.checkpoint()));
+  for (const FoundMachine& found : nodes) ids.push_back(adopt(context.ledger(), found, context.cancel_check()));
   return combine_nodes(context.ledger().nodes(known ? known->id : ids.front()));
 }
 
 RunRecord redirect_results(Context& context, const RunRecord& run) {
   const std::string asked = context.invocation().value("--results");
   const fs::path folder = asked.empty() ? fs::path(run.job.results) : resolve_path(asked, ".");
-  const bool is_here = run.life.stage >= Stage::kCollected && !run.only_in_store;
+  const bool is_here = run.life.stage >= Stage::kCollected && !run.totals.only_in_store;
   if (folder != run.job.results && run.kind == RunKind::kDev && !run.job.source.empty())
     throw Error(fmt::format("a dev machine's files go to its own folder, {}", printable(run.job.source)),
                 "Leave --results out.");
@@ -88,7 +88,8 @@ RunRecord redirect_results(Context& context, const RunRecord& run) {
   if (!is_here) check_results_folder(folder);
   if (folder == run.job.results) return run;
   for (const std::string& id : context.ledger().node_ids(run.id)) {
-    context.ledger().update_run(id, [&](RunRecord& node) { node.job.results = results_of_node(folder, node.node); });
+    context.ledger().update_run(id,
+                                [&](RunRecord& node) { node.job.results = results_of_node(folder, node.node.number); });
   }
   return run;
 }
@@ -107,8 +108,8 @@ int fetch_series(Context& context, const RunRecord& series) {
   for (const RunRecord& run : runs) {
     const Lifecycle life = ledger.run(run.id).life;
     const bool is_working_holder = run.kind == RunKind::kHolder && life.stage < Stage::kEnded &&
-                                   !ledger.machine(run.machine_id).instance.restarted && !life.parked;
-    if (run.node > 0 || life.stage == Stage::kPreparing || is_working_holder) continue;
+                                   !ledger.machine(run.machine_id).instance.started_for_collection && !life.parked;
+    if (run.node.number > 0 || life.stage == Stage::kPreparing || is_working_holder) continue;
     const int request =
         run.kind == RunKind::kHolder ? std::numeric_limits<int>::max() : request_fetch(ledger, ledger.node_ids(run.id));
     try {  // one that cannot be fetched must not keep the others back
@@ -116,10 +117,10 @@ int fetch_series(Context& context, const RunRecord& series) {
                        .follow_until(
                            [request](const RunRecord& seen) {
                              return seen.life.stage >= Stage::kReleased ||
-                                    (seen.life.stage == Stage::kRunning && seen.fetch.answered >= request);
+                                    (seen.life.stage == Stage::kRunning && seen.requests.fetch.answered >= request);
                            },
-                           context.checkpoint())
-                       .fetch.problem);
+                           context.cancel_check())
+                       .requests.fetch.problem);
     } catch (const Error& error) {
       context.report(error);
       status = kExitFailure;
@@ -166,7 +167,7 @@ int retry_command(Context& context) {
     throw Error(fmt::format("run {} is neither a sweep nor a pipeline", series.id),
                 "Name the sweep, and its trial with --trial; or launch the job again.");
   if (series.life.stage == Stage::kReleased)
-    Follower(context.ledger(), {series.id}).follow_to_the_very_end(context.checkpoint());
+    Follower(context.ledger(), {series.id}).follow_to_the_very_end(context.cancel_check());
   const std::string trial = context.invocation().value("--trial");
   if (!trial.empty() && series.kind != RunKind::kSweep) throw Error("--trial is for sweeps", "Leave it out.");
   CancelOnInterrupt interrupts(context.display(), context.ledger().home(), {series.id});
@@ -177,7 +178,7 @@ int retry_command(Context& context) {
     if (!trial.empty()) throw Error(fmt::format("run {} has no trial {}", series.id, trial), "`rrun show` lists them.");
     context.display().note("All have succeeded, so there is nothing to run again");
   }
-  return see_through(context, follower, context.invocation().is_on("--wait-cleanup"), std::ref(interrupts));
+  return follow_and_summarise(context, follower, context.invocation().is_on("--wait-cleanup"), std::ref(interrupts));
 }
 
 int fetch_command(Context& context) {
@@ -185,7 +186,7 @@ int fetch_command(Context& context) {
   RunRecord run = redirect_results(context, run_to_fetch(context));
   bring_stored_results(context, run.id, true);
   if (run.is_series() && run.life.stage < Stage::kCollected) return fetch_series(context, run);
-  if (run.kind == RunKind::kDev && run.life.parked && run.is_synced) {
+  if (run.kind == RunKind::kDev && run.life.parked && run.dev.is_synced) {
     context.display().note("The dev machine is parked, and all of its files are here");
     publish_state(context, run);
     return 0;
@@ -200,24 +201,26 @@ int fetch_command(Context& context) {
       run.life.stage < Stage::kEnded ? request_fetch(context.ledger(), context.ledger().node_ids(run.id)) : 0;
   const auto is_answered = [request](const RunRecord& seen) {
     return seen.life.stage >= Stage::kCollected ||
-           (seen.life.stage == Stage::kRunning && seen.fetch.answered >= request);
+           (seen.life.stage == Stage::kRunning && seen.requests.fetch.answered >= request);
   };
-  run = follower.follow_until(is_answered, context.checkpoint());
+  run = follower.follow_until(is_answered, context.cancel_check());
   if (run.life.stage >= Stage::kCollected) {
     follow_to_end(context, follower);
     return run.life.results_lost ? kExitFailure : 0;
   }
-  throw_if_set(run.fetch.problem);
+  throw_if_set(run.requests.fetch.problem);
   if (run.kind != RunKind::kDev) {
     context.display().note(results_line(run) + " so far; the job goes on");
   } else {
-    context.display().note(run.life.parked       ? "The dev machine is parked, and all of its files are here"
-                           : run.busy_files == 0 ? "The folder is up to date; the dev machine stays"
-                                                 : "All that is finished has been copied; the dev machine stays");
+    context.display().note(run.life.parked ? "The dev machine is parked, and all of its files are here"
+                           : run.totals.busy_files == 0
+                               ? "The folder is up to date; the dev machine stays"
+                               : "All that is finished has been copied; the dev machine stays");
   }
-  if (run.busy_files > 0) {
-    context.display().note(fmt::format("Left for later: {} that {} writing: {}", count_of(run.busy_files, "file"),
-                                       run.kind == RunKind::kDev ? "something is" : "the job is", run.busy_names));
+  if (run.totals.busy_files > 0) {
+    context.display().note(
+        fmt::format("Left for later: {} that {} writing: {}", count_of(run.totals.busy_files, "file"),
+                    run.kind == RunKind::kDev ? "something is" : "the job is", run.totals.busy_names));
   }
   tell_of_replaced_files(context, run);
   publish_state(context, run);
@@ -233,7 +236,7 @@ int extend_command(Context& context) {
   const RunRecord named = context.named_run();
   const std::string& id = named.id;
   if (named.is_series()) {
-    extend_series(context.ledger(), id, extension, context.checkpoint());
+    extend_series(context.ledger(), id, extension, context.cancel_check());
     context.display().note("The new limits hold for its machines, and for all that has not started");
     publish_state(context, named);
     return 0;
@@ -244,17 +247,18 @@ int extend_command(Context& context) {
   Follower follower = follower_for(context, id, Shows::kEvents);
   const int request = request_extension(context.ledger(), context.ledger().node_ids(id), extension);
   const auto is_answered = [request](const RunRecord& seen) {
-    return seen.extend.answered >= request || seen.life.stage > Stage::kRunning;
+    return seen.requests.extend.answered >= request || seen.life.stage > Stage::kRunning;
   };
-  const RunRecord run = follower.follow_until(is_answered, context.checkpoint());
-  if (run.extend.answered < request) throw Error(kTooLateToExtend);
-  throw_if_set(run.extend.problem);
+  const RunRecord run = follower.follow_until(is_answered, context.cancel_check());
+  if (run.requests.extend.answered < request) throw Error(kTooLateToExtend);
+  throw_if_set(run.requests.extend.problem);
 
-  const InstancePlan plan = context.ledger().machine(run.machine_id).plan;
+  const MachinePlan plan = context.ledger().machine(run.machine_id).plan;
   if (!extension.disk.empty()) context.display().note(fmt::format("The disk now has {}G", plan.disk_gib));
-  context.display().note(is_ec2(run.job.on) && !run.is_guest()
-                             ? budget_line(run.job, plan_budget(run.job, plan.worst_hourly_usd(), run.upload_bytes))
-                             : "The limit on the running time is now " + format_duration(run.job.limits.max_time));
+  context.display().note(
+      traits_of(run.job).bills && !run.is_guest()
+          ? budget_line(run.job, plan_budget(run.job, plan.worst_hourly_usd(), run.totals.upload_bytes))
+          : "The limit on the running time is now " + format_duration(run.job.limits.max_time));
   publish_state(context, run);
   return 0;
 }

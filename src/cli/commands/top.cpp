@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/samples.hpp"
 #include "base/codec.hpp"
 #include "base/files.hpp"
 #include "base/table.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/views/views.hpp"
-#include "analysis/samples.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -49,7 +49,7 @@ TopFrame TopFrame::of(Ledger& ledger, const std::string& run_id) {
     if (missing || !sample) continue;
     Words label;
     if (is_series) label.push_back(fmt::format("{} ({})", run.job.name, run.visible_id()));
-    if (run.job.nodes > 1) label.push_back(fmt::format("node {}", run.node));
+    if (run.job.nodes > 1) label.push_back(fmt::format("node {}", run.node.number));
     frame.readings.push_back({run.id, join(label, ", "), *sample, fs::file_time_type::clock::now() - written_at});
   }
   return frame;
@@ -171,7 +171,7 @@ void watch_frames(Context& context, const std::string& run_id, const std::functi
     next_frame_at = now() + kTopRedrawInterval;
     return is_enough(TopFrame::of(context.ledger(), run_id));
   };
-  Follower(context.ledger(), context.ledger().node_ids(run_id)).follow_until(goal, context.checkpoint());
+  Follower(context.ledger(), context.ledger().node_ids(run_id)).follow_until(goal, context.cancel_check());
 }
 
 void watch_on_terminal(Context& context, const std::string& run_id) try {

@@ -1,11 +1,11 @@
 #include "cli/context/conclusion.hpp"
 
 #include "base/files.hpp"
-#include "cli/views/json_views.hpp"
+#include "cleanup/aside.hpp"
 #include "cli/context/series_screen.hpp"
+#include "cli/views/json_views.hpp"
 #include "cli/views/text_views.hpp"
 #include "cli/views/waste.hpp"
-#include "cleanup/aside.hpp"
 #include "sync/results.hpp"
 #include "sync/results_folder.hpp"
 
@@ -29,14 +29,14 @@ void tell_of_replaced_files(Context& context, const RunRecord& run) {
     context.display().warn("The results have replaced older files, which are kept in " + some_of(places));
 }
 
-int see_through(Context& context, Follower& follower, bool wait_cleanup, const Checkpoint& checkpoint) {
+int follow_and_summarise(Context& context, Follower& follower, bool wait_cleanup, const CancelCheck& cancel_check) {
   Display& display = context.display();
   RunRecord run = follower.run();
   std::optional<SeriesScreen> screen;
-  if (run.is_series()) screen.emplace(context, run, checkpoint);
+  if (run.is_series()) screen.emplace(context, run, cancel_check);
   try {
     run = follower.follow_to(Stage::kReleased, [&] {
-      checkpoint();
+      cancel_check();
       if (screen) screen->refresh();
     });
     if (screen) screen->close();
@@ -51,17 +51,17 @@ int see_through(Context& context, Follower& follower, bool wait_cleanup, const C
   } else if (run.life.error) {
     display.error(run.life.error.message, run.life.error.cure);
   }
-  if (run.failed_rank)
-    display.warn(fmt::format("Rank {} was the first to fail, with status {}", *run.failed_rank,
+  if (run.failure.rank)
+    display.warn(fmt::format("Rank {} was the first to fail, with status {}", *run.failure.rank,
                              run.life.job_exit_code.value_or(0)));
-  for (const Problem& found : run.diagnosis) display.warn(fmt::format("{}\n{}", found.message, found.cure));
+  for (const Problem& found : run.failure.diagnosis) display.warn(fmt::format("{}\n{}", found.message, found.cure));
   const RunView view = RunView::of(context.ledger(), run.id);
   for (const std::string& line : summary_lines(view)) display.note(line);
   tell_of_replaced_files(context, run);
   for (const std::string& line : waste_lines(context.ledger(), view)) display.note(line);
   if (run.is_series() && run.life.outcome != Outcome::kSucceeded)
     display.note("To run what did not succeed again: rrun retry " + run.id);
-  if (wait_cleanup) run = follower.follow_to_the_very_end(checkpoint);
+  if (wait_cleanup) run = follower.follow_to_the_very_end(cancel_check);
   publish_state(context, run);
   return exit_code(run.life).value_or(kExitFailure);
 }

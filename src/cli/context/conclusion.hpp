@@ -5,7 +5,7 @@
 namespace rrun::cli {
 
 // Follows a run until its machine is released, prints its closing lines, and returns its exit status.
-int see_through(Context& context, Follower& follower, bool wait_cleanup, const Checkpoint& checkpoint);
+int follow_and_summarise(Context& context, Follower& follower, bool wait_cleanup, const CancelCheck& cancel_check);
 
 // Tells the events file, and stdout under --json, where a run stands as the command returns.
 void publish_state(Context& context, const RunRecord& run);

@@ -8,12 +8,11 @@
 #include "base/files.hpp"
 #include "base/signals.hpp"
 #include "base/units.hpp"
-#include "cli/views/json_views.hpp"
-#include "job/input.hpp"
-#include "job/target.hpp"
-#include "ledger/nodes.hpp"
 #include "cleanup/housekeeping.hpp"
+#include "cli/views/json_views.hpp"
 #include "control/launch.hpp"
+#include "job/input.hpp"
+#include "ledger/nodes.hpp"
 #include "supervise/session/stored_results.hpp"
 
 namespace rrun::cli {
@@ -52,32 +51,33 @@ void Context::adopt_from_store() {
   const std::string store = invocation_.value("--store");
   if (store.empty() || ledger().find_run(invocation_.operand)) return;
   RunRecord run = find_in_store(checked_s3_url(store), invocation_.operand,
-                                {invocation_.value("--region"), invocation_.value("--profile")}, checkpoint());
+                                {invocation_.value("--region"), invocation_.value("--profile")}, cancel_check());
   run.job.results = default_results_folder(run.id);
   MachineRecord none;
   none.id = none.run_id = run.id;
   none.target = "local";
   make_private_folder(ledger().home().run(run.id).root);
   ledger().add({run}, {none});
-  ledger().record(run.id, {Fact::Kind::kCleanedUp});
+  ledger().record(run.id, {LifecycleEvent::Kind::kCleanedUp});
 }
 
-Checkpoint Context::checkpoint() {
+CancelCheck Context::cancel_check() {
   return [this, own_thread = std::this_thread::get_id()] {
     if (std::this_thread::get_id() == own_thread) display_.tick();
     if (interruptions() > 0) throw Cancelled();
   };
 }
 
-Audience Context::audience(Shows shows, const Checkpoint& checkpoint) {
+Audience Context::audience(Shows shows, const CancelCheck& cancel_check) {
   shows_ = shows;
   Audience audience{.event = [this, shows](const Event& event, std::string_view line) {
     write_event(line);
     if (shows != Shows::kNothing) display_.show(event);
   }};
   if (shows == Shows::kEverything) {
-    audience.output = [this, checkpoint, keeps_stdout = !wants_json()](Stream stream, std::string_view bytes) {
-      display_.job_output(stream == Stream::kStdout && keeps_stdout ? STDOUT_FILENO : STDERR_FILENO, bytes, checkpoint);
+    audience.output = [this, cancel_check, keeps_stdout = !wants_json()](Stream stream, std::string_view bytes) {
+      display_.job_output(stream == Stream::kStdout && keeps_stdout ? STDOUT_FILENO : STDERR_FILENO, bytes,
+                          cancel_check);
     };
   }
   return audience;
@@ -104,24 +104,26 @@ void Context::remind_of_parked_machines() try {
   std::map<std::string, double> parked_daily_usd;  // by the run that users know
   for (const RunRecord& run : ledger_->unsettled_runs()) {
     const MachineRecord machine = ledger_->machine(run.machine_id);
-    const bool has_disk = run.life.parked && is_ec2(run.job.on) && !run.job.aws.spot;
+    const bool has_disk = run.life.parked && traits_of(run.job).can_park && !run.job.cloud.spot;
     const std::string daily = format_usd(machine.plan.disk_hourly() * 24);
     if (has_disk && run.kind == RunKind::kDev) {
       display_.warn(
           fmt::format("The dev machine {} is parked, and its disk costs {} a day. `rrun dev` resumes it; `rrun down "
                       "{}` deletes it.",
                       run.job.name, daily, run.id));
-    } else if (run.life.stage == Stage::kCollected && run.only_in_store && machine.instance.state == "stopped") {
+    } else if (run.life.stage == Stage::kCollected && run.totals.only_in_store && machine.instance.is_stopped()) {
       display_.warn(fmt::format("Run {} is in its store, and its parked disk still costs {} a day. `rrun gc` ends it.",
                                 run.id, daily));
     } else if (has_disk) {
       parked_daily_usd[!run.series_id.empty()               ? run.series_id
                        : ledger_->has_run(run.visible_id()) ? run.visible_id()
                                                             : run.id] += machine.plan.disk_hourly() * 24;
-    } else if (run.needs_credentials && run.life.stage < Stage::kCollected && run.series_id.empty()) {
-      display_.warn(fmt::format(
-          "Run {0} is out of touch, and may have parked. With fresh AWS credentials: rrun attach {0}", run.id));
-    } else if (run.life.stage == Stage::kCollected && (run.trouble || run.setback) && !machine.instance.id.empty()) {
+    } else if (run.health.needs_credentials && run.life.stage < Stage::kCollected && run.series_id.empty()) {
+      display_.warn(
+          fmt::format("Run {0} is out of touch, and may have parked. With fresh {1} credentials: rrun attach {0}",
+                      run.id, traits_of(run.job).cloud));
+    } else if (run.life.stage == Stage::kCollected && (run.health.stall_reason || run.health.setback) &&
+               !machine.instance.id.empty()) {
       display_.warn(
           fmt::format("Instance {} of run {} may still be billing. `rrun gc` ends it.", machine.instance.id, run.id));
     }

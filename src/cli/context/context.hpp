@@ -6,9 +6,9 @@
 #include "cli/context/invocation.hpp"
 #include "cli/terminal/display.hpp"
 #include "cli/terminal/streams.hpp"
-#include "ledger/ledger.hpp"
-#include "target/ec2/discovery.hpp"
 #include "control/follower.hpp"
+#include "ledger/ledger.hpp"
+#include "target/registry.hpp"
 
 namespace rrun::cli {
 
@@ -33,10 +33,10 @@ class Context {
   void adopt_from_store();
 
   // Keeps the display moving, and ends a wait on Ctrl-C or SIGTERM.
-  Checkpoint checkpoint();
+  CancelCheck cancel_check();
 
   enum class Shows { kNothing, kEvents, kEverything };
-  Audience audience(Shows shows, const Checkpoint& checkpoint);
+  Audience audience(Shows shows, const CancelCheck& cancel_check);
 
   [[nodiscard]] Shows shows() const { return shows_; }  // for the last audience
 

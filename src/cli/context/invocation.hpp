@@ -4,17 +4,11 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "job/option.hpp"
 
 namespace rrun::cli {
 
 class Context;
-
-struct Flag {
-  std::string name;         // with its dashes
-  std::string placeholder;  // empty for a switch
-  std::string help;
-  std::string short_name;
-};
 
 // One row describes a command for the parser, the help, the completions and the manual alike.
 struct CommandSpec {
@@ -22,11 +16,9 @@ struct CommandSpec {
   std::string operand;  // such as RUN; in brackets if it may be left out
   std::string summary;
   std::vector<Flag> flags;
-  int (*run)(Context&);
+  std::function<int(Context&)> run;
   bool takes_command = false;  // after --
 };
-
-const std::vector<CommandSpec>& all_commands();
 
 // A parsed command line.
 struct Invocation {

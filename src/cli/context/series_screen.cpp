@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/units.hpp"
-#include "cli/views/series_views.hpp"
 #include "cli/terminal/streams.hpp"
+#include "cli/views/series_views.hpp"
 
 namespace rrun::cli {
 
@@ -18,15 +18,15 @@ void MembersTail::catch_up(bool to_the_end) {
     }
     const RunRecord run = follower_->run();
     follower_->catch_up();
-    if (!to_the_end && (run.life.stage < Stage::kReleased || run.may_be_repeated)) return;
+    if (!to_the_end && (run.life.stage < Stage::kReleased || run.attempt.may_be_repeated)) return;
   }
 }
 
-SeriesScreen::SeriesScreen(Context& context, RunRecord series, const Checkpoint& checkpoint)
+SeriesScreen::SeriesScreen(Context& context, RunRecord series, const CancelCheck& cancel_check)
     : context_(context), series_(std::move(series)) {
   if (series_.kind != RunKind::kPipeline || context.shows() != Context::Shows::kEverything) return;
   stages_.emplace(
-      context.ledger(), series_.id, context.audience(context.shows(), checkpoint), [&context](const Member& stage) {
+      context.ledger(), series_.id, context.audience(context.shows(), cancel_check), [&context](const Member& stage) {
         context.display().note(fmt::format("Stage {} on {} (run {})", stage.name, stage.job.on, stage.run_id));
       });
 }

@@ -33,7 +33,7 @@ class MembersTail {
 // A pipeline shows its stages as launches; a sweep shows a table, on a terminal.
 class SeriesScreen {
  public:
-  SeriesScreen(Context& context, RunRecord series, const Checkpoint& checkpoint);
+  SeriesScreen(Context& context, RunRecord series, const CancelCheck& cancel_check);
 
   void refresh();
   void close();

@@ -4,13 +4,12 @@
 #include <cmath>
 #include <set>
 
+#include "base/version.hpp"
 #include "cli/report/report_parts.hpp"
 #include "cli/views/series_views.hpp"
 #include "cli/views/timeline.hpp"
-#include "base/version.hpp"
 #include "cli/views/waste.hpp"
 #include "job/payload.hpp"
-#include "job/target.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -18,7 +17,7 @@ namespace {
 double to_millis(Seconds span) { return std::round(span.count() * 1000) / 1000; }
 
 std::string machine_text(const RunView& view, const std::vector<MemberView>& members) {
-  const InstancePlan& plan = view.machine.plan;
+  const MachinePlan& plan = view.machine.plan;
   const std::string nodes = view.run.job.nodes > 1 ? fmt::format("{} nodes of ", view.run.job.nodes) : "";
   Words targets;
   for (const MemberView& member : members) {
@@ -30,11 +29,11 @@ std::string machine_text(const RunView& view, const std::vector<MemberView>& mem
 }
 
 OrderedJson report_problems(const RunView& view) {
-  std::vector<Problem> problems = view.run.diagnosis;
+  std::vector<Problem> problems = view.run.failure.diagnosis;
   if (view.problem()) problems.insert(problems.begin(), view.problem());
   const int status = view.run.life.job_exit_code.value_or(0);
   if (problems.empty() && status != 0 && view.run.life.outcome == Outcome::kFailed && !view.run.is_series()) {
-    const std::string who = view.run.failed_rank ? fmt::format("Rank {}", *view.run.failed_rank) : "The job";
+    const std::string who = view.run.failure.rank ? fmt::format("Rank {}", *view.run.failure.rank) : "The job";
     problems.push_back({fmt::format("{} exited with status {}", who, status)});
   }
   OrderedJson array = OrderedJson::array();
@@ -55,11 +54,11 @@ MemberView as_only_member(Ledger& ledger, const RunView& view) {
 
 void add_run_details(OrderedJson& part, Ledger& ledger, const RunView& view, const ReportRation& ration) {
   const RunRecord& run = view.run;
-  const bool shares_machine = run.share_of_holder < 1 || !(run.is_guest() || is_ec2(run.job.on));
+  const bool shares_machine = run.holder.share < 1 || !(run.is_guest() || traits_of(run.job).owns_devices);
   for (const RunRecord& node : ledger.nodes(run.id)) {
     OrderedJson usage = report_usage(ledger.home().run(node.id).samples(), shares_machine, ration);
     if (usage.is_null()) continue;
-    usage["node"] = run.job.nodes > 1 ? OrderedJson(node.node) : OrderedJson();
+    usage["node"] = run.job.nodes > 1 ? OrderedJson(node.node.number) : OrderedJson();
     part["usage"].push_back(usage);
   }
   if (const Waste waste = measure_waste(ledger, view); waste.measured > 0s) part["idle_share"] = waste.idle_share();
@@ -155,7 +154,7 @@ void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, con
   report["timeline"] = OrderedJson::array();
   for (const std::string& id : whole.run.is_series() ? ledger.ids_in_series(whole.run.id) : Words{whole.run.id}) {
     const RunView view = RunView::of(ledger, id);
-    if (view.run.node > 0) continue;
+    if (view.run.node.number > 0) continue;
     OrderedJson phases = OrderedJson::array();
     for (PhaseSpan& span : phase_spans(ledger.home().run(id), view)) {
       if (view.run.kind == RunKind::kHolder && span.phase == "run") span.phase = "serve";

@@ -124,7 +124,7 @@ void Display::show_table(const std::string& text) {
 
 void Display::tick() {
   if (!phase_ || now() < next_draw_at_) return;
-  next_draw_at_ = now() + kCheckpointInterval;
+  next_draw_at_ = now() + kCancelCheckInterval;
   if (terminal_) {
     print_to_stderr((std::exchange(mid_line_, false) ? "\n" : "\r") + status_line());
     status_drawn_ = true;
@@ -133,9 +133,9 @@ void Display::tick() {
   }
 }
 
-void Display::job_output(int fd, std::string_view bytes, const Checkpoint& checkpoint) {
+void Display::job_output(int fd, std::string_view bytes, const CancelCheck& cancel_check) {
   settle();
-  write_stream(fd, bytes, checkpoint);
+  write_stream(fd, bytes, cancel_check);
   if (fd == STDERR_FILENO || streams_are_one_) mid_line_ = !bytes.ends_with('\n');
 }
 

@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "ledger/events.hpp"
-#include "control/follower.hpp"
 
 namespace rrun::cli {
 
@@ -20,7 +19,7 @@ class Display {
 
   void show(Event event);
   void tick();
-  void job_output(int fd, std::string_view bytes, const Checkpoint& checkpoint);
+  void job_output(int fd, std::string_view bytes, const CancelCheck& cancel_check);
 
   void note(const std::string& text);
   void warn(const std::string& text);

@@ -11,10 +11,10 @@
 
 namespace rrun::cli {
 
-void write_stream(int fd, std::string_view bytes, const Checkpoint& checkpoint) {
+void write_stream(int fd, std::string_view bytes, const CancelCheck& cancel_check) {
   while (!bytes.empty()) {
-    if (checkpoint) checkpoint();
-    if (!wait_until_ready(fd, POLLOUT, kCheckpointInterval)) continue;
+    if (cancel_check) cancel_check();
+    if (!wait_until_ready(fd, POLLOUT, kCancelCheckInterval)) continue;
     const ssize_t count = ::write(fd, bytes.data(), bytes.size());
     if (count >= 0) {
       bytes.remove_prefix(static_cast<std::size_t>(count));

@@ -5,7 +5,6 @@
 
 #include "accel/vendor.hpp"
 #include "base/codec.hpp"
-#include "job/target.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -20,13 +19,13 @@ Object moment(std::optional<Instant> instant) { return instant ? Object(to_iso86
 Object dollars(std::optional<double> amount) { return amount ? Object(std::round(*amount * 1e6) / 1e6) : Object(); }
 
 Object instance_object(const MachineRecord& machine) {
-  if (!is_ec2(machine.target)) return {};
-  const InstancePlan& plan = machine.plan;
+  if (!backend_for(machine.target).traits().is_acquired) return {};
+  const MachinePlan& plan = machine.plan;
   return {{"id", or_null(machine.instance.id)},
           {"type", plan.type},
           {"region", plan.region},
           {"account", plan.account},
-          {"ami", or_null(plan.ami)},
+          {"ami", or_null(plan.system_image)},
           {"disk_gib", plan.disk_gib},
           {"volume", or_null(machine.instance.volume)},
           {"address", or_null(machine.instance.address)},
@@ -75,7 +74,8 @@ Object run_object(const RunView& view) {
 
   const Problem& problem = view.problem();
   Object diagnosis = Object::array();
-  for (const Problem& found : run.diagnosis) diagnosis.push_back({{"cause", found.message}, {"cure", found.cure}});
+  for (const Problem& found : run.failure.diagnosis)
+    diagnosis.push_back({{"cause", found.message}, {"cure", found.cure}});
   return {{"id", run.id},
           {"name", run.job.name},
           {"state", state_name(run.life)},
@@ -83,7 +83,7 @@ Object run_object(const RunView& view) {
           {"job_exit_code", run.life.job_exit_code},
           {"error", or_null(problem.message)},
           {"cure", or_null(problem.cure)},
-          {"failed_rank", run.failed_rank},
+          {"failed_rank", run.failure.rank},
           {"diagnosis", diagnosis},
           {"nodes", run.job.nodes},
           {"kind", kind_name(run.kind)},
@@ -92,10 +92,10 @@ Object run_object(const RunView& view) {
           {"cost_usd", dollars(view.cost())},
           {"cost_is_upper_bound", view.machine.bill.is_upper_bound()},
           {"uncounted_cost_usd", dollars(view.machine.bill.most_uncounted())},
-          {"attempts", run.attempts},
+          {"attempts", run.attempt.number},
           {"results", run.job.results},
-          {"result_files", run.result_files},
-          {"result_bytes", run.result_bytes},
+          {"result_files", run.totals.result_files},
+          {"result_bytes", run.totals.result_bytes},
           {"on", run.job.on},
           {"command", view.command()},
           {"image", or_null(run.image)},
@@ -127,7 +127,7 @@ Object plan_object(const LaunchPlan& plan) {
           {"upload",
            {{"source", or_null(job.source)},
             {"files", count_files(plan.upload.manifest)},
-            {"bytes", plan.run.upload_bytes},
+            {"bytes", plan.run.totals.upload_bytes},
             {"largest", largest},
             {"left_out", plan.upload.left_out}}}};
 }
@@ -152,9 +152,9 @@ Object series_plan_object(const SeriesPlan& plan) {
           {plan.run.kind == RunKind::kSweep ? "trials" : "stages", members}};
 }
 
-Object items_array(const std::vector<Sweep::Item>& items) {
+Object items_array(const std::vector<GcReport::Item>& items) {
   Object array = Object::array();
-  for (const Sweep::Item& item : items) array.push_back({{"id", item.id}, {"what", item.what}});
+  for (const GcReport::Item& item : items) array.push_back({{"id", item.id}, {"what", item.what}});
   return array;
 }
 
@@ -177,16 +177,14 @@ std::string dev_json(const RunView& view, const std::string& jupyter_url, const 
 std::string offers_json(const std::vector<Offer>& offers) {
   Object array = Object::array();
   for (const Offer& offer : offers) {
-    const aws::InstanceType& type = offer.type;
-    const Vendor* vendor = vendor_by_manufacturer(type.manufacturer);
-    array.push_back({{"type", type.name},
+    array.push_back({{"type", offer.type},
                      {"region", offer.region},
-                     {"accelerator", vendor != nullptr ? vendor->id : to_lower(type.manufacturer)},
-                     {"device", or_null(type.device_name)},
-                     {"devices", type.devices},
-                     {"device_memory_gib", type.device_memory_mib / 1024.0},
-                     {"vcpus", type.vcpus},
-                     {"memory_gib", type.memory_mib / 1024.0},
+                     {"accelerator", offer.vendor},
+                     {"device", or_null(offer.device_name)},
+                     {"devices", offer.devices},
+                     {"device_memory_gib", offer.device_memory_mib / 1024.0},
+                     {"vcpus", offer.vcpus},
+                     {"memory_gib", offer.memory_mib / 1024.0},
                      {"hourly_usd", dollars(offer.hourly_usd)},
                      {"spot_usd", dollars(offer.spot_usd)}});
   }
@@ -242,20 +240,20 @@ std::string machines_json(const std::vector<MachineView>& machines) {
   return document(array);
 }
 
-std::string sweep_json(const Sweep& sweep) {
-  return document({{"cleaned", items_array(sweep.cleaned)},
-                   {"kept", items_array(sweep.kept)},
-                   {"failed", items_array(sweep.failed)}});
+std::string gc_json(const GcReport& report) {
+  return document({{"cleaned", items_array(report.cleaned)},
+                   {"kept", items_array(report.kept)},
+                   {"failed", items_array(report.failed)}});
 }
 
 std::string logs_json(const std::string& run_id, const std::string& stdout_text, const std::string& stderr_text) {
   return document({{"id", run_id}, {"stdout", stdout_text}, {"stderr", stderr_text}});
 }
 
-std::string checks_json(const std::vector<std::pair<std::string, Check>>& checks_by_host) {
+std::string checks_json(const std::vector<Check>& checks) {
   Object array = Object::array();
-  for (const auto& [host, check] : checks_by_host) {
-    array.push_back({{"on", host},
+  for (const Check& check : checks) {
+    array.push_back({{"on", check.place},
                      {"name", check.name},
                      {"passed", check.passed},
                      {"finding", check.finding},

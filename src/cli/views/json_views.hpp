@@ -6,12 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "analysis/costs.hpp"
 #include "base/error.hpp"
+#include "cleanup/housekeeping.hpp"
 #include "cli/views/series_views.hpp"
 #include "cli/views/views.hpp"
-#include "target/ec2/plan/prices.hpp"
-#include "analysis/costs.hpp"
-#include "cleanup/housekeeping.hpp"
 #include "control/launch.hpp"
 #include "preflight/preflight.hpp"
 #include "series/series_plan.hpp"
@@ -26,9 +25,9 @@ std::string dev_json(const RunView& view, const std::string& jupyter_url, const 
 std::string runs_json(const std::vector<RunView>& views);
 std::string plan_json(const LaunchPlan& plan);
 std::string machines_json(const std::vector<MachineView>& machines);
-std::string sweep_json(const Sweep& sweep);
+std::string gc_json(const GcReport& report);
 std::string logs_json(const std::string& run_id, const std::string& stdout_text, const std::string& stderr_text);
-std::string checks_json(const std::vector<std::pair<std::string, Check>>& checks_by_host);
+std::string checks_json(const std::vector<Check>& checks);
 std::string path_json(const std::string& path);
 
 // The lines that a command adds to the supervisor's events: `type` is created, detached or finished.

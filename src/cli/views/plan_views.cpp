@@ -7,7 +7,6 @@
 #include "base/units.hpp"
 #include "cli/views/text_views.hpp"
 #include "cli/views/views.hpp"
-#include "job/target.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -18,55 +17,25 @@ constexpr double kUsualBytesPerSecond = 100e6 / 8;
 constexpr std::size_t kMostLeftOutShown = 12;
 constexpr std::size_t kMostLeftOutInFull = 1000;
 
-std::string price_text(const InstancePlan& plan) {
-  std::string on_demand =
-      plan.compute_hourly_usd ? fmt::format("${:.6g}/h", *plan.compute_hourly_usd) : "price unknown";
-  const auto spot = plan.spot_hourly_usd.find(plan.zones.front());
-  if (!plan.spot) return on_demand;
-  return spot == plan.spot_hourly_usd.end() ? "spot, at most " + on_demand
-                                            : fmt::format("spot at ${:.6g}/h (on demand {})", spot->second, on_demand);
-}
-
-Words instance_lines(const MachineRecord& machine) {
-  const InstancePlan& plan = machine.plan;
-  const std::string devices = plan.devices > 0 ? fmt::format(" ({} x {})", plan.devices, plan.device_name) : "";
-  Words lines = {fmt::format("{}{}{} in {}: {}, plus {}/h for a {}G disk{}",
-                             plan.nodes > 1 ? fmt::format("Each of {} nodes is a ", plan.nodes) : "", plan.type,
-                             devices, plan.region, price_text(plan),
-                             format_usd(plan.disk_hourly() + plan.address_hourly()), plan.disk_gib,
-                             plan.has_public_address ? " and the address" : "")};
-  Words others;
-  for (const InstancePlan& other : std::span(machine.alternatives).subspan(1))
-    others.push_back(fmt::format("{} in {} ({})", other.type, other.region, price_text(other)));
-  if (!others.empty()) lines.push_back("If there is none: " + join(others, ", "));
-  for (const Refusal& refusal : machine.refusals)
-    lines.push_back(fmt::format("Not {} in {}: {}", refusal.type, refusal.region, refusal.why));
-  return lines;
-}
-
 Words rental_lines(const LaunchPlan& plan, bool dry_run) {
   const Job& job = plan.run.job;
-  const InstancePlan& instance = plan.machine.plan;
-  Words lines = instance_lines(plan.machine);
+  const MachinePlan& instance = plan.machine.plan;
+  Words lines = plan.description;
   if (!plan.kept_instance.empty()) lines.push_back(fmt::format("The kept instance {} fits", plan.kept_instance));
   lines.push_back(budget_line(job, plan.budget.value()));
-  lines.push_back("Extra: data transfer out of AWS" + (instance.spot
-                                                           ? ""
-                                                           : fmt::format(", and {} a day for the disk if it parks",
-                                                                         format_usd(instance.disk_hourly() * 24))));
+  lines.push_back(fmt::format("Extra: data transfer out of {}", traits_of(job).cloud) +
+                  (instance.spot ? ""
+                                 : fmt::format(", and {} a day for the disk if it parks",
+                                               format_usd(instance.disk_hourly() * 24))));
   if (job.retries > 0)
     lines.push_back(
-        fmt::format("If AWS takes the instance, the job is relaunched up to {}; that needs this computer awake",
-                    count_of(static_cast<std::size_t>(job.retries), "time")));
+        fmt::format("If {} takes the instance, the job is relaunched up to {}; that needs this computer awake",
+                    traits_of(job).cloud, count_of(static_cast<std::size_t>(job.retries), "time")));
   if (is_finite(plan.budget->power_off_by) && !dry_run) {
     lines.push_back(fmt::format("To allow more: rrun extend {} {}", plan.run.id,
                                 plan.budget->capped ? "--max-cost +10" : "--max-time +12h"));
   }
-  if (!dry_run) return lines;
-  lines.push_back(fmt::format("AMI: {} ({})", instance.ami, printable(instance.ami_name)));
-  lines.push_back("SSH: " + (!instance.tunnel.empty() ? "through " + instance.tunnel
-                             : instance.owns_group    ? "from " + instance.cidr
-                                                      : "as " + job.aws.security_group + " allows"));
+  if (dry_run) append(lines, plan.fine_print);
   return lines;
 }
 
@@ -128,21 +97,21 @@ Words plan_lines(const LaunchPlan& plan, bool dry_run) {
 }
 
 Words plan_warnings(const LaunchPlan& plan) {
-  const InstancePlan& instance = plan.machine.plan;
+  const MachinePlan& instance = plan.machine.plan;
   Words warnings;
   if (instance.spot && plan.run.job.store.empty()) {
     warnings.emplace_back(
         "A spot instance cannot park. Without --store, only what this computer has mirrored survives if it is asleep "
         "or off");
   }
-  if (instance.devices > 0 && plan.run.upload_bytes > kCostlyUpload && plan.kept_instance.empty()) {
-    const Seconds wait(static_cast<double>(plan.run.upload_bytes) / kUsualBytesPerSecond);
+  if (instance.devices > 0 && plan.run.totals.upload_bytes > kCostlyUpload && plan.kept_instance.empty()) {
+    const Seconds wait(static_cast<double>(plan.run.totals.upload_bytes) / kUsualBytesPerSecond);
     const std::string cost =
         instance.hourly_usd() ? ", or " + format_usd(*instance.hourly_usd() * instance.nodes * (wait / 1h)) : "";
     warnings.push_back(
         fmt::format("The accelerator waits while {} is uploaded: {} at 100 Mbit/s{}. From S3 it comes faster: --input "
                     "NAME=s3://...",
-                    format_size(plan.run.upload_bytes), format_duration(wait), cost));
+                    format_size(plan.run.totals.upload_bytes), format_duration(wait), cost));
   }
   return warnings;
 }
@@ -155,7 +124,7 @@ Words series_plan_lines(const SeriesPlan& plan, bool dry_run) {
     lines.push_back(fmt::format("  {} on {}: {}", member.name, member.job.on, printable(describe_command(member.job))));
   }
   for (const LaunchPlan& kind : plan.machines) {
-    Words more = instance_lines(kind.machine);
+    Words more = kind.description;
     append(more, plan_warnings(kind));
     std::ranges::copy_if(more, std::back_inserter(lines),
                          [&](const std::string& line) { return std::ranges::count(lines, line) == 0; });

@@ -10,7 +10,7 @@ Words plan_lines(const LaunchPlan& plan, bool dry_run);
 Words plan_warnings(const LaunchPlan& plan);
 Words series_plan_lines(const SeriesPlan& plan, bool dry_run);
 
-// The limits of an EC2 run, and the worst that it can cost.
+// The limits of a run that bills, and the worst that it can cost.
 std::string budget_line(const Job& job, const Budget& budget);
 
 }  // namespace rrun::cli

@@ -51,21 +51,21 @@ std::string short_path(const fs::path& path) {
 }
 
 std::string results_line(const RunRecord& run) {
-  return fmt::format("Results: {} ({}, {})", short_path(run.job.results), count_of(run.result_files, "file"),
-                     format_size(run.result_bytes));
+  return fmt::format("Results: {} ({}, {})", short_path(run.job.results), count_of(run.totals.result_files, "file"),
+                     format_size(run.totals.result_bytes));
 }
 
 Words summary_lines(const RunView& view) {
   Words lines = {fmt::format("Run {} {}", view.run.id, outcome_text(view.run)), "Time: " + times_text(view.run),
                  "Estimated cost: " + cost_text(view)};
-  if (view.run.result_files > 0) lines.push_back(results_line(view.run));
+  if (view.run.totals.result_files > 0) lines.push_back(results_line(view.run));
   return lines;
 }
 
 std::string run_details(const RunView& view) {
   const RunRecord& run = view.run;
   const Limits& limits = run.job.limits;
-  const InstanceState& instance = view.machine.instance;
+  const MachineState& instance = view.machine.instance;
   const bool is_unattended = !view.supervised && !run.life.parked && run.life.stage < Stage::kCollected;
   const auto exit_code = view.exit_code();
   std::vector<Words> rows = {
@@ -76,13 +76,15 @@ std::string run_details(const RunView& view) {
       {"Exit status", exit_code ? std::to_string(*exit_code) : ""},
       {"Error", replace_all(view.problem().message, "\n", " ")},
       {"What to do", view.problem().cure},
-      {"Failed rank", run.failed_rank ? std::to_string(*run.failed_rank) : ""},
-      {"Diagnosis", run.diagnosis.empty() ? "" : run.diagnosis.front().message + " " + run.diagnosis.front().cure},
+      {"Failed rank", run.failure.rank ? std::to_string(*run.failure.rank) : ""},
+      {"Diagnosis", run.failure.diagnosis.empty()
+                        ? ""
+                        : run.failure.diagnosis.front().message + " " + run.failure.diagnosis.front().cure},
       {"On", run.job.on},
       {"Nodes", run.job.nodes > 1 ? std::to_string(run.job.nodes) : ""},
       {"Instance",
        instance.id.empty() ? "" : fmt::format("{} in {}, {}", instance.id, view.machine.plan.region, instance.state)},
-      {"Attempts", run.attempts > 1 ? std::to_string(run.attempts) : ""},
+      {"Attempts", run.attempt.number > 1 ? std::to_string(run.attempt.number) : ""},
       {"Part of", run.series_id},
       {"Store", run.job.store},
       {"Image", run.image},

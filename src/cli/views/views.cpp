@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "ledger/nodes.hpp"
 #include "control/kept_machines.hpp"
+#include "ledger/nodes.hpp"
 #include "preflight/preflight.hpp"
 
 namespace rrun::cli {
@@ -26,7 +26,7 @@ Bill share_of_holder(const RunRecord& guest, const Bill& held) {
     charge.to = std::min(held.end_of(charge, now()), guest.life.released_at.value_or(now()));
     charge.from = std::max(charge.from, guest.life.created_at);
     charge.least = 0s;
-    if (charge.hourly_usd) *charge.hourly_usd *= guest.share_of_holder;
+    if (charge.hourly_usd) *charge.hourly_usd *= guest.holder.share;
     if (charge.from < charge.to) share.charges.push_back(charge);
   }
   return share;
@@ -45,7 +45,7 @@ RunView RunView::of(Ledger& ledger, const std::string& run_id) {
     if (node.id == run_id) continue;
     add_to(view.machine.bill, ledger.machine(node.machine_id).bill);
   }
-  if (view.run.is_guest()) view.machine.bill = share_of_holder(view.run, ledger.machine(view.run.holder_id).bill);
+  if (view.run.is_guest()) view.machine.bill = share_of_holder(view.run, ledger.machine(view.run.holder.id).bill);
   for (const std::string& id : view.run.is_series() ? ledger.ids_in_series(run_id) : Words())
     add_to(view.machine.bill, ledger.machine(id).bill);
   return view;
@@ -62,19 +62,19 @@ std::string RunView::command() const {
 }
 
 MachineView MachineView::of(const RunRecord& run, const MachineRecord& machine, bool in_ledger) {
-  const InstanceState& instance = machine.instance;
-  const bool is_idle = is_waiting_for_a_run(machine) && instance.state == "running";
+  const MachineState& instance = machine.instance;
+  const bool is_idle = is_waiting_for_a_run(machine) && instance.is_running();
   return {instance.id,
           run.kind == RunKind::kHolder && !run.series_id.empty() ? run.series_id : run.visible_id(),
           run.job.name,
           instance.type,
           machine.plan.region,
-          is_idle                       ? "idle"
-          : instance.state == "stopped" ? "parked"
-                                        : instance.state,
+          is_idle                 ? "idle"
+          : instance.is_stopped() ? "parked"
+                                  : instance.state,
           machine.bill.hourly_now(),
           in_ledger,
-          is_idle ? std::optional(*machine.idle_until - now()) : std::nullopt};
+          is_idle ? std::optional(*machine.keep.idle_until - now()) : std::nullopt};
 }
 
 std::vector<std::pair<std::string, std::uint64_t>> largest_paths(const Manifest& manifest) {

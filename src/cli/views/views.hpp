@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "ledger/ledger.hpp"
 #include "control/launch.hpp"
+#include "ledger/ledger.hpp"
 
 namespace rrun::cli {
 
@@ -23,7 +23,9 @@ struct RunView {
 
   [[nodiscard]] std::optional<double> cost() const { return machine.bill.total(now()); }
   [[nodiscard]] const Problem& problem() const {
-    return run.trouble ? run.trouble : run.life.error || !supervised ? run.life.error : run.setback;
+    return run.health.stall_reason         ? run.health.stall_reason
+           : run.life.error || !supervised ? run.life.error
+                                           : run.health.setback;
   }
   [[nodiscard]] std::optional<int> exit_code() const;
   [[nodiscard]] std::string command() const;
@@ -35,7 +37,7 @@ struct MachineView {
   std::string name;
   std::string type;
   std::string region;
-  std::string state;  // AWS's word, but "parked" for a stopped instance
+  std::string state;  // as in `MachineState`, but "parked" for a stopped instance
   std::optional<double> hourly_usd;
   bool in_ledger = false;
   std::optional<Seconds> idle_left;

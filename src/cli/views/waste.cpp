@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
+#include "analysis/samples.hpp"
 #include "base/units.hpp"
 #include "cli/views/series_views.hpp"
-#include "job/target.hpp"
-#include "analysis/samples.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -26,7 +25,7 @@ struct CardTally {
 
 // On an instance of its own a run pays for every device, also for those that it was not given.
 CardTally tally_cards(Ledger& ledger, const RunRecord& run) {
-  const bool pays_for_all = run.is_guest() ? run.share_of_holder >= 1 : is_ec2(run.job.on);
+  const bool pays_for_all = run.is_guest() ? run.holder.share >= 1 : traits_of(run.job).owns_devices;
   CardTally tally;
   for (const std::string& node : ledger.node_ids(run.id)) {
     const UsageTotals totals = usage_totals(ledger.home().run(node).samples());
@@ -128,7 +127,7 @@ Waste waste_of_series(Ledger& ledger, const RunRecord& series) {
   Words advice_on_instances;
   for (const std::string& id : ledger.ids_in_series(series.id)) {
     const RunView view = RunView::of(ledger, id);
-    if (view.run.node > 0 || view.run.is_guest()) continue;
+    if (view.run.node.number > 0 || view.run.is_guest()) continue;
     const Waste part = waste_of_run(ledger, view);
     add_waste(whole, part);
     if (view.run.kind == RunKind::kHolder && !part.advice.empty()) advice_on_instances = part.advice;

@@ -3,20 +3,11 @@
 #include <optional>
 #include <string>
 
-#include "transport/agent_link.hpp"
 #include "control/follower.hpp"
 #include "supervise/session/session.hpp"
+#include "transport/agent_link.hpp"
 
 namespace rrun {
-
-// The machine no longer exists.
-class MachineLost : public Error {
- public:
-  using Error::Error;
-};
-
-// The machine is not needed any more, since all that it held was in the store.
-class CollectedFromStore : public std::exception {};
 
 // The supervisor's line to the agent. Whatever has happened to the machine or the network, it finds a way back.
 class Connection {
@@ -58,10 +49,10 @@ class Connection {
  private:
   struct Outage;
   void connect();
-  void open(int attempt);
+  void open(Patience patience);
   void look_into(Outage& outage);
   void look_after_holder();
-  void heed_absence(Presence presence, Outage& outage);
+  void handle_absence(Presence presence, Outage& outage);
   void note_failure_to_ask(const Error& error, const Outage& outage);
   void wake(Outage& outage);
   Purpose purpose_of_waking();

@@ -9,12 +9,12 @@ void renew_terms(Session& session, AgentLink& link) {
   const wire::Hello hello = session.hello();
   const wire::Terms terms = hello.terms.value();
   link.ask<wire::Report>(hello);
-  session.provider().amend_bill([&](Bill& bill) { bill.power_off_by = now() + terms.power_off_within; });
+  session.machine().amend_bill([&](Bill& bill) { bill.power_off_by = now() + terms.power_off_within; });
 }
 
 void grow_disk(Session& session, AgentLink& link, int gib, std::uint64_t size_before) {
-  const bool is_repeat = session.machine().plan.disk_gib >= gib;
-  session.provider().grow_disk(gib);
+  const bool is_repeat = session.machine_record().plan.disk_gib >= gib;
+  session.machine().grow_disk(gib);
   renew_terms(session, link);  // a larger disk uses up a cap sooner
   const Instant give_up_at = now() + 30s;
   while (link.ask<wire::Report>(wire::GrowDisk{}).disk_size <= size_before && !is_repeat) {
@@ -26,10 +26,10 @@ void grow_disk(Session& session, AgentLink& link, int gib, std::uint64_t size_be
 
 }  // namespace
 
-bool heed_extension(Session& session, AgentLink& link) {
-  if (!session.run().extend.is_pending()) return false;
-  const int asked = session.run().extend.asked;
-  const std::optional<int> disk_gib = session.run().extend_disk_gib;
+bool handle_extension(Session& session, AgentLink& link) {
+  if (!session.run().requests.extend.is_pending()) return false;
+  const int asked = session.run().requests.extend.asked;
+  const std::optional<int> disk_gib = session.run().requests.extend_disk_gib;
   Problem problem;
   try {
     const auto before = link.ask<wire::Report>(wire::Hello{session.run().id});

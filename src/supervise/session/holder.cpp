@@ -8,32 +8,36 @@
 namespace rrun {
 
 void wait_for_holder(Session& session) {
-  Follower follower(session.ledger(), {session.run().holder_id});
-  const int wanted = session.run().holder_attempt;
+  Follower follower(session.ledger(), {session.run().holder.id});
+  const int wanted = session.run().holder.attempt;
   const RunRecord holder = follower.follow_until(
       [wanted](const RunRecord& seen) {
-        return seen.life.stage > Stage::kRunning || (seen.life.stage == Stage::kRunning && seen.attempts >= wanted);
+        return seen.life.stage > Stage::kRunning ||
+               (seen.life.stage == Stage::kRunning && seen.attempt.number >= wanted);
       },
-      session.checkpoint());
-  if (holder.attempts != wanted) session.update([&](RunRecord& run) { run.holder_attempt = holder.attempts; });
+      session.cancel_check());
+  if (holder.attempt.number != wanted)
+    session.update([&](RunRecord& run) { run.holder.attempt = holder.attempt.number; });
   require_working_holder(session);
 }
 
 void require_working_holder(Session& session) {
-  const RunRecord holder = session.ledger().run(session.run().holder_id);
-  const bool is_working = holder.life.stage == Stage::kRunning && !holder.life.parked && !holder.machine_was_taken;
-  if (!is_working || session.ledger().machine(holder.machine_id).instance.restarted) throw HolderEnded();
+  const RunRecord holder = session.ledger().run(session.run().holder.id);
+  const bool is_working =
+      holder.life.stage == Stage::kRunning && !holder.life.parked && !holder.attempt.machine_was_taken;
+  if (!is_working || session.ledger().machine(holder.machine_id).instance.started_for_collection)
+    throw Interrupted{Interrupted::Reason::kHolderEnded};
 }
 
 void wait_for_guests(Session& session, Connection& connection) {
   const RunRecord holder = session.run();
   std::map<std::string, Follower> followers;
   std::set<std::string> stalled;
-  Problem trouble;
+  Problem stall_reason;
   for (bool is_needed = !holder.series_id.empty(); is_needed;) {
     is_needed = false;
     for (const RunRecord& guest : session.ledger().unsettled_in_series(holder.series_id)) {
-      if (guest.holder_id != holder.id || guest.holder_attempt > holder.attempts ||
+      if (guest.holder.id != holder.id || guest.holder.attempt > holder.attempt.number ||
           guest.life.stage >= Stage::kReleased)
         continue;
       if (stalled.contains(guest.id)) continue;
@@ -42,14 +46,14 @@ void wait_for_guests(Session& session, Connection& connection) {
         followers.try_emplace(guest.id, session.ledger(), Words{guest.id}).first->second.keep_going();
       } catch (const Stalled& error) {
         stalled.insert(guest.id);
-        trouble = {error.what(), error.cure()};
+        stall_reason = {error.what(), error.cure()};
       }
     }
     if (!is_needed) break;
     connection.greet();
     pause(200ms);
   }
-  if (trouble) throw Stalled(trouble.message, trouble.cure);
+  if (stall_reason) throw Stalled(stall_reason.message, stall_reason.cure);
 }
 
 }  // namespace rrun

@@ -12,7 +12,7 @@ namespace rrun {
 // them.
 inline bool holds_for_a_series(const RunRecord& run) { return run.kind == RunKind::kHolder && !run.series_id.empty(); }
 
-// For a guest. Both throw `HolderEnded` if the holder will start no more jobs.
+// For a guest. Both interrupt the start if the holder will start no more jobs.
 void wait_for_holder(Session& session);
 void require_working_holder(Session& session);
 

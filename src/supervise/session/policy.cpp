@@ -4,11 +4,12 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "target/registry.hpp"
 
 namespace rrun {
 
-Step next_step(Stage stage, Errand errand, bool is_relaunch) {
-  const bool attend = errand == Errand::kAttend;
+Step next_step(Stage stage, SupervisorMode mode, bool is_relaunch) {
+  const bool attend = mode == SupervisorMode::kFull;
   switch (stage) {
     case Stage::kPreparing: return attend ? Step::kStart : is_relaunch ? Step::kLookOnly : Step::kAbandon;
     case Stage::kStarting: return attend ? Step::kConfirmStart : Step::kLookOnly;
@@ -21,15 +22,17 @@ Step next_step(Stage stage, Errand errand, bool is_relaunch) {
   return Step::kNothing;
 }
 
-Fact end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_requested) {
+LifecycleEvent end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_requested) {
   const wire::JobStatus& job = report.job;
   const Limits& limits = run.job.limits;
   const auto ended = [&](Outcome outcome, Problem error = {}, std::optional<int> exit_code = {}) {
-    return Fact{Fact::Kind::kJobEnded, outcome, std::move(error), exit_code, now() - (report.clock - job.ended_at)};
+    return LifecycleEvent{LifecycleEvent::Kind::kJobEnded, outcome, std::move(error), exit_code,
+                          now() - (report.clock - job.ended_at)};
   };
   if (job.phase != wire::Phase::kEnded) {
-    return {
-        Fact::Kind::kJobEnded, Outcome::kLost, {"the run's folder is gone from the machine", "Check what deleted it."}};
+    return {LifecycleEvent::Kind::kJobEnded,
+            Outcome::kLost,
+            {"the run's folder is gone from the machine", "Check what deleted it."}};
   }
   switch (job.ending) {
     case wire::Ending::kExited:
@@ -52,8 +55,9 @@ Fact end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_re
                                      format_duration(run.job.idle_timeout)});
     case wire::Ending::kReclaimed:
       if (cancel_requested) break;
-      return ended(Outcome::kLost, {"AWS took the spot instance back, and no relaunch is left",
-                                    "What the job had written is kept. --retries allows more."});
+      return ended(Outcome::kLost,
+                   {fmt::format("{} took the spot instance back, and no relaunch is left", traits_of(run.job).cloud),
+                    "What the job had written is kept. --retries allows more."});
     case wire::Ending::kInterrupted: break;
   }
   if (cancel_requested) return ended(Outcome::kCancelled);
@@ -65,19 +69,19 @@ Fact end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_re
 bool may_relaunch(const RunRecord& run, bool cancel_requested) {
   const bool is_unfinished =
       run.life.stage < Stage::kEnded || (run.life.stage == Stage::kEnded && run.life.outcome == Outcome::kSucceeded);
-  return is_unfinished && !cancel_requested && run.attempts <= run.job.retries;
+  return is_unfinished && !cancel_requested && run.attempt.number <= run.job.retries;
 }
 
 bool never_came_up(const RunRecord& run, const wire::Report& report) {
   const wire::JobStatus& job = report.job;
-  if (run.attempts > 1 || (report.is_set_up && !run.job.jupyter)) return false;
+  if (run.attempt.number > 1 || (report.is_set_up && !run.job.jupyter)) return false;
   return job.ending == wire::Ending::kCouldNotRun ? !report.is_set_up
                                                   : job.ending == wire::Ending::kExited && job.exit_code < 128;
 }
 
 bool was_asked_for_since_power_off(const RunRecord& run, const MachineRecord& machine) {
   const Charge* compute = machine.bill.last_compute();
-  return run.asked_for_at > (compute == nullptr ? Instant() : compute->to.value_or(kNever));
+  return run.requests.asked_for_at > (compute == nullptr ? Instant() : compute->to.value_or(kNever));
 }
 
 Seconds time_to_keep(const RunRecord& run) {

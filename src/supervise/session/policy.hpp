@@ -4,24 +4,19 @@
 
 #include <cstdint>
 
+#include "control/supervisor_process.hpp"
 #include "ledger/records.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun {
 
-// Why a supervisor was started.
-enum class Errand {
-  kAttend,  // someone wants the run: see it through
-  kTidy,    // only finish a clean-up: never start a job, never wake a machine
-};
-
 enum class Step { kStart, kAbandon, kConfirmStart, kWatch, kCollect, kLookOnly, kRelease, kCleanUp, kNothing };
 
 // `is_relaunch`: an earlier attempt has done work, so the run is not given up for lack of a supervisor.
-Step next_step(Stage stage, Errand errand, bool is_relaunch = false);
+Step next_step(Stage stage, SupervisorMode mode, bool is_relaunch = false);
 
 // What the machine's last report means for the run.
-Fact end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_requested);
+LifecycleEvent end_of_job(const wire::Report& report, const RunRecord& run, bool cancel_requested);
 
 bool may_relaunch(const RunRecord& run, bool cancel_requested);
 

@@ -5,7 +5,6 @@
 #include "base/files.hpp"
 #include "job/budget.hpp"
 #include "job/payload.hpp"
-#include "job/target.hpp"
 
 namespace rrun {
 
@@ -20,34 +19,35 @@ Session::Session(Ledger& ledger, const std::string& run_id)
       run_(ledger.run(run_id)),
       files_(ledger.home().run(run_id)),
       events_(files_),
-      provider_(
-          make_provider({ledger, run_id, checkpoint(), [this](const std::string& text) { events_.note(text); }})) {}
+      machine_(
+          open_machine({ledger, run_id, cancel_check(), [this](const std::string& text) { events_.note(text); }})) {}
 
-void Session::set_holds_run(bool holds) {
-  if (machine().holds_run == holds) return;
-  ledger_.update_machine(run_.machine_id, [holds](MachineRecord& changed) { changed.holds_run = holds; });
+void Session::set_has_remote_folder(bool holds) {
+  if (machine_record().has_remote_folder == holds) return;
+  ledger_.update_machine(run_.machine_id, [holds](MachineRecord& changed) { changed.has_remote_folder = holds; });
 }
 
 std::vector<RunRecord> Session::all_nodes() { return ledger_.nodes(run_.visible_id()); }
 
 bool Session::cancel_requested() const { return path_exists(files_.cancel_request()); }
 
-Checkpoint Session::checkpoint() {
+CancelCheck Session::cancel_check() {
   return [this] {
     if (stage() != Stage::kPreparing || is_giving_up_) return;
-    if (cancel_requested()) throw Cancelled();
+    if (cancel_requested()) throw Interrupted{Interrupted::Reason::kCancelled};
     if (std::exchange(awake_at_, now()) < now() - kLongestSlowCall) note_absence();
 
     if (now() > std::min(next_refresh_at_, start_by_)) {  // `rrun extend` may have allowed more
       next_refresh_at_ = now() + 500ms;
       refresh();
-      if (run_.extend.is_pending()) terms();
+      if (run_.requests.extend.is_pending()) terms();
       const auto gave_up = [](const RunRecord& node) {
         return node.life.stage >= Stage::kCollected && !node.life.started_at;
       };
-      if (job().nodes > 1 && std::ranges::any_of(all_nodes(), gave_up)) throw OtherNodeGaveUp();
+      if (job().nodes > 1 && std::ranges::any_of(all_nodes(), gave_up))
+        throw Interrupted{Interrupted::Reason::kOtherNodeGaveUp};
     }
-    if (now() > start_by_) throw OutOfTime();
+    if (now() > start_by_) throw Interrupted{Interrupted::Reason::kOutOfTime};
   };
 }
 
@@ -63,35 +63,36 @@ void Session::note_setback(const Error& error) {
                                  : problem.cure));
   }
   update([&](RunRecord& run) {
-    run.setback = problem;
-    run.needs_credentials = needs_credentials;
+    run.health.setback = problem;
+    run.health.needs_credentials = needs_credentials;
   });
 }
 
 void Session::note_progress() {
-  if (!run_.setback && !run_.needs_credentials) return;
+  if (!run_.health.setback && !run_.health.needs_credentials) return;
   update([](RunRecord& run) {
-    run.setback = {};
-    run.needs_credentials = false;
+    run.health.setback = {};
+    run.health.needs_credentials = false;
   });
 }
 
 wire::Terms Session::terms() {
-  wire::Terms terms{.grace = job().grace,
-                    // A holder has to outlast its guests, so only the budget ends it.
-                    .max_time = run_.kind == RunKind::kHolder ? kForever : job().limits.max_time - run_.ran_before,
-                    .idle_timeout = job().idle_timeout,
-                    .on_ec2 = is_ec2(job().on),
-                    .spot = job().aws.spot};
+  wire::Terms terms{
+      .grace = job().grace,
+      // A holder has to outlast its guests, so only the budget ends it.
+      .max_time = run_.kind == RunKind::kHolder ? kForever : job().limits.max_time - run_.attempt.ran_before,
+      .idle_timeout = job().idle_timeout,
+      .may_install = traits().may_install,
+      .spot = job().cloud.spot};
   if (run_.is_guest()) {
-    const MachineRecord held = ledger_.machine(run_.holder_id);
-    terms.stop_within = held.budget_from + budget_of(ledger_.run(run_.holder_id), held).stop_by - now();
+    const MachineRecord held = ledger_.machine(run_.holder.id);
+    terms.stop_within = held.budget_from + budget_of(ledger_.run(run_.holder.id), held).stop_by - now();
   }
-  if (!provider_->is_rented()) return terms;
-  const MachineRecord rented = machine();
+  if (!traits().bills || !has_own_machine(run_)) return terms;
+  const MachineRecord rented = machine_record();
   terms.guarded = true;
   terms.boot_timeout = job().boot_timeout;
-  if (rented.instance.restarted) {
+  if (rented.instance.started_for_collection) {
     terms.hold = job().boot_timeout;
     terms.start_within = terms.power_off_within = rented.bill.power_off_by - now();
     return terms;
@@ -107,8 +108,8 @@ wire::Terms Session::terms() {
 }
 
 wire::Hello Session::hello() {
-  wire::Hello hello{run_.id, terms(), run_.workspace, run_.attempts};
-  if (!run_.life.started_at && run_.attempts == 1) hello.takes_over = machine().taken_from;
+  wire::Hello hello{run_.id, terms(), run_.reuse.workspace, run_.attempt.number};
+  if (!run_.life.started_at && run_.attempt.number == 1) hello.takes_over = machine_record().keep.previous_run_id;
   return hello;
 }
 

@@ -6,22 +6,15 @@
 
 #include "base/error.hpp"
 #include "job/payload.hpp"
-#include "ledger/ledger.hpp"
-#include "target/machine.hpp"
 #include "ledger/events.hpp"
+#include "ledger/ledger.hpp"
+#include "supervise/session/interrupted.hpp"
 #include "supervise/session/policy.hpp"
+#include "target/machine.hpp"
+#include "target/registry.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun {
-
-// The time that the budget allows for starting is over.
-class OutOfTime : public std::exception {};
-
-// Another node of the run has failed to start, so this one never will.
-class OtherNodeGaveUp : public std::exception {};
-
-// A trial's holder has ended before the trial could start.
-class HolderEnded : public std::exception {};
 
 // What all steps of one supervisor share: the run's records, its events and its provider.
 class Session {
@@ -31,24 +24,25 @@ class Session {
   [[nodiscard]] const RunRecord& run() const { return run_; }
   [[nodiscard]] const Job& job() const { return run_.job; }
   [[nodiscard]] Stage stage() const { return run_.life.stage; }
+  [[nodiscard]] const Traits& traits() const { return traits_of(run_.job); }
   [[nodiscard]] const RunFiles& files() const { return files_; }
-  MachineRecord machine() { return ledger_.machine(run_.machine_id); }
+  MachineRecord machine_record() { return ledger_.machine(run_.machine_id); }
   std::vector<RunRecord> all_nodes();
   Ledger& ledger() { return ledger_; }
   EventLog& events() { return events_; }
-  Provider& provider() { return *provider_; }
+  Machine& machine() { return *machine_; }
 
   // Picks up what commands have written meanwhile.
   void refresh() { run_ = ledger_.run(run_.id); }
   void update(const std::function<void(RunRecord&)>& change) { run_ = ledger_.update_run(run_.id, change); }
-  void record(const Fact& fact) { run_ = ledger_.record(run_.id, fact); }
-  void set_holds_run(bool holds);
+  void record(const LifecycleEvent& event) { run_ = ledger_.record(run_.id, event); }
+  void set_has_remote_folder(bool holds);
 
   [[nodiscard]] bool cancel_requested() const;
 
   // Until the job may have started, ends any wait on a cancel, when another node has given up, or when start-up has run
   // out of time. After that there are results to save, and nothing is cut short.
-  Checkpoint checkpoint();
+  CancelCheck cancel_check();
 
   void forget_deadline() { start_by_ = kNever; }
   void give_up() { is_giving_up_ = true; }
@@ -77,11 +71,11 @@ class Session {
   RunRecord run_;
   RunFiles files_;
   EventLog events_;
-  std::unique_ptr<Provider> provider_;
+  std::unique_ptr<Machine> machine_;
   Instant start_by_ = kNever;
   Instant next_refresh_at_;
   bool is_giving_up_ = false;
-  bool was_away_ = run_.attempts > 1;  // a supervisor before this one has died
+  bool was_away_ = run_.attempt.number > 1;  // a supervisor before this one has died
   Instant awake_at_ = now();
   std::string last_setback_;
 };

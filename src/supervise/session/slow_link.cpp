@@ -14,10 +14,10 @@ bool SlowLinkCheck::parks(std::uint64_t done, std::uint64_t total) {
   if (!is_too_slow({total - done, done - done_before_, now() - *began_at_}, power_off_at_ - now())) return false;
   may_park_ = false;
   try {
-    if (!session_.provider().has_cheaper_form()) return false;
-    session_.provider().park();
+    if (!session_.machine().has_cheaper_form()) return false;
+    session_.machine().park();
   } catch (const Error&) {
-    return false;  // without AWS it could not be started again either, and the link that we have still works
+    return false;  // without its cloud it could not be started again either, and the link that we have still works
   }
   session_.events().note("At this speed collecting would cost much; parking the instance to go on from a cheap type");
   return true;

@@ -10,7 +10,8 @@ namespace rrun {
 // Watches what is still being copied after the job has ended, over one connection.
 class SlowLinkCheck {
  public:
-  explicit SlowLinkCheck(Session& session) : session_(session), may_park_(session.provider().is_rented()) {}
+  explicit SlowLinkCheck(Session& session)
+      : session_(session), may_park_(session.traits().can_park && has_own_machine(session.run())) {}
 
   // Parks the machine, and says so, if the rest would cost less from a cheap type. The link is then of no more use.
   bool parks(std::uint64_t done, std::uint64_t total);

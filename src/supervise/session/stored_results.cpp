@@ -3,35 +3,36 @@
 #include "base/files.hpp"
 #include "base/signals.hpp"
 #include "base/units.hpp"
-#include "transfer/copy_results.hpp"
-#include "supervise/session/policy.hpp"
-#include "transfer/store_reader.hpp"
-#include "supervise/session/unseen_end.hpp"
+#include "store/s3.hpp"
 #include "store/stored_run.hpp"
+#include "supervise/session/policy.hpp"
+#include "supervise/session/unseen_end.hpp"
+#include "transfer/copy_results.hpp"
+#include "transfer/store_reader.hpp"
 
 namespace rrun {
 namespace {
 
-using enum Fact::Kind;
+using enum LifecycleEvent::Kind;
 
 // When the machine is known to have been there, by what it has stored.
 Instant seen_in_store(const StoredRun& stored, const RunRecord& run) {
-  if (stored.attempt < run.attempts) return {};
+  if (stored.attempt < run.attempt.number) return {};
   const bool has_held = stored.job.phase == wire::Phase::kEnded && stored.job.ending != wire::Ending::kReclaimed;
   return stored.job.ended_at + (has_held ? run.job.hold : 0s);
 }
 
 bool is_whole(const std::optional<StoredRun>& stored, const RunRecord& run) {
-  return stored && stored->job.phase == wire::Phase::kEnded && stored->attempt >= run.attempts;
+  return stored && stored->job.phase == wire::Phase::kEnded && stored->attempt >= run.attempt.number;
 }
 
 void record_as_collected(RunRecord& run, const StoredRun& stored) {
   run.life = after(run.life, {.kind = kJobStarted, .at = stored.job.started_at});
   run.life = after(run.life, end_of_job({.job = stored.job, .clock = now()}, run, false));
   run.life = after(run.life, {kCollected});
-  run.result_files = count_files(stored.results);
-  run.result_bytes = total_size(stored.results);
-  run.busy_files = 0;
+  run.totals.result_files = count_files(stored.results);
+  run.totals.result_bytes = total_size(stored.results);
+  run.totals.busy_files = 0;
 }
 
 bool wants_relaunch(const StoredRun& stored, const RunRecord& run) {
@@ -46,9 +47,10 @@ bool collect_from_store(Session& session, Presence presence) try {
   StoreReader reader(session.run(), {});
   const std::optional<StoredRun> stored = reader.state();
   if (stored)
-    bill_until_last_seen(session.ledger(), session.run().id, session.provider(), seen_in_store(*stored, session.run()));
+    bill_until_last_seen(session.ledger(), session.run().id, session.machine(), seen_in_store(*stored, session.run()));
   const bool has_all = is_whole(stored, session.run());
-  if (!stored || stored->attempt < session.run().attempts || (!has_all && presence != Presence::kGone)) return false;
+  if (!stored || stored->attempt < session.run().attempt.number || (!has_all && presence != Presence::kGone))
+    return false;
   session.events().begin("collect", "Collecting results from " + session.job().store);
   reader.copy_logs(session.files(), stored->attempt);
   reader.copy_results(session.files(), *stored);
@@ -58,7 +60,7 @@ bool collect_from_store(Session& session, Presence presence) try {
   if (!has_all) return false;
   const bool relaunches = wants_relaunch(*stored, session.run());
   session.update([&](RunRecord& run) {
-    run.machine_was_taken = relaunches;
+    run.attempt.machine_was_taken = relaunches;
     if (!relaunches) record_as_collected(run, *stored);
   });
   return !relaunches;
@@ -68,7 +70,7 @@ bool collect_from_store(Session& session, Presence presence) try {
   return false;
 }
 
-bool note_if_stored(Ledger& ledger, const std::string& run_id, Provider& provider) {
+bool note_if_stored(Ledger& ledger, const std::string& run_id, Machine& machine) {
   const RunRecord run = ledger.run(run_id);
   if (run.job.store.empty() || run.kind != RunKind::kJob || run.life.stage == Stage::kPreparing ||
       run.life.stage >= Stage::kCollected)
@@ -79,55 +81,55 @@ bool note_if_stored(Ledger& ledger, const std::string& run_id, Provider& provide
     if (now() > deadline) throw Error("the store does not answer");
   };
   const std::optional<StoredRun> stored = StoreReader(run, give_up_when_slow).state();
-  if (stored) bill_until_last_seen(ledger, run_id, provider, seen_in_store(*stored, run));
+  if (stored) bill_until_last_seen(ledger, run_id, machine, seen_in_store(*stored, run));
   if (!is_whole(stored, run) || wants_relaunch(*stored, run)) return false;
   ledger.update_run(run_id, [&](RunRecord& changed) {
     record_as_collected(changed, *stored);
-    changed.only_in_store = true;
+    changed.totals.only_in_store = true;
   });
   return true;
 }
 
-void bring_from_store(Ledger& ledger, const std::string& run_id, Portion portion, const Checkpoint& checkpoint) {
+void bring_from_store(Ledger& ledger, const std::string& run_id, Portion portion, const CancelCheck& cancel_check) {
   const RunRecord run = ledger.run(run_id);
   const bool is_behind =
       portion == Portion::kLogs && run.life.stage > Stage::kPreparing && run.life.stage < Stage::kEnded;
-  if (run.job.store.empty() || !(run.only_in_store || run.life.results_lost || is_behind)) return;
+  if (run.job.store.empty() || !(run.totals.only_in_store || run.life.results_lost || is_behind)) return;
   const RunFiles files = ledger.home().run(run_id);
   make_private_folder(files.root);
   const Fd lock = file_lock::try_acquire(is_behind ? files.supervisor_lock() : files.root / "store.lock");
   if (!lock && is_behind) return;
   if (!lock) throw Error(fmt::format("another command is fetching run {} from the store", run_id), "Wait for it.");
-  StoreReader reader(run, checkpoint);
+  StoreReader reader(run, cancel_check);
   const std::optional<StoredRun> stored = reader.state();
-  if (!stored && run.only_in_store)
+  if (!stored && run.totals.only_in_store)
     throw Error(fmt::format("run {} is no longer in {}", run_id, run.job.store), "Check what has deleted it.");
   if (!stored) return;
   reader.copy_logs(files, stored->attempt);
   if (portion == Portion::kLogs) return;
   reader.copy_results(files, *stored);
   ledger.update_run(run_id, [&](RunRecord& changed) {
-    changed.only_in_store = false;
+    changed.totals.only_in_store = false;
     changed.life.results_lost = !is_whole(stored, run);
-    changed.result_files = count_files(stored->results);
-    changed.result_bytes = total_size(stored->results);
+    changed.totals.result_files = count_files(stored->results);
+    changed.totals.result_bytes = total_size(stored->results);
   });
 }
 
-RunRecord find_in_store(const std::string& store, const std::string& run_id, const AwsOptions& aws,
-                        const Checkpoint& checkpoint) {
+RunRecord find_in_store(const std::string& store, const std::string& run_id, const CloudOptions& cloud,
+                        const CancelCheck& cancel_check) {
   RunRecord run;
   run.id = run.machine_id = run_id;
   run.job.name = "stored";
   run.job.store = store;
-  run.job.aws = aws;
-  const std::optional<StoredRun> stored = is_plain(run_id, "") ? StoreReader(run, checkpoint).state() : std::nullopt;
+  run.job.cloud = cloud;
+  const std::optional<StoredRun> stored = is_plain(run_id, "") ? StoreReader(run, cancel_check).state() : std::nullopt;
   if (!stored)
     throw Error(fmt::format("there is no run {} in {}", in_quotes(run_id), store),
-                fmt::format("Give its whole id: aws s3 ls {}/", store));
+                fmt::format("Give its whole id: {} {}/", kListS3, store));
   run.life = {.stage = Stage::kStarting, .created_at = stored->job.started_at};
-  run.attempts = stored->attempt;
-  run.only_in_store = true;
+  run.attempt.number = stored->attempt;
+  run.totals.only_in_store = true;
   if (is_whole(stored, run)) {
     record_as_collected(run, *stored);
   } else {

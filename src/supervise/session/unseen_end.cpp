@@ -9,16 +9,16 @@ namespace {
 Instant last_heard_of(Ledger& ledger, const RunRecord& run) {
   const std::optional<Sample> sample = newest_sample(ledger.home().run(run.id).samples());
   return std::min(now(),
-                  std::max(sample ? sample->time : Instant(), run.attempt_started_at.value_or(run.life.created_at)));
+                  std::max(sample ? sample->time : Instant(), run.attempt.started_at.value_or(run.life.created_at)));
 }
 
 }  // namespace
 
-void bill_until_last_seen(Ledger& ledger, const std::string& run_id, Provider& provider, Instant seen_elsewhere_at) {
+void bill_until_last_seen(Ledger& ledger, const std::string& run_id, Machine& machine, Instant seen_elsewhere_at) {
   const RunRecord run = ledger.run(run_id);
-  if (!provider.is_forgotten() || run.life.stage == Stage::kPreparing || run.life.stage >= Stage::kCollected) return;
+  if (!machine.is_forgotten() || run.life.stage == Stage::kPreparing || run.life.stage >= Stage::kCollected) return;
   const Instant last = std::max({last_heard_of(ledger, run), run.life.ended_at.value_or(Instant()), seen_elsewhere_at});
-  provider.amend_bill([last](Bill& bill) { bill.count_only_until(last); });
+  machine.amend_bill([last](Bill& bill) { bill.count_only_until(last); });
 }
 
 Instant known_end(Ledger& ledger, const RunRecord& run) {

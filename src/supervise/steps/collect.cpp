@@ -1,49 +1,43 @@
 #include "supervise/steps/collect.hpp"
 
 #include "base/units.hpp"
-#include "transfer/copy_results.hpp"
 #include "supervise/session/slow_link.hpp"
+#include "transfer/copy_results.hpp"
 
 namespace rrun {
 namespace {
 
 constexpr int kMostFruitlessConnections = 10;
 
-class Parked : public std::exception {};
-
 // How far all connections together have come.
-struct Headway {
+struct Progress {
   std::uint64_t most_done = 0;
   int connections_without = 0;
 };
 
-Copied copy_once(Session& session, AgentLink& link, Headway& headway) {
+Copied copy_once(Session& session, AgentLink& link, Progress& progress) {
   // Each new connection keeps the instance on, so a link that always breaks at the same point must not be tried for
   // ever.
-  if (++headway.connections_without > kMostFruitlessConnections && session.provider().is_rented()) {
+  if (++progress.connections_without > kMostFruitlessConnections && has_own_machine(session.run())) {
     throw Error("the connection keeps breaking before any more of the results has arrived", "Try another network.");
   }
   SlowLinkCheck slow_link(session);
   return copy_results(link, session.run(), session.files(), [&](std::uint64_t done, std::uint64_t total) {
-    if (done > headway.most_done) headway = {done};
+    if (done > progress.most_done) progress = {done};
     session.events().progress(done, total, "bytes");
-    if (slow_link.parks(done, total)) throw Parked();
+    if (slow_link.parks(done, total)) throw Interrupted{Interrupted::Reason::kBeginAgain};
   });
 }
 
 Copied copy_all(Session& session, Connection& connection) {
-  Headway headway;
+  Progress progress;
   for (int passes = 1;; ++passes) {
-    try {
-      Copied copied = connection.with_link([&](AgentLink& link) { return copy_once(session, link, headway); });
-      if (copied.missing.empty()) return copied;
-      if (passes < 3) continue;
-      throw Error(fmt::format("{} could not be read on the machine: {}", count_of(copied.missing.size(), "result file"),
-                              some_of(copied.missing)),
-                  "Check their permissions, and that nothing still writes them.");
-    } catch (const Parked&) {
-      continue;  // the next connection starts it again
-    }
+    Copied copied = connection.with_link([&](AgentLink& link) { return copy_once(session, link, progress); });
+    if (copied.missing.empty()) return copied;
+    if (passes < 3) continue;
+    throw Error(fmt::format("{} could not be read on the machine: {}", count_of(copied.missing.size(), "result file"),
+                            some_of(copied.missing)),
+                "Check their permissions, and that nothing still writes them.");
   }
 }
 
@@ -68,11 +62,11 @@ void collect_results(Session& session, Connection& connection) {
                  ? "Found no results"
                  : fmt::format("Collected {} ({})", count_of(files, "file"), format_size(total_size(listing.entries))));
   session.update([&](RunRecord& run) {
-    run.result_files = files;
-    run.result_bytes = total_size(listing.entries);
-    run.busy_files = 0;
-    run.downloaded_bytes += copied.downloaded_bytes;
-    run.life = after(run.life, {Fact::Kind::kCollected});
+    run.totals.result_files = files;
+    run.totals.result_bytes = total_size(listing.entries);
+    run.totals.busy_files = 0;
+    run.totals.downloaded_bytes += copied.downloaded_bytes;
+    run.life = after(run.life, {LifecycleEvent::Kind::kCollected});
   });
 }
 

@@ -5,16 +5,15 @@
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
-#include "job/target.hpp"
-#include "transfer/dev_sync.hpp"
 #include "supervise/session/policy.hpp"
 #include "supervise/steps/startup.hpp"
 #include "supervise/steps/watch.hpp"
+#include "transfer/dev_sync.hpp"
 
 namespace rrun {
 namespace {
 
-using enum Fact::Kind;
+using enum LifecycleEvent::Kind;
 
 void sync_all(Session& session, Connection& connection) {
   session.events().begin("collect", "Bringing the last changes back");
@@ -32,45 +31,43 @@ void sync_all(Session& session, Connection& connection) {
 
 void park(Session& session, Connection& connection, const Problem& why_not_synced = {}) {
   connection.close();
-  session.provider().park();
+  session.machine().park();
   session.update([&](RunRecord& run) {
-    run.fetch = {run.fetch.asked, run.fetch.asked, why_not_synced};
-    run.busy_files = 0;
+    run.requests.fetch = {run.requests.fetch.asked, run.requests.fetch.asked, why_not_synced};
+    run.totals.busy_files = 0;
     run.life = after(run.life, {kParked});
   });
 }
 
 // An instance is stopped first if its job has ended, since only a start gives it its own type and a new budget.
 void resume(Session& session, Connection& connection, const std::optional<Payload>& payload) {
-  Provider& provider = session.provider();
-  const bool may_run = provider.observe() == Presence::kUp && !session.machine().instance.restarted;
+  Machine& machine = session.machine();
+  const bool may_run = machine.observe() == Presence::kUp && !session.machine_record().instance.started_for_collection;
   const wire::Phase phase = may_run ? connection.greet().job.phase : wire::Phase::kEnded;
   if (phase == wire::Phase::kRunning) return;
   const Payload job = payload ? *payload : resolve_payload(session.job(), current_environment());
   if (phase == wire::Phase::kEnded) {
     park(session, connection);
-    provider.wake(Purpose::kWork);  // first, so that one which AWS does not start is as it was
+    machine.wake(Purpose::kWork);  // first, so that one which does not start is as it was
     session.update([](RunRecord& run) {
-      ++run.attempts;
-      run.is_synced = run.is_set_up = false;
+      ++run.attempt.number;
+      run.dev.is_synced = run.dev.is_set_up = false;
     });
   }
   restart_job(session, connection, job);
   session.events().begin("run", "Resumed");
 }
 
-void heed_resume(Session& session, Connection& connection, const std::optional<Payload>& payload) {
-  const int asked = session.run().resume.asked;
+void handle_resume(Session& session, Connection& connection, const std::optional<Payload>& payload) {
+  const int asked = session.run().requests.resume.asked;
   Problem problem;
   try {
     resume(session, connection, payload);
     write_ssh_config(session.ledger());
-  } catch (const MachineLost&) {
-    throw;
   } catch (const Error& error) {
     problem = {error.what(), error.cure()};
   }
-  session.update([&](RunRecord& run) { run.resume = {run.resume.asked, asked, problem}; });
+  session.update([&](RunRecord& run) { run.requests.resume = {run.requests.resume.asked, asked, problem}; });
   if (!problem) return;
   park(session, connection, problem);
   throw Error(problem.message, problem.cure);
@@ -78,8 +75,6 @@ void heed_resume(Session& session, Connection& connection, const std::optional<P
 
 void sync_or_park(Session& session, Connection& connection) try {
   sync_all(session, connection);
-} catch (const MachineLost&) {
-  throw;
 } catch (const std::exception& failure) {
   const Error error = as_error(failure);
   const std::string again = fmt::format("{} Then: rrun {} {}", error.cure(),
@@ -92,10 +87,11 @@ void sync_or_park(Session& session, Connection& connection) try {
 
 }  // namespace
 
-bool tend_dev_machine(Session& session, Connection& connection, const std::optional<Payload>& payload) {
+bool supervise_dev_machine(Session& session, Connection& connection, const std::optional<Payload>& payload) {
   write_ssh_config(session.ledger());
-  if (session.run().resume.is_pending() && !session.cancel_requested()) heed_resume(session, connection, payload);
-  if (!session.run().is_synced ||
+  if (session.run().requests.resume.is_pending() && !session.cancel_requested())
+    handle_resume(session, connection, payload);
+  if (!session.run().dev.is_synced ||
       (session.cancel_requested() && DevSync(session.run(), session.ledger().home()).lacks_ignored_files())) {
     const wire::Report report = watch_until_job_ends(session, connection);
     if (session.stage() != Stage::kRunning) return true;
@@ -111,7 +107,7 @@ bool tend_dev_machine(Session& session, Connection& connection, const std::optio
                                                                      : "Parking the machine. " + why);
     }
     sync_or_park(session, connection);
-    session.update([](RunRecord& run) { run.is_synced = true; });
+    session.update([](RunRecord& run) { run.dev.is_synced = true; });
   }
   if (session.cancel_requested()) {
     session.update([](RunRecord& run) {
@@ -120,7 +116,7 @@ bool tend_dev_machine(Session& session, Connection& connection, const std::optio
     return true;
   }
   park(session, connection);
-  return session.run().resume.is_pending();
+  return session.run().requests.resume.is_pending();
 }
 
 std::string jupyter_token(const RunFiles& files) {
@@ -143,9 +139,8 @@ std::string ssh_name(const RunRecord& run) {
 void write_ssh_config(Ledger& ledger) {
   std::string text = "# Written by rrun, which replaces it whenever a dev machine starts or ends.\n";
   for (const RunRecord& run : ledger.unsettled_runs()) {
-    if (run.kind != RunKind::kDev || !is_ec2(run.job.on) || run.life.stage >= Stage::kCollected) continue;
-    text += "\n" + ssh_config_entry(ssh_name(run) + " " + run.id,
-                                    make_provider({.ledger = ledger, .run_id = run.id})->transport(2));
+    if (run.kind != RunKind::kDev || !has_own_machine(run) || run.life.stage >= Stage::kCollected) continue;
+    text += "\n" + transport_to(ledger, run)->ssh_config_entry(ssh_name(run) + " " + run.id);
   }
   write_file_atomically(ledger.home().ssh_config(), text);
 }

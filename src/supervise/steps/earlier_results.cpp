@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "transfer/copy_results.hpp"
 #include "sync/checkpoints.hpp"
+#include "transfer/copy_results.hpp"
 
 namespace rrun {
 namespace {
@@ -32,7 +32,7 @@ void add_stage(Session& session, const std::string& stage_id, std::vector<Overla
       if (moved.contains(parent_of(entry.path)) ||
           (taken != is_folder.end() && !(taken->second && entry.is_folder()))) {
         moved.insert(entry.path);
-        entry.path = fmt::format("node-{}/{}", node.node, entry.path);
+        entry.path = fmt::format("node-{}/{}", node.node.number, entry.path);
       }
       is_folder[entry.path] = entry.is_folder();
       if (place != entry.path) places[entry.path] = place;
@@ -68,8 +68,8 @@ Overlay of_earlier_attempts(Session& session) {
 
 std::vector<Overlay> earlier_results(Session& session) {
   std::vector<Overlay> overlays;
-  for (const std::string& id : session.run().overlays) add_stage(session, id, overlays);
-  if (session.run().attempts > 1 && path_exists(session.files().receipt()))
+  for (const std::string& id : session.run().reuse.overlays) add_stage(session, id, overlays);
+  if (session.run().attempt.number > 1 && path_exists(session.files().receipt()))
     overlays.push_back(of_earlier_attempts(session));
   return overlays;
 }

@@ -4,13 +4,14 @@
 
 namespace rrun {
 
-void Mirror::tend() {
+void Mirror::poll() {
   if (pass_.valid()) {
     if (pass_.wait_for(0s) == std::future_status::ready) conclude_pass();
-  } else if (session_.run().fetch.is_pending() || now() >= next_pass_at_) {
-    answering_ = session_.run().fetch.asked;
+  } else if (session_.run().requests.fetch.is_pending() || now() >= next_pass_at_) {
+    answering_ = session_.run().requests.fetch.asked;
     began_at_ = now();
-    pass_ = std::async(std::launch::async, &Mirror::copy, this, session_.provider().transport(2), session_.run());
+    pass_ = std::async(std::launch::async, &Mirror::copy, this, session_.machine().transport(Patience::kLong),
+                       session_.run());
   }
 }
 
@@ -18,17 +19,17 @@ void Mirror::finish_pass() {
   if (pass_.valid()) conclude_pass();
 }
 
-Copied Mirror::copy(const Transport& transport, const RunRecord& run) try {
+Copied Mirror::copy(std::unique_ptr<Transport> transport, const RunRecord& run) try {
   if (!link_) {
-    link_.emplace(transport, [this] {
+    link_.emplace(*transport, [this] {
       if (abandoned_) throw Cancelled();
     });
     link_->ask<wire::Report>(wire::Hello{run.id});
   }
   if (run.kind == RunKind::kDev) {
     if (!dev_sync_) dev_sync_.emplace(run, session_.ledger().home());
-    return dev_sync_->run(*link_,
-                          run.fetch.is_pending() ? FolderSync::Effort::kThorough : FolderSync::Effort::kRoutine);
+    return dev_sync_->run(
+        *link_, run.requests.fetch.is_pending() ? FolderSync::Effort::kThorough : FolderSync::Effort::kRoutine);
   }
   return copy_results(*link_, run, session_.files(), [](std::uint64_t, std::uint64_t) {});
 } catch (...) {
@@ -58,23 +59,23 @@ void Mirror::conclude_pass() {
   if (std::exchange(last_problem_, problem) != problem && problem)
     session_.events().warn(fmt::format("Results could not be copied: {}. {}", problem.message, problem.cure));
   for (const std::string& warning : copied.warnings) session_.events().warn(warning);
-  if (session_.run().kind != RunKind::kDev && !session_.run().fetch.is_pending())
+  if (session_.run().kind != RunKind::kDev && !session_.run().requests.fetch.is_pending())
     name_waiting_files(copied.listing.busy);
   // Looking through a dev machine's large folder must not take all of a core.
   const bool was_only_a_look = session_.run().kind == RunKind::kDev && copied.downloaded_bytes == 0;
   next_pass_at_ = now() + (was_only_a_look ? std::clamp<Seconds>(3 * (now() - began_at_), interval_, 5s) : interval_);
-  if (was_only_a_look && answering_ == session_.run().fetch.answered) return;
+  if (was_only_a_look && answering_ == session_.run().requests.fetch.answered) return;
   session_.update([&](RunRecord& run) {
-    run.fetch.answered = answering_;
-    run.fetch.problem = problem;
+    run.requests.fetch.answered = answering_;
+    run.requests.fetch.problem = problem;
     if (problem) return;
-    run.downloaded_bytes += copied.downloaded_bytes;
-    run.result_files = count_files(copied.listing.entries) - copied.missing.size();
-    run.result_bytes = total_size(copied.listing.entries);
+    run.totals.downloaded_bytes += copied.downloaded_bytes;
+    run.totals.result_files = count_files(copied.listing.entries) - copied.missing.size();
+    run.totals.result_bytes = total_size(copied.listing.entries);
     Words waiting = copied.listing.busy;
     append(waiting, copied.missing);
-    run.busy_files = waiting.size();
-    run.busy_names = some_of(waiting);
+    run.totals.busy_files = waiting.size();
+    run.totals.busy_names = some_of(waiting);
   });
 }
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <set>
 
+#include "supervise/session/session.hpp"
 #include "transfer/copy_results.hpp"
 #include "transfer/dev_sync.hpp"
-#include "supervise/session/session.hpp"
 
 namespace rrun {
 
@@ -22,7 +22,7 @@ class Mirror {
   ~Mirror() { abandoned_ = true; }
 
   // Starts a pass when one is due, and reports one that has finished. Never waits.
-  void tend();
+  void poll();
 
   // From now on one pass follows another.
   void hurry() {
@@ -34,7 +34,7 @@ class Mirror {
   void finish_pass();
 
  private:
-  Copied copy(const Transport& transport, const RunRecord& run);
+  Copied copy(std::unique_ptr<Transport> transport, const RunRecord& run);
   void conclude_pass();
   void name_waiting_files(const Words& busy);
 

@@ -4,22 +4,21 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
-#include "job/target.hpp"
 #include "transfer/registry_login.hpp"
 
-#include "supervise/steps/earlier_results.hpp"
 #include "supervise/session/extension.hpp"
-#include "transfer/source.hpp"
+#include "supervise/steps/earlier_results.hpp"
 #include "sync/manifest_file.hpp"
 #include "sync/snapshot.hpp"
 #include "sync/sync_state.hpp"
+#include "transfer/source.hpp"
 
 namespace rrun {
 namespace {
 
 wire::PullState ask_for_image(Session& session, Connection& connection, const wire::Pull& request) {
   return connection.with_link([&](AgentLink& link) {
-    heed_extension(session, link);
+    handle_extension(session, link);
     return link.ask<wire::PullState>(request);
   });
 }
@@ -31,7 +30,7 @@ struct Uploaded {
 };
 
 // Sends what the machine lacks of one tree. `offer` says where it goes.
-Uploaded upload_tree(AgentLink& link, wire::Offer offer, const Snapshot& tree,
+Uploaded upload_tree(AgentLink& link, wire::Upload offer, const Snapshot& tree,
                      const std::function<void(std::uint64_t done, std::uint64_t total)>& progress) {
   const Manifest& manifest = tree.manifest();
   for (std::span<const Entry> rest = manifest; !offer.last;) {
@@ -61,8 +60,8 @@ Uploaded upload_tree(AgentLink& link, wire::Offer offer, const Snapshot& tree,
 }
 
 // `what` is empty for the job's own folder.
-std::string upload_with_events(Session& session, Connection& connection, const wire::Offer& offer, const Snapshot& tree,
-                               const std::string& what) {
+std::string upload_with_events(Session& session, Connection& connection, const wire::Upload& offer,
+                               const Snapshot& tree, const std::string& what) {
   const Manifest& manifest = tree.manifest();
   const auto amount = [&](std::size_t files, std::uint64_t bytes) {
     return fmt::format("{} ({}){}", count_of(files, "file"), format_size(bytes), what);
@@ -73,7 +72,7 @@ std::string upload_with_events(Session& session, Connection& connection, const w
     const bool is_repeat = ++tries > 1;
     Uploaded uploaded = upload_tree(link, offer, tree, [&](std::uint64_t done, std::uint64_t total) {
       session.events().progress(done, total, "bytes");
-      heed_extension(session, link);
+      handle_extension(session, link);
     });
     return is_repeat ? Uploaded{uploaded.path, count_files(manifest), total_size(manifest)} : uploaded;
   });
@@ -88,7 +87,8 @@ wire::Prepare what_to_prepare(const RunRecord& run) {
   if (!run.job.store.empty()) request.store = run.job.store + "/" + run.id;
   for (const std::string& text : run.job.inputs) {
     const Input input = parse_input(text);
-    if (input.kind != Input::Kind::kLocal || run.job.on == "local") request.inputs[input.name] = input.location;
+    if (input.kind != Input::Kind::kLocal || traits_of(run.job).is_this_computer)
+      request.inputs[input.name] = input.location;
   }
   return request;
 }
@@ -99,7 +99,7 @@ void upload_folder(Session& session, Connection& connection) {
   const Snapshot snapshot(session.job().source, session.files().snapshot());
   if (!session.job().source.empty()) {
     upload_with_events(session, connection, {}, snapshot, "");
-  } else if (!session.run().workspace.empty()) {  // which has to be emptied
+  } else if (!session.run().reuse.workspace.empty()) {  // which has to be emptied
     connection.with_link([&](AgentLink& link) { return upload_tree(link, {}, snapshot, {}); });
   }
   if (session.run().kind == RunKind::kDev)
@@ -110,7 +110,7 @@ Words upload_overlays(Session& session, Connection& connection) {
   Words names;
   for (const Overlay& overlay : earlier_results(session)) {
     if (overlay.files.manifest().empty()) continue;
-    upload_with_events(session, connection, {wire::Offer::Place::kOverlay, overlay.name}, overlay.files, overlay.what);
+    upload_with_events(session, connection, {wire::Upload::Place::kOverlay, overlay.name}, overlay.files, overlay.what);
     names.push_back(overlay.name);
   }
   return names;
@@ -139,7 +139,7 @@ Variables finish_inputs(Session& session, Connection& connection) {
     std::string& path = paths[input.variable()] = prepared.paths[input.name];
     if (!path.empty()) continue;
     InputFiles files = list_input(input);
-    path = upload_with_events(session, connection, {wire::Offer::Place::kInput, input.location},
+    path = upload_with_events(session, connection, {wire::Upload::Place::kInput, input.location},
                               Snapshot::of_live(files.root, std::move(files.manifest)), " of the input " + input.name);
     if (!files.file.empty()) path += "/" + files.file;
   }
@@ -147,19 +147,19 @@ Variables finish_inputs(Session& session, Connection& connection) {
 }
 
 bool begin_pull(Session& session, Connection& connection, const std::string& image) {
-  const wire::PullState state = ask_for_image(session, connection, {image, is_ec2(session.job().on)});
-  return state.done && state.has_docker && !session.run().workspace.empty();
+  const wire::PullState state = ask_for_image(session, connection, {image, session.traits().may_install});
+  return state.done && state.has_docker && !session.run().reuse.workspace.empty();
 }
 
 bool finish_pull(Session& session, Connection& connection, const std::string& image) {
   EventLog& events = session.events();
   events.begin("pull", "Pulling " + image);
   wire::PullState state;
-  wire::Pull request{.image = image, .may_install_docker = is_ec2(session.job().on), .patience = 250ms};
+  wire::Pull request{.image = image, .may_install_docker = session.traits().may_install, .patience = 250ms};
   while (!(state = ask_for_image(session, connection, request)).done) {
     if (state.wants_login) {  // only now, so that no password travels without need
       request.registry = registry_of(image);
-      request.login = find_registry_login(image, session.job().aws.profile, session.checkpoint());
+      request.login = find_registry_login(image, session.job(), session.cancel_check());
     }
     if (state.steps > 0) events.progress(state.steps_done, state.steps, "steps");
   }
@@ -168,7 +168,7 @@ bool finish_pull(Session& session, Connection& connection, const std::string& im
   } else if (session.job().image.empty()) {
     events.warn("The machine has neither Docker nor sudo, so the job runs without a container");
   } else {
-    throw Error(fmt::format("the image {} needs Docker, which {} lacks", image, session.machine().target),
+    throw Error(fmt::format("the image {} needs Docker, which {} lacks", image, session.machine_record().target),
                 "Install Docker there, or run without a container: --image none.");
   }
   return state.has_docker;

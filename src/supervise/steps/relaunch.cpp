@@ -8,18 +8,20 @@
 namespace rrun {
 namespace {
 
-using enum Fact::Kind;
+using enum LifecycleEvent::Kind;
 
 // Before anything is paid for. The run stays as it is, so that a later supervisor that has them can go on.
 void require_secrets(const Job& job) try { resolve_payload(job, current_environment()); } catch (const Error& error) {
-  throw Error(fmt::format("AWS took the machine away, and the job cannot be relaunched: {}", error.what()),
-              job.had_tokens ? "`rrun cancel` ends the run." : "Set it here, or end the run with `rrun cancel`.");
+  throw Error(
+      fmt::format("{} took the machine away, and the job cannot be relaunched: {}", traits_of(job).cloud, error.what()),
+      job.had_tokens ? "`rrun cancel` ends the run." : "Set it here, or end the run with `rrun cancel`.");
 }
 
 // The job may have failed, or somebody may have ended it, and it may have spent any part of its cap.
 void require_command(Session& session) {
-  const MachineRecord machine = session.machine();
-  const std::string gone = fmt::format("instance {} is gone, and AWS no longer tells when or why", machine.instance.id);
+  const MachineRecord machine = session.machine_record();
+  const std::string gone = fmt::format("instance {} is gone, and {} no longer tells when or why", machine.instance.id,
+                                       session.traits().cloud);
   if (!was_asked_for_since_power_off(session.run(), machine)) {
     throw Error(gone + ", so the job is not relaunched unasked",
                 "Decide whether it should go on; `rrun cancel` ends it, with what was mirrored.");
@@ -30,7 +32,8 @@ void require_command(Session& session) {
 }
 
 Problem why_limits_forbid(const RunRecord& run, MachineRecord machine) try {
-  if (run.ran_before >= run.job.limits.max_time) return {"the job was not relaunched, as it has used up --max-time"};
+  if (run.attempt.ran_before >= run.job.limits.max_time)
+    return {"the job was not relaunched, as it has used up --max-time"};
   machine.spent_before = machine.bill.total(now()).value_or(0);
   if (!run.is_guest()) budget_of(run, machine);
   return {};
@@ -40,46 +43,47 @@ Problem why_limits_forbid(const RunRecord& run, MachineRecord machine) try {
 
 }  // namespace
 
-void relaunch_or_give_up(Session& session, Connection& connection, const MachineLost& loss,
+void relaunch_or_give_up(Session& session, Connection& connection, const Problem& loss,
                          const std::optional<Payload>& payload) {
   connection.close();
-  bill_until_last_seen(session.ledger(), session.run().id, session.provider());
-  const bool was_taken = session.run().machine_was_taken || session.provider().was_taken_away();
+  bill_until_last_seen(session.ledger(), session.run().id, session.machine());
+  const bool was_taken = session.run().attempt.machine_was_taken || session.machine().was_taken_away();
   if (!was_taken || !session.has_retries() || !path_exists(session.files().snapshot())) {
     const bool was_cancelled = was_taken && session.cancel_requested();
-    Fact end = was_cancelled ? Fact{kDiscarded} : Fact{kMachineLost, Outcome::kLost, {loss.what(), loss.cure()}};
+    LifecycleEvent end =
+        was_cancelled ? LifecycleEvent{kDiscarded} : LifecycleEvent{kMachineLost, Outcome::kLost, loss};
     end.at = known_end(session.ledger(), session.run());
     return session.record(end);
   }
-  session.update([](RunRecord& run) { run.machine_was_taken = true; });
-  if (session.provider().is_forgotten()) require_command(session);
-  session.provider().release();
-  session.set_holds_run(false);
+  session.update([](RunRecord& run) { run.attempt.machine_was_taken = true; });
+  if (session.machine().is_forgotten()) require_command(session);
+  session.machine().release();
+  session.set_has_remote_folder(false);
   if (!payload) require_secrets(session.job());
 
-  const MachineRecord machine = session.machine();
+  const MachineRecord machine = session.machine_record();
   const RunFiles& files = session.files();
   const Instant ended_at = known_end(session.ledger(), session.run());
   session.update([&](RunRecord& run) {
-    if (const auto began = std::exchange(run.attempt_started_at, std::nullopt))
-      run.ran_before += std::max<Seconds>(ended_at - *began, 0s);
-    run.machine_was_taken = false;
+    if (const auto began = std::exchange(run.attempt.started_at, std::nullopt))
+      run.attempt.ran_before += std::max<Seconds>(ended_at - *began, 0s);
+    run.attempt.machine_was_taken = false;
     run.life = after(run.life, {.kind = kRelaunched, .at = ended_at});
     if (const Problem limit = why_limits_forbid(run, machine)) {
       run.life = after(run.life, {kAborted, Outcome::kLimit, limit});
       return;
     }
-    ++run.attempts;
-    if (run.is_guest()) ++run.holder_attempt;
-    run.stdout_before = size_or_zero(files.stdout_log());
-    run.stderr_before = size_or_zero(files.stderr_log());
-    run.samples_before = size_or_zero(files.samples());
+    ++run.attempt.number;
+    if (run.is_guest()) ++run.holder.attempt;
+    run.attempt.stdout_before = size_or_zero(files.stdout_log());
+    run.attempt.stderr_before = size_or_zero(files.stderr_log());
+    run.attempt.samples_before = size_or_zero(files.samples());
   });
   session.forget_deadline();
   session.forget_absence();
   if (session.stage() != Stage::kPreparing || session.run().kind == RunKind::kHolder) return;
-  session.events().warn(fmt::format("The {}; relaunching, attempt {} of at most {}", loss.what(),
-                                    session.run().attempts, session.job().retries + 1));
+  session.events().warn(fmt::format("The {}; relaunching, attempt {} of at most {}", loss.message,
+                                    session.run().attempt.number, session.job().retries + 1));
 }
 
 }  // namespace rrun

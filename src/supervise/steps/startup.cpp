@@ -7,22 +7,16 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "job/budget.hpp"
-#include "supervise/steps/dev.hpp"
-#include "supervise/session/holder.hpp"
 #include "preflight/start_order.hpp"
+#include "supervise/session/holder.hpp"
+#include "supervise/steps/dev.hpp"
 #include "supervise/steps/provisioning.hpp"
 #include "wire/jupyter.hpp"
 
 namespace rrun {
 namespace {
 
-using enum Fact::Kind;
-
-std::string launched_text(const MachineRecord& machine) {
-  const bool had_a_choice = machine.alternatives.size() > 1;
-  return "Launched " + machine.instance.id +
-         (had_a_choice ? fmt::format(", a {} in {}", machine.plan.type, machine.plan.region) : "");
-}
+using enum LifecycleEvent::Kind;
 
 // By what the machine reports.
 void record_start(Session& session, const wire::Report& report) {
@@ -34,20 +28,21 @@ void record_start(Session& session, const wire::Report& report) {
                                   : "";
     session.events().begin("run", fmt::format("Running {}{}", printable(describe_command(session.job())), limit));
   }
-  const Fact started{.kind = kJobStarted, .at = now() - (report.clock - report.job.started_at)};
+  const LifecycleEvent started{.kind = kJobStarted, .at = now() - (report.clock - report.job.started_at)};
   session.update([&](RunRecord& run) {
-    run.start_failed = failed;
-    run.attempt_started_at = started.at;
+    run.attempt.start_failed = failed;
+    run.attempt.started_at = started.at;
     run.life = after(run.life, started);
   });
-  if (session.job().retries == 0 && session.run().workspace.empty()) remove_tree(session.files().snapshot());
+  if (session.job().retries == 0 && session.run().reuse.workspace.empty()) remove_tree(session.files().snapshot());
 }
 
 // So that the next `acquire` gets a fresh one.
 void give_up_instance(Session& session) {
   session.forget_deadline();
-  session.provider().start_over();
-  session.ledger().update_machine(session.run().machine_id, [](MachineRecord& fresh) { fresh.taken_from.clear(); });
+  session.machine().start_over();
+  session.ledger().update_machine(session.run().machine_id,
+                                  [](MachineRecord& fresh) { fresh.keep.previous_run_id.clear(); });
   session.forget_absence();
 }
 
@@ -86,13 +81,13 @@ class Startup {
  private:
   // The machine is ours only once its agent has moved the deadline.
   bool has_kept_instance() {
-    const MachineRecord machine = session_.machine();
-    if (machine.taken_from.empty() || session_.run().attempts > 1) return false;
+    const MachineRecord machine = session_.machine_record();
+    if (machine.keep.previous_run_id.empty() || session_.run().attempt.number > 1) return false;
     events_.begin("connect", "Connecting");
     if (connection_.try_to_open(4s)) return true;
-    if (session_.provider().observe() == Presence::kUp) {
-      session_.provider().mend_access();
-      if (connection_.try_to_open(job_.aws.tunnel.empty() ? 10s : 30s)) return true;
+    if (session_.machine().observe() == Presence::kUp) {
+      session_.machine().update_firewall();
+      if (connection_.try_to_open(session_.machine().transport(Patience::kLong)->time_to_connect())) return true;
     }
     events_.note(fmt::format("The kept instance {} is no longer to be had", machine.instance.id));
     give_up_instance(session_);
@@ -101,13 +96,13 @@ class Startup {
 
   void acquire() {
     if (session_.run().is_guest()) wait_for_holder(session_);
-    if (!session_.provider().is_rented() || has_kept_instance()) return;
+    if (!has_own_machine(session_.run()) || has_kept_instance()) return;
     session_.forget_deadline();
     events_.begin("launch", fmt::format("Launching {}", job_.on));
-    session_.provider().acquire();
+    const std::string acquired = session_.machine().acquire();
     session_.note_progress();
     session_.terms();  // from here on start-up has a deadline
-    events_.end(launched_text(session_.machine()));
+    events_.end("Launched " + acquired);
   }
 
   // The checks come first here, so that a job that cannot work fails before anything is sent.
@@ -116,16 +111,16 @@ class Startup {
     connection_.with_link([this](AgentLink& link) {
       // Only a first upload into an empty folder is known to need all that space.
       const bool is_fresh =
-          session_.run().workspace.empty() && job_.inputs.empty() && !path_exists(session_.files().upload_mark());
+          session_.run().reuse.workspace.empty() && job_.inputs.empty() && !path_exists(session_.files().upload_mark());
       // On an instance that has just booted, the driver may take a moment.
-      for (const Instant give_up_at = now() + 20s;; pause(1s, session_.checkpoint())) {
-        examine(link, is_fresh ? session_.run().upload_bytes : 0, false);
-        if (machine_.inventory.fault.empty() || !session_.provider().is_rented() || now() > give_up_at) break;
+      for (const Instant give_up_at = now() + 20s;; pause(1s, session_.cancel_check())) {
+        examine(link, is_fresh ? session_.run().totals.upload_bytes : 0, false);
+        if (machine_.inventory.fault.empty() || !has_own_machine(session_.run()) || now() > give_up_at) break;
       }
     });
     try_open_file(session_.files().upload_mark(), O_WRONLY | O_CREAT);
-    const MachineRecord machine = session_.machine();
-    const InstanceState& instance = machine.instance;
+    const MachineRecord machine = session_.machine_record();
+    const MachineState& instance = machine.instance;
     events_.end(fmt::format("Connected to {}", !instance.address.empty() ? instance.address
                                                : !instance.id.empty()    ? instance.id
                                                                          : machine.target));
@@ -138,13 +133,14 @@ class Startup {
     link.send(wire::Survey{wants_runtimes, job_.nodes > 1 || !job_.launcher.empty()});
     const auto report = link.receive_a<wire::Report>();
     host_ = link.receive_a<wire::Host>();
-    machine_ = preflight(job_, session_.machine().plan, host_, report.disk_free, disk_needed, session_.run().kind);
+    machine_ =
+        preflight(job_, session_.machine_record().plan, host_, report.disk_free, disk_needed, session_.run().kind);
   }
 
   // On the link that will carry the start, since a claim lasts only as long as that.
   void claim_devices(AgentLink& link) {
     if (machine_.inventory.devices.empty()) return;
-    for (Words announced;; pause(1s, session_.checkpoint())) {
+    for (Words announced;; pause(1s, session_.cancel_check())) {
       examine(link, 0, !machine_.image.image.empty());
       machine_.require();
       const Allocation& allocation = machine_.allocation;
@@ -163,11 +159,11 @@ class Startup {
     const MeetingPlace own{host_.address, host_.free_ports, machine_.procs};
     if (job_.nodes == 1) return {own};
     if (own.address.empty()) throw Error("the machine has no IPv4 address at which the other nodes could reach it");
-    if (!session_.run().meeting_place) session_.update([&](RunRecord& run) { run.meeting_place = own; });
-    for (;; pause(kCheckpointInterval, session_.checkpoint())) {
+    if (!session_.run().node.meeting_place) session_.update([&](RunRecord& run) { run.node.meeting_place = own; });
+    for (;; pause(kCancelCheckInterval, session_.cancel_check())) {
       std::vector<MeetingPlace> places;
       for (const RunRecord& node : session_.all_nodes()) {
-        if (node.meeting_place) places.push_back(*node.meeting_place);
+        if (node.node.meeting_place) places.push_back(*node.node.meeting_place);
       }
       if (std::ranges::any_of(places, [&](const MeetingPlace& place) { return place.procs != own.procs; }) &&
           !job_.launcher.empty()) {
@@ -187,7 +183,7 @@ class Startup {
     order.inputs = inputs_;
     if (session_.run().kind == RunKind::kDev) {
       if (job_.jupyter) order.variables[jupyter::kAtOnceVariable] = "1";
-      order.variables[jupyter::kPortVariable] = std::to_string(session_.run().jupyter_port);
+      order.variables[jupyter::kPortVariable] = std::to_string(session_.run().dev.jupyter_port);
       order.variables[jupyter::kTokenVariable] = jupyter_token(session_.files());
       order.secret_names.emplace_back(jupyter::kTokenVariable);
     }
@@ -197,8 +193,8 @@ class Startup {
   void start(AgentLink& link, const Payload& payload) {
     const wire::Start order = prepare_start(link, payload);
     if (session_.run().is_guest()) require_working_holder(session_);
-    session_.provider().protect_results();
-    session_.checkpoint()();
+    session_.machine().park_on_power_off(true);
+    session_.cancel_check()();
     session_.update([&](RunRecord& run) {
       run.image = order.image;
       run.life = after(run.life, {kStartSent});
@@ -220,14 +216,14 @@ class Startup {
 Payload payload_from_here(const RunRecord& run) try {
   return resolve_payload(run.job, current_environment());
 } catch (const Error& error) {
-  if (run.attempts == 1 && run.series_id.empty()) throw;
+  if (run.attempt.number == 1 && run.series_id.empty()) throw;
   throw Stalled(error.what(), "Set it here, or end the run with `rrun cancel`.");
 }
 
 // An instance that has given up waiting for this computer is no fault of the job's, so the attempt does not count.
 bool may_start_over(Session& session) {
   return session.was_away() && session.stage() == Stage::kPreparing && session.job().nodes == 1 &&
-         session.machine().instance.launch_asked_at && path_exists(session.files().snapshot());
+         session.machine_record().instance.launch_asked_at && path_exists(session.files().snapshot());
 }
 
 void start_over(Session& session, Connection& connection) {
@@ -236,15 +232,15 @@ void start_over(Session& session, Connection& connection) {
   give_up_instance(session);
 }
 
-Fact holder_has_ended(Session& session) {
-  const Lifecycle holder = session.ledger().run(session.run().holder_id).life;
+LifecycleEvent holder_has_ended(Session& session) {
+  const Lifecycle holder = session.ledger().run(session.run().holder.id).life;
   if (!session.run().life.started_at || !holder.error)
     return {kAborted, Outcome::kLost, {"the sweep's instance ended before the trial could start"}};
   return {kAborted, holder.outcome == Outcome::kLimit ? Outcome::kLimit : Outcome::kLost, holder.error};
 }
 
-Fact out_of_time(Session& session) {
-  const Budget budget = budget_of(session.run(), session.machine());
+LifecycleEvent out_of_time(Session& session) {
+  const Budget budget = budget_of(session.run(), session.machine_record());
   if (budget.start_by == budget.stop_by) {
     return {kAborted, Outcome::kLimit, {"--max-cost was reached before the job could start", "Raise it."}};
   }
@@ -257,50 +253,39 @@ Fact out_of_time(Session& session) {
 }  // namespace
 
 void start_run(Session& session, Connection& connection, const std::optional<Payload>& payload) try {
-  if (session.cancel_requested()) throw Cancelled();
+  if (session.cancel_requested()) throw Interrupted{Interrupted::Reason::kCancelled};
   try {
-    if (session.machine().instance.restarted || !path_exists(session.files().snapshot())) {
+    if (session.machine_record().instance.started_for_collection || !path_exists(session.files().snapshot())) {
       throw Error("the machine powered off before the job had started", "Launch it again.");
     }
     Startup(session, connection).run(payload ? *payload : payload_from_here(session.run()));
-  } catch (const OutOfTime&) {
-    if (!may_start_over(session)) throw;
-    start_over(session, connection);
-  } catch (const MachineLost&) {
-    throw;
   } catch (const Error& error) {
-    if (error.may_pass() || !may_start_over(session) || session.provider().observe() == Presence::kUp) throw;
+    if (error.may_pass() || !may_start_over(session) || session.machine().observe() == Presence::kUp) throw;
     start_over(session, connection);
   }
-} catch (const Cancelled&) {
-  session.record({kAborted, Outcome::kCancelled});
-} catch (const OtherNodeGaveUp&) {
-  session.update([](RunRecord& run) {
-    run.stopped_by_other_node = true;
-    run.life = after(run.life, {kAborted, Outcome::kLost, {"another node could not start"}});
-  });
-} catch (const OutOfTime&) {
-  session.record(out_of_time(session));
-} catch (const HolderEnded&) {
-  const Fact end = holder_has_ended(session);
-  session.update([&](RunRecord& run) {
-    run.may_be_repeated = !run.life.started_at;
-    run.life = after(run.life, end);
-  });
 } catch (const CapTooSmall&) {
   session.record({kAborted, Outcome::kLimit, {"too little of --max-cost is left to start the job", "Raise it."}});
-} catch (const Stalled&) {
-  throw;
-} catch (const MachineLost&) {
-  throw;
-} catch (const CollectedFromStore&) {
-  throw;
-} catch (const WrongAccount&) {
+} catch (const NeedsUser&) {
   throw;
 } catch (const std::exception& failure) {
   const Error error = as_error(failure);
   if (session.stage() != Stage::kPreparing || error.may_pass()) throw;
   session.record({kAborted, Outcome::kFailed, {error.what(), error.cure()}});
+}
+
+void end_startup(Session& session, Connection& connection, Interrupted::Reason reason) {
+  using enum Interrupted::Reason;
+  if (reason == kOutOfTime && may_start_over(session)) return start_over(session, connection);
+  const LifecycleEvent end = reason == kOutOfTime     ? out_of_time(session)
+                             : reason == kHolderEnded ? holder_has_ended(session)
+                             : reason == kOtherNodeGaveUp
+                                 ? LifecycleEvent{kAborted, Outcome::kLost, {"another node could not start"}}
+                                 : LifecycleEvent{kAborted, Outcome::kCancelled};
+  session.update([&](RunRecord& run) {
+    if (reason == kOtherNodeGaveUp) run.node.stopped_by_other_node = true;
+    if (reason == kHolderEnded) run.attempt.may_be_repeated = !run.life.started_at;
+    run.life = after(run.life, end);
+  });
 }
 
 void confirm_start(Session& session, Connection& connection) {

@@ -7,14 +7,13 @@
 #include "base/files.hpp"
 #include "base/tuning.hpp"
 #include "base/units.hpp"
-#include "job/target.hpp"
+#include "control/requests.hpp"
 #include "supervise/session/extension.hpp"
 #include "supervise/session/holder.hpp"
-#include "supervise/steps/mirror.hpp"
 #include "supervise/session/policy.hpp"
-#include "transport/ports.hpp"
-#include "control/requests.hpp"
 #include "supervise/session/slow_link.hpp"
+#include "supervise/steps/mirror.hpp"
+#include "transport/ports.hpp"
 
 namespace rrun {
 namespace {
@@ -48,20 +47,20 @@ std::string tail_of(const fs::path& log) {
 
 void explain_failure(RunRecord& run, const wire::Report& report, const RunFiles& files) {
   const wire::JobStatus& job = report.job;
-  run.stopped_by_other_node = job.ending == wire::Ending::kOtherNode;
+  run.node.stopped_by_other_node = job.ending == wire::Ending::kOtherNode;
   if (run.life.outcome != Outcome::kFailed) return;
-  run.failed_rank = job.failed_rank;
-  if (job.failed_rank) run.rank_failed_at = now() - (report.clock - job.rank_failed_at);
-  run.diagnosis.clear();
+  run.failure.rank = job.failed_rank;
+  if (job.failed_rank) run.failure.rank_failed_at = now() - (report.clock - job.rank_failed_at);
+  run.failure.diagnosis.clear();
   for (const Diagnosis& found : diagnose(tail_of(files.stdout_log()) + tail_of(files.stderr_log()) + job.detail,
                                          job.exit_code, job.ran_out_of_memory)) {
-    run.diagnosis.push_back({found.cause, found.cure});
+    run.failure.diagnosis.push_back({found.cause, found.cure});
   }
 }
 
 Words ports_of(const RunRecord& run) {
-  Words ports = run.node == 0 ? run.job.ports : Words();
-  if (run.job.jupyter) ports.push_back(fmt::format("{0}:{0}", run.jupyter_port));
+  Words ports = run.node.number == 0 ? run.job.ports : Words();
+  if (run.job.jupyter) ports.push_back(fmt::format("{0}:{0}", run.dev.jupyter_port));
   return ports;
 }
 
@@ -74,7 +73,7 @@ void save_files(Session& session, Connection& connection) {
   });
   for (const std::string& warning : copied.warnings) session.events().warn(warning);
   session.events().end("Saved " + count_of(count_files(copied.listing.entries), "file"));
-  session.update([&](RunRecord& run) { run.downloaded_bytes += copied.downloaded_bytes; });
+  session.update([&](RunRecord& run) { run.totals.downloaded_bytes += copied.downloaded_bytes; });
 }
 
 class Watch {
@@ -82,9 +81,9 @@ class Watch {
   Watch(Session& session, Connection& connection)
       : session_(session),
         connection_(connection),
-        stdout_(session.files().stdout_log(), session.run().stdout_before),
-        stderr_(session.files().stderr_log(), session.run().stderr_before),
-        samples_(session.files().samples(), session.run().samples_before),
+        stdout_(session.files().stdout_log(), session.run().attempt.stdout_before),
+        stderr_(session.files().stderr_log(), session.run().attempt.stderr_before),
+        samples_(session.files().samples(), session.run().attempt.samples_before),
         mirror_(session) {}
 
   wire::Report run() {
@@ -93,13 +92,13 @@ class Watch {
       session_.refresh();
       if (session_.stage() != Stage::kRunning) return report_;
       if (session_.cancel_requested()) stop();
-      if (connection_.with_link([this](AgentLink& link) { return heed_extension(session_, link); }))
+      if (connection_.with_link([this](AgentLink& link) { return handle_extension(session_, link); }))
         warned_of_limit_ = false;
       copy_output();
       if (report_.job.phase == wire::Phase::kRunning) {
         warn();
-        mirror_.tend();
-        tend_ports();
+        mirror_.poll();
+        poll_ports();
         answer_resume();
       } else if (slow_link.parks(stdout_.size() + stderr_.size(), report_.stdout_size + report_.stderr_size)) {
         connection_.close();
@@ -113,18 +112,21 @@ class Watch {
   }
 
  private:
-  void tend_ports() {
+  void poll_ports() {
     if (const Words wanted = ports_of(session_.run()); !ports_ || wanted != forwarded_)
       ports_.emplace(forwarded_ = wanted);
-    const std::string complaint = ports_->tend([this] { return session_.provider().transport(2); });
+    const std::string complaint = ports_->poll([this] { return session_.machine().transport(Patience::kLong); });
     if (!complaint.empty()) session_.events().warn("A port cannot be forwarded: " + complaint);
   }
 
   // A dev machine that is running needs no resuming.
   void answer_resume() {
-    if (report_.is_set_up && !session_.run().is_set_up) session_.update([](RunRecord& run) { run.is_set_up = true; });
-    if (session_.run().resume.is_pending())
-      session_.update([](RunRecord& run) { run.resume = {run.resume.asked, run.resume.asked}; });
+    if (report_.is_set_up && !session_.run().dev.is_set_up)
+      session_.update([](RunRecord& run) { run.dev.is_set_up = true; });
+    if (session_.run().requests.resume.is_pending())
+      session_.update([](RunRecord& run) {
+        run.requests.resume = {run.requests.resume.asked, run.requests.resume.asked};
+      });
   }
 
   void copy_output() {
@@ -162,15 +164,16 @@ class Watch {
     const std::string& paying_id = session_.run().is_guest() ? session_.run().series_id : id;
     if (session_.run().kind == RunKind::kHolder) return;  // its guests hear of all that matters
     if (report_.has_spot_notice && !std::exchange(warned_of_notice_, true)) {
-      session_.events().warn(
-          "AWS takes the spot instance back within two minutes. The job has had SIGTERM, so that it can save");
+      session_.events().warn(fmt::format(
+          "{} takes the spot instance back within two minutes. The job has had SIGTERM, so that it can save",
+          session_.traits().cloud));
       mirror_.hurry();
     }
     warn_of_store();
     if (!warned_of_limit_ && limit_is_near(report_)) {
       warned_of_limit_ = true;
       const bool by_time = report_.clock + report_.time_left + 1s >=
-                           report_.job.started_at + session_.job().limits.max_time - session_.run().ran_before;
+                           report_.job.started_at + session_.job().limits.max_time - session_.run().attempt.ran_before;
       session_.events().warn(fmt::format("A limit stops the job in {}. To give it more: rrun extend {} {}",
                                          format_duration(report_.time_left), by_time ? id : paying_id,
                                          by_time ? "--max-time +1h" : "--max-cost +10"));
@@ -180,7 +183,7 @@ class Watch {
       const std::string cure = fmt::format(" To grow it: rrun extend {} --disk +100G", paying_id);
       session_.events().warn(fmt::format("The machine's disk is nearly full: {} of {} left.{}",
                                          format_size(report_.disk_free), format_size(report_.disk_size),
-                                         is_ec2(session_.job().on) ? cure : ""));
+                                         session_.traits().can_park ? cure : ""));
     }
   }
 
@@ -210,10 +213,10 @@ void record_end_of_job(Session& session, const wire::Report& report) {
                               job.ending == wire::Ending::kOtherNode;
   if (!is_told_anyway && !job.detail.empty()) session.events().warn(job.detail);
   session.update([&](RunRecord& run) {
-    if (run.extend.is_pending()) answer_extension(run, run.extend.asked, {kTooLateToExtend});
+    if (run.requests.extend.is_pending()) answer_extension(run, run.requests.extend.asked, {kTooLateToExtend});
     run.life = after(run.life, end_of_job(report, run, session.cancel_requested()));
     explain_failure(run, report, session.files());
-    run.downloaded_bytes += report.stdout_size + report.stderr_size;
+    run.totals.downloaded_bytes += report.stdout_size + report.stderr_size;
   });
 }
 
@@ -231,8 +234,9 @@ void watch_job(Session& session, Connection& connection) {
   } else {
     save_files(session, connection);
   }
-  session.update([](RunRecord& run) { run.machine_was_taken = true; });
-  throw MachineLost("spot instance was taken back by AWS");
+  session.update([](RunRecord& run) { run.attempt.machine_was_taken = true; });
+  throw Interrupted{Interrupted::Reason::kMachineLost,
+                    {fmt::format("spot instance was taken back by {}", session.traits().cloud)}};
 }
 
 }  // namespace rrun

@@ -1,15 +1,15 @@
 #include "target/ec2/account_doctor.hpp"
 
+#include "base/process.hpp"
+#include "base/units.hpp"
 #include "target/ec2/api/credentials.hpp"
 #include "target/ec2/api/network.hpp"
 #include "target/ec2/api/quota.hpp"
-#include "base/units.hpp"
-#include "job/target.hpp"
 #include "target/ec2/plan/alternatives.hpp"
 #include "target/ec2/plan/instance_plan.hpp"
 #include "target/ec2/plan/tagging.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 namespace {
 
 constexpr Seconds kWorryingOffset = 1min;
@@ -42,11 +42,11 @@ std::string check_permissions(aws::Client& client, const Job& job, const Instanc
   RunRecord run;
   run.id = "doctor";
   run.job = job;
-  MachineRecord machine;
+  Ec2Record machine;
   machine.id = run.id;
   machine.plan = plan;
   aws::LaunchOrder order = launch_order(plan, 0);
-  order.group = job.aws.security_group;
+  order.group = job.cloud.option("security_group");
   order.tags = tags_for(run, machine);
   Words denied;
   if (plan.owns_group && !aws::may_create_group(client, group_name(run.id), plan.vpc, order.tags))
@@ -77,8 +77,7 @@ bool has_aws_settings() try {
   return true;
 }
 
-std::vector<Check> examine_account(Job job, const Home& home, const Checkpoint& checkpoint) {
-  if (!is_ec2(job.on)) job.on = "t3.micro";
+std::vector<Check> examine_account(const Job& job, const Home& home, const CancelCheck& cancel_check) {
   std::vector<Check> checks;
   const auto check = [&checks](const char* name, const std::function<std::string()>& examine) {
     checks.push_back(run_check(name, examine));
@@ -88,9 +87,9 @@ std::vector<Check> examine_account(Job job, const Home& home, const Checkpoint& 
   std::optional<aws::Client> client;
   Caller caller;
   const bool is_known = check("credentials", [&] {
-    const Words regions = split(job.aws.region, ',');
+    const Words regions = split(job.cloud.region, ',');
     client.emplace(aws::ClientOptions{
-        .region = regions.empty() ? "" : regions.front(), .profile = job.aws.profile, .checkpoint = checkpoint});
+        .region = regions.empty() ? "" : regions.front(), .profile = job.cloud.profile, .cancel_check = cancel_check});
     caller.identity = aws::caller_identity(*client);
     caller.regions = regions.empty() ? Words{client->region()} : regions;
     return fmt::format("{} in {}", printable(caller.identity.arn), client->region());
@@ -101,12 +100,12 @@ std::vector<Check> examine_account(Job job, const Home& home, const Checkpoint& 
 
   Alternatives found;
   check("plan", [&] {
-    found = plan_alternatives(job, caller, home, checkpoint);
-    return fmt::format("{} with {}", found.plans.front().type, printable(found.plans.front().ami_name));
+    found = plan_alternatives(job, caller, home, cancel_check);
+    return fmt::format("{} with {}", found.plans.front().type, printable(found.plans.front().system_image_name));
   });
   for (const Refusal& refusal : found.ruled_out) checks.push_back({"plan", refusal.why, false, refusal.cure});
   for (const InstancePlan& plan : found.plans) {
-    aws::Client regional({.region = plan.region, .profile = job.aws.profile, .checkpoint = checkpoint});
+    aws::Client regional({.region = plan.region, .profile = job.cloud.profile, .cancel_check = cancel_check});
     check("network", [&] { return describe_network(plan); });
     check("permissions", [&] { return check_permissions(regional, job, plan); });
     check("quota", [&] { return check_quota(regional, plan); });
@@ -114,4 +113,4 @@ std::vector<Check> examine_account(Job job, const Home& home, const Checkpoint& 
   return checks;
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -1,14 +1,15 @@
 #pragma once
 
+#include "job/job.hpp"
 #include "ledger/home.hpp"
-#include "preflight/preflight.hpp"
+#include "target/check.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
-// What a first launch in an account usually fails on. Creates nothing. Without an EC2 target, for a t3.micro.
-std::vector<Check> examine_account(Job job, const Home& home, const Checkpoint& checkpoint);
+// What a first launch in an account usually fails on. Creates nothing.
+std::vector<Check> examine_account(const Job& job, const Home& home, const CancelCheck& cancel_check);
 
 // Whether this computer has been set up for AWS at all.
 bool has_aws_settings();
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -1,84 +1,173 @@
 #include "target/ec2/discovery.hpp"
 
+#include <fmt/core.h>
 #include <future>
 #include <set>
 
-#include "accel/vendor.hpp"
-#include "target/ec2/api/catalog.hpp"
-#include "target/ec2/api/placement.hpp"
 #include "base/units.hpp"
-#include "job/input.hpp"
 #include "ledger/nodes.hpp"
+#include "target/ec2/api/catalog.hpp"
+#include "target/ec2/api/credentials.hpp"
+#include "target/ec2/api/instances.hpp"
+#include "target/ec2/api/placement.hpp"
 #include "target/ec2/plan/tagging.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 namespace {
 
-aws::ClientOptions options_for(const Place& place, const Checkpoint& checkpoint) {
-  return {.region = place.region, .profile = place.profile, .checkpoint = checkpoint};
-}
+struct Place {
+  std::string region;
+  std::string profile;
+  std::string account;
+  std::string owner;
+
+  [[nodiscard]] aws::ClientOptions client_options(const CancelCheck& cancel_check) const {
+    return {.region = region, .profile = profile, .cancel_check = cancel_check};
+  }
+};
+
+std::string tag_of(const aws::Tags& tags, const std::string& key) { return tags.contains(key) ? tags.at(key) : ""; }
 
 // A filter reads * and ? in the owner's name as wildcards, so the match is checked once more.
 bool is_ours(const aws::Tags& tags, const Place& place) {
-  const auto holds_id = [&](const char* key) { return tags.contains(key) && is_plain(tags.at(key), "-"); };
-  return tags.contains(kOwnerTag) && tags.at(kOwnerTag) == place.owner && holds_id(kRunTag) && holds_id(kMachineTag);
+  return tags.contains(kOwnerTag) && tags.at(kOwnerTag) == place.owner && is_plain(tag_of(tags, kRunTag), "-") &&
+         is_plain(tag_of(tags, kMachineTag), "-");
 }
 
-Discovery search(const Place& place, const Checkpoint& checkpoint) try {
-  aws::Client client(options_for(place, checkpoint));
+MachineState state_of(const aws::Instance& instance) {
+  return {.id = instance.id,
+          .state = instance.state,
+          .type = instance.type,
+          .address = instance.address,
+          .volume = instance.volume};
+}
+
+InstancePlan plan_of(aws::Client& client, const Place& place, const aws::Instance& instance) {
+  InstancePlan plan;
+  plan.region = place.region;
+  plan.profile = place.profile;
+  plan.account = place.account;
+  plan.owner = place.owner;
+  plan.type = instance.type;
+  plan.architecture = instance.architecture;
+  if (const auto type = aws::find_instance_type(client, instance.type)) plan.network_cards = type->network_cards;
+  if (!instance.volume.empty()) plan.disk_gib = aws::volume_size(client, instance.volume);
+  plan.spot = instance.is_spot;
+  plan.compute_hourly_usd = aws::hourly_price(client, instance.type);
+  plan.ssh_user = tag_of(instance.tags, kUserTag);
+  plan.nodes = static_cast<int>(parse_number(tag_of(instance.tags, kNodesTag)).value_or(1));
+  if (const std::string tunnel = tag_of(instance.tags, kTunnelTag); is_one_of(tunnel, {"ssm", "eice"}))
+    plan.tunnel = tunnel;
+  return plan;
+}
+
+Adoption reconstruct(const Place& place, const aws::Instance& instance, const CancelCheck& cancel_check) {
+  const auto tag = [&](const char* key) { return tag_of(instance.tags, key); };
+  const Instant created_at = parse_iso8601(tag(kCreatedTag)).value_or(now());
+  aws::Client client(place.client_options(cancel_check));
+
+  Ec2Record machine;
+  machine.id = machine.run_id = tag(kRunTag);
+  if (machine.id != tag(kMachineTag)) machine.keep.first_id = tag(kMachineTag);
+  machine.target = instance.type;
+  machine.plan = plan_of(client, place, instance);
+  static_cast<MachineState&>(machine.instance) = state_of(instance);
+  machine.instance.launch_asked_at = machine.budget_from = instance.started_at.value_or(created_at);
+  machine.instance.placement_asked = machine.plan.nodes > 1;
+  machine.instance.group_ready = true;
+  for (const aws::SecurityGroup& group : instance.groups) {
+    if (group.name == group_name(machine.shared_id())) machine.instance.group = group.id;
+  }
+  machine.plan.owns_group = !machine.instance.group.empty();
+  machine.plan.cidr_follows_caller = machine.plan.owns_group && machine.plan.tunnel.empty();
+
+  machine.bill.open(Charge::Kind::kDisk, machine.plan.disk_hourly(), created_at);
+  machine.bill.open(Charge::Kind::kCompute, machine.plan.compute_hourly_usd, machine.budget_from);
+  machine.bill.open(Charge::Kind::kAddress, kAddressHourlyUsd, machine.budget_from);
+  if (machine.instance.is_parked()) machine.bill.close_unseen(now());
+
+  // The machine knows the rest, and whether the job ever started.
+  RunRecord run;
+  run.id = run.machine_id = machine.id;
+  run.job = {.on = instance.type, .name = tag(kNameTag), .nodes = machine.plan.nodes};
+  run.life = {.stage = Stage::kStarting, .parked = machine.instance.is_parked(), .created_at = created_at};
+  if (tag(kKindTag) == "dev") run.kind = RunKind::kDev;
+  if (tag(kKindTag) == "sweep") run.kind = RunKind::kHolder;
+  if (tag(kStoreTag).starts_with("s3://")) run.job.store = tag(kStoreTag);
+  if (instance.launch_index > 0) {
+    run = further_node(run, instance.launch_index);
+    machine.lead_id = machine.id;
+    machine.node = instance.launch_index;
+    machine.id = machine.run_id = run.id;
+  }
+  return {run, machine.general()};
+}
+
+// Deleting one waits for an instance that is still shutting down.
+Accessory as_accessory(const Place& place, const std::string& id, const std::string& kind, const aws::Tags& tags,
+                       aws::Deletion (*try_deleting)(aws::Client&, const std::string&)) {
+  const auto remove = [=](const CancelCheck& cancel_check) {
+    aws::Client client(place.client_options(cancel_check));
+    Backoff backoff(500ms, 4s);
+    for (const Instant give_up_at = now() + 5min; try_deleting(client, id) == aws::Deletion::kInUse;) {
+      if (now() > give_up_at)
+        throw Error(fmt::format("{} {} in {} is still in use", kind, id, place.region), "It costs nothing.");
+      pause(backoff.next(), cancel_check);
+    }
+  };
+  const Instant created_at = parse_iso8601(tag_of(tags, kCreatedTag)).value_or(Instant());
+  return {id, kind, tags.at(kRunTag), tags.at(kMachineTag), created_at + 3 * kConsistencyWindow, remove};
+}
+
+Discovery search(const Place& place, const CancelCheck& cancel_check) try {
+  aws::Client client(place.client_options(cancel_check));
   const aws::Filters ours = {{fmt::format("tag:{}", kOwnerTag), {place.owner}}};
   Discovery found{.regions = {place.region}};
   for (const aws::Instance& instance : aws::find_instances(client, ours)) {
-    if (is_ours(instance.tags, place)) found.instances.push_back({place, instance});
+    if (!is_ours(instance.tags, place)) continue;
+    found.machines.push_back(
+        {state_of(instance), place.region, instance.tags.at(kRunTag), instance.launch_index,
+         tag_of(instance.tags, kNameTag), instance.tags.at(kMachineTag),
+         [place, instance](const CancelCheck& check) { return reconstruct(place, instance, check); }});
   }
   for (const aws::SecurityGroup& group : aws::find_groups(client, ours)) {
-    if (is_ours(group.tags, place)) found.groups.push_back({place, group});
+    if (is_ours(group.tags, place))
+      found.accessories.push_back(as_accessory(place, group.id, "security group", group.tags, aws::delete_group));
   }
   for (const auto& [name, tags] : aws::find_placement_groups(client, ours)) {
-    if (is_ours(tags, place)) found.groups.push_back({place, {name, name, "", tags}, true});
+    if (is_ours(tags, place))
+      found.accessories.push_back(as_accessory(place, name, "placement group", tags, aws::delete_placement_group));
   }
   return found;
 } catch (const Error& error) {
   return {.problems = {{error.what(), error.cure()}}};
 }
 
-std::vector<Place> places_in(const SearchScope& scope, const Checkpoint& checkpoint) {
+std::vector<Place> places_in(const SearchScope& scope, const CancelCheck& cancel_check) {
   std::string home = scope.region.empty() ? aws::default_region(aws::load_profile(scope.profile)) : scope.region;
   if (home.empty() && !scope.also_regions.empty()) home = scope.also_regions.front();
   if (home.empty() && scope.all_regions) home = "us-east-1";
   if (home.empty() && scope.profile.empty()) return {};
-  aws::Client client({.region = home, .profile = scope.profile, .checkpoint = checkpoint});
+
+  aws::Client client({.region = home, .profile = scope.profile, .cancel_check = cancel_check});
   const aws::Identity identity = aws::caller_identity(client);
   Words regions = scope.all_regions ? aws::enabled_regions(client) : scope.also_regions;
   regions.push_back(client.region());
-  std::vector<Place> places;
-  for (const std::string& region : std::set(regions.begin(), regions.end())) {
-    places.push_back({region, client.lasting_profile(), identity.account, owner_of(identity)});
-  }
-  return places;
-}
 
-template <class T>
-void extend(std::vector<T>& all, const std::vector<T>& more) {
-  all.insert(all.end(), more.begin(), more.end());
+  std::vector<Place> places;
+  for (const std::string& region : std::set(regions.begin(), regions.end()))
+    places.push_back({region, client.lasting_profile(), identity.account, owner_of(identity)});
+  return places;
 }
 
 }  // namespace
 
-std::string FoundInstance::run_id() const { return node_run_id(tag(kRunTag), instance.launch_index); }
-
-Discovery discover(const SearchScope& scope, const Checkpoint& checkpoint) try {
+Discovery find_by_tags(const SearchScope& scope, const CancelCheck& cancel_check) try {
   std::vector<std::future<Discovery>> searches;
-  for (const Place& place : places_in(scope, checkpoint))
-    searches.push_back(std::async(std::launch::async, search, place, checkpoint));
+  for (const Place& place : places_in(scope, cancel_check))
+    searches.push_back(std::async(std::launch::async, search, place, cancel_check));
   Discovery all;
-  for (auto& pending : searches) {
-    const Discovery found = pending.get();
-    extend(all.regions, found.regions);
-    extend(all.instances, found.instances);
-    extend(all.groups, found.groups);
-    extend(all.problems, found.problems);
-  }
+  for (auto& pending : searches) all.add(pending.get());
   return all;
 } catch (const Error& error) {
   const bool was_asked_for = !scope.region.empty() || !scope.profile.empty() || scope.all_regions;
@@ -86,77 +175,4 @@ Discovery discover(const SearchScope& scope, const Checkpoint& checkpoint) try {
   return {.problems = {{error.what(), error.cure()}}};
 }
 
-Adoption reconstruct(const FoundInstance& found, const Checkpoint& checkpoint) {
-  aws::Client client(options_for(found.place, checkpoint));
-  const aws::Instance& instance = found.instance;
-  const auto type = aws::find_instance_type(client, instance.type);
-  const Instant created_at = parse_iso8601(found.tag(kCreatedTag)).value_or(now());
-  const Instant started_at = instance.started_at.value_or(created_at);
-  const int disk_gib = instance.volume.empty() ? 0 : aws::volume_size(client, instance.volume);
-  const std::optional<double> price = aws::hourly_price(client, instance.type);
-  MachineRecord machine{.id = found.tag(kRunTag),
-                        .run_id = found.tag(kRunTag),
-                        .target = instance.type,
-                        .plan = {.region = found.place.region,
-                                 .profile = found.place.profile,
-                                 .account = found.place.account,
-                                 .owner = found.place.owner,
-                                 .type = instance.type,
-                                 .architecture = instance.architecture,
-                                 .network_cards = type ? type->network_cards : 1,
-                                 .ssh_user = found.tag(kUserTag),
-                                 .disk_gib = disk_gib,
-                                 .spot = instance.is_spot,
-                                 .owns_group = false,
-                                 .compute_hourly_usd = price},
-                        .instance = {.group_ready = true,
-                                     .launch_asked_at = started_at,
-                                     .id = instance.id,
-                                     .state = instance.state,
-                                     .type = instance.type,
-                                     .address = instance.address,
-                                     .volume = instance.volume}};
-  if (machine.id != found.tag(kMachineTag)) machine.first_id = found.tag(kMachineTag);
-  machine.budget_from = started_at;
-  if (is_one_of(found.tag(kTunnelTag), {"ssm", "eice"})) machine.plan.tunnel = found.tag(kTunnelTag);
-  for (const aws::SecurityGroup& group : instance.groups) {
-    if (group.name == group_name(machine.shared_id())) machine.instance.group = group.id;
-  }
-  machine.plan.owns_group = !machine.instance.group.empty();
-  machine.plan.cidr_follows_caller = machine.plan.owns_group && machine.plan.tunnel.empty();
-  machine.bill.open(Charge::Kind::kDisk, machine.plan.disk_hourly(), created_at);
-  machine.bill.open(Charge::Kind::kCompute, machine.plan.compute_hourly_usd, started_at);
-  machine.bill.open(Charge::Kind::kAddress, kAddressHourlyUsd, started_at);
-  const bool parked = is_one_of(instance.state, {"stopping", "stopped"});
-  if (parked) machine.bill.close_unseen(now());
-  // The machine knows the rest, and whether the job ever started.
-  RunRecord run{.id = machine.run_id,
-                .job = {.on = instance.type, .name = found.tag(kNameTag)},
-                .life = {.stage = Stage::kStarting, .parked = parked, .created_at = created_at},
-                .machine_id = machine.id};
-  if (found.tag(kKindTag) == "dev") run.kind = RunKind::kDev;
-  if (found.tag(kKindTag) == "sweep") run.kind = RunKind::kHolder;
-  if (found.tag(kStoreTag).starts_with("s3://")) run.job.store = found.tag(kStoreTag);
-  run.job.nodes = machine.plan.nodes = static_cast<int>(parse_number(found.tag(kNodesTag)).value_or(1));
-  machine.instance.placement_asked = machine.plan.nodes > 1;
-  if (instance.launch_index == 0) return {run, machine};
-  machine.lead_id = machine.id;
-  machine.node = instance.launch_index;
-  machine.id = machine.run_id = found.run_id();
-  return {further_node(run, instance.launch_index), machine};
-}
-
-void delete_orphan_group(const FoundGroup& found, const Checkpoint& checkpoint) {
-  aws::Client client(options_for(found.place, checkpoint));
-  Backoff backoff(500ms, 4s);
-  const auto try_deleting = found.is_placement_group ? aws::delete_placement_group : aws::delete_group;
-  for (const Instant give_up_at = now() + 5min; try_deleting(client, found.group.id) == aws::Deletion::kInUse;) {
-    if (now() > give_up_at) {
-      throw Error(fmt::format("{} {} in {} is still in use", found.kind(), found.group.id, found.place.region),
-                  "It costs nothing.");
-    }
-    pause(backoff.next(), checkpoint);
-  }
-}
-
-}  // namespace rrun
+}  // namespace rrun::ec2

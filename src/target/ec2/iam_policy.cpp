@@ -1,11 +1,18 @@
 #include "target/ec2/iam_policy.hpp"
 
-#include "target/ec2/api/profile.hpp"
 #include "base/codec.hpp"
+#include "job/input.hpp"
+#include "target/ec2/api/profile.hpp"
 #include "target/ec2/plan/tagging.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 namespace {
+
+struct PolicyScope {
+  std::string region;         // gives the partition
+  std::string instance_role;  // an ARN, if instances get a role
+  std::string store;          // an S3 URL, if results are read from there
+};
 
 class Policy {
  public:
@@ -36,8 +43,6 @@ OrderedJson when(const char* test, const std::string& key, const OrderedJson& va
   condition[test][key] = value;
   return condition;
 }
-
-}  // namespace
 
 std::string iam_policy(const PolicyScope& scope) {
   const OrderedJson is_given_our_tag = when("Null", fmt::format("aws:RequestTag/{}", kOwnerTag), "false");
@@ -93,4 +98,27 @@ std::string iam_policy(const PolicyScope& scope) {
   return policy.text();
 }
 
-}  // namespace rrun
+std::string policy_for(Variables flags) {
+  PolicyScope scope{flags["--region"], flags["--instance-role"], flags["--store"]};
+  scope.region = scope.region.empty() ? aws::default_region(aws::load_profile("")) : aws::checked_region(scope.region);
+  if (!scope.store.empty()) scope.store = checked_s3_url(scope.store);
+  if (const std::string& role = scope.instance_role;
+      !role.empty() && !(role.starts_with("arn:") && contains(role, ":role/"))) {
+    throw Error(fmt::format("{} is not the ARN of a role", in_quotes(role)),
+                "Write it like arn:aws:iam::123456789012:role/NAME.");
+  }
+  return iam_policy(scope);
+}
+
+}  // namespace
+
+Tool iam_policy_tool() {
+  return {"iam-policy",
+          "Print the least IAM policy that rrun needs",
+          {{"--region", "REGION", "For the partition of this region"},
+           {"--instance-role", "ARN", "Also allow giving instances this role"},
+           {"--store", "S3_URL", "Also allow reading results from there"}},
+          policy_for};
+}
+
+}  // namespace rrun::ec2

@@ -1,16 +1,10 @@
 #pragma once
 
-#include <string>
+#include "target/backend.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
-struct PolicyScope {
-  std::string region;         // gives the partition
-  std::string instance_role;  // an ARN, if instances get a role
-  std::string store;          // an S3 URL, if results are read from there
-};
+// Prints the least that rrun needs, as JSON. That can change or end only what carries rrun's tag.
+Tool iam_policy_tool();
 
-// The least that rrun needs, as JSON. It can change or end only what carries its tag.
-std::string iam_policy(const PolicyScope& scope);
-
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -4,7 +4,6 @@
 
 #include "base/environment.hpp"
 #include "base/units.hpp"
-#include "job/values.hpp"
 
 namespace rrun::aws {
 
@@ -53,7 +52,7 @@ Client::Client(ClientOptions options) : options_(std::move(options)), profile_(l
   if (options_.region.empty()) {
     throw Error("no AWS region is set", "Give --region, set AWS_REGION, or add a region to your AWS profile.");
   }
-  options_.region = checked::region(options_.region);
+  options_.region = checked_region(options_.region);
 }
 
 std::string Client::lasting_profile() const {
@@ -73,7 +72,7 @@ Credentials Client::credentials() {
   };
   if (!credentials_ || is_stale(*credentials_)) {
     try {
-      credentials_ = resolve_credentials(load_profile(options_.profile), options_.region, options_.checkpoint);
+      credentials_ = resolve_credentials(load_profile(options_.profile), options_.region, options_.cancel_check);
       resolved_at_ = now();
     } catch (const Error&) {
       if (!credentials_ || now() > credentials_->expires_at) throw;  // the old ones serve while they last
@@ -95,7 +94,7 @@ HttpResponse Client::send(const Call& call) {
   if (!keys.session_token.empty()) request.headers.push_back("X-Amz-Security-Token: " + keys.session_token);
   // A change that is given up half way may yet take effect, after its clean-up has looked for it.
   const bool only_reads = call.action.starts_with("Describe") || call.action.starts_with("Get");
-  HttpResponse response = http_.perform(request, only_reads ? options_.checkpoint : Checkpoint());
+  HttpResponse response = http_.perform(request, only_reads ? options_.cancel_check : CancelCheck());
   if (response.date) {
     const std::scoped_lock lock(mutex_);
     clock_offset_ = *response.date - now();
@@ -129,7 +128,7 @@ std::string Client::perform(const Call& call) {
     }
     const bool passing = failure.may_pass() || std::ranges::count(call.not_yet, failure.code()) > 0;
     if (!passing || now() >= give_up_at) throw Failure(failure);
-    pause(backoff.next(), options_.checkpoint);
+    pause(backoff.next(), options_.cancel_check);
   }
 }
 
@@ -178,7 +177,7 @@ std::string Client::public_address() {
                             .timeout = 5s};
   Backoff backoff(200ms, 1s);
   for (int attempt = 1;; ++attempt) {
-    const HttpResponse response = http_.perform(request, options_.checkpoint);
+    const HttpResponse response = http_.perform(request, options_.cancel_check);
     const std::string_view address = trim(response.body);
     const bool is_address =
         std::ranges::count(address, '.') == 3 && address.find_first_not_of("0123456789.") == std::string::npos;
@@ -187,7 +186,7 @@ std::string Client::public_address() {
       throw Error(fmt::format("cannot find this computer's public address at {}: {}", request.url, in_quotes(address)),
                   "Give the addresses that may reach SSH with --ssh-cidr.", Error::Kind::kPassing);
     }
-    pause(backoff.next(), options_.checkpoint);
+    pause(backoff.next(), options_.cancel_check);
   }
 }
 

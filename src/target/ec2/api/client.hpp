@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "http/http.hpp"
 #include "target/ec2/api/credentials.hpp"
 #include "target/ec2/api/failure.hpp"
-#include "http/http.hpp"
 #include "target/ec2/api/xml.hpp"
 
 namespace rrun::aws {
@@ -23,7 +23,7 @@ struct ClientOptions {
   std::string region;      // empty: the configured one
   std::string profile;     // empty: the usual chain
   Seconds patience = 20s;  // how long a call is retried
-  Checkpoint checkpoint;
+  CancelCheck cancel_check;
 };
 
 // Signed calls to one region, retried as their errors deserve. Throws `Failure`. Any thread may use it.
@@ -32,7 +32,7 @@ class Client {
   explicit Client(ClientOptions options);
 
   [[nodiscard]] const std::string& region() const { return options_.region; }
-  [[nodiscard]] const Checkpoint& checkpoint() const { return options_.checkpoint; }
+  [[nodiscard]] const CancelCheck& cancel_check() const { return options_.cancel_check; }
 
   // The profile under which a later command finds the same identity. Empty if keys came from the environment.
   [[nodiscard]] std::string lasting_profile() const;

@@ -30,9 +30,9 @@ Credentials from_environment() {
   return from_keys(keys, "the environment");
 }
 
-Credentials from_process(const Profile& profile, const Checkpoint& checkpoint) {
+Credentials from_process(const Profile& profile, const CancelCheck& cancel_check) {
   const std::string helper = fmt::format("the credential_process of profile {}", in_quotes(profile.name));
-  const Finished run = run_to_end({shell_split(profile.value("credential_process"))}, kHelperTimeLimit, checkpoint);
+  const Finished run = run_to_end({shell_split(profile.value("credential_process"))}, kHelperTimeLimit, cancel_check);
   if (!run.ok()) {
     throw CredentialsError(fmt::format("{} failed with status {}: {}", helper, run.status, last_lines(run.errors, 3)),
                            "Run it by hand to see why.");
@@ -45,10 +45,10 @@ bool needs_cli(const Profile& profile) {
          !profile.value("sso_role_name").empty() || !profile.value("sso_account_id").empty();
 }
 
-Credentials from_cli(const Profile& profile, const std::string& region, const Checkpoint& checkpoint) {
+Credentials from_cli(const Profile& profile, const std::string& region, const CancelCheck& cancel_check) {
   Words words = {"aws", "configure", "export-credentials", "--format", "process", "--region", region};
   if (profile.named_by_flag) words.push_back("--profile=" + profile.name);
-  const Finished run = run_to_end({words}, kHelperTimeLimit, checkpoint);
+  const Finished run = run_to_end({words}, kHelperTimeLimit, cancel_check);
   if (run.ok()) return parse_helper_output(run.output, "aws configure export-credentials");
   if (!needs_cli(profile) && profile.value("login_session").empty()) {
     throw NoCredentials("no AWS credentials were found",
@@ -86,15 +86,15 @@ bool uses_environment_keys(const Profile& profile) {
   return !profile.named_by_flag && environment_value("AWS_ACCESS_KEY_ID");
 }
 
-Credentials resolve_credentials(const Profile& profile, const std::string& region, const Checkpoint& checkpoint) {
+Credentials resolve_credentials(const Profile& profile, const std::string& region, const CancelCheck& cancel_check) {
   const std::string place = "profile " + in_quotes(profile.name);
   if (uses_environment_keys(profile)) return from_environment();
-  if (needs_cli(profile)) return from_cli(profile, region, checkpoint);
+  if (needs_cli(profile)) return from_cli(profile, region, cancel_check);
   if (profile.credentials.contains("aws_access_key_id")) return from_keys(profile.credentials, place);
-  if (!profile.value("login_session").empty()) return from_cli(profile, region, checkpoint);
-  if (!profile.value("credential_process").empty()) return from_process(profile, checkpoint);
+  if (!profile.value("login_session").empty()) return from_cli(profile, region, cancel_check);
+  if (!profile.value("credential_process").empty()) return from_process(profile, cancel_check);
   if (profile.config.contains("aws_access_key_id")) return from_keys(profile.config, place);
-  return from_cli(profile, region, checkpoint);  // a container's or an instance's role
+  return from_cli(profile, region, cancel_check);  // a container's or an instance's role
 }
 
 }  // namespace rrun::aws

@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "base/time.hpp"
 #include "target/ec2/api/failure.hpp"
 #include "target/ec2/api/profile.hpp"
-#include "base/time.hpp"
 
 namespace rrun::aws {
 
@@ -22,7 +22,7 @@ class NoCredentials : public CredentialsError {
 };
 
 // Follows the AWS CLI's chain. Keys and credential_process are read here; for roles, SSO and the rest it asks the CLI.
-Credentials resolve_credentials(const Profile& profile, const std::string& region, const Checkpoint& checkpoint);
+Credentials resolve_credentials(const Profile& profile, const std::string& region, const CancelCheck& cancel_check);
 
 // What a credential_process has printed. No message quotes that, as it may hold keys.
 Credentials parse_helper_output(const std::string& output, const std::string& helper);

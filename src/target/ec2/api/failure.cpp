@@ -75,9 +75,10 @@ Reaction classify(std::string_view code, long status) {
   return passing || code.empty() || status == 429 || status >= 500 ? Reaction::kRetry : Reaction::kStop;
 }
 
-Error::Kind Failure::kind_of(std::string_view message, Reaction reaction) {
+Error::Kind Failure::kind_of(std::string_view message, std::string_view code, Reaction reaction) {
   if (reaction == Reaction::kRenewCredentials) return Kind::kCredentials;
-  return reaction == Reaction::kRetry && !contains(message, "certificate") ? Kind::kPassing : Kind::kLasting;
+  if (reaction != Reaction::kRetry || contains(message, "certificate")) return Kind::kLasting;
+  return code.empty() ? Kind::kOffline : Kind::kPassing;
 }
 
 Failure failure_from_reply(const std::string& action, const std::string& region, long status, const std::string& body) {

@@ -22,7 +22,9 @@ Reaction classify(std::string_view code, long status);
 class Failure : public Error {
  public:
   Failure(const std::string& message, std::string cure, std::string code, Reaction reaction)
-      : Error(message, std::move(cure), kind_of(message, reaction)), code_(std::move(code)), reaction_(reaction) {}
+      : Error(message, std::move(cure), kind_of(message, code, reaction)),
+        code_(std::move(code)),
+        reaction_(reaction) {}
 
   [[nodiscard]] const std::string& code() const { return code_; }
   [[nodiscard]] Reaction reaction() const { return reaction_; }
@@ -33,7 +35,7 @@ class Failure : public Error {
   }
 
  private:
-  static Kind kind_of(std::string_view message, Reaction reaction);
+  static Kind kind_of(std::string_view message, std::string_view code, Reaction reaction);
 
   std::string code_;
   Reaction reaction_;

@@ -137,7 +137,7 @@ void terminate_on_power_off(Client& client, const std::string& id) {
 
 void stop_on_power_off(Client& client, const std::string& id) {
   Backoff backoff(200ms, 3s);
-  for (const Instant give_up_at = now() + 1min; now() < give_up_at; pause(backoff.next(), client.checkpoint())) {
+  for (const Instant give_up_at = now() + 1min; now() < give_up_at; pause(backoff.next(), client.cancel_check())) {
     set_attribute(client, id, "InstanceInitiatedShutdownBehavior", "stop");
     const Xml reply =
         client.ec2("DescribeInstanceAttribute",
@@ -185,7 +185,7 @@ void grow_volume(Client& client, const std::string& volume, int gib) {
     if (failure.code() != "IncorrectModificationState" && volume_size(client, volume) < gib) throw;
   }
   // The guest sees the new size from the state "optimizing" on.
-  for (const Instant give_up_at = now() + 5min; now() < give_up_at; pause(500ms, client.checkpoint())) {
+  for (const Instant give_up_at = now() + 5min; now() < give_up_at; pause(500ms, client.cancel_check())) {
     for (const Xml& change :
          client.describe("DescribeVolumesModifications", "volumeModificationSet", {{"VolumeId.1", volume}})) {
       if (change.number("targetSize") >= gib &&

@@ -89,7 +89,7 @@ std::vector<SecurityGroup> find_groups(Client& client, const Filters& filters) {
 std::string create_group(Client& client, const std::string& name, const std::string& vpc, const Tags& tags) {
   const Params params = group_params(name, vpc, tags);
   Backoff backoff(300ms, 5s);
-  for (const Instant give_up_at = now() + 5min;; pause(backoff.next(), client.checkpoint())) {
+  for (const Instant give_up_at = now() + 5min;; pause(backoff.next(), client.cancel_check())) {
     try {
       return client.ec2("CreateSecurityGroup", params).text("groupId");
     } catch (const Failure& failure) {

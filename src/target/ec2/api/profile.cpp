@@ -9,6 +9,7 @@
 #include "base/shell.hpp"
 #include "job/blanks.hpp"
 #include "job/text_file.hpp"
+#include "job/values.hpp"
 
 namespace rrun::aws {
 namespace {
@@ -159,6 +160,13 @@ Profile load_profile(const std::string& flag) {
   profile.credentials = section_with_shared(credentials, profile.name);
   profile.services = section_with_shared(config, "services " + profile.value("services"));
   return profile;
+}
+
+std::string checked_region(const std::string& text) {
+  checked::require(
+      is_plain(text, "-") && contains(text, "-") && std::isdigit(static_cast<unsigned char>(text.back())) != 0, text,
+      "an AWS region", "Write it like us-east-1.");
+  return to_lower(text);
 }
 
 std::string default_region(const Profile& profile) {

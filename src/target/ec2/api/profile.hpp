@@ -30,6 +30,9 @@ struct Profile {
 // `flag` is the value of --profile, or empty. The files are read afresh each time.
 Profile load_profile(const std::string& flag);
 
+// In lower case.
+std::string checked_region(const std::string& text);
+
 // Empty if none is configured.
 std::string default_region(const Profile& profile);
 

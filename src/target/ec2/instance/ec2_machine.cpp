@@ -6,7 +6,7 @@
 #include "target/ec2/api/catalog.hpp"
 #include "target/ec2/plan/tagging.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
 using enum Charge::Kind;
 
@@ -30,18 +30,18 @@ void bill_unseen_end(Bill& bill, std::optional<Instant> changed_at, bool is_term
 
 }  // namespace
 
-Ec2Provider::Ec2Provider(ProviderContext context, MachineRecord machine)
+Ec2Machine::Ec2Machine(MachineContext context, Ec2Record machine)
     : context_(std::move(context)), machine_(std::move(machine)) {}
 
-aws::Client& Ec2Provider::client() {
+aws::Client& Ec2Machine::client() {
   check_identity();
   return *client_;
 }
 
-void Ec2Provider::check_identity() {
+void Ec2Machine::check_identity() {
   if (identity_checked_) return;
   if (!client_)
-    client_.emplace(aws::ClientOptions{plan_.region, plan_.profile, context_.patience, context_.checkpoint});
+    client_.emplace(aws::ClientOptions{plan_.region, plan_.profile, context_.patience, context_.cancel_check});
   const std::string account = aws::caller_identity(*client_).account;
   if (account != plan_.account) {
     throw WrongAccount(fmt::format("run {} is in AWS account {}, but the credentials at hand are for account {}",
@@ -52,36 +52,27 @@ void Ec2Provider::check_identity() {
 }
 
 // What AWS has answered is remembered even if the ledger cannot be written, so that it can still be undone.
-void Ec2Provider::update(const std::function<void(MachineRecord&)>& change) {
+void Ec2Machine::update(const std::function<void(Ec2Record&)>& change) {
   change(machine_);
   context_.ledger.update_machine(machine_.id, [this](MachineRecord& stored) {
-    if (!stored.heir_id.empty()) return;  // the instance is another record's now
-    stored.plan = machine_.plan;          // only these are the provider's
-    stored.alternatives = machine_.alternatives;
-    stored.refusals = machine_.refusals;
-    stored.instance = machine_.instance;
+    if (!stored.keep.successor_id.empty()) return;  // the instance is another record's now
+    machine_.store_in(stored);
     stored.bill = machine_.bill;
     stored.budget_from = machine_.budget_from;
     stored.spent_before = machine_.spent_before;
   });
 }
 
-fs::path Ec2Provider::key_folder() const { return context_.ledger.home().machine(machine_.shared_id()); }
+fs::path Ec2Machine::key_folder() const { return context_.ledger.home().machine(machine_.shared_id()); }
 
-// A booting instance drops packets, and short fresh tries find sshd sooner than TCP's own backoff does.
-// Every third try is patient, for slow links.
-Transport Ec2Provider::transport(int attempt) const {
-  return instance_transport(key_folder(), machine_, attempt % 3 == 2 ? 10s : 2s);
-}
-
-bool Ec2Provider::may_be_hidden() const {
+bool Ec2Machine::may_be_hidden() const {
   return now() < instance_.launch_asked_at.value_or(Instant()) + kConsistencyWindow;
 }
 
-std::optional<aws::Instance> Ec2Provider::look() {
+std::optional<aws::Instance> Ec2Machine::look() {
   const Instant asked_at = now();
   auto instance = aws::find_instance(client(), instance_.id);
-  if (!instance && !may_be_hidden()) instance = look_harder();
+  if (!instance && !may_be_hidden()) instance = confirm_missing();
   if (instance && instance->state == "pending") last_seen_pending_ = asked_at;
   if (instance) take_note(*instance);
   return instance;
@@ -89,10 +80,10 @@ std::optional<aws::Instance> Ec2Provider::look() {
 
 // AWS forgets an instance an hour after its end. It gives the same answer to another account, and now and then by
 // mistake.
-aws::Instance Ec2Provider::look_harder() {
+aws::Instance Ec2Machine::confirm_missing() {
   identity_checked_ = false;  // the credentials may have been renewed since
   for (int attempt = 0; attempt < 3; ++attempt) {
-    pause(500ms, context_.checkpoint);
+    pause(500ms, context_.cancel_check);
     const auto tagged = aws::find_instances(client(), {{fmt::format("tag:{}", kOwnerTag), {plan_.owner}}});
     const auto found = std::ranges::find(tagged, instance_.id, &aws::Instance::id);
     if (found != tagged.end()) return *found;
@@ -101,7 +92,7 @@ aws::Instance Ec2Provider::look_harder() {
   return {.id = instance_.id, .state = "terminated"};
 }
 
-void Ec2Provider::take_note(const aws::Instance& seen) {
+void Ec2Machine::take_note(const aws::Instance& seen) {
   const bool shows_volume = !seen.volume.empty() && instance_.volume.empty();
   if (seen.state == instance_.state && seen.address == instance_.address && !shows_volume) return;
   const bool is_on = is_one_of(seen.state, {"pending", "running"});
@@ -112,7 +103,7 @@ void Ec2Provider::take_note(const aws::Instance& seen) {
   const auto changed_at =
       seen.changed_at ? std::optional(std::min(*seen.changed_at - client().clock_offset(), now())) : std::nullopt;
 
-  update([&](MachineRecord& machine) {
+  update([&](Ec2Record& machine) {
     if (is_new_start) {
       machine.bill.open(kCompute, price, started_at);
       machine.bill.open(kAddress, plan_.address_hourly(), started_at);
@@ -132,8 +123,8 @@ void Ec2Provider::take_note(const aws::Instance& seen) {
   });
 }
 
-void Ec2Provider::record_end_of_compute(const std::string& state) {
-  update([&](MachineRecord& machine) {
+void Ec2Machine::record_end_of_compute(const std::string& state) {
+  update([&](Ec2Record& machine) {
     machine.bill.close(kCompute, now());
     machine.bill.close(kAddress, now());
     if (state != "stopping") machine.bill.close(kDisk, now());
@@ -141,15 +132,15 @@ void Ec2Provider::record_end_of_compute(const std::string& state) {
   });
 }
 
-Presence Ec2Provider::observe() {
+Presence Ec2Machine::observe() {
   const auto instance = instance_.id.empty() ? std::nullopt : look();
   if (instance && instance->is_ended()) return Presence::kGone;
   return instance && is_one_of(instance->state, {"stopping", "stopped"}) ? Presence::kParked : Presence::kUp;
 }
 
-void Ec2Provider::wait_until_running() {
+void Ec2Machine::wait_until_running() {
   const Instant began = now();
-  for (;; pause(now() < began + 20s ? 300ms : 1s, context_.checkpoint)) {
+  for (;; pause(now() < began + 20s ? 300ms : 1s, context_.cancel_check)) {
     const auto instance = look();
     if (instance && instance->state == "running" && (!instance->address.empty() || !plan_.tunnel.empty())) return;
     // Just after a start, AWS may still show the old state.
@@ -162,53 +153,42 @@ void Ec2Provider::wait_until_running() {
   }
 }
 
-void Ec2Provider::mend_access() {
-  if (!plan_.cidr_follows_caller || instance_.group.empty()) return;
-  const std::string old_cidr = plan_.cidr;
-  const std::string cidr = client().public_address() + "/32";
-  if (cidr == old_cidr) return;
-  aws::allow_ssh(client(), instance_.group, cidr);
-  update(
-      [&](MachineRecord& machine) { machine.plan.cidr = cidr; });  // first, so that it never names a rule that is gone
-  if (!old_cidr.empty()) aws::revoke_ssh(client(), instance_.group, old_cidr);
-  context_.note(fmt::format("Your public address is new; SSH is now open to {}", cidr));
+void Ec2Machine::amend_bill(const std::function<void(Bill&)>& change) {
+  update([&](Ec2Record& machine) { change(machine.bill); });
 }
 
-void Ec2Provider::amend_bill(const std::function<void(Bill&)>& change) {
-  update([&](MachineRecord& machine) { change(machine.bill); });
-}
+void Ec2Machine::park_on_power_off(bool parks) {
+  if (!parks) {
+    if (!plan_.spot) aws::terminate_on_power_off(client(), instance_.id);
+    return;
+  }
+  // The tags of a kept instance must name the run whose results it holds, for a computer that has no ledger.
 
-// The tags of a kept instance must name the run whose results it holds, for a computer that has no ledger.
-void Ec2Provider::protect_results() {
   aws::Client& ec2 = client();
   const aws::Tags tags = tags_for(context_.ledger.run(context_.run_id), machine_);
   auto tagging = std::async(std::launch::async, [&] {
-    if (!machine_.first_id.empty()) aws::change_tags(ec2, instance_.id, tags);
+    if (!machine_.keep.first_id.empty()) aws::change_tags(ec2, instance_.id, tags);
   });
   if (!plan_.spot) aws::stop_on_power_off(ec2, instance_.id);
   tagging.get();
 }
 
-void Ec2Provider::drop_protection() {
-  if (!plan_.spot) aws::terminate_on_power_off(client(), instance_.id);
-}
-
 // AWS gives no reason once it has forgotten an instance, and a spot instance has then most likely been reclaimed.
-bool Ec2Provider::was_taken_away() {
+bool Ec2Machine::was_taken_away() {
   return instance_.end_reason.starts_with("Server.") || (instance_.end_reason.empty() && plan_.spot);
 }
 
-bool Ec2Provider::is_forgotten() { return instance_.state == "terminated" && instance_.end_reason.empty(); }
+bool Ec2Machine::is_forgotten() { return instance_.state == "terminated" && instance_.end_reason.empty(); }
 
-void Ec2Provider::grow_disk(int gib) {
+void Ec2Machine::grow_disk(int gib) {
   if (gib <= plan_.disk_gib) return;
   look();  // a new instance may not have shown its volume yet
   aws::grow_volume(client(), instance_.volume, gib);
-  update([&](MachineRecord& machine) {
+  update([&](Ec2Record& machine) {
     machine.plan.disk_gib = gib;
     machine.bill.close(kDisk, now());
     machine.bill.open(kDisk, machine.plan.disk_hourly(), now());
   });
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -4,28 +4,27 @@
 #include <string>
 
 #include "target/ec2/api/instances.hpp"
+#include "target/ec2/plan/records.hpp"
 #include "target/machine.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
-// One EC2 instance with its security group. Defined by topic: ec2_provider.cpp (looking), ec2_launch.cpp,
-// ec2_failover.cpp, ec2_nodes.cpp, ec2_parking.cpp and ec2_release.cpp.
-class Ec2Provider : public Provider {
+// One EC2 instance with its security group. Its methods are defined by topic, in the files beside this one.
+class Ec2Machine : public Machine {
  public:
-  Ec2Provider(ProviderContext context, MachineRecord machine);
+  Ec2Machine(MachineContext context, Ec2Record machine);
 
-  [[nodiscard]] Transport transport(int attempt) const override;
-  [[nodiscard]] bool is_rented() const override { return true; }
+  [[nodiscard]] std::unique_ptr<Transport> transport(Patience patience) const override;
+  [[nodiscard]] std::string advice_if_silent() const override;
   void check_identity() override;
-  void acquire() override;
+  std::string acquire() override;
   void start_over() override;
   bool was_taken_away() override;
   bool is_forgotten() override;
   Presence observe() override;
-  void mend_access() override;
+  void update_firewall() override;
   void amend_bill(const std::function<void(Bill&)>& change) override;
-  void protect_results() override;
-  void drop_protection() override;
+  void park_on_power_off(bool parks) override;
   bool has_cheaper_form() override;
   void park() override;
   void wake(Purpose purpose) override;
@@ -36,11 +35,11 @@ class Ec2Provider : public Provider {
  private:
   // Every call goes through here, so none is made under another account.
   aws::Client& client();
-  void update(const std::function<void(MachineRecord&)>& change);
+  void update(const std::function<void(Ec2Record&)>& change);
   [[nodiscard]] fs::path key_folder() const;
 
   std::optional<aws::Instance> look();
-  aws::Instance look_harder();
+  aws::Instance confirm_missing();
   void take_note(const aws::Instance& seen);
   void record_end_of_compute(const std::string& state);
   [[nodiscard]] bool may_be_hidden() const;
@@ -73,8 +72,8 @@ class Ec2Provider : public Provider {
   void delete_groups();
   void delete_once_unused(const std::string& what, const std::function<aws::Deletion()>& try_deleting);
 
-  ProviderContext context_;
-  MachineRecord machine_;
+  MachineContext context_;
+  Ec2Record machine_;
   const InstancePlan& plan_ = machine_.plan;
   const InstanceState& instance_ = machine_.instance;
   std::optional<aws::Client> client_;
@@ -82,4 +81,4 @@ class Ec2Provider : public Provider {
   Instant last_seen_pending_;
 };
 
-}  // namespace rrun
+}  // namespace rrun::ec2

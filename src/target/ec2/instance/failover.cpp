@@ -6,10 +6,10 @@
 #include "target/ec2/instance/ec2_machine.hpp"
 #include "target/ec2/plan/refusals.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
-void Ec2Provider::launch_somewhere() {
-  const int attempt = context_.ledger.run(context_.run_id).attempts;
+void Ec2Machine::launch_somewhere() {
+  const int attempt = context_.ledger.run(context_.run_id).attempt.number;
   if (instance_.attempt < attempt) start_over();
   while (true) {
     if (instance_.id.empty()) move_on();
@@ -21,7 +21,7 @@ void Ec2Provider::launch_somewhere() {
 }
 
 // AWS may accept a launch and find only afterwards that it has no room.
-bool Ec2Provider::has_come_up() try {
+bool Ec2Machine::has_come_up() try {
   wait_until_running();
   return true;
 } catch (const Error&) {
@@ -34,7 +34,7 @@ bool Ec2Provider::has_come_up() try {
   return false;
 }
 
-void Ec2Provider::forget_instance() {
+void Ec2Machine::forget_instance() {
   InstanceState& instance = machine_.instance;
   instance.launch_asked_at.reset();
   instance.id = instance.state = instance.address = instance.volume = instance.end_reason = "";
@@ -42,8 +42,8 @@ void Ec2Provider::forget_instance() {
   ++instance.launches;
 }
 
-void Ec2Provider::note_refusal(const aws::Failure& failure) {
-  update([&](MachineRecord& machine) {
+void Ec2Machine::note_refusal(const aws::Failure& failure) {
+  update([&](Ec2Record& machine) {
     std::size_t& refused = machine.instance.zones_refused;
     machine.refusals.push_back(refusal_for(plan_, plan_.zones.at(refused), failure));
     refused = failure.reaction() == aws::Reaction::kNextZone ? refused + 1 : plan_.zones.size();
@@ -52,7 +52,7 @@ void Ec2Provider::note_refusal(const aws::Failure& failure) {
 }
 
 // Goes to the next place that is worth asking, unless this one is.
-void Ec2Provider::move_on() {
+void Ec2Machine::move_on() {
   while (!instance_.launch_asked_at &&
          (instance_.zones_refused == plan_.zones.size() || is_ruled_out(plan_, machine_.refusals))) {
     if (instance_.zones_refused == 0) {
@@ -69,22 +69,22 @@ void Ec2Provider::move_on() {
   }
 }
 
-void Ec2Provider::wait_for_capacity() {
+void Ec2Machine::wait_for_capacity() {
   const RunRecord run = context_.ledger.run(context_.run_id);
   // An instance that was just reclaimed counts against the quota for a while, and its pool is empty for now.
-  const bool is_relaunch = run.attempts > 1;
+  const bool is_relaunch = run.attempt.number > 1;
   const Seconds patience = run.job.wait_for_capacity == 0s && is_relaunch ? 2min : run.job.wait_for_capacity;
   const Seconds left = instance_.first_asked_at.value_or(now()) + patience - now();
   if (left <= 0s || !(is_relaunch || std::ranges::any_of(machine_.refusals, &Refusal::may_pass))) {
     throw nothing_launched(run.job.on, machine_.refusals);
   }
   if (!instance_.is_waiting) context_.note(fmt::format("Waiting for capacity, for {} at most", format_duration(left)));
-  pause(std::min(left, std::clamp<Seconds>((patience - left) / 4, 2s, 1min)), context_.checkpoint);
+  pause(std::min(left, std::clamp<Seconds>((patience - left) / 4, 2s, 1min)), context_.cancel_check);
   machine_.instance.is_waiting = true;
   std::erase_if(machine_.refusals, [](const Refusal& refusal) { return !refusal.is_from_planning; });
 }
 
-void Ec2Provider::switch_to(std::size_t alternative) {
+void Ec2Machine::switch_to(std::size_t alternative) {
   InstancePlan next = machine_.alternatives.at(alternative);
   if (next.region == plan_.region && next.vpc == plan_.vpc) {
     next.cidr = plan_.cidr;  // the group has this rule
@@ -96,7 +96,7 @@ void Ec2Provider::switch_to(std::size_t alternative) {
     client_.reset();
     identity_checked_ = false;
   }
-  update([&](MachineRecord& machine) {
+  update([&](Ec2Record& machine) {
     machine.plan = next;
     machine.instance.alternative = alternative;
     machine.instance.zones_refused = 0;
@@ -104,11 +104,11 @@ void Ec2Provider::switch_to(std::size_t alternative) {
 }
 
 // The search begins where the last instance was, since the security group is there.
-void Ec2Provider::start_over() {
+void Ec2Machine::start_over() {
   release();
-  transport(0).close_kept_connection();
-  const int attempt = context_.ledger.run(context_.run_id).attempts;
-  update([&](MachineRecord& machine) {
+  transport(Patience::kShort)->close_kept_connection();
+  const int attempt = context_.ledger.run(context_.run_id).attempt.number;
+  update([&](Ec2Record& machine) {
     forget_instance();
     InstanceState& instance = machine.instance;
     const auto present = machine.alternatives.begin() + static_cast<std::ptrdiff_t>(instance.alternative);
@@ -116,7 +116,7 @@ void Ec2Provider::start_over() {
     std::rotate(machine.alternatives.begin(), present, present + 1);
     instance.alternative = instance.zones_refused = 0;
     instance.first_asked_at.reset();
-    instance.is_waiting = instance.restarted = false;
+    instance.is_waiting = instance.started_for_collection = false;
     instance.attempt = attempt;
     machine.refusals.clear();
     machine.spent_before = machine.bill.total(now()).value_or(0);
@@ -125,7 +125,7 @@ void Ec2Provider::start_over() {
     instance.group_ready = false;
   });
   ensure_group();
-  mend_access();
+  update_firewall();
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -1,15 +1,15 @@
-#include "target/ec2/api/network.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
-#include "target/ec2/plan/instance_plan.hpp"
+#include "target/ec2/api/network.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
-#include "target/ec2/plan/refusals.hpp"
-#include "target/ec2/plan/tagging.hpp"
 #include "target/ec2/instance/ssh_keys.hpp"
 #include "target/ec2/instance/user_data.hpp"
+#include "target/ec2/plan/instance_plan.hpp"
+#include "target/ec2/plan/refusals.hpp"
+#include "target/ec2/plan/tagging.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 namespace {
 
 // Kept, because a repeated launch must be the very same request.
@@ -17,42 +17,47 @@ constexpr const char* kUserDataFile = "user-data";
 
 }  // namespace
 
-void Ec2Provider::acquire() {
-  if (machine_.lead_id.empty()) return launch_somewhere();
-  // If the lead gives up, so does the checkpoint.
-  while (instance_.id.empty() && !take_instance_from_lead()) pause(kCheckpointInterval, context_.checkpoint);
-  wait_until_running();
+std::string Ec2Machine::acquire() {
+  if (machine_.lead_id.empty()) {
+    launch_somewhere();
+  } else {
+    // If the lead gives up, so does the cancel check.
+    while (instance_.id.empty() && !take_instance_from_lead()) pause(kCancelCheckInterval, context_.cancel_check);
+    wait_until_running();
+  }
+  const bool had_a_choice = machine_.alternatives.size() > 1;
+  return instance_.id + (had_a_choice ? fmt::format(", a {} in {}", plan_.type, plan_.region) : "");
 }
 
-void Ec2Provider::ensure_group() {
+void Ec2Machine::ensure_group() {
   if (!instance_.group.empty()) return;
   aws::Client& ec2 = client();
-  if (!instance_.group_asked_at) update([](MachineRecord& machine) { machine.instance.group_asked_at = now(); });
+  if (!instance_.group_asked_at) update([](Ec2Record& machine) { machine.instance.group_asked_at = now(); });
   try {
     const std::string group = aws::create_group(ec2, group_name(machine_.shared_id()), plan_.vpc,
                                                 tags_for(context_.ledger.run(context_.run_id), machine_));
-    update([&](MachineRecord& machine) { machine.instance.group = group; });
+    update([&](Ec2Record& machine) { machine.instance.group = group; });
   } catch (const aws::Failure& failure) {
-    if (failure.is_refusal()) update([](MachineRecord& machine) { machine.instance.group_asked_at.reset(); });
+    if (failure.is_refusal()) update([](Ec2Record& machine) { machine.instance.group_asked_at.reset(); });
     throw;
   }
 }
 
 // False only after a definite no: in another zone the same token would launch a second instance.
-bool Ec2Provider::launch_in_this_zone() {
+bool Ec2Machine::launch_in_this_zone() {
   const RunRecord run = context_.ledger.run(context_.run_id);
   if (!instance_.launch_asked_at) {
     const InstanceKeys keys = ensure_keys(key_folder());
     ensure_group();
     if (plan_.owns_group && !instance_.group_ready) {
       if (!plan_.cidr.empty()) aws::allow_ssh(client(), instance_.group, plan_.cidr);
-      update([](MachineRecord& machine) { machine.instance.group_ready = true; });
+      update([](Ec2Record& machine) { machine.instance.group_ready = true; });
     }
     prepare_cluster();
-    const Instant power_off_by = now() + budget_of(run, machine_).power_off_by;
-    const Grant grant{random_id(12), run.job.boot_timeout, power_off_by + client().clock_offset()};
-    write_file_atomically(key_folder() / kUserDataFile, first_user_data(keys, plan_.ssh_user, grant));
-    update([&](MachineRecord& machine) {
+    const Instant power_off_by = now() + budget_of(run, machine_.general()).power_off_by;
+    const BootAllowance allowance{random_id(12), run.job.boot_timeout, power_off_by + client().clock_offset()};
+    write_file_atomically(key_folder() / kUserDataFile, first_user_data(keys, plan_.ssh_user, allowance));
+    update([&](Ec2Record& machine) {
       machine.instance.launch_asked_at = machine.budget_from = now();
       if (!machine.instance.first_asked_at) machine.instance.first_asked_at = now();
       machine.bill.power_off_by = power_off_by;
@@ -72,9 +77,9 @@ bool Ec2Provider::launch_in_this_zone() {
   }
 }
 
-std::string Ec2Provider::client_token() const { return fmt::format("rrun-{}-{}", machine_.id, instance_.launches); }
+std::string Ec2Machine::client_token() const { return fmt::format("rrun-{}-{}", machine_.id, instance_.launches); }
 
-void Ec2Provider::send_launch() {
+void Ec2Machine::send_launch() {
   aws::LaunchOrder order = launch_order(plan_, instance_.zones_refused);
   order.token = client_token();
   order.group = instance_.group;
@@ -91,8 +96,8 @@ void Ec2Provider::send_launch() {
   record_launch(batch);
 }
 
-void Ec2Provider::record_launch(const Words& batch) {
-  update([&](MachineRecord& machine) {
+void Ec2Machine::record_launch(const Words& batch) {
+  update([&](Ec2Record& machine) {
     const Instant asked_at = machine.instance.launch_asked_at.value_or(now());
     machine.instance.batch = batch;
     machine.instance.id = batch.at(static_cast<std::size_t>(machine.node));
@@ -108,4 +113,4 @@ void Ec2Provider::record_launch(const Words& batch) {
   });
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

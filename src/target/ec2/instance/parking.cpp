@@ -1,10 +1,10 @@
-#include "target/ec2/api/catalog.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
+#include "target/ec2/api/catalog.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
 #include "target/ec2/instance/user_data.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
 namespace {
 
@@ -15,7 +15,7 @@ constexpr Seconds kTimeToStartAndStop = 3min;
 }  // namespace
 
 // AWS changes a type only within one architecture and number of network cards.
-std::optional<std::string> Ec2Provider::cheaper_type(const aws::Instance& instance) {
+std::optional<std::string> Ec2Machine::cheaper_type(const aws::Instance& instance) {
   const std::string cheap = plan_.architecture == "arm64" ? "t4g.small" : "t3.small";
   const bool is_cheap_already =
       instance.type.ends_with(".nano") || instance.type.ends_with(".micro") || instance.type.ends_with(".small");
@@ -23,26 +23,26 @@ std::optional<std::string> Ec2Provider::cheaper_type(const aws::Instance& instan
   return cheap;
 }
 
-bool Ec2Provider::has_cheaper_form() {
-  const auto instance = instance_.restarted || plan_.spot ? std::nullopt : look();
+bool Ec2Machine::has_cheaper_form() {
+  const auto instance = instance_.started_for_collection || plan_.spot ? std::nullopt : look();
   return instance && cheaper_type(*instance);
 }
 
-void Ec2Provider::park() {
+void Ec2Machine::park() {
   if (observe() != Presence::kUp) return;
   if (plan_.spot) return terminate();  // which cannot stop
-  transport(0).close_kept_connection();
+  transport(Patience::kShort)->close_kept_connection();
   aws::stop_instance(client(), instance_.id);
   record_end_of_compute("stopping");
 }
 
 // How long the instance may run from its next start. Throws if it may not.
-Seconds Ec2Provider::time_allowed(const std::string& type, std::optional<double> price, Purpose purpose) {
+Seconds Ec2Machine::time_allowed(const std::string& type, std::optional<double> price, Purpose purpose) {
   const RunRecord run = context_.ledger.run(context_.run_id);
   const double spent = machine_.bill.total(now()).value_or(0);
   if (purpose == Purpose::kWork) {
     machine_.spent_before = spent;
-    return budget_of(run, machine_).power_off_by;
+    return budget_of(run, machine_.general()).power_off_by;
   }
   const std::optional<double> cap = run.job.limits.max_cost;
   if (purpose == Purpose::kCollect || !cap || price.value_or(0) < kNegligibleHourlyUsd) return kLongestCollection;
@@ -55,35 +55,36 @@ Seconds Ec2Provider::time_allowed(const std::string& type, std::optional<double>
               "It stays parked until you ask for it.");
 }
 
-void Ec2Provider::start_as(const std::string& type, const aws::Instance& instance, Purpose purpose) {
+void Ec2Machine::start_as(const std::string& type, const aws::Instance& instance, Purpose purpose) {
   const auto price = type == plan_.type ? plan_.compute_hourly_usd : aws::hourly_price(client(), type);
   const Seconds longest = time_allowed(type, price, purpose);
-  const Grant grant{random_id(12), std::min(context_.ledger.run(context_.run_id).job.boot_timeout, longest)};
-  transport(0).close_kept_connection();
-  aws::set_user_data(client(), instance.id, restart_user_data(ensure_keys(key_folder()), plan_.ssh_user, grant));
-  update([&](MachineRecord& machine) {
-    machine.instance.restarted = purpose != Purpose::kWork;
+  const BootAllowance allowance{random_id(12),
+                                std::min(context_.ledger.run(context_.run_id).job.boot_timeout, longest)};
+  transport(Patience::kShort)->close_kept_connection();
+  aws::set_user_data(client(), instance.id, restart_user_data(ensure_keys(key_folder()), plan_.ssh_user, allowance));
+  update([&](Ec2Record& machine) {
+    machine.instance.started_for_collection = purpose != Purpose::kWork;
     if (purpose == Purpose::kWork) machine.budget_from = now();
     machine.instance.type = instance.type;
     machine.bill.power_off_by = now() + longest;
   });
   context_.note(fmt::format("Starting parked {} as {} ({}){}", instance.id, type,
                             price ? format_usd(*price) + "/h" : "price unknown",
-                            instance_.restarted ? " to collect from it" : ""));
+                            instance_.started_for_collection ? " to collect from it" : ""));
   if (instance_.type != type) {
     if (instance.is_in_placement_group)
       aws::leave_placement_group(client(), instance.id);  // which takes no small types
     aws::set_instance_type(client(), instance.id, type);
-    update([&](MachineRecord& machine) { machine.instance.type = type; });
+    update([&](Ec2Record& machine) { machine.instance.type = type; });
   }
   aws::start_instance(client(), instance.id);
   wait_until_running();
 }
 
-void Ec2Provider::wake(Purpose purpose) {
+void Ec2Machine::wake(Purpose purpose) {
   auto instance = look();
   for (const Instant give_up_at = now() + 15min; instance && instance->state == "stopping" && now() < give_up_at;) {
-    pause(500ms, context_.checkpoint);
+    pause(500ms, context_.cancel_check);
     instance = look();
   }
   if (!instance || instance->is_ended()) return;
@@ -107,4 +108,4 @@ void Ec2Provider::wake(Purpose purpose) {
   }
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

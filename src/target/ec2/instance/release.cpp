@@ -1,18 +1,18 @@
 #include <algorithm>
 
-#include "target/ec2/api/placement.hpp"
 #include "base/files.hpp"
+#include "target/ec2/api/placement.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
 #include "target/ec2/plan/tagging.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 namespace {
 
 constexpr Seconds kGroupConsistencyWindow = 30s;
 
 }  // namespace
 
-void Ec2Provider::release() try {
+void Ec2Machine::release() try {
   if (instance_.id.empty() && !machine_.lead_id.empty()) {
     take_instance_from_lead();
   } else if (instance_.id.empty() && instance_.launch_asked_at) {
@@ -34,7 +34,7 @@ void Ec2Provider::release() try {
 }
 
 // An empty search proves nothing while AWS may hide a new instance. The same request again gives a definite answer.
-void Ec2Provider::settle_unclear_launch() {
+void Ec2Machine::settle_unclear_launch() {
   auto found = aws::find_instances(client(), {{fmt::format("tag:{}", kMachineTag), {machine_.shared_id()}}});
   // Earlier instances of this machine carry the tag too.
   std::erase_if(found, [this](const aws::Instance& each) {
@@ -53,9 +53,9 @@ void Ec2Provider::settle_unclear_launch() {
   }
 }
 
-void Ec2Provider::terminate() {
+void Ec2Machine::terminate() {
   Backoff backoff(300ms, 3s);
-  for (const Instant give_up_at = now() + kConsistencyWindow + 1min;; pause(backoff.next(), context_.checkpoint)) {
+  for (const Instant give_up_at = now() + kConsistencyWindow + 1min;; pause(backoff.next(), context_.cancel_check)) {
     const std::optional<aws::StateChange> change = aws::terminate_instance(client(), instance_.id);
     if (change && is_one_of(change->current, {"shutting-down", "terminated"})) {
       if (is_one_of(change->previous, {"stopped", "terminated"})) machine_.bill.close_unseen(now());
@@ -66,9 +66,9 @@ void Ec2Provider::terminate() {
   }
 }
 
-void Ec2Provider::delete_once_unused(const std::string& what, const std::function<aws::Deletion()>& try_deleting) {
+void Ec2Machine::delete_once_unused(const std::string& what, const std::function<aws::Deletion()>& try_deleting) {
   Backoff backoff(500ms, 4s);
-  for (const Instant give_up_at = now() + 20min;; pause(backoff.next(), context_.checkpoint)) {
+  for (const Instant give_up_at = now() + 20min;; pause(backoff.next(), context_.cancel_check)) {
     const aws::Deletion result = try_deleting();
     const bool may_be_new =
         !instance_.group_ready && now() < instance_.group_asked_at.value_or(Instant()) + kGroupConsistencyWindow;
@@ -79,15 +79,15 @@ void Ec2Provider::delete_once_unused(const std::string& what, const std::functio
   }
 }
 
-void Ec2Provider::clean_up() {
+void Ec2Machine::clean_up() {
   if (is_needed_by_other_nodes()) return;
   adopt_shared_resources();
-  transport(0).close_kept_connection();
+  transport(Patience::kShort)->close_kept_connection();
   delete_groups();
   remove_tree(key_folder());
 }
 
-void Ec2Provider::delete_groups() {
+void Ec2Machine::delete_groups() {
   if (plan_.owns_group && instance_.group.empty() && instance_.group_asked_at) {
     try {
       ensure_group();  // as with a launch, asking again is the one way to a definite answer
@@ -104,4 +104,4 @@ void Ec2Provider::delete_groups() {
   }
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

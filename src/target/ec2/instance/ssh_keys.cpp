@@ -4,7 +4,7 @@
 #include "base/process.hpp"
 #include "base/units.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 namespace {
 
 constexpr const char* kHostKeyFile = "host";
@@ -36,4 +36,4 @@ InstanceKeys ensure_keys(const fs::path& folder) {
   return {public_key(folder, kClientKeyFile), read_file(folder / kHostKeyFile, kMiB), public_key(folder, kHostKeyFile)};
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

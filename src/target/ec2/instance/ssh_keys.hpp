@@ -4,7 +4,7 @@
 
 #include "base/fd.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
 inline constexpr const char* kClientKeyFile = "client";
 inline constexpr const char* kKnownHostsFile = "known_hosts";
@@ -20,4 +20,4 @@ struct InstanceKeys {
 // Makes fresh Ed25519 keys in `folder`, unless it has them.
 InstanceKeys ensure_keys(const fs::path& folder);
 
-}  // namespace rrun
+}  // namespace rrun::ec2

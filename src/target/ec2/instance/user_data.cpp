@@ -7,7 +7,7 @@
 #include "base/shell.hpp"
 #include "wire/guard_files.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 namespace {
 
 // It starts before cloud-init, so that it also works when cloud-init fails, and waits for a new grant
@@ -81,15 +81,15 @@ printf %s {} >/etc/ssh/ssh_host_ed25519_key
 echo {} >/etc/ssh/ssh_host_ed25519_key.pub
 )sh";
 
-std::string boot_script(const InstanceKeys& keys, const std::string& user, const Grant& grant) {
+std::string boot_script(const InstanceKeys& keys, const std::string& user, const BootAllowance& allowance) {
   using fmt::arg;
   constexpr double kLatest = 9'999'999'999;
   const std::string guard =
       fmt::format(fmt::runtime(kGuard), arg("pid", guard_files::kProcessId), arg("deadline", guard_files::kDeadline),
                   arg("powered_off", guard_files::kPoweredOff));
-  return fmt::format(fmt::runtime(kArm), arg("grant", grant.id),
-                     arg("span", std::llround(std::ceil(grant.span.count()))),
-                     arg("not_after", std::llround(std::min(grant.not_after.time_since_epoch().count(), kLatest))),
+  return fmt::format(fmt::runtime(kArm), arg("grant", allowance.id),
+                     arg("span", std::llround(std::ceil(allowance.span.count()))),
+                     arg("not_after", std::llround(std::min(allowance.not_after.time_since_epoch().count(), kLatest))),
                      arg("deadline", guard_files::kDeadline), arg("powered_off", guard_files::kPoweredOff),
                      arg("guard", shell_quote(guard)), arg("unit", shell_quote(kGuardUnit))) +
          fmt::format(fmt::runtime(kAuthorise), arg("user", shell_quote(user)),
@@ -107,14 +107,14 @@ std::string cloud_config(const InstanceKeys& keys, const std::string& user, cons
 
 }  // namespace
 
-std::string first_user_data(const InstanceKeys& keys, const std::string& user, const Grant& grant) {
-  return cloud_config(keys, user, boot_script(keys, user, grant));
+std::string first_user_data(const InstanceKeys& keys, const std::string& user, const BootAllowance& allowance) {
+  return cloud_config(keys, user, boot_script(keys, user, allowance));
 }
 
-std::string restart_user_data(const InstanceKeys& keys, const std::string& user, const Grant& grant) {
+std::string restart_user_data(const InstanceKeys& keys, const std::string& user, const BootAllowance& allowance) {
   return cloud_config(keys, user,
-                      boot_script(keys, user, grant) +
+                      boot_script(keys, user, allowance) +
                           fmt::format(kSetHostKey, shell_quote(keys.host_private), shell_quote(keys.host_public)));
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -5,10 +5,10 @@
 
 #include "base/parallel.hpp"
 #include "target/ec2/plan/instance_plan.hpp"
-#include "target/ec2/plan/refusals.hpp"
 #include "target/ec2/plan/prices.hpp"
+#include "target/ec2/plan/refusals.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 namespace {
 
 // Nobody who asks for one GPU means to fall back on eight.
@@ -22,11 +22,11 @@ struct Candidate {
   bool operator==(const Candidate&) const = default;
 };
 
-void add_fits(std::vector<Candidate>& candidates, std::vector<Offer> offers, bool spot) {
+void add_fits(std::vector<Candidate>& candidates, std::vector<PricedType> offers, bool spot) {
   offers.resize(std::min(offers.size(), kMostFits));
-  for (const Offer& offer : offers) {
+  for (const PricedType& offer : offers) {
     const Candidate candidate{offer.region, offer.type.name};
-    const Offer& best = offers.front();
+    const PricedType& best = offers.front();
     const bool is_near =
         offer.price(spot) <= kDearestFit * best.price(spot) && (best.hourly_usd || offer.type.name == best.type.name);
     if (is_near && std::ranges::count(candidates, candidate) == 0) candidates.push_back(candidate);
@@ -35,7 +35,7 @@ void add_fits(std::vector<Candidate>& candidates, std::vector<Offer> offers, boo
 
 // Named types go region by region. The fits of a need go by price, wherever they are.
 std::vector<Candidate> list_candidates(const Job& job, const Caller& caller, const Home& home,
-                                       std::vector<Refusal>& ruled_out, const Checkpoint& checkpoint) {
+                                       std::vector<Refusal>& ruled_out, const CancelCheck& cancel_check) {
   std::vector<Candidate> candidates;
   const Words wishes = split(job.on, ',');
   for (const std::string& region : caller.regions) {
@@ -43,10 +43,10 @@ std::vector<Candidate> list_candidates(const Job& job, const Caller& caller, con
       if (!is_need(wish)) {
         if (std::ranges::count(candidates, Candidate{region, wish}) == 0) candidates.push_back({region, wish});
       } else if (region == caller.regions.front()) {
-        const OfferQuery query{caller.regions, job.aws.profile, caller.identity.account, parse_need(wish),
-                               job.aws.spot};
-        const std::vector<Offer> offers = find_offers(query, home.cache(), checkpoint);
-        add_fits(candidates, offers, job.aws.spot);
+        const PriceQuery query{caller.regions, job.cloud.profile, caller.identity.account, parse_need(wish),
+                               job.cloud.spot};
+        const std::vector<PricedType> offers = find_prices(query, home.cache(), cancel_check);
+        add_fits(candidates, offers, job.cloud.spot);
         if (!offers.empty()) continue;
         const std::string regions = join(caller.regions, ", ");
         ruled_out.push_back({regions, wish, "", fmt::format("no instance type in {} has {}", regions, wish),
@@ -59,10 +59,10 @@ std::vector<Candidate> list_candidates(const Job& job, const Caller& caller, con
 
 }  // namespace
 
-Caller identify_caller(const AwsOptions& options, const Checkpoint& checkpoint) {
+Caller identify_caller(const CloudOptions& options, const CancelCheck& cancel_check) {
   Words regions = split(options.region, ',');
   aws::Client client(
-      {.region = regions.empty() ? "" : regions.front(), .profile = options.profile, .checkpoint = checkpoint});
+      {.region = regions.empty() ? "" : regions.front(), .profile = options.profile, .cancel_check = cancel_check});
   if (regions.empty()) regions = {client.region()};
   Caller caller;
   caller.identity = aws::caller_identity(client);
@@ -70,16 +70,18 @@ Caller identify_caller(const AwsOptions& options, const Checkpoint& checkpoint) 
   return caller;
 }
 
-Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home& home, const Checkpoint& checkpoint) {
+Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home& home,
+                               const CancelCheck& cancel_check) {
   Alternatives found;
-  const std::vector<Candidate> candidates = list_candidates(job, caller, home, found.ruled_out, checkpoint);
+  const std::vector<Candidate> candidates = list_candidates(job, caller, home, found.ruled_out, cancel_check);
   std::vector<InstancePlan> plans(candidates.size());
   std::vector<Problem> problems(candidates.size());
   std::atomic<std::size_t> too_dear = 0;
   std::atomic<Error::Kind> kind = Error::Kind::kLasting;
   for_each_index(candidates.size(), [&](std::size_t index) {
     try {
-      aws::Client client({.region = candidates[index].region, .profile = job.aws.profile, .checkpoint = checkpoint});
+      aws::Client client(
+          {.region = candidates[index].region, .profile = job.cloud.profile, .cancel_check = cancel_check});
       plans[index] = plan_instance(client, caller.identity, job, candidates[index].type);
       plan_budget(job, plans[index].worst_hourly_usd(), 0);
     } catch (const Error& error) {
@@ -101,4 +103,4 @@ Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home&
   throw Error(failure.what(), failure.cure(), kind);
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -2,11 +2,11 @@
 
 #include <vector>
 
-#include "target/ec2/api/catalog.hpp"
 #include "ledger/home.hpp"
-#include "ledger/records.hpp"
+#include "target/ec2/api/catalog.hpp"
+#include "target/ec2/plan/records.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
 struct Alternatives {
   std::vector<InstancePlan> plans;  // in the order of trying; never empty
@@ -18,9 +18,9 @@ struct Caller {
   aws::Identity identity;
   Words regions;  // of the job, or the configured one
 };
-Caller identify_caller(const AwsOptions& options, const Checkpoint& checkpoint);
+Caller identify_caller(const CloudOptions& options, const CancelCheck& cancel_check);
 
 // A plan for each type and region that the job allows. Fails if none can work. Creates nothing.
-Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home& home, const Checkpoint& checkpoint);
+Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home& home, const CancelCheck& cancel_check);
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -4,12 +4,13 @@
 #include <future>
 
 #include "accel/vendor.hpp"
+#include "base/process.hpp"
 #include "target/ec2/api/catalog.hpp"
 #include "target/ec2/api/network.hpp"
-#include "base/process.hpp"
+#include "target/ec2/plan/makers.hpp"
 #include "target/ec2/plan/tagging.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 namespace {
 
 constexpr int kDefaultDiskGib = 150;
@@ -25,20 +26,19 @@ constexpr double kSurchargePerVcpuHour = 0.05;
               suggest(type, aws::offered_types(client), "Check --on, or try another --region."));
 }
 
-const Vendor& vendor_of(const aws::InstanceType& type, const Job& job) {
-  const Vendor* vendor = vendor_by_manufacturer(type.manufacturer);
-  if (vendor != nullptr && (!vendor->ami.owners.empty() || !job.aws.ami.empty())) return *vendor;
-  if (!job.aws.ami.empty()) return vendor_by_id("none");
+Maker maker_of(const aws::InstanceType& type, const Job& job) {
+  Maker maker = maker_named(type.manufacturer);
+  if (!maker.ami.owners.empty() || !job.cloud.option("ami").empty()) return maker;
   throw Error(
       fmt::format("{} has {} {} devices, for which rrun knows no AMI", type.name, type.manufacturer, type.device_name),
       "Give --ami, --image and the --docker-arg that the devices need, or choose another type.");
 }
 
 aws::Image choose_image(aws::Client& client, const Job& job, const aws::InstanceType& type, const AmiSource& source) {
-  if (!job.aws.ami.empty()) {
-    const auto image = aws::find_image(client, job.aws.ami);
+  if (!job.cloud.option("ami").empty()) {
+    const auto image = aws::find_image(client, job.cloud.option("ami"));
     if (!image) {
-      throw Error(fmt::format("there is no AMI {} in {}", job.aws.ami, client.region()),
+      throw Error(fmt::format("there is no AMI {} in {}", job.cloud.option("ami"), client.region()),
                   "AMI ids differ by region: check --ami and --region.");
     }
     if (image->architecture != type.architecture) {
@@ -68,29 +68,31 @@ struct Network {
   bool is_public = true;
 };
 
-Network choose_network(aws::Client& client, const AwsOptions& options) {
+Network choose_network(aws::Client& client, const CloudOptions& options) {
   std::vector<aws::Subnet> subnets;
-  if (options.subnet.empty()) {
+  if (options.option("subnet").empty()) {
     subnets = aws::default_subnets(client);
     if (subnets.empty()) {
       throw Error(fmt::format("{} has no default VPC", client.region()), "Name a subnet with --subnet.");
     }
-  } else if (const auto subnet = aws::find_subnet(client, options.subnet)) {
+  } else if (const auto subnet = aws::find_subnet(client, options.option("subnet"))) {
     subnets = {*subnet};
   } else {
-    throw Error(fmt::format("there is no subnet {} in {}", options.subnet, client.region()),
+    throw Error(fmt::format("there is no subnet {} in {}", options.option("subnet"), client.region()),
                 "Check --subnet and --region.");
   }
   const std::string vpc = subnets.front().vpc;
-  if (!options.security_group.empty() &&
-      aws::find_groups(client, {{"group-id", {options.security_group}}, {"vpc-id", {vpc}}}).empty()) {
-    throw Error(fmt::format("there is no security group {} in {} ({})", options.security_group, vpc, client.region()),
-                "Give a --security-group and a --subnet of one VPC.");
+  if (!options.option("security_group").empty() &&
+      aws::find_groups(client, {{"group-id", {options.option("security_group")}}, {"vpc-id", {vpc}}}).empty()) {
+    throw Error(
+        fmt::format("there is no security group {} in {} ({})", options.option("security_group"), vpc, client.region()),
+        "Give a --security-group and a --subnet of one VPC.");
   }
   const std::vector<aws::Subnet> routed = aws::public_subnets(client, subnets);
-  if (routed.empty() && options.tunnel.empty()) {
+  if (routed.empty() && options.option("tunnel").empty()) {
     throw Error(fmt::format("{} has no route to the internet, so SSH could not reach the instance",
-                            options.subnet.empty() ? "the default VPC of " + client.region() : options.subnet),
+                            options.option("subnet").empty() ? "the default VPC of " + client.region()
+                                                             : options.option("subnet")),
                 "Name a --subnet whose route table leads to an internet gateway, or use --tunnel ssm or eice.");
   }
   return {routed.empty() ? subnets : routed, !routed.empty()};
@@ -152,7 +154,7 @@ void place(InstancePlan& plan, const Network& network, const Words& zones) {
   }
 }
 
-void set_image(InstancePlan& plan, const aws::Image& image, const AwsOptions& options) {
+void set_image(InstancePlan& plan, const aws::Image& image, const CloudOptions& options) {
   if (options.disk_gib && *options.disk_gib < image.root_gib) {
     throw Error(
         fmt::format("--disk {}G is too small: the AMI {} needs {}G", *options.disk_gib, image.id, image.root_gib),
@@ -160,48 +162,53 @@ void set_image(InstancePlan& plan, const aws::Image& image, const AwsOptions& op
   }
   const std::string name = to_lower(image.name);
   const bool is_amazon_linux = contains_any(name, {"amazon linux", "amzn", "al2023"});
-  plan.ami = image.id;
-  plan.ami_name = image.name;
+  plan.system_image = image.id;
+  plan.system_image_name = image.name;
   plan.root_device = image.root_device.empty() ? "/dev/sda1" : image.root_device;
   plan.disk_gib = options.disk_gib.value_or(std::max(kDefaultDiskGib, image.root_gib));
-  plan.ssh_user = !options.ssh_user.empty() ? options.ssh_user : is_amazon_linux ? "ec2-user" : "ubuntu";
+  plan.ssh_user = !options.option("ssh_user").empty() ? options.option("ssh_user")
+                  : is_amazon_linux                   ? "ec2-user"
+                                                      : "ubuntu";
 }
 
 }  // namespace
 
 InstancePlan plan_instance(aws::Client& client, const aws::Identity& identity, const Job& job,
                            const std::string& type_name) {
-  require_tunnel_programs(job.aws.tunnel);
-  const bool owns_group = job.aws.security_group.empty();
-  const bool follows_caller = owns_group && job.aws.ssh_cidr.empty() && job.aws.tunnel.empty();
+  require_tunnel_programs(job.cloud.option("tunnel"));
+  const bool owns_group = job.cloud.option("security_group").empty();
+  const bool follows_caller = owns_group && job.cloud.option("ssh_cidr").empty() && job.cloud.option("tunnel").empty();
 
   constexpr auto kAtOnce = std::launch::async;
   auto zones = std::async(kAtOnce, [&] { return aws::zones_offering(client, type_name); });
-  auto network = std::async(kAtOnce, [&] { return choose_network(client, job.aws); });
+  auto network = std::async(kAtOnce, [&] { return choose_network(client, job.cloud); });
   auto price = std::async(kAtOnce, [&] { return aws::hourly_price(client, type_name); });
 
   auto disk_price = std::async(kAtOnce, [&] { return aws::gp3_price_per_gib_month(client); });
-  auto cidr = std::async(kAtOnce, [&] { return follows_caller ? client.public_address() + "/32" : job.aws.ssh_cidr; });
+  auto cidr = std::async(
+      kAtOnce, [&] { return follows_caller ? client.public_address() + "/32" : job.cloud.option("ssh_cidr"); });
   const auto type = aws::find_instance_type(client, type_name);
   Words offering_zones = zones.get();
   if (!type || offering_zones.empty()) refuse_type(client, type_name);
-  const Vendor& vendor = vendor_of(*type, job);
-  InstancePlan plan{.region = client.region(),
-                    .profile = client.lasting_profile(),
-                    .account = identity.account,
-                    .owner = owner_of(identity),
-                    .type = type->name,
-                    .architecture = type->architecture,
-                    .vcpus = type->vcpus,
-                    .network_cards = type->network_cards,
-                    .vendor = vendor.id,
-                    .device_name = type->device_name,
-                    .devices = type->devices,
-                    .tunnel = job.aws.tunnel,
-                    .instance_profile = job.aws.instance_profile,
-                    .spot = job.aws.spot,
-                    .owns_group = owns_group,
-                    .cidr_follows_caller = follows_caller};
+  const Maker maker = maker_of(*type, job);
+
+  InstancePlan plan;
+  plan.region = client.region();
+  plan.profile = client.lasting_profile();
+  plan.account = identity.account;
+  plan.owner = owner_of(identity);
+  plan.type = type->name;
+  plan.architecture = type->architecture;
+  plan.vcpus = type->vcpus;
+  plan.network_cards = type->network_cards;
+  plan.vendor = vendor_by_id(maker.vendor).id;
+  plan.device_name = type->device_name;
+  plan.devices = type->devices;
+  plan.tunnel = job.cloud.option("tunnel");
+  plan.instance_profile = job.cloud.option("instance_profile");
+  plan.spot = job.cloud.spot;
+  plan.owns_group = owns_group;
+  plan.cidr_follows_caller = follows_caller;
   if (job.devices > type->devices) {
     throw Error(fmt::format("--devices {} is more than the {} of {}", *job.devices, type->devices, type->name),
                 "Lower it, or choose a larger type.");
@@ -210,10 +217,10 @@ InstancePlan plan_instance(aws::Client& client, const aws::Identity& identity, c
   plan.has_placement_group = job.nodes > 1 && !is_burstable(plan.type);  // which excludes T types
   plan.has_efa = job.nodes > 1 && type->has_efa;
   plan.first_card_lacks_efa = type->first_card_lacks_efa;
-  set_image(plan, choose_image(client, job, *type, vendor.ami), job.aws);
+  set_image(plan, choose_image(client, job, *type, maker.ami), job.cloud);
   if (plan.spot) plan.spot_hourly_usd = aws::spot_prices_by_zone(client, type_name);
-  if (!job.aws.capacity_reservation.empty())
-    offering_zones = {use_reservation(client, plan, job.aws.capacity_reservation)};
+  if (!job.cloud.option("capacity_reservation").empty())
+    offering_zones = {use_reservation(client, plan, job.cloud.option("capacity_reservation"))};
   if (plan.is_capacity_block) plan.has_placement_group = false;  // a block is close together already, and takes none
   place(plan, network.get(), offering_zones);
   plan.cidr = plan.tunnel.empty() ? cidr.get() : source_of_tunnel(client, plan);
@@ -228,7 +235,7 @@ aws::LaunchOrder launch_order(const InstancePlan& plan, std::size_t zone) {
   // With more than one interface, AWS gives no public address.
   const int efa_cards = plan.has_public_address ? 1 : plan.network_cards;
   return {.type = plan.type,
-          .ami = plan.ami,
+          .ami = plan.system_image,
           .root_device = plan.root_device,
           .disk_gib = plan.disk_gib,
           .subnet = plan.subnets.at(zone),
@@ -243,4 +250,4 @@ aws::LaunchOrder launch_order(const InstancePlan& plan, std::size_t zone) {
           .is_capacity_block = plan.is_capacity_block};
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "job/job.hpp"
 #include "target/ec2/api/catalog.hpp"
 #include "target/ec2/api/instances.hpp"
-#include "job/job.hpp"
-#include "ledger/records.hpp"
+#include "target/ec2/plan/records.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
 // Looks up all that a launch needs, and refuses one that cannot work. Creates nothing.
 InstancePlan plan_instance(aws::Client& client, const aws::Identity& identity, const Job& job,
@@ -16,4 +16,4 @@ aws::LaunchOrder launch_order(const InstancePlan& plan, std::size_t zone);
 
 inline bool is_burstable(const std::string& type) { return type.starts_with('t') && !type.starts_with("trn"); }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -2,13 +2,31 @@
 
 #include <algorithm>
 
-#include "accel/vendor.hpp"
 #include "base/codec.hpp"
 #include "base/files.hpp"
 #include "base/parallel.hpp"
 #include "base/units.hpp"
+#include "target/ec2/plan/makers.hpp"
 
-namespace rrun {
+namespace rrun::aws {
+
+void name_keys(InstanceType& it, Keys& key) {
+  key("name", it.name);
+  key("architecture", it.architecture);
+  key("vcpus", it.vcpus);
+  key("network_cards", it.network_cards);
+  key("has_efa", it.has_efa);
+  key("manufacturer", it.manufacturer);
+  key("device_name", it.device_name);
+  key("devices", it.devices);
+  key("is_fraction", it.is_fraction);
+  key("device_memory_mib", it.device_memory_mib);
+  key("memory_mib", it.memory_mib);
+}
+
+}  // namespace rrun::aws
+
+namespace rrun::ec2 {
 namespace {
 
 struct Price {
@@ -25,24 +43,6 @@ struct Catalog {
 };
 
 }  // namespace
-
-namespace aws {
-
-void name_keys(InstanceType& it, Keys& key) {
-  key("name", it.name);
-  key("architecture", it.architecture);
-  key("vcpus", it.vcpus);
-  key("network_cards", it.network_cards);
-  key("has_efa", it.has_efa);
-  key("manufacturer", it.manufacturer);
-  key("device_name", it.device_name);
-  key("devices", it.devices);
-  key("is_fraction", it.is_fraction);
-  key("device_memory_mib", it.device_memory_mib);
-  key("memory_mib", it.memory_mib);
-}
-
-}  // namespace aws
 
 namespace {
 
@@ -81,9 +81,9 @@ std::optional<double> lowest_spot_price(aws::Client& client, const std::string& 
   return lowest;
 }
 
-std::vector<Offer> offers_in(aws::Client& client, const std::optional<Need>& need, const fs::path& file) {
+std::vector<PricedType> offers_in(aws::Client& client, const std::optional<Need>& need, const fs::path& file) {
   Catalog catalog = load_catalog(client, file);
-  std::vector<Offer> offers;
+  std::vector<PricedType> offers;
   for (const aws::InstanceType& type : catalog.types) {
     if (need ? !fits(type, *need) : type.devices == 0) continue;
     offers.push_back({client.region(), type});
@@ -91,7 +91,7 @@ std::vector<Offer> offers_in(aws::Client& client, const std::optional<Need>& nee
     catalog.spot.try_emplace(type.name);
   }
   for_each_index(offers.size(), [&](std::size_t index) {
-    Offer& offer = offers[index];
+    PricedType& offer = offers[index];
     Price& on_demand = catalog.on_demand.at(offer.type.name);
     Price& spot = catalog.spot.at(offer.type.name);
     // An unknown price may be a passing fault, or a permission that is about to be granted.
@@ -121,26 +121,25 @@ bool fits(const aws::InstanceType& type, const Need& need) {
   }
   // Makers count in decimal gigabytes, and AWS leaves out what error correction takes: 24 GB are 22,888 MiB.
   if (type.devices < need.count || type.is_fraction || type.device_memory_mib < need.memory_gb * 930) return false;
-  const Vendor* vendor = vendor_by_manufacturer(type.manufacturer);
-  const std::string vendor_id = vendor == nullptr ? "" : vendor->id;
+  const std::string vendor_id = maker_named(type.manufacturer).vendor;
   if (need.device == "gpu") return is_usual && vendor_id == "nvidia";
   if (need.device == vendor_id) return is_usual;
   return contains(" " + replace_all(to_lower(type.device_name), "-", " ") + " ",
                   " " + replace_all(need.device, "-", " ") + " ");
 }
 
-std::vector<Offer> find_offers(const OfferQuery& query, const fs::path& cache, const Checkpoint& checkpoint) {
-  std::vector<Offer> all;
+std::vector<PricedType> find_prices(const PriceQuery& query, const fs::path& cache, const CancelCheck& cancel_check) {
+  std::vector<PricedType> all;
   for (const std::string& region : query.regions) {
-    aws::Client client({.region = region, .profile = query.profile, .checkpoint = checkpoint});
+    aws::Client client({.region = region, .profile = query.profile, .cancel_check = cancel_check});
     std::ranges::copy(
         offers_in(client, query.need, cache / fmt::format("offers-{}-{}", query.account, client.region())),
         std::back_inserter(all));
   }
-  std::ranges::stable_sort(all, {}, [&](const Offer& offer) {
+  std::ranges::stable_sort(all, {}, [&](const PricedType& offer) {
     return std::tuple(offer.price(query.by_spot_price), offer.type.devices, offer.type.vcpus);
   });
   return all;
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

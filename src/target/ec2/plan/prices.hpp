@@ -3,14 +3,14 @@
 #include <optional>
 #include <vector>
 
-#include "target/ec2/api/catalog.hpp"
 #include "base/fd.hpp"
-#include "job/target.hpp"
+#include "target/ec2/api/catalog.hpp"
+#include "target/ec2/plan/needs.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
 // An instance type that a region offers, and its prices.
-struct Offer {
+struct PricedType {
   std::string region;
   aws::InstanceType type;
   std::optional<double> hourly_usd;
@@ -24,7 +24,7 @@ struct Offer {
 
 bool fits(const aws::InstanceType& type, const Need& need);
 
-struct OfferQuery {
+struct PriceQuery {
   Words regions;
   std::string profile;
   std::string account;
@@ -33,6 +33,6 @@ struct OfferQuery {
 };
 
 // Cheapest first. Types and prices are kept in `cache` for a day, spot prices for five minutes.
-std::vector<Offer> find_offers(const OfferQuery& query, const fs::path& cache, const Checkpoint& checkpoint);
+std::vector<PricedType> find_prices(const PriceQuery& query, const fs::path& cache, const CancelCheck& cancel_check);
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "target/ec2/api/quota.hpp"
 #include "base/table.hpp"
+#include "target/ec2/api/quota.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
 Refusal refusal_for(const InstancePlan& plan, const std::string& zone, const aws::Failure& failure) {
   if (failure.reaction() == aws::Reaction::kNextZone) {
@@ -56,4 +56,4 @@ Error nothing_launched(const std::string& target, const std::vector<Refusal>& re
                join(cures, "\n"));
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

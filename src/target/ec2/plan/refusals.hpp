@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "target/ec2/api/failure.hpp"
-#include "ledger/records.hpp"
+#include "target/ec2/plan/records.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
 // Where else to ask when AWS says no, and what to tell the user when there is nowhere left. Pure.
 
@@ -17,4 +17,4 @@ bool is_ruled_out(const InstancePlan& plan, const std::vector<Refusal>& refusals
 // One table of all that was tried.
 Error nothing_launched(const std::string& target, const std::vector<Refusal>& refusals);
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -2,7 +2,7 @@
 
 #include "base/environment.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
 std::string owner_of(const aws::Identity& identity) {
   if (const auto owner = environment_value("RRUN_OWNER")) return *owner;
@@ -13,7 +13,7 @@ std::string owner_of(const aws::Identity& identity) {
   return contains(identity.arn, ":assumed-role/") && is_made_up ? identity.arn.substr(0, session - 1) : identity.arn;
 }
 
-aws::Tags tags_for(const RunRecord& run, const MachineRecord& machine) {
+aws::Tags tags_for(const RunRecord& run, const Ec2Record& machine) {
   aws::Tags tags = {{"Name", "rrun " + run.job.name},
                     {kOwnerTag, machine.plan.owner},
                     {kRunTag, run.visible_id()},
@@ -26,11 +26,11 @@ aws::Tags tags_for(const RunRecord& run, const MachineRecord& machine) {
   if (run.kind != RunKind::kJob) tags[kKindTag] = run.kind == RunKind::kDev ? "dev" : "sweep";
   if (!machine.plan.tunnel.empty()) tags[kTunnelTag] = machine.plan.tunnel;
   if (!run.job.store.empty() && run.job.store.size() <= kLongestValue) tags[kStoreTag] = run.job.store;
-  for (const std::string& text : run.job.aws.tags) {
+  for (const std::string& text : run.job.cloud.tags) {
     const Assignment tag = split_assignment(text);
     tags[tag.name] = tag.value.value_or("");
   }
   return tags;
 }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -6,9 +6,9 @@
 
 #include "target/ec2/api/catalog.hpp"
 #include "target/ec2/api/tags.hpp"
-#include "ledger/records.hpp"
+#include "target/ec2/plan/records.hpp"
 
-namespace rrun {
+namespace rrun::ec2 {
 
 inline constexpr const char* kOwnerTag = "rrun:owner";
 inline constexpr const char* kRunTag = "rrun:run";
@@ -27,9 +27,9 @@ inline constexpr Seconds kConsistencyWindow = 5min;
 // $RRUN_OWNER, else the caller's ARN without a session name that changes with every login.
 std::string owner_of(const aws::Identity& identity);
 
-aws::Tags tags_for(const RunRecord& run, const MachineRecord& machine);
+aws::Tags tags_for(const RunRecord& run, const Ec2Record& machine);
 
 // Of the security group and of the placement group.
 inline std::string group_name(const std::string& machine_id) { return "rrun-" + machine_id; }
 
-}  // namespace rrun
+}  // namespace rrun::ec2

@@ -1,4 +1,4 @@
-#include "job/parallel.hpp"
+#include "job/launcher.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -6,7 +6,6 @@
 #include "base/error.hpp"
 #include "job/shell_command.hpp"
 #include "job/shell_outline.hpp"
-#include "job/target.hpp"
 
 namespace rrun {
 namespace {
@@ -43,29 +42,6 @@ std::string launcher_of_command(const Words& words) {
 
 std::string launcher_in(const Job& job) {
   return launcher_of_command(job.command.empty() ? Words{"sh", "-c", "--", job.script} : job.command);
-}
-
-void check_parallelism(Job& job, bool nodes_were_given) {
-  const auto hosts = static_cast<int>(split(job.on, ',').size());
-  if (!is_ec2(job.on)) {
-    if (nodes_were_given && job.nodes != hosts) {
-      throw Error(fmt::format("--nodes {} does not fit --on {}, which names {}", job.nodes, job.on,
-                              count_of(static_cast<std::size_t>(hosts), "host")),
-                  "Name one SSH host for each node: --on ssh://a,ssh://b");
-    }
-    job.nodes = hosts;
-  }
-  if (job.nodes > kMostNodes) throw Error(fmt::format("a job can have at most {} nodes", kMostNodes), "Use fewer.");
-  if (job.procs && job.launcher.empty())
-    throw Error("--procs needs a --launcher", "Add --launcher mpi, torchrun or deepspeed.");
-  if (const std::string inner = launcher_in(job); !inner.empty() && !job.launcher.empty()) {
-    throw Error(fmt::format("--launcher {} would start a second launcher, {}, for each rank", job.launcher, inner),
-                fmt::format("Give the training command without {}, or leave --launcher out.", inner));
-  }
-}
-
-std::string target_of_node(const Job& job, int node) {
-  return is_ec2(job.on) ? job.on : split(job.on, ',').at(static_cast<std::size_t>(node));
 }
 
 }  // namespace rrun

@@ -1,0 +1,50 @@
+# rrun_layer(FOLDER [USES layer...] [HIDES_THEM] [LIBRARIES library...] [PROGRAM name]) makes a library of a folder,
+# or a program. Its own users may include what it USES too, unless it HIDES_THEM.
+function(rrun_layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "HIDES_THEM" "PROGRAM" "USES;LIBRARIES")
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(layer_PROGRAM)
+    set(target ${layer_PROGRAM})
+    add_executable(${target} ${sources})
+  else()
+    string(MAKE_C_IDENTIFIER rrun_${folder} target)
+    add_library(${target} STATIC ${sources})
+  endif()
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${target} PRIVATE ${layer_LIBRARIES})
+  # Library headers take most of the compiler's time, so it reads them once for a folder.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+  set(allowed ${folder})
+  foreach(used IN LISTS layer_USES)
+    string(MAKE_C_IDENTIFIER rrun_${used} library)
+    target_link_libraries(${target} PUBLIC ${library})
+    get_target_property(passed_on ${library} RRUN_PASSES_ON)
+    list(APPEND allowed ${passed_on})
+  endforeach()
+  list(REMOVE_DUPLICATES allowed)
+  if(layer_HIDES_THEM)
+    set_target_properties(${target} PROPERTIES RRUN_PASSES_ON ${folder})
+  else()
+    set_target_properties(${target} PROPERTIES RRUN_PASSES_ON "${allowed}")
+  endif()
+  set_property(GLOBAL APPEND_STRING PROPERTY RRUN_RULES "set(allowed_in_${folder} ${allowed})\n")
+endfunction()
+
+# Makes every build fail on an include that the layers do not allow. It needs all of them, so a partial build has none.
+function(rrun_check_layers)
+  if(RRUN_AGENT_ONLY OR RRUN_CLIENT_ONLY)
+    return()
+  endif()
+  get_property(rules GLOBAL PROPERTY RRUN_RULES)
+  file(CONFIGURE OUTPUT layers.cmake CONTENT "${rules}")
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS *.?pp)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake)
+  add_custom_command(OUTPUT layers-checked
+    COMMAND ${CMAKE_COMMAND} -D RULES=layers.cmake -D ROOT=${CMAKE_CURRENT_SOURCE_DIR} -P ${script}
+    COMMAND ${CMAKE_COMMAND} -E touch layers-checked
+    DEPENDS ${files} ${script} ${CMAKE_CURRENT_BINARY_DIR}/layers.cmake
+    COMMENT "Checking the layers")
+  add_custom_target(check-layers DEPENDS layers-checked)
+  add_dependencies(rrun check-layers)
+endfunction()

@@ -1,0 +1,70 @@
+# The layers, lowest first. A layer is one folder, without its subfolders. It may include only the layers that it USES
+# and those that they use, which the build checks.
+
+rrun_layer(base)
+rrun_layer(job USES base)
+rrun_layer(sync USES base)
+rrun_layer(accel USES base)
+rrun_layer(wire USES sync accel LIBRARIES zstd)
+rrun_layer(store USES wire)
+
+if(NOT RRUN_CLIENT_ONLY)
+  rrun_layer(agent/os USES base)
+  rrun_layer(agent/state USES wire)
+  rrun_layer(agent/ec2 USES agent/os agent/state)
+  rrun_layer(agent/container USES agent/os agent/state)
+  rrun_layer(agent/files USES store agent/container agent/ec2)
+  rrun_layer(agent/ranks USES agent/os agent/state)
+  rrun_layer(agent/keep USES agent/files agent/ranks)
+  rrun_layer(agent/job USES agent/keep)
+  rrun_layer(agent/serve USES agent/keep)
+  rrun_layer(agent USES agent/job agent/serve PROGRAM rrun-agent)
+  if(NOT RRUN_SANITIZERS)
+    # Static, so that it runs on any Linux and inside any image.
+    target_link_options(rrun-agent PRIVATE -static -s LINKER:--gc-sections)
+  endif()
+endif()
+
+if(NOT RRUN_AGENT_ONLY)
+  rrun_layer(http USES base LIBRARIES CURL::libcurl)
+  rrun_layer(ledger USES job LIBRARIES SQLite::SQLite3)
+  rrun_layer(transport USES wire)
+  rrun_layer(target USES ledger transport)
+  rrun_layer(preflight USES target)
+
+  rrun_layer(target/host USES preflight)
+  rrun_layer(target/ec2/api USES http job LIBRARIES pugixml::pugixml)
+  rrun_layer(target/ec2/plan USES target target/ec2/api)
+  rrun_layer(target/ec2/instance USES target/ec2/plan)
+  rrun_layer(target/ec2 USES target/ec2/instance)
+  rrun_layer(target/built_in USES target/host target/ec2 HIDES_THEM)
+
+  rrun_layer(request USES target LIBRARIES yaml-cpp)
+  rrun_layer(analysis USES target)
+  rrun_layer(transfer USES target store)
+  rrun_layer(control USES transfer)
+  rrun_layer(supervise/session USES control analysis)
+  rrun_layer(supervise/steps USES supervise/session preflight)
+  rrun_layer(supervise USES supervise/steps)
+  rrun_layer(series USES supervise request)
+  rrun_layer(cleanup USES series)
+
+  rrun_layer(cli/terminal USES ledger)
+  rrun_layer(cli/views USES cleanup cli/terminal)
+  rrun_layer(cli/report USES cli/views)
+  rrun_layer(cli/context USES cli/views)
+  rrun_layer(cli/commands USES cli/context cli/report http)
+  rrun_layer(cli USES cli/commands target/built_in LIBRARIES CLI11::CLI11 PROGRAM rrun)
+  set_target_properties(rrun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+  # The agents are part of the program, so that it is one file and never meets an agent of another version.
+  rrun_embed_agents(rrun_transport)
+  rrun_embed_report(rrun_cli_report)
+endif()
+
+target_link_libraries(rrun_base PUBLIC base_libraries)
+set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS RRUN_VERSION="${PROJECT_VERSION}")
+# It configures a header that the others include too.
+set_source_files_properties(base/fmt_runtime.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+rrun_check_layers()

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "base/text.hpp"
+#include "job/job.hpp"
+
+namespace rrun {
+
+// One value that the user gave for one option, still as text.
+struct Setting {
+  std::string key;
+  std::string value;
+  std::string origin;            // for messages: "--disk" or "rrun.yaml:7: disk"
+  std::filesystem::path folder;  // what a relative path starts from
+  bool from_file = false;        // a job file serves many targets; a flag was meant for this launch
+  int stage = 0;                 // counts from 1 in the list of stages; 0 is outside it
+};
+using Settings = std::vector<Setting>;
+
+// One row describes an option for the flags, the job file, the JSON Schema and the completions alike.
+struct Option {
+  enum class Shape { kSwitch, kSingle, kList, kPairs };
+
+  std::string key;  // as in the job file; the flag has '-' for '_'
+  Shape shape;
+  std::string placeholder;
+  std::string help;
+  std::function<void(LaunchRequest&, const Setting&)> apply;
+  std::string (*why_unused)(const Job&) = nullptr;  // empty if it counts
+  std::string_view only_for;                        // the name of the backend that has brought it
+
+  [[nodiscard]] std::string flag() const { return "--" + replace_all(key, "_", "-"); }
+  [[nodiscard]] bool repeats() const { return shape == Shape::kList || shape == Shape::kPairs; }
+};
+
+struct Flag {
+  std::string name;         // with its dashes
+  std::string placeholder;  // empty for a switch
+  std::string help;
+  std::string short_name;
+};
+
+}  // namespace rrun

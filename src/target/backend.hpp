@@ -1,0 +1,102 @@
+#pragma once
+
+#include "base/environment.hpp"
+#include "job/option.hpp"
+#include "target/check.hpp"
+#include "target/discovery.hpp"
+#include "target/machine.hpp"
+#include "target/traits.hpp"
+
+namespace rrun {
+
+// Whose machines a job would get, and where. A kept one is taken over only within the same.
+struct Account {
+  std::string identity;
+  Words regions;
+};
+
+struct Planning {
+  Home home;
+  CancelCheck cancel_check;
+  // To be asked once, as soon as the account is known.
+  std::function<std::optional<MachineRecord>(const Account&)> find_kept = [](const Account&) { return std::nullopt; };
+};
+
+struct Proposal {
+  MachineRecord machine;
+  std::vector<MachinePlan> choices;  // all that it may turn out to be
+  Words description;                 // lines for the user
+  Words fine_print;                  // those that only --dry-run shows
+};
+
+// A type of machine that can be rented, and its prices.
+struct Offer {
+  std::string type;
+  std::string region;
+  std::string vendor;
+  std::string device_name;
+  int devices = 0;
+  bool is_fraction = false;  // of one device
+  int device_memory_mib = 0;
+  int vcpus = 0;
+  int memory_mib = 0;
+  std::optional<double> hourly_usd;
+  std::optional<double> spot_usd;
+};
+
+struct OfferQuery {
+  std::string need;  // as in --on; empty for all that has accelerators
+  SearchScope scope;
+  bool by_spot_price = false;
+};
+
+// A command of a backend's own, which prints what `run` returns. That gets the values by flag.
+struct Tool {
+  std::string name;
+  std::string summary;
+  std::vector<Flag> flags;
+  std::string (*run)(Variables flags);
+};
+
+// One kind of target: all that rrun needs of it before a run has a machine. Nothing here creates anything.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual const Traits& traits() const = 0;
+  // Whether a value of --on is meant for this backend.
+  [[nodiscard]] virtual bool recognises(std::string_view target) const = 0;
+  // In the form that a `Job` holds. Says what is wrong with it.
+  [[nodiscard]] virtual std::string checked_target(const std::string& target) const { return target; }
+  [[nodiscard]] virtual std::vector<Option> options() const { return {}; }
+  // Refuses options that contradict each other.
+  virtual void check_job(const Job& /*job*/) const {}
+
+  // Fills in `machine`, which has its ids and its target. Fails if the job cannot work.
+  [[nodiscard]] virtual Proposal plan(const Job& job, MachineRecord machine, const Planning& planning) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Machine> open(const MachineContext& context,
+                                                      const MachineRecord& machine) const = 0;
+
+  // For `doctor`, which also examines a backend that is set up on this computer if the job names no target.
+  [[nodiscard]] virtual std::vector<Check> examine(const Job& job, const Home& home,
+                                                   const CancelCheck& cancel_check) const = 0;
+  [[nodiscard]] virtual bool is_set_up() const { return false; }
+
+  // Finds nothing, and no problem, where it is not set up at all and `scope` does not ask for it.
+  [[nodiscard]] virtual Discovery discover(const SearchScope& /*scope*/, const CancelCheck& /*cancel_check*/) const {
+    return {};
+  }
+  // Cheapest first.
+  [[nodiscard]] virtual std::vector<Offer> offers(const OfferQuery& /*query*/, const Home& /*home*/,
+                                                  const CancelCheck& /*cancel_check*/) const {
+    return {};
+  }
+  // USER:PASSWORD, if the registry is its cloud's own.
+  [[nodiscard]] virtual std::optional<std::string> registry_login(const std::string& /*registry*/, const Job& /*job*/,
+                                                                  const CancelCheck& /*cancel_check*/) const {
+    return std::nullopt;
+  }
+  [[nodiscard]] virtual std::vector<Tool> tools() const { return {}; }
+};
+
+}  // namespace rrun

@@ -1,0 +1,17 @@
+#include "target/built_in/built_in.hpp"
+
+#include "target/ec2/ec2_backend.hpp"
+#include "target/host/local.hpp"
+#include "target/host/ssh_host.hpp"
+
+namespace rrun {
+
+Backends built_in_backends() {
+  Backends backends;
+  backends.push_back(make_local_backend());
+  backends.push_back(make_ssh_backend());
+  backends.push_back(ec2::make_backend());
+  return backends;
+}
+
+}  // namespace rrun

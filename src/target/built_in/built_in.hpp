@@ -1,0 +1,9 @@
+#pragma once
+
+#include "target/registry.hpp"
+
+namespace rrun {
+
+Backends built_in_backends();
+
+}  // namespace rrun

@@ -1,0 +1,149 @@
+#include "target/ec2/ec2_backend.hpp"
+
+#include <fmt/core.h>
+
+#include "job/values.hpp"
+#include "target/ec2/account_doctor.hpp"
+#include "target/ec2/api/ecr.hpp"
+#include "target/ec2/discovery.hpp"
+#include "target/ec2/iam_policy.hpp"
+#include "target/ec2/instance/ec2_machine.hpp"
+#include "target/ec2/options.hpp"
+#include "target/ec2/plan/alternatives.hpp"
+#include "target/ec2/plan/description.hpp"
+#include "target/ec2/plan/makers.hpp"
+#include "target/ec2/plan/prices.hpp"
+#include "target/ec2/plan/tagging.hpp"
+#include "transport/agents.hpp"
+
+namespace rrun::ec2 {
+namespace {
+
+constexpr Traits kTraits{.name = "EC2",
+                         .spelling = "an EC2 type such as g5.xlarge, or a need such as A100:8",
+                         .cloud = "AWS",
+                         .machine_id_prefix = "i-",
+                         .is_acquired = true,
+                         .bills = true,
+                         .owns_devices = true,
+                         .may_install = true,
+                         .has_default_image = true,
+                         .can_park = true,
+                         .joins_nodes_by_host_network = true,
+                         .usd_per_gib_out = 0.09};  // past the account's free allowance
+
+PriceQuery query_for(const OfferQuery& wish, const CancelCheck& cancel_check) {
+  const SearchScope& scope = wish.scope;
+  PriceQuery query{.profile = scope.profile, .by_spot_price = wish.by_spot_price};
+  if (!wish.need.empty()) query.need = parse_need(wish.need);
+
+  CloudOptions place{.region = scope.region.empty() ? "" : checked_regions(scope.region), .profile = scope.profile};
+  if (place.region.empty() && scope.all_regions && aws::default_region(aws::load_profile(place.profile)).empty())
+    place.region = "us-east-1";
+  const Caller caller = identify_caller(place, cancel_check);
+  query.account = caller.identity.account;
+  query.regions = caller.regions;
+  if (scope.all_regions) {
+    aws::Client client({.region = caller.regions.front(), .profile = place.profile, .cancel_check = cancel_check});
+    query.regions = aws::enabled_regions(client);
+  }
+  return query;
+}
+
+class Ec2Backend : public Backend {
+ public:
+  [[nodiscard]] const Traits& traits() const override { return kTraits; }
+
+  [[nodiscard]] bool recognises(std::string_view target) const override {
+    const std::string_view first = trim(target.substr(0, target.find(',')));
+    return is_instance_type(first) || is_need(first);
+  }
+
+  [[nodiscard]] std::string checked_target(const std::string& target) const override {
+    Words alternatives;
+    for (const std::string& part : checked::list(target + ",")) {
+      const std::string each(trim(part));
+      checked::require(recognises(each), each, "a target", fmt::format("Each alternative is {}.", kTraits.spelling));
+      if (is_need(each)) parse_need(each);
+      alternatives.push_back(is_need(each) ? each : to_lower(each));
+    }
+    return join(alternatives, ",");
+  }
+
+  [[nodiscard]] std::vector<Option> options() const override { return all_options(); }
+  void check_job(const Job& job) const override { check_options(job); }
+
+  [[nodiscard]] Proposal plan(const Job& job, MachineRecord machine, const Planning& planning) const override {
+    const Caller caller = identify_caller(job.cloud, planning.cancel_check);
+    Ec2Record record = Ec2Record::of(machine);
+    if (const auto kept = planning.find_kept({caller.identity.account + owner_of(caller.identity), caller.regions})) {
+      const Ec2Record looked_up = Ec2Record::of(*kept);
+      record.alternatives = looked_up.alternatives;
+      std::swap(record.alternatives.front(), record.alternatives.at(looked_up.instance.alternative));
+    } else {
+      const Alternatives found = plan_alternatives(job, caller, planning.home, planning.cancel_check);
+      record.alternatives = found.plans;
+      record.refusals = found.ruled_out;
+    }
+    record.plan = record.alternatives.front();
+    record.instance.group = job.cloud.option("security_group");
+    agent_for("Linux", record.plan.architecture);
+
+    Proposal proposal;
+    proposal.machine = record.general();
+    proposal.choices.assign(record.alternatives.begin(), record.alternatives.end());
+    proposal.description = describe(record);
+    proposal.fine_print = fine_print(record);
+    return proposal;
+  }
+
+  [[nodiscard]] std::unique_ptr<Machine> open(const MachineContext& context,
+                                              const MachineRecord& machine) const override {
+    return std::make_unique<Ec2Machine>(context, Ec2Record::of(machine));
+  }
+
+  [[nodiscard]] std::vector<Check> examine(const Job& job, const Home& home,
+                                           const CancelCheck& cancel_check) const override {
+    Job tried = job;
+    if (!recognises(job.on)) tried.on = "t3.micro";
+    std::vector<Check> checks = examine_account(tried, home, cancel_check);
+    for (Check& check : checks) check.place = recognises(job.on) ? job.on : "aws";
+    return checks;
+  }
+
+  [[nodiscard]] bool is_set_up() const override { return has_aws_settings(); }
+
+  [[nodiscard]] Discovery discover(const SearchScope& scope, const CancelCheck& cancel_check) const override {
+    return find_by_tags(scope, cancel_check);
+  }
+
+  [[nodiscard]] std::vector<Offer> offers(const OfferQuery& wish, const Home& home,
+                                          const CancelCheck& cancel_check) const override {
+    const PriceQuery query = query_for(wish, cancel_check);
+    std::vector<Offer> found;
+    for (const auto& [region, type, hourly_usd, spot_usd] : find_prices(query, home.cache(), cancel_check)) {
+      found.push_back({type.name, region, maker_named(type.manufacturer).vendor, type.device_name, type.devices,
+                       type.is_fraction, type.device_memory_mib, type.vcpus, type.memory_mib, hourly_usd, spot_usd});
+    }
+    if (!found.empty()) return found;
+    throw Error(fmt::format("no instance type in {} has {}", join(query.regions, ", "),
+                            query.need ? printable(wish.need) : "accelerators"),
+                "`rrun offers` lists all that there is; --all-regions looks further.");
+  }
+
+  [[nodiscard]] std::optional<std::string> registry_login(const std::string& registry, const Job& job,
+                                                          const CancelCheck& cancel_check) const override {
+    const auto region = aws::ecr_region(registry);
+    if (!region) return std::nullopt;
+    aws::Client client({.region = *region, .profile = job.cloud.profile, .cancel_check = cancel_check});
+    return aws::ecr_login(client);
+  }
+
+  [[nodiscard]] std::vector<Tool> tools() const override { return {iam_policy_tool()}; }
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend() { return std::make_unique<Ec2Backend>(); }
+
+}  // namespace rrun::ec2

@@ -1,0 +1,148 @@
+#include "target/ec2/options.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "job/input.hpp"
+#include "job/values.hpp"
+#include "target/ec2/api/profile.hpp"
+
+namespace rrun::ec2 {
+namespace {
+
+using checked::require;
+
+constexpr std::size_t kMostTags = 36;  // AWS takes 50, and rrun needs some
+
+std::string checked_instance_profile(const std::string& text) {
+  require(is_plain(text, text.starts_with("arn:") ? "+=,.@_-:/" : "+=,.@_-"), text, "an instance profile",
+          "Give its name or its ARN.");
+  return text;
+}
+
+std::string checked_tunnel(const std::string& text) {
+  require(is_one_of(text, {"ssm", "eice", "none"}), text, "a tunnel", "Give ssm, eice or none.");
+  return text == "none" ? "" : text;
+}
+
+auto checked_id(std::string_view prefix) {
+  return [prefix](const std::string& text) {
+    require(text.starts_with(prefix) && is_plain(text.substr(prefix.size()), ""), text, "an id of this kind",
+            fmt::format("Write it like {}0123456789abcdef0.", prefix));
+    return text;
+  };
+}
+
+std::string checked_login_name(const std::string& text) {
+  require(is_plain(text, "._-") && !text.starts_with('-'), text, "a login name", "Write it like ubuntu or ec2-user.");
+  return text;
+}
+
+std::string checked_cidr(const std::string& text) {
+  std::string range = contains(text, "/") ? text : text + "/32";
+  const Words parts = split(range, '/');
+  const double bits = parts.size() == 2 ? parse_number(parts[1]).value_or(-1) : -1;
+  in_addr address{};
+  require(bits >= 0 && bits <= 32 && bits == std::floor(bits) && ::inet_pton(AF_INET, parts[0].c_str(), &address) == 1,
+          text, "an IPv4 address range", "Write it like 203.0.113.0/24.");
+  return range;
+}
+
+std::string checked_tag(const std::string& text) {
+  const Assignment pair = split_assignment(text);
+  const std::string key = to_lower(pair.name);
+  require(pair.value && !key.empty() && key.size() <= 128 && pair.value->size() <= 256, text, "a tag",
+          "Write KEY=VALUE, with at most 128 and 256 characters.");
+  require(!key.starts_with("aws:") && !key.starts_with("rrun:"), pair.name, "a key that you can set",
+          "Keys that start with aws: or rrun: are reserved.");
+  return text;
+}
+
+// One that nothing outside this backend reads.
+Option own_option(const std::string& key, std::string placeholder, std::string help,
+                  const std::function<std::string(const std::string&)>& check,
+                  std::string (*why_unused)(const Job&) = nullptr) {
+  return {key,
+          Option::Shape::kSingle,
+          std::move(placeholder),
+          std::move(help),
+          [key, check](LaunchRequest& request, const Setting& setting) {
+            request.job.cloud.set(key, check(setting.value));
+          },
+          why_unused};
+}
+
+std::string why_cidr_is_unused(const Job& job) {
+  if (!job.cloud.option("security_group").empty()) return "cannot change a given security group";
+  return job.cloud.option("tunnel").empty() ? "" : "has no meaning with a tunnel";
+}
+
+}  // namespace
+
+std::vector<Option> all_options() {
+  using enum Option::Shape;
+  using R = LaunchRequest&;
+  using S = const Setting&;
+  return {
+      {"hold", kSingle, "DURATION", "How long an instance waits for rrun after the job before it parks (default: 5m)",
+       [](R r, S s) { r.job.hold = parse_duration(s.value); }},
+      {"region", kSingle, "REGION[,...]", "AWS regions to try, in order (default: as for the AWS CLI)",
+       [](R r, S s) { r.job.cloud.region = checked_regions(s.value); }},
+      {"profile", kSingle, "NAME", "AWS profile", [](R r, S s) { r.job.cloud.profile = checked::not_empty(s.value); }},
+      own_option("ami", "ID", "Machine image (default: the vendor's)", checked_id("ami-")),
+      own_option("ssh_user", "NAME", "The AMI's login name (default: ubuntu, or ec2-user on Amazon Linux)",
+                 checked_login_name),
+      {"disk", kSingle, "SIZE", "Size of the root volume (default: 150G)",
+       [](R r, S s) { r.job.cloud.disk_gib = parse_gibibytes(s.value); }},
+      own_option("subnet", "ID", "Subnet to launch in (default: one of the default VPC)", checked_id("subnet-")),
+      own_option("security_group", "ID", "Use this group, unchanged (default: a new one that admits only you)",
+                 checked_id("sg-")),
+      own_option("ssh_cidr", "CIDR", "Addresses that may reach SSH (default: your public address)", checked_cidr,
+                 why_cidr_is_unused),
+      {"tag", kPairs, "KEY=VALUE", "Tag for all that is created",
+       [](R r, S s) { r.job.cloud.tags.push_back(checked_tag(s.value)); }},
+      own_option("instance_profile", "NAME", "The instance's own AWS role, for S3 and for --tunnel ssm",
+                 checked_instance_profile),
+      own_option("tunnel", "ssm|eice", "Reach SSH through Session Manager or an Instance Connect Endpoint",
+                 checked_tunnel),
+      {"spot", kSwitch, "", "Use the spot market, and relaunch with the job's files if AWS takes the instance back",
+       [](R r, S s) { r.job.cloud.spot = checked::boolean(s.value); }},
+      {"retries", kSingle, "N", "Relaunches after AWS has taken the machine away (default: 3 with --spot, else 0)",
+       [](R r, S s) { r.job.retries = checked::count(s.value, 0); }},
+      {"wait_for_capacity", kSingle, "DURATION", "Keep asking this long while AWS has no instance to spare",
+       [](R r, S s) { r.job.wait_for_capacity = parse_duration(s.value); }},
+      own_option("capacity_reservation", "ID", "Launch into this reservation or Capacity Block", checked_id("cr-")),
+  };
+}
+
+void check_options(const Job& job) {
+  const CloudOptions& cloud = job.cloud;
+  const bool lacks_role = cloud.option("instance_profile").empty();
+  const bool reads_s3 =
+      std::ranges::any_of(job.inputs, [](auto& text) { return parse_input(text).kind == Input::Kind::kS3; });
+  if (cloud.tags.size() > kMostTags) throw Error(fmt::format("more than {} tags", kMostTags), "Give fewer.");
+  if (cloud.spot && !cloud.option("capacity_reservation").empty())
+    throw Error("--spot cannot use a --capacity-reservation", "Give only one.");
+  if (lacks_role && (reads_s3 || !job.store.empty()))
+    throw Error("the instance needs a role of its own to reach S3",
+                "Give an --instance-profile that may use the bucket.");
+  if (lacks_role && cloud.option("tunnel") == "ssm") {
+    throw Error("--tunnel ssm needs a role on the instance",
+                "Give an --instance-profile that has the policy AmazonSSMManagedInstanceCore.");
+  }
+}
+
+std::string checked_regions(const std::string& text) {
+  Words list;
+  for (const std::string& part : checked::list(checked::not_empty(text))) {
+    if (const std::string name = aws::checked_region(std::string(trim(part))); std::ranges::count(list, name) == 0)
+      list.push_back(name);
+  }
+  return join(list, ",");
+}
+
+}  // namespace rrun::ec2

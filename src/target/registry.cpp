@@ -1,0 +1,78 @@
+#include "target/registry.hpp"
+
+#include <fmt/core.h>
+
+namespace rrun {
+namespace {
+
+Backends& registered() {
+  static Backends backends;
+  return backends;
+}
+
+// A sweep's instance is to a trial as a host of the user's: the holder pays for it and ends it.
+class GuestMachine : public Machine {
+ public:
+  GuestMachine(Ledger& ledger, std::string holder_id) : ledger_(ledger), holder_id_(std::move(holder_id)) {}
+
+  [[nodiscard]] std::unique_ptr<Transport> transport(Patience patience) const override {
+    return held()->transport(patience);
+  }
+  [[nodiscard]] std::string advice_if_silent() const override { return held()->advice_if_silent(); }
+
+ private:
+  // Anew each time, as the holder may have got another.
+  [[nodiscard]] std::unique_ptr<Machine> held() const {
+    return open_machine({.ledger = ledger_, .run_id = holder_id_});
+  }
+
+  Ledger& ledger_;
+  std::string holder_id_;
+};
+
+}  // namespace
+
+void use_backends(Backends backends) { registered() = std::move(backends); }
+
+const Backends& all_backends() { return registered(); }
+
+const Backend& backend_for(std::string_view target) {
+  Words spellings;
+  for (const auto& backend : all_backends()) {
+    if (backend->recognises(target)) return *backend;
+    spellings.emplace_back(backend->traits().spelling);
+  }
+  throw Error(fmt::format("{} is not a target", in_quotes(target)),
+              suggest(target, {"local"}, fmt::format("Write {}.", join(spellings, ", "))));
+}
+
+std::string list_acquiring(std::string_view Traits::*word) {
+  Words words;
+  for (const auto& backend : all_backends()) {
+    if (backend->traits().is_acquired) words.emplace_back(backend->traits().*word);
+  }
+  return join(words, " or ");
+}
+
+std::string target_of_node(const Job& job, int node) {
+  return traits_of(job).is_acquired ? job.on : split(job.on, ',').at(static_cast<std::size_t>(node));
+}
+
+std::unique_ptr<Machine> open_machine(const MachineContext& context) {
+  const RunRecord run = context.ledger.run(context.run_id);
+  if (run.is_guest()) return std::make_unique<GuestMachine>(context.ledger, run.holder.id);
+  const MachineRecord machine = context.ledger.machine(run.machine_id);
+  return backend_for(machine.target).open(context, machine);
+}
+
+std::unique_ptr<Transport> transport_to(Ledger& ledger, const MachineRecord& machine) {
+  return backend_for(machine.target)
+      .open({.ledger = ledger, .run_id = machine.run_id}, machine)
+      ->transport(Patience::kLong);
+}
+
+std::unique_ptr<Transport> transport_to(Ledger& ledger, const RunRecord& run) {
+  return transport_to(ledger, ledger.machine(run.is_guest() ? run.holder.id : run.machine_id));
+}
+
+}  // namespace rrun

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+
+namespace rrun {
+
+// What a kind of target is and can do. Code outside a target's own folder asks this, and never which target it is.
+struct Traits {
+  std::string_view name;               // completes "--disk is for ..."
+  std::string_view spelling;           // of its values for --on
+  std::string_view cloud = "cloud";    // who holds the machines and gives out credentials
+  std::string_view machine_id_prefix;  // by which an operand is known for a machine's id
+
+  bool is_this_computer = false;
+  bool is_acquired = false;  // a machine is got for the run, can vanish, and can be searched for
+  bool bills = false;        // so a run has a budget, and a guard that keeps it
+  bool owns_devices = false;
+  bool may_install = false;  // programs, and a file system on a blank disk
+  bool has_default_image = false;
+  bool can_park = false;  // and so has a disk of its own, which can grow
+  bool joins_nodes_by_host_network = false;
+
+  double usd_per_gib_out = 0;
+};
+
+}  // namespace rrun

@@ -1,0 +1,61 @@
+#include "transport/ssh.hpp"
+
+#include <fmt/core.h>
+
+#include "base/files.hpp"
+
+namespace rrun {
+namespace {
+
+constexpr const char* kControlSocket = "connection";
+
+}  // namespace
+
+// ssh takes the first value of each option.
+Command SshTransport::ssh(Words overrides, const std::string& line) const {
+  Words options = std::move(overrides);
+  append(options, settings_.options);
+  // The supervisor has no terminal to ask on.
+  append(options, {fmt::format("ConnectTimeout={:.0f}", settings_.connect_timeout.count()), "RequestTTY=no",
+                   "BatchMode=yes", "ServerAliveInterval=5", "ServerAliveCountMax=4"});
+  if (settings_.is_kept_open)
+    append(options, {"ControlMaster=auto", fmt::format("ControlPath={}", kControlSocket), "ControlPersist=15m"});
+
+  Words words = settings_.ignores_config ? Words{"ssh", "-F", "/dev/null"} : Words{"ssh"};
+  for (const std::string& option : options) words.push_back("-o" + option);
+  append(words, {"--", settings_.host, line});
+  return {words, settings_.folder};
+}
+
+Command SshTransport::command(const std::string& line, Terminal terminal) const {
+  return ssh(terminal == Terminal::kYes ? Words{"RequestTTY=force", "LogLevel=ERROR"} : Words(), line);
+}
+
+std::optional<Command> SshTransport::forward(const Words& ports) const {
+  // A shared connection would go on forwarding after this one has left.
+  Words options = {"ControlPath=none", "ClearAllForwardings=no", "ExitOnForwardFailure=yes"};
+  for (const std::string& pair : ports)
+    options.push_back("LocalForward=127.0.0.1:" + replace_all(pair, ":", " localhost:"));
+  return ssh(options, "cat");
+}
+
+std::string SshTransport::ssh_config_entry(const std::string& name) const {
+  if (!settings_.ignores_config) return {};
+  std::string text = fmt::format("Host {}\n  HostName {}\n", name, settings_.host);
+  for (const std::string& option : settings_.options) {
+    const Assignment pair = split_assignment(option);
+    std::string value = pair.value.value_or("");
+    if (is_one_of(pair.name, {"IdentityFile", "UserKnownHostsFile"}))
+      value =
+          fmt::format("\"{}\"", replace_all(replace_all((settings_.folder / value).native(), "%", "%%"), "\"", "\\\""));
+    text += fmt::format("  {} {}\n", pair.name, value);
+  }
+  return text;
+}
+
+void SshTransport::close_kept_connection() const {
+  if (!settings_.is_kept_open || !path_exists(settings_.folder / kControlSocket)) return;
+  run_to_end({{"ssh", "-F", "/dev/null", "-S", kControlSocket, "-O", "exit", "host"}, settings_.folder}, 5s);
+}
+
+}  // namespace rrun

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "transport/transport.hpp"
+
+namespace rrun {
+
+struct SshSettings {
+  std::string host;
+  Words options;    // as NAME=VALUE
+  fs::path folder;  // that ssh runs in, because it gives spaces and % in a path a meaning
+  Seconds connect_timeout = 20s;
+  bool ignores_config = false;
+  bool is_kept_open = false;  // later commands share the first one's connection
+};
+
+class SshTransport : public Transport {
+ public:
+  SshTransport(SshSettings settings, std::string remote_dir)
+      : Transport(std::move(remote_dir)), settings_(std::move(settings)) {}
+
+  [[nodiscard]] Command command(const std::string& line, Terminal terminal) const override;
+  [[nodiscard]] std::optional<Command> forward(const Words& ports) const override;
+  [[nodiscard]] Seconds time_to_connect() const override { return settings_.connect_timeout; }
+  [[nodiscard]] std::string ssh_config_entry(const std::string& name) const override;
+  void close_kept_connection() const override;
+
+ private:
+  [[nodiscard]] Command ssh(Words overrides, const std::string& line) const;
+
+  SshSettings settings_;
+};
+
+}  // namespace rrun
