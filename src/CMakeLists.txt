@@ -2,7 +2,6 @@
 # and those that they use, which the build checks.
 
 rrun_layer(base)
-rrun_layer(job USES base)
 rrun_layer(sync USES base)
 rrun_layer(accel USES base)
 rrun_layer(wire USES sync accel LIBRARIES zstd)
@@ -26,6 +25,8 @@ if(NOT RRUN_CLIENT_ONLY)
 endif()
 
 if(NOT RRUN_AGENT_ONLY)
+  rrun_layer(text USES base LIBRARIES yaml-cpp date::date utf8proc Iconv::Iconv)
+  rrun_layer(job USES text)
   rrun_layer(http USES base LIBRARIES CURL::libcurl)
   rrun_layer(ledger USES job LIBRARIES SQLite::SQLite3)
   rrun_layer(transport USES wire)

@@ -8,9 +8,9 @@
 The `rrun` program does all the work, so a run that starts here is one that `rrun ls` lists, and the other way round.
 """
 
-from rrun._errors import Error, JobError
+from rrun._errors import Error
 from rrun._launch import Plan, launch
 from rrun._options import Options
-from rrun._run import Run, Seconds, State, get, runs
+from rrun._run import JobError, Run, Seconds, State, get, runs
 
 __all__ = ["Error", "JobError", "Options", "Plan", "Run", "Seconds", "State", "get", "launch", "runs"]

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, cast
 
-from rrun._errors import OWN_FAILURE, Error, JobError
+from rrun._errors import OWN_FAILURE, Error
 from rrun._options import Duration, PathLike
 from rrun._program import Call, Report, query
 from rrun._sinks import Console, discard
@@ -22,6 +22,12 @@ class Seconds(NamedTuple):
     execution: float
     termination: float
     total: float
+
+
+class JobError(Error):
+    """The job did not succeed. Only `Run.check` raises this."""
+
+    run: Run
 
 
 class Run:

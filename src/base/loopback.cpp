@@ -20,10 +20,10 @@ bool is_port_free(int port) {
   return ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
 }
 
-int free_loopback_port() {
+int find_free_port(bool (*is_free)(int port)) {
   std::random_device entropy;
   int port = 0;
-  for (int attempt = 0; attempt < 100 && (port == 0 || !is_port_free(port)); ++attempt)
+  for (int attempt = 0; attempt < 100 && (port == 0 || !is_free(port)); ++attempt)
     port = std::uniform_int_distribution(20000, 29999)(entropy);
   return port;
 }

@@ -6,6 +6,6 @@ namespace rrun {
 bool is_port_free(int port);
 
 // One that is, below the range from which outgoing connections get theirs.
-int free_loopback_port();
+int find_free_port(bool (*is_free)(int port) = is_port_free);
 
 }  // namespace rrun

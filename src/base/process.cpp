@@ -11,6 +11,7 @@
 #include <csignal>
 #include <system_error>
 
+#include <spawn.h>
 #include "base/units.hpp"
 
 #ifdef __APPLE__
@@ -20,55 +21,95 @@ extern char** environ;
 namespace rrun {
 namespace {
 
-// All that exec needs, laid out beforehand: a forked child of a threaded program may not allocate.
-class Executable {
+constexpr std::array kSignalsToReset = {SIGPIPE, SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGIO};
+
+// A list of words as exec takes it.
+class WordArray {
  public:
-  explicit Executable(const Command& command) : words_(command.words), folder_(command.folder) {
-    for (const auto& [name, value] : command.environment ? *command.environment : current_environment()) {
-      assignments_.push_back(fmt::format("{}={}", name, value));
-    }
-    for (std::string& word : words_) arguments_.push_back(word.data());
-    for (std::string& assignment : assignments_) variables_.push_back(assignment.data());
-    arguments_.push_back(nullptr);
-    variables_.push_back(nullptr);
+  explicit WordArray(Words words) : words_(std::move(words)) {
+    for (std::string& word : words_) pointers_.push_back(word.data());
+    pointers_.push_back(nullptr);
   }
 
-  // Returns only on failure, with errno set.
-  void exec() {
-    sigset_t none;
-    sigemptyset(&none);
-    ::sigprocmask(SIG_SETMASK, &none, nullptr);
-    for (const int number : {SIGPIPE, SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGIO}) std::signal(number, SIG_DFL);
-    if (!folder_.empty() && ::chdir(folder_.c_str()) != 0) return;
-    environ = variables_.data();  // so that the child's own PATH is searched
-    ::execvp(arguments_[0], arguments_.data());
-  }
+  char** get() { return pointers_.data(); }
 
  private:
   Words words_;
-  fs::path folder_;
-  Words assignments_;
-  std::vector<char*> arguments_;
-  std::vector<char*> variables_;
+  std::vector<char*> pointers_;
 };
 
-// Gives the child its descriptors and closes all others. Returns where `report` went.
-int arrange_descriptors(const ChildSetup& setup, int report) {
-  constexpr int kReport = kExtraDescriptor + 1;
-  const int null = ::open("/dev/null", O_RDWR);
-  std::array sources = {setup.input, setup.output, setup.errors, setup.extra, report};
-  for (int& source : sources) source = ::fcntl(source >= 0 ? source : null, F_DUPFD, kReport + 1);
-  int target = 0;
-  for (const int source : sources) ::dup2(source, target++);
-  if (setup.extra < 0) ::close(kExtraDescriptor);
-  ::fcntl(kReport, F_SETFD, FD_CLOEXEC);
-#ifdef __GLIBC__
-  ::closefrom(kReport + 1);
-#else
-  for (int fd = kReport + 1; fd < 4096; ++fd) ::close(fd);
-#endif
-  return kReport;
+Words assignments(const Variables& variables) {
+  Words words;
+  for (const auto& [name, value] : variables) words.push_back(fmt::format("{}={}", name, value));
+  return words;
 }
+
+// Empty if there is none. posix_spawnp would search our own PATH, not the child's.
+fs::path find_program(const std::string& program, const Variables& variables) {
+  for (const std::string& folder : split(variables.contains("PATH") ? variables.at("PATH") : "/usr/bin:/bin", ':')) {
+    fs::path file = fs::path(folder.empty() ? "." : folder) / program;
+    if (std::error_code missing; ::access(file.c_str(), X_OK) == 0 && !fs::is_directory(file, missing)) return file;
+  }
+  return {};
+}
+
+class Spawner {
+ public:
+  Spawner(const ChildSetup& setup, const fs::path& folder) {
+    ::posix_spawn_file_actions_init(&actions_);
+    ::posix_spawnattr_init(&attributes_);
+    int target = 0;
+    for (const int source : {setup.input, setup.output, setup.errors, setup.extra}) {
+      if (source >= 0) {  // by way of a copy, as a source may be another's target
+        const Fd& copy = copies_.emplace_back(::fcntl(source, F_DUPFD_CLOEXEC, kExtraDescriptor + 1));
+        ::posix_spawn_file_actions_adddup2(&actions_, copy.get(), target);
+      } else if (target < kExtraDescriptor) {
+        ::posix_spawn_file_actions_addopen(&actions_, target, "/dev/null", O_RDWR, 0);
+      }
+      ++target;
+    }
+    if (!folder.empty()) ::posix_spawn_file_actions_addchdir_np(&actions_, folder.c_str());
+
+    int flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (setup.own_session ? POSIX_SPAWN_SETSID : 0);
+#ifdef __APPLE__
+    flags |= POSIX_SPAWN_CLOEXEC_DEFAULT;
+#else
+    ::posix_spawn_file_actions_addclosefrom_np(&actions_, kExtraDescriptor + (setup.extra >= 0 ? 1 : 0));
+#endif
+    ::posix_spawnattr_setflags(&attributes_, static_cast<short>(flags));
+    sigset_t signals;
+    sigemptyset(&signals);
+    ::posix_spawnattr_setsigmask(&attributes_, &signals);
+    for (const int number : kSignalsToReset) sigaddset(&signals, number);
+    ::posix_spawnattr_setsigdefault(&attributes_, &signals);
+  }
+
+  Spawner(const Spawner&) = delete;
+  Spawner& operator=(const Spawner&) = delete;
+
+  ~Spawner() {
+    ::posix_spawn_file_actions_destroy(&actions_);
+    ::posix_spawnattr_destroy(&attributes_);
+  }
+
+  pid_t spawn(Words words, const Variables& variables) {
+    const std::string name = words.front();
+    const fs::path program = contains(name, "/") ? fs::path(name) : find_program(name, variables);
+    pid_t pid = -1;
+    const int failure = ::posix_spawn(&pid, program.c_str(), &actions_, &attributes_, WordArray(words).get(),
+                                      WordArray(assignments(variables)).get());
+    if (failure == 0) return pid;
+    if (failure != ENOEXEC) throw SpawnError(name, failure);
+    words.front() = program;  // a script with no #! line, which a shell would run too
+    words.insert(words.begin(), "/bin/sh");
+    return spawn(words, variables);
+  }
+
+ private:
+  posix_spawn_file_actions_t actions_{};
+  posix_spawnattr_t attributes_{};
+  std::vector<Fd> copies_;
+};
 
 }  // namespace
 
@@ -80,25 +121,9 @@ SpawnError::SpawnError(const std::string& program, int number)
 
 int SpawnError::shell_status() const { return number_ == ENOENT ? 127 : 126; }
 
-Process::Process(const Command& command, const ChildSetup& setup) {
-  Executable executable(command);
-  Pipe report = make_pipe();
-  pid_ = ::fork();
-  if (pid_ < 0) throw_errno("start", command.words.front());
-  if (pid_ == 0) {
-    if (setup.own_session) ::setsid();
-    const int report_fd = arrange_descriptors(setup, report.write_end.get());
-    executable.exec();
-    const int number = errno;
-    ::_exit(::write(report_fd, &number, sizeof number) > 0 ? 127 : 126);
-  }
-  report.write_end.close();
-  int number = 0;
-  if (::read(report.read_end.get(), &number, sizeof number) > 0) {
-    ::waitpid(pid_, nullptr, 0);
-    throw SpawnError(command.words.front(), number);
-  }
-}
+Process::Process(const Command& command, const ChildSetup& setup)
+    : pid_(Spawner(setup, command.folder)
+               .spawn(command.words, command.environment ? *command.environment : current_environment())) {}
 
 Process::~Process() {
   if (pid_ < 0 || status_) return;
@@ -133,18 +158,20 @@ int shell_status(int wait_status) {
 }
 
 void become(const Command& command) {
-  char** const own_variables = environ;
-  Executable executable(command);
-  executable.exec();
+  sigset_t none;
+  sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  for (const int number : kSignalsToReset) std::signal(number, SIG_DFL);
+
+  WordArray words(command.words);
+  WordArray variables(assignments(command.environment ? *command.environment : current_environment()));
+  char** const own_variables = std::exchange(environ, variables.get());  // so that the command's own PATH is searched
+  if (command.folder.empty() || ::chdir(command.folder.c_str()) == 0) ::execvp(*words.get(), words.get());
   environ = own_variables;
   throw SpawnError(command.words.front(), errno);
 }
 
-bool is_installed(const std::string& program) {
-  return std::ranges::any_of(
-      split(environment_value("PATH").value_or("/usr/bin:/bin"), ':'),
-      [&](const std::string& folder) { return ::access((fs::path(folder) / program).c_str(), X_OK) == 0; });
-}
+bool is_installed(const std::string& program) { return !find_program(program, current_environment()).empty(); }
 
 Finished run_to_end(const Command& command, Seconds time_limit, const CancelCheck& cancel_check) try {
   Pipe output = make_pipe();

@@ -49,7 +49,4 @@ std::string in_quotes(std::string_view text);
 // "Did you mean NAME?" for the candidate that `typed` most resembles, or `otherwise` if none is near.
 std::string suggest(std::string_view typed, const Words& candidates, std::string otherwise);
 
-std::string to_base64(std::string_view bytes);
-std::string from_base64(std::string_view text);  // skips what is not of the alphabet
-
 }  // namespace rrun

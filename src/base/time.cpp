@@ -26,21 +26,6 @@ std::string to_iso8601(Instant instant) { return format_time(instant, "%Y-%m-%dT
 
 std::string to_local_time(Instant instant) { return format_time(instant, "%Y-%m-%d %H:%M", localtime_r); }
 
-std::optional<Instant> parse_iso8601(const std::string& text) {
-  std::tm parts{};
-  const char* end = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  if (end == nullptr) end = strptime(text.c_str(), "%Y-%m-%d %H:%M:%S", &parts);
-  if (end == nullptr) return std::nullopt;
-  Instant instant{Seconds(static_cast<double>(timegm(&parts)))};
-  const std::string_view rest = end;
-  const auto sign = rest.find_first_of("+-");
-  std::tm offset{};
-  if (sign != std::string_view::npos && strptime(rest.substr(sign + 1).data(), "%H:%M", &offset) != nullptr) {
-    instant += Seconds(offset.tm_hour * 3600 + offset.tm_min * 60) * (rest[sign] == '+' ? -1 : 1);
-  }
-  return instant;
-}
-
 void pause(Seconds span, const CancelCheck& cancel_check) {
   const Instant end = now() + span;
   while (true) {

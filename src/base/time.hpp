@@ -24,7 +24,6 @@ inline bool is_finite(Instant instant) { return is_finite(instant.time_since_epo
 Instant now();
 std::string to_iso8601(Instant instant);
 std::string to_local_time(Instant instant);
-std::optional<Instant> parse_iso8601(const std::string& text);
 
 // Called about ten times a second by everything that waits. It ends the wait by throwing.
 using CancelCheck = std::function<void()>;

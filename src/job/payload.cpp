@@ -9,7 +9,7 @@
 #include "base/shell.hpp"
 #include "job/env_file.hpp"
 #include "job/params.hpp"
-#include "job/text_file.hpp"
+#include "text/text_file.hpp"
 
 namespace rrun {
 namespace {

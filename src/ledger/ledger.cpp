@@ -48,6 +48,14 @@ void Ledger::add(const std::vector<RunRecord>& runs, const std::vector<MachineRe
   });
 }
 
+// With a record all the same, so that no reader needs to ask whether there is one.
+void Ledger::add_without_machine(const RunRecord& run) {
+  MachineRecord none;
+  none.id = none.run_id = run.id;
+  none.target = "local";
+  add({run}, {none});
+}
+
 std::string Ledger::select_one(const std::string& table, const std::string& id) {
   Words rows = database_.query(fmt::format("SELECT record FROM {} WHERE id = ?", table), {id});
   if (rows.empty())

@@ -20,6 +20,8 @@ class Ledger {
 
   void add(const std::vector<RunRecord>& runs, const std::vector<MachineRecord>& machines);
 
+  void add_without_machine(const RunRecord& run);
+
   RunRecord run(const std::string& id);
   MachineRecord machine(const std::string& id);
   bool has_run(const std::string& id);

@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "base/error.hpp"
-#include "job/text_file.hpp"
+#include "text/text_file.hpp"
 
 namespace rrun {
 namespace {

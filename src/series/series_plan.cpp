@@ -151,9 +151,7 @@ SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Ca
       Snapshot::capture(source.first, source.second.manifest, files.snapshot() / name, cancel_check);
       append(not_copied, Snapshot::add_large_files(source.first, files.snapshot() / name, cancel_check));
     }
-    MachineRecord none;
-    none.id = none.run_id = plan.run.id;
-    none.target = "local";
+
     Words fingerprints;
     for (const Member& member : plan.members) {
       fingerprints.push_back(plan.run.kind == RunKind::kPipeline
@@ -161,7 +159,7 @@ SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Ca
                                  : "");
     }
     ledger.atomically([&] {
-      ledger.add({plan.run}, {none});
+      ledger.add_without_machine(plan.run);
       for (Member member : plan.members) {
         member.fingerprint = fingerprints.at(static_cast<std::size_t>(member.number) - 1);
         ledger.put_member(plan.run.id, member);

@@ -244,9 +244,7 @@ class Dispatcher {
     LaunchPlan plan = plan_run(job);
     plan_machine(plan, ledger_.home(), {});
     AgentLink link(*transport_to(ledger_, plan.machine), {});
-    link.ask<wire::Report>(wire::Hello{active_.series().id, wire::Terms()});
-    link.ask<wire::Done>(wire::Remove{});
-    return static_cast<int>(link.ask<wire::Host>(wire::Survey{}).inventory.devices.size());
+    return static_cast<int>(link.survey({}).host.inventory.devices.size());
   } catch (const Error&) {
     return 0;  // the trial will say what is wrong
   }

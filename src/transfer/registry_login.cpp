@@ -4,8 +4,9 @@
 #include "base/json_text.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
-#include "job/text_file.hpp"
 #include "target/registry.hpp"
+#include "text/base64.hpp"
+#include "text/text_file.hpp"
 
 namespace rrun {
 namespace {
@@ -40,6 +41,14 @@ std::string from_docker_config(const std::string& server, const CancelCheck& can
   }
 }
 
+// USER:PASSWORD
+std::string find_login(const std::string& registry, const Job& job, const CancelCheck& cancel_check) {
+  for (const auto& backend : all_backends()) {
+    if (auto login = backend->registry_login(registry, job, cancel_check)) return *login;
+  }
+  return from_docker_config(registry, cancel_check);
+}
+
 }  // namespace
 
 std::string registry_of(const std::string& image) {
@@ -48,12 +57,12 @@ std::string registry_of(const std::string& image) {
   return is_host && !is_one_of(first, {"docker.io", "index.docker.io"}) ? first : kDockerHub;
 }
 
-std::string find_registry_login(const std::string& image, const Job& job, const CancelCheck& cancel_check) {
-  const std::string registry = registry_of(image);
-  for (const auto& backend : all_backends()) {
-    if (auto login = backend->registry_login(registry, job, cancel_check)) return *login;
-  }
-  return from_docker_config(registry, cancel_check);
+void add_registry_login(wire::Pull& request, const Job& job, const CancelCheck& cancel_check) {
+  constexpr std::string_view kToken = "<token>:";
+  request.registry = registry_of(request.image);
+  const std::string login = find_login(request.registry, job, cancel_check);
+  if (login.starts_with(kToken)) request.identity_token = login.substr(kToken.size());
+  request.login = to_base64(login.starts_with(kToken) ? kToken : login);
 }
 
 }  // namespace rrun

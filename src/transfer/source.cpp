@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
-#include "job/text_file.hpp"
+#include "text/text_file.hpp"
 #include "sync/git_listing.hpp"
 
 namespace rrun {

@@ -10,6 +10,10 @@ namespace {
 
 constexpr std::string_view kMarker = "rrun-says ";
 constexpr std::uint64_t kMostNoise = kMiB;
+constexpr Seconds kLongestLogin = 2min;
+constexpr Seconds kLongestAgentUpload = 10min;
+// Not every transport notices a dead link. ssh does so sooner, and can say more.
+constexpr Seconds kLongestSilence = 9 * wire::kPulseInterval;
 
 // One compound command, so that sh has read all of it before anything else is sent. Login scripts may print
 // anything, so each answer is a marked line. Copies of the agent that no run has used for a month are removed.
@@ -55,7 +59,7 @@ AgentLink::AgentLink(const Transport& transport, CancelCheck cancel_check, Pipes
                                                         .output = pipes.from_machine.write_end.get(),
                                                         .errors = pipes.complaints.write_end.get()}),
       complaints_pipe_(std::move(pipes.complaints.read_end)),
-      handshake_by_(now() + 2min),
+
       channel_(std::move(pipes.from_machine.read_end), std::move(pipes.to_machine.write_end),
                [this] { while_waiting(); }) {
   set_nonblocking(complaints_pipe_.get());
@@ -67,25 +71,34 @@ AgentLink::~AgentLink() {
 }
 
 void AgentLink::start_agent(const std::string& remote_dir) {
+  channel_.limit_silence(kLongestLogin);
   channel_.write(fmt::format(fmt::runtime(kBootstrap), fmt::arg("dir", shell_path(remote_dir))));
   Words host = read_announcement();
   host.resize(3);
-  handshake_by_ = kNever;
+
   const AgentProgram agent = agent_for(host[1], host[2]);
   remote_dir_ = remote_dir;
   agent_name_ = content_hash(agent.bytes);
   channel_.write(fmt::format("{} {}\n", agent_name_, agent.bytes.size()));
   Words answer = read_announcement();
   if (answer == Words{"send"}) {
+    channel_.limit_silence(kLongestAgentUpload);
     channel_.write(agent.bytes);
     answer = read_announcement();
   }
+  channel_.limit_silence(kLongestSilence);
   if (answer == Words{"ready"}) return;
   process_.wait_for(2s);
   while_waiting();
   throw Error(fmt::format("cannot install rrun's agent in {} on the machine: {}", printable(remote_dir),
                           last_lines(complaints_, 2)),
               "Choose a --remote-dir that you can write to, that has space, and that is not mounted noexec.");
+}
+
+Survey AgentLink::survey(const wire::Survey& request) {
+  const auto report = ask<wire::Report>(wire::Hello{random_id(10), wire::Terms()});
+  ask<wire::Done>(wire::Remove{});
+  return {ask<wire::Host>(request), report.disk_free};
 }
 
 std::string AgentLink::line_for(const std::string& role, const std::string& run_id) const {
@@ -108,7 +121,6 @@ void AgentLink::while_waiting() {
   if (cancel_check_) cancel_check_();
   read_some(complaints_pipe_.get(), complaints_, kMiB);
   if (complaints_.size() > kMiB) complaints_.erase(0, complaints_.size() - kKiB);
-  if (now() > handshake_by_) throw wire::LinkLost("no answer");
 }
 
 void AgentLink::explain_loss() {

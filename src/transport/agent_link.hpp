@@ -15,6 +15,11 @@ class AgentError : public Error {
   using Error::Error;
 };
 
+struct Survey {
+  wire::Host host;
+  std::uint64_t disk_free = 0;
+};
+
 // One connection to the agent, which is sent first if the machine lacks it.
 // Throws `wire::LinkLost` when the machine cannot be reached.
 class AgentLink {
@@ -26,6 +31,9 @@ class AgentLink {
 
   // A line for the machine's shell that runs this agent in another role, on one run's folder.
   [[nodiscard]] std::string line_for(const std::string& role, const std::string& run_id) const;
+
+  // Of a machine that has no run of ours. Leaves nothing there but the agent.
+  Survey survey(const wire::Survey& request);
 
   void send(wire::Message message);
   wire::Message receive();
@@ -62,7 +70,7 @@ class AgentLink {
   Process process_;
   Fd complaints_pipe_;
   std::string complaints_;
-  Instant handshake_by_;
+
   wire::Channel channel_;
 };
 

@@ -14,7 +14,7 @@ void check_ports(const Words& ports, bool job_runs_here) {
     }
     if (!job_runs_here && !is_port_free(std::stoi(ends[0]))) {
       throw Error(fmt::format("port {} is in use on this computer, or needs root", ends[0]),
-                  fmt::format("Choose another for this side: {}:{}", free_loopback_port(), ends[1]));
+                  fmt::format("Choose another for this side: {}:{}", find_free_port(), ends[1]));
     }
   }
 }

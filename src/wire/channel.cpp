@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include <sys/ioctl.h>
 #include "base/tuning.hpp"
 #include "wire/frame.hpp"
 
@@ -22,12 +23,24 @@ Channel::Channel(Fd input, Fd output, CancelCheck cancel_check)
 
 void Channel::send(Message message) {
   if (cancel_check_) cancel_check_();
-  write(to_frame(std::move(message)));
+  const std::string frame = to_frame(std::move(message));
+  const std::scoped_lock lock(sending_);
+  write(frame);
+}
+
+// So short a write to a pipe is whole or nothing.
+void Channel::try_to_pulse() {
+  const std::unique_lock lock(sending_, std::try_to_lock);
+  const std::string frame = to_frame(Alive{});
+  [[maybe_unused]] const auto written = lock ? ::write(output_.get(), frame.data(), frame.size()) : 0;
 }
 
 Message Channel::receive() {
   if (cancel_check_) cancel_check_();
-  return read_frame([this](std::size_t count) { return read(count); });
+  Message message = Alive{};
+  while (std::holds_alternative<Alive>(message))
+    message = read_frame([this](std::size_t count) { return read(count); });
+  return message;
 }
 
 void Channel::write(std::string_view bytes) {
@@ -60,8 +73,14 @@ std::string Channel::read(std::size_t count) {
 
 void Channel::wait_for(const Fd& fd, short events) {
   waiting_since_ = now();
-  while (!wait_until_ready(fd.get(), events, kCancelCheckInterval)) {
+  int arrived = 0;
+  // Counted in polls, since the time that this computer has slept says nothing about the other end.
+  for (Seconds quiet{0}; !wait_until_ready(fd.get(), events, kCancelCheckInterval); quiet += kCancelCheckInterval) {
     if (cancel_check_) cancel_check_();
+    const int before = arrived;
+    ::ioctl(input_.get(), FIONREAD, &arrived);
+    if (arrived != before) quiet = 0s;
+    if (quiet > longest_silence_) throw LinkLost("no answer");
   }
   waiting_since_ = kNever;
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <mutex>
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "wire/messages.hpp"
@@ -27,6 +28,12 @@ class Channel {
   void write(std::string_view bytes);
   std::string read(std::size_t count);
 
+  // From now on a wait in which nothing at all arrives for this long is a `LinkLost`.
+  void limit_silence(Seconds longest) { longest_silence_ = longest; }
+
+  // Sends `Alive` if that needs no waiting. Any thread may call it.
+  void try_to_pulse();
+
   // How long the other end has kept this one waiting. Any thread may ask.
   [[nodiscard]] Seconds silence() const;
 
@@ -39,6 +46,8 @@ class Channel {
   Fd output_;
   CancelCheck cancel_check_;
   std::atomic<Instant> waiting_since_{kNever};
+  Seconds longest_silence_ = kForever;
+  std::mutex sending_;
 };
 
 }  // namespace rrun::wire

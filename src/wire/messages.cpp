@@ -38,7 +38,7 @@ RRUN_FIELDS(Host, inventory, runtimes, architecture, has_rdma, address, interfac
 RRUN_FIELDS(Claim, devices)
 RRUN_FIELDS(Claimed, granted)
 RRUN_FIELDS(Group, node, addresses, ports, key, serves_lead)
-RRUN_FIELDS(Pull, image, may_install_docker, registry, login, patience)
+RRUN_FIELDS(Pull, image, may_install_docker, registry, login, identity_token, patience)
 RRUN_FIELDS(PullState, done, has_docker, wants_login, steps_done, steps)
 RRUN_FIELDS(Start, command, setup, variables, image, docker_args, outputs, grace, group, role, vendor, devices, inputs,
             links, overlays, store, store_every, setup_key, secret_names, checkpoints)

@@ -68,6 +68,10 @@ struct JobStatus {
 
 struct Done {};
 
+// From the agent, between any two messages, for as long as it works or hears from the client.
+struct Alive {};
+inline constexpr Seconds kPulseInterval = 5s;
+
 struct Failure {
   std::string message;
   std::string cure;
@@ -141,7 +145,8 @@ struct Pull {
   std::string image;
   bool may_install_docker = false;
   std::string registry;
-  std::string login;  // USER:PASSWORD, once it was asked for
+  std::string login;  // once it was asked for, as Docker's config.json has it under `auth`
+  std::string identity_token;
   Seconds patience{0};
 };
 struct PullState {
@@ -255,9 +260,9 @@ struct Remove {
   std::string workspace;  // to remove too
 };
 
-using Message = std::variant<Done, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState, Prepare,
-                             Prepared, Upload, Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop, List,
-                             ListingPart, Fetch, GrowDisk, Idle, Remove>;
+using Message = std::variant<Done, Alive, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState,
+                             Prepare, Prepared, Upload, Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop,
+                             List, ListingPart, Fetch, GrowDisk, Idle, Remove>;
 
 // Keeps a `ListingPart` or a `Fetch` inside one frame, even with the longest paths.
 inline constexpr std::size_t kEntriesPerMessage = 1000;

@@ -22,7 +22,6 @@
 #include "job/params.hpp"
 #include "job/payload.hpp"
 #include "job/shell_outline.hpp"
-#include "job/text_file.hpp"
 #include "ledger/events.hpp"
 #include "ledger/record_codec.hpp"
 #include "request/job_file.hpp"
@@ -34,10 +33,12 @@
 #include "sync/manifest_file.hpp"
 #include "sync/selection.hpp"
 #include "sync/unpacker.hpp"
+#include "target/built_in/built_in.hpp"
 #include "target/ec2/api/credentials.hpp"
 #include "target/ec2/api/failure.hpp"
 #include "target/ec2/api/profile.hpp"
 #include "target/ec2/api/xml.hpp"
+#include "text/text_file.hpp"
 #include "transfer/registry_login.hpp"
 #include "wire/frame.hpp"
 
@@ -143,7 +144,7 @@ const std::map<std::string, void (*)(Input)>& targets() {
       {"input", [](Input text) { checked_input(text, "/project"); }},
       {"duration", [](Input text) { format_duration(parse_duration(text)); }},
       {"size", [](Input text) { parse_gibibytes(text); }},
-      {"target", [](Input text) { parse_target(text); }},
+      {"target", [](Input text) { backend_for(text).checked_target(std::string(text)); }},
       {"words", [](Input text) { params_to_arguments(shell_split(mask_tokens(text))); }},
       {"status-tool", read_as_every_status_tool},
       {"device-usage", measure_with_every_tool},
@@ -163,6 +164,12 @@ const std::map<std::string, void (*)(Input)>& targets() {
 
 }  // namespace
 }  // namespace rrun
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  rrun::use_backends(rrun::built_in_backends());
+  return 0;
+}
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

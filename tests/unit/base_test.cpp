@@ -5,6 +5,9 @@
 #include "base/shell.hpp"
 #include "base/units.hpp"
 #include "support.hpp"
+#include "text/base64.hpp"
+#include "text/dates.hpp"
+#include "text/table.hpp"
 
 namespace rrun {
 namespace {
@@ -53,6 +56,10 @@ TEST(Text, SuggestsOnlyWhatIsNear) {
   EXPECT_EQ(suggest("completely", {"image", "name"}, "none"), "none");
 }
 
+TEST(Text, LinesUpWideAndCombiningCharacters) {
+  EXPECT_EQ(format_table({{"学習", "1"}, {"e\u0301", "2"}, {"abc", "3"}}), "学習  1\ne\u0301     2\nabc   3\n");
+}
+
 TEST(Text, EncodesBase64) {
   EXPECT_EQ(to_base64("f"), "Zg==");
   EXPECT_EQ(to_base64("fo"), "Zm8=");
@@ -70,6 +77,13 @@ TEST(Process, ReportsStatusesAsAShellDoes) {
   EXPECT_EQ(run_to_end({{"sh", "-c", "kill -9 $$"}}, 1min).status, 128 + SIGKILL);
   EXPECT_EQ(run_to_end({{"no-such-program"}}, 1min).status, 127);
   EXPECT_EQ(run_to_end({{"sleep", "100"}}, 100ms).status, 124);
+}
+
+TEST(Process, SearchesThePathOfTheChildAndRunsAScriptWithNoInterpreterLine) {
+  const TemporaryFolder folder;
+  put_file(folder.path() / "greet", "echo hello $1");
+  fs::permissions(folder.path() / "greet", fs::perms::owner_all);
+  EXPECT_EQ(run_to_end({{"greet", "you"}, {}, Variables{{"PATH", folder.path()}}}, 1min).output, "hello you\n");
 }
 
 TEST(Process, AStatusThatAnotherHasTakenIsNoSuccess) {

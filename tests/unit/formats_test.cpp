@@ -5,6 +5,7 @@
 #include "ledger/ledger.hpp"
 #include "ledger/record_codec.hpp"
 #include "support.hpp"
+#include "target/ec2/plan/records.hpp"
 
 namespace rrun {
 namespace {
@@ -32,11 +33,13 @@ class StoredRecord {
 class LaterRelease : public testing::Test {
  protected:
   LaterRelease() {
-    MachineRecord machine{.id = "a"};
-    machine.alternatives = {{.type = "first"}, {.type = "second"}};
+    ec2::Ec2Record machine;
+    machine.id = "a";
+    machine.alternatives.emplace_back().type = "first";
+    machine.alternatives.emplace_back().type = "second";
     machine.plan.spot_hourly_usd = {{"old zone", 1}};
     machine.bill.open(Charge::Kind::kCompute, 1, now());
-    ledger.add({{.id = "a", .machine_id = "a"}}, {machine});
+    ledger.add({{.id = "a", .machine_id = "a"}}, {machine.general()});
     ledger.put_member("a", {.number = 1});
   }
 
@@ -59,15 +62,18 @@ TEST_F(LaterRelease, ItsKeysInListsStayWithTheirItems) {
   machine.add("/alternatives/0/new");
   machine.add("/bill/charges/0/new");
   ledger.update_machine("a", [](MachineRecord& changed) {
-    std::swap(changed.alternatives[0], changed.alternatives[1]);
+    ec2::Ec2Record own = ec2::Ec2Record::of(changed);
+    std::swap(own.alternatives[0], own.alternatives[1]);
+    own.plan.spot_hourly_usd.clear();
+    own.store_in(changed);
     changed.bill.close(Charge::Kind::kCompute, now());
     changed.bill.open(Charge::Kind::kCompute, 2, now());
-    changed.plan.spot_hourly_usd.clear();
   });
   EXPECT_EQ((Words{machine.at("/alternatives/0/new"), machine.at("/alternatives/1/new"),
                    machine.at("/bill/charges/0/new"), machine.at("/bill/charges/1/new")}),
             (Words{"missing", "/alternatives/0/new", "/bill/charges/0/new", "missing"}));
-  EXPECT_TRUE(ledger.machine("a").plan.spot_hourly_usd.empty()) << "an entry of a map is no unknown key";
+  EXPECT_TRUE(ec2::Ec2Record::of(ledger.machine("a")).plan.spot_hourly_usd.empty())
+      << "an entry of a map is no unknown key";
 }
 
 TEST_F(LaterRelease, ItsKeysInAMemberSurvive) {

@@ -2,10 +2,11 @@
 #include "job/env_file.hpp"
 #include "job/params.hpp"
 #include "job/payload.hpp"
-#include "job/text_file.hpp"
 #include "request/job_file.hpp"
 #include "request/request.hpp"
 #include "support.hpp"
+#include "target/host/ssh_host.hpp"
+#include "text/text_file.hpp"
 
 namespace rrun {
 namespace {
@@ -144,10 +145,10 @@ TEST(Tokens, NamesAreNone) {
 }
 
 TEST(Target, ReadsSshHostsAndRefusesOptions) {
-  const Target target = parse_target("ssh://me@[::1]:2222");
+  const SshHost target = parse_ssh_host("ssh://me@[::1]:2222");
   EXPECT_EQ((Words{target.user, target.host, target.port}), (Words{"me", "::1", "2222"}));
   for (const char* text : {"ssh://-oProxyCommand=x", "ssh://a;b", "ssh://h:0", "ssh://", "ssh://h:22x"}) {
-    EXPECT_TRUE(fails_with("not an SSH host", [&] { parse_target(text); })) << text;
+    EXPECT_TRUE(fails_with("not an SSH host", [&] { parse_ssh_host(text); })) << text;
   }
 }
 

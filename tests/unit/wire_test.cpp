@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include <thread>
 #include "support.hpp"
 #include "wire/channel.hpp"
 #include "wire/frame.hpp"
@@ -70,6 +71,34 @@ TEST(Wire, DeepNestingIsRefused) {
 }
 
 TEST(Wire, RepetitiveDataIsCompressed) { EXPECT_LT(to_frame(Batch{.bytes = std::string(kMiB, 'x')}).size(), kKiB); }
+
+struct TwoEnds {
+  Pipe there = make_pipe();
+  Pipe back = make_pipe();
+  wire::Channel client{std::move(back.read_end), std::move(there.write_end)};
+  wire::Channel agent{std::move(there.read_end), std::move(back.write_end)};
+};
+
+TEST(Channel, NoticesASilentLinkWhileItReadsOrWrites) {
+  TwoEnds link;
+  link.client.limit_silence(100ms);
+  EXPECT_THROW(link.client.receive(), wire::LinkLost);
+  EXPECT_THROW(link.client.write(std::string(8 * kMiB, 'x')), wire::LinkLost);
+}
+
+TEST(Channel, WaitsForAsLongAsTheOtherEndShowsLife) {
+  TwoEnds link;
+  link.client.limit_silence(1s);
+  const std::jthread busy_agent([&] {
+    for (int beat = 0; beat < 300; ++beat, pause(10ms)) {
+      link.agent.try_to_pulse();
+      if (beat == 150) link.agent.read(2 * kMiB);
+    }
+    link.agent.send(wire::Done{});
+  });
+  link.client.write(std::string(2 * kMiB, 'x'));
+  EXPECT_TRUE(std::holds_alternative<wire::Done>(link.client.receive()));
+}
 
 }  // namespace
 }  // namespace rrun::wire

@@ -43,11 +43,11 @@ class Login {
     if (endpoint.ok())
       arguments_ = {"--host", std::string(trim(endpoint.output))};  // contexts are part of the configuration
     append(arguments_, {"--config", folder_});
-    constexpr std::string_view kToken = "<token>:";
+
     Json config;
     Json& entry = config["auths"][request.registry];
-    if (request.login.starts_with(kToken)) entry["identitytoken"] = request.login.substr(kToken.size());
-    entry["auth"] = to_base64(request.login.starts_with(kToken) ? kToken : request.login);
+    if (!request.identity_token.empty()) entry["identitytoken"] = request.identity_token;
+    entry["auth"] = request.login;
     make_private_folder(folder_);
     write_file_atomically(folder_ / "config.json", to_json_text(config));
   }

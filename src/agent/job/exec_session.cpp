@@ -20,6 +20,13 @@
 namespace rrun::agent {
 namespace {
 
+std::string percent_decode(const std::string& text) {
+  std::string bytes;
+  for (std::size_t at = 0; at < text.size(); at += text[at] == '%' ? 3U : 1U)
+    bytes += text[at] == '%' ? static_cast<char>(std::stoi(text.substr(at + 1, 2), nullptr, 16)) : text[at];
+  return bytes;
+}
+
 constexpr ChildSetup kOwnStreams{.input = STDIN_FILENO, .output = STDOUT_FILENO, .errors = STDERR_FILENO};
 
 // From the running job itself, so that its secrets need not be kept anywhere.
@@ -78,7 +85,7 @@ int exec_inside(const RunFolder& folder, const std::string& ticket, const std::s
   count_signals({SIGTERM, SIGHUP});
   const bool job_was_running = exit_status::read(folder) == exit_status::kRunning;
   Command command = surroundings_of_job(folder);
-  command.words = split(from_base64(encoded), '\0');
+  command.words = split(percent_decode(encoded), '\0');
   if (command.words.empty()) command.words = {path_exists("/bin/bash") ? "/bin/bash" : "/bin/sh"};
   wait_for_terminal_size();
   try {

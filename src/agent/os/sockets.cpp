@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 
 #include <bit>
-#include <random>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -85,14 +84,6 @@ std::optional<std::string> ask_over_http(const std::string& method, const std::s
              : std::nullopt;
 } catch (const Error&) {
   return std::nullopt;
-}
-
-int free_port() {
-  std::random_device entropy;
-  int port = 0;
-  for (int attempt = 0; attempt < 100 && (port == 0 || !listen_on(port)); ++attempt)
-    port = std::uniform_int_distribution(20000, 29999)(entropy);
-  return port;
 }
 
 }  // namespace rrun::agent

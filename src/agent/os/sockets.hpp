@@ -22,7 +22,4 @@ std::optional<std::string> receive_all(const Fd& socket, Seconds patience);
 // The body of a 200 reply to one plain HTTP request, for the metadata service and Jupyter. `url` has an IPv4 address.
 std::optional<std::string> ask_over_http(const std::string& method, const std::string& url, const std::string& header);
 
-// One that nothing listens on, below the range from which outgoing connections get theirs.
-int free_port();
-
 }  // namespace rrun::agent

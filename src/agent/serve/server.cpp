@@ -57,6 +57,16 @@ void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, cons
   }
 }
 
+// Tells the client that the link works, which over a slow one or during a long request nothing else may do.
+void pulse(const std::stop_token& stop, Channel& channel) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any timer;
+  while (!timer.wait_for(lock, stop, kPulseInterval, [&] { return stop.stop_requested(); })) {
+    if (channel.silence() < kPulseInterval) channel.try_to_pulse();
+  }
+}
+
 // The guard looks every second, so a deadline that is nearer than this may have passed before it is moved.
 constexpr Seconds kLeastTimeToTakeOver = 3s;
 
@@ -275,6 +285,7 @@ void converse(Channel& channel, const fs::path& home) {
 
 int serve(const fs::path& home) {
   Channel channel(Fd(STDIN_FILENO), Fd(STDOUT_FILENO));
+  const std::jthread pulsing(pulse, std::ref(channel));
   try {
     converse(channel, home);
   } catch (const LinkLost&) {

@@ -15,6 +15,7 @@
 #include "agent/os/sockets.hpp"
 #include "agent/state/device_claims.hpp"
 #include "base/files.hpp"
+#include "base/loopback.hpp"
 #include "base/units.hpp"
 
 namespace rrun::agent {
@@ -124,7 +125,8 @@ wire::Host survey_host(const std::string& run_id, const wire::Survey& request) {
   if (!request.wants_network) return host;
   find_network(host);
   while (host.free_ports.size() < wire::kPortsPerNode) {
-    if (const int port = free_port(); std::ranges::count(host.free_ports, port) == 0) host.free_ports.push_back(port);
+    const int port = find_free_port([](int each) { return static_cast<bool>(listen_on(each)); });
+    if (std::ranges::count(host.free_ports, port) == 0) host.free_ports.push_back(port);
   }
   return host;
 }

@@ -1,9 +1,10 @@
+#include "analysis/costs.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/context/context.hpp"
-#include "cli/views/json_views.hpp"
 #include "cli/terminal/streams.hpp"
-#include "analysis/costs.hpp"
+#include "cli/views/json_views.hpp"
+#include "text/dates.hpp"
 
 namespace rrun::cli {
 namespace {

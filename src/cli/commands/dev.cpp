@@ -61,7 +61,7 @@ void apply_flags(RunRecord& run, const Settings& settings) {
     find_option(flag.key)->apply(changed, flag);
     run.job = changed.job;
   }
-  if (run.life.parked && !is_port_free(run.dev.jupyter_port)) run.dev.jupyter_port = free_loopback_port();
+  if (run.life.parked && !is_port_free(run.dev.jupyter_port)) run.dev.jupyter_port = find_free_port();
 }
 
 void join_or_resume(Context& context, const RunRecord& run, const Settings& settings) {
@@ -187,7 +187,7 @@ int create_machine(Context& context, const Settings& settings, Fd lock) {
     throw Error("--add-ssh-include is for " + list_acquiring(&Traits::name), "Leave it out.");
   begin_launch(context, request);
   LaunchPlan plan = plan_launch(request, RunKind::kDev, Home::from_environment(), context.cancel_check());
-  plan.run.dev.jupyter_port = free_loopback_port();
+  plan.run.dev.jupyter_port = find_free_port();
   if (!announce(context, plan, request.dry_run)) return 0;
   CancelOnInterrupt interrupts(context.display(), context.ledger().home(), {plan.run.id});
   Follower follower(context.ledger(), {plan.run.id},

@@ -6,6 +6,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/exec.hpp"
 #include "control/kept_machines.hpp"
+#include "http/http.hpp"
 #include "job/values.hpp"
 #include "ledger/nodes.hpp"
 #include "target/machine.hpp"
@@ -39,7 +40,7 @@ RunRecord node_to_enter(Context& context) {
 // The words are encoded, so that no shell on the way reads them. The link also puts this version's agent in place.
 Command command_to_enter(Context& context, const RunRecord& run, const Words& words, Terminal terminal) {
   const auto transport = transport_to(context.ledger(), run);
-  const std::string encoded = to_base64(words.empty() ? "" : join(words, {"\0", 1}) + '\0');
+  const std::string encoded = percent_encode(words.empty() ? "" : join(words, {"\0", 1}) + '\0');
   return transport->command(
       fmt::format("{} '{}'", AgentLink(*transport, context.cancel_check()).line_for("enter", run.id), encoded),
       terminal);

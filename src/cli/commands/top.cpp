@@ -7,7 +7,7 @@
 #include "analysis/samples.hpp"
 #include "base/codec.hpp"
 #include "base/files.hpp"
-#include "base/table.hpp"
+#include "text/table.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/views/views.hpp"

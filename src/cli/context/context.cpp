@@ -53,11 +53,9 @@ void Context::adopt_from_store() {
   RunRecord run = find_in_store(checked_s3_url(store), invocation_.operand,
                                 {invocation_.value("--region"), invocation_.value("--profile")}, cancel_check());
   run.job.results = default_results_folder(run.id);
-  MachineRecord none;
-  none.id = none.run_id = run.id;
-  none.target = "local";
+
   make_private_folder(ledger().home().run(run.id).root);
-  ledger().add({run}, {none});
+  ledger().add_without_machine(run);
   ledger().record(run.id, {LifecycleEvent::Kind::kCleanedUp});
 }
 

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "request/job_file.hpp"
-#include "job/text_file.hpp"
+#include "text/text_file.hpp"
 
 namespace rrun::cli {
 

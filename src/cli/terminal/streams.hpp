@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/table.hpp"
+#include "text/table.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
 

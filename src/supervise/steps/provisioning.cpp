@@ -157,10 +157,8 @@ bool finish_pull(Session& session, Connection& connection, const std::string& im
   wire::PullState state;
   wire::Pull request{.image = image, .may_install_docker = session.traits().may_install, .patience = 250ms};
   while (!(state = ask_for_image(session, connection, request)).done) {
-    if (state.wants_login) {  // only now, so that no password travels without need
-      request.registry = registry_of(image);
-      request.login = find_registry_login(image, session.job(), session.cancel_check());
-    }
+    // Only now, so that no password travels without need.
+    if (state.wants_login) add_registry_login(request, session.job(), session.cancel_check());
     if (state.steps > 0) events.progress(state.steps_done, state.steps, "steps");
   }
   if (state.has_docker) {

@@ -11,6 +11,7 @@
 #include "target/ec2/api/instances.hpp"
 #include "target/ec2/api/placement.hpp"
 #include "target/ec2/plan/tagging.hpp"
+#include "text/dates.hpp"
 
 namespace rrun::ec2 {
 namespace {

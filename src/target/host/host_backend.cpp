@@ -1,7 +1,6 @@
 #include "target/host/host_backend.hpp"
 
 #include "base/files.hpp"
-#include "base/hash.hpp"
 #include "job/values.hpp"
 #include "preflight/preflight.hpp"
 #include "transport/agent_link.hpp"
@@ -37,13 +36,10 @@ class Host : public Machine {
 };
 
 std::vector<Check> examine_host(const Job& job, const Transport& transport, const CancelCheck& cancel_check) try {
-  AgentLink link(transport, cancel_check);
-  const auto report = link.ask<wire::Report>(wire::Hello{random_id(10), wire::Terms()});
-  link.ask<wire::Done>(wire::Remove{});
   const bool wants_container = !job.image.empty() && job.image != "none";
-  const auto host = link.ask<wire::Host>(wire::Survey{.wants_runtimes = wants_container});
+  const auto [host, disk_free] = AgentLink(transport, cancel_check).survey({.wants_runtimes = wants_container});
 
-  std::vector<Check> checks = preflight(job, {}, host, report.disk_free, 0).checks;
+  std::vector<Check> checks = preflight(job, {}, host, disk_free, 0).checks;
   if (wants_container && !host.runtimes)
     checks.push_back(
         {"docker", "Docker is missing or does not answer", false, "Install and start it, or use --image none."});

@@ -5,6 +5,7 @@
 #include "base/json_text.hpp"
 #include "base/process.hpp"
 #include "base/shell.hpp"
+#include "text/dates.hpp"
 
 namespace rrun::aws {
 namespace {

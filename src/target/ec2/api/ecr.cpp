@@ -1,6 +1,7 @@
 #include "target/ec2/api/ecr.hpp"
 
 #include "base/codec.hpp"
+#include "text/base64.hpp"
 
 namespace rrun::aws {
 

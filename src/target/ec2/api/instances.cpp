@@ -1,6 +1,8 @@
 #include "target/ec2/api/instances.hpp"
 
 #include <algorithm>
+#include "text/base64.hpp"
+#include "text/dates.hpp"
 
 namespace rrun::aws {
 namespace {

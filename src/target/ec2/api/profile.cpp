@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "base/shell.hpp"
 #include "job/blanks.hpp"
-#include "job/text_file.hpp"
+#include "text/text_file.hpp"
 #include "job/values.hpp"
 
 namespace rrun::aws {

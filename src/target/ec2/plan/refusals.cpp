@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/table.hpp"
+#include "text/table.hpp"
 #include "target/ec2/api/quota.hpp"
 
 namespace rrun::ec2 {

@@ -1,15 +1,24 @@
-#include "base/table.hpp"
+#include "text/table.hpp"
 
 #include <algorithm>
 
+#include <utf8proc.h>
 #include "base/units.hpp"
 
 namespace rrun {
 namespace {
 
+// In columns of a terminal, which shows a byte that is no UTF-8 as one mark.
 std::size_t width_of(std::string_view text) {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(text, [](char c) { return (static_cast<unsigned char>(c) & 0xc0U) != 0x80; }));
+  int width = 0;
+  while (!text.empty()) {
+    utf8proc_int32_t code = 0;
+    const auto length =
+        utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+    width += length > 0 ? utf8proc_charwidth(code) : 1;
+    text.remove_prefix(length > 0 ? static_cast<std::size_t>(length) : 1);
+  }
+  return static_cast<std::size_t>(width);
 }
 
 std::string csv_cell(std::string text) {
