@@ -3,12 +3,12 @@
 // Turns plain structs into CBOR and back. CBOR, unlike JSON text, carries any bytes in a string, and infinity.
 // This header is slow to compile: include it only in the few files that define or print a format.
 
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/error.hpp"
+#include "base/json_library.hpp"
 #include "base/time.hpp"
 
 namespace rrun {
@@ -81,26 +81,28 @@ std::string to_cbor_over(std::string_view stored, const T& value) {
 
 template <rrun::HasKeys T>
 struct nlohmann::adl_serializer<T> {
-  static void to_json(json& out, const T& value) {
+  static void to_json(rrun::Json& out, const T& value) {
     rrun::Keys key(&out);
     name_keys(const_cast<T&>(value), key);  // which only reads it
   }
-  static void from_json(const json& in, T& value) {
-    rrun::Keys key(in.get_ref<const json::object_t&>());
+  static void from_json(const rrun::Json& in, T& value) {
+    rrun::Keys key(in.get_ref<const rrun::Json::object_t&>());
     name_keys(value, key);
   }
 };
 
 template <>
 struct nlohmann::adl_serializer<rrun::Seconds> {
-  static void to_json(json& out, rrun::Seconds span) { out = span.count(); }
-  static void from_json(const json& in, rrun::Seconds& span) { span = rrun::Seconds(in.get<double>()); }
+  static void to_json(rrun::Json& out, rrun::Seconds span) { out = span.count(); }
+  static void from_json(const rrun::Json& in, rrun::Seconds& span) { span = rrun::Seconds(in.get<double>()); }
 };
 
 template <>
 struct nlohmann::adl_serializer<rrun::Instant> {
-  static void to_json(json& out, rrun::Instant instant) { out = instant.time_since_epoch(); }
-  static void from_json(const json& in, rrun::Instant& instant) { instant = rrun::Instant(in.get<rrun::Seconds>()); }
+  static void to_json(rrun::Json& out, rrun::Instant instant) { out = instant.time_since_epoch(); }
+  static void from_json(const rrun::Json& in, rrun::Instant& instant) {
+    instant = rrun::Instant(in.get<rrun::Seconds>());
+  }
 };
 
 template <class T>
@@ -109,7 +111,7 @@ struct nlohmann::adl_serializer<std::optional<T>> {
   static void to_json(AnyJson& out, const std::optional<T>& value) {
     out = value ? AnyJson(*value) : AnyJson();
   }
-  static void from_json(const json& in, std::optional<T>& value) {
+  static void from_json(const rrun::Json& in, std::optional<T>& value) {
     value = in.is_null() ? std::nullopt : std::optional<T>(in.get<T>());
   }
 };

@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include <sys/wait.h>
+#include "base/codec.hpp"
 #include "base/process.hpp"
 #include "base/shell.hpp"
 #include "base/units.hpp"
@@ -76,6 +77,15 @@ TEST(Process, AStatusThatAnotherHasTakenIsNoSuccess) {
   Process process({{"true"}}, {});
   ASSERT_GT(::waitpid(-1, nullptr, 0), 0);
   EXPECT_EQ(process.wait_for(0s), 255);
+}
+
+TEST(Codec, RefusesARealNumberThatAWholeOneCannotHold) {
+  enum class Kind { kFirst };
+  EXPECT_EQ(from_cbor<int>(to_cbor(7.0)), 7);
+  for (const double real : {1e30, -1e30, std::nan("")}) {
+    EXPECT_TRUE(fails_with("damaged data", [&] { from_cbor<std::uint64_t>(to_cbor(real)); })) << real;
+    EXPECT_TRUE(fails_with("damaged data", [&] { from_cbor<Kind>(to_cbor(real)); })) << real;
+  }
 }
 
 TEST(Files, ALockIsHeldUntilItsDescriptorCloses) {
