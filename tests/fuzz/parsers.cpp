@@ -118,7 +118,8 @@ void read_aws_reply(Input text) {
 void read_docker_config(Input text) {
   ::setenv("PATH", "/nowhere", 1);
   ::setenv("DOCKER_CONFIG", folder_with("config.json", text).c_str(), 1);
-  find_registry_login("registry.test/image", "", {});
+  wire::Pull pull{.image = "registry.test/image"};
+  add_registry_login(pull, {}, {});
 }
 
 const std::map<std::string, void (*)(Input)>& targets() {

@@ -63,7 +63,7 @@ TEST(Launchers, AreSeenOnlyWhereTheyAreRun) {
 
 TEST(Nodes, TheEarliestFailedRankIsTheCauseAndTheSlowestNodeSetsTheStage) {
   const auto failed = [](int node, int status, Stage stage, Seconds at) {
-    RunRecord run{.life = {.stage = stage, .outcome = Outcome::kFailed, .job_exit_code = status}, .node = node};
+    RunRecord run{.life = {.stage = stage, .outcome = Outcome::kFailed, .job_exit_code = status}, .node = {.number = node}};
     run.failure.rank = node;
     run.failure.rank_failed_at = Instant(at);
     return run;

@@ -63,8 +63,8 @@ TEST(Quotas, LongPrefixesComeBeforeTheStandardLetters) {
 }
 
 TEST(Owner, IsTheSameFromOneLoginToTheNext) {
-  EXPECT_EQ(owner_of({"1", "arn:aws:sts::1:assumed-role/ml/botocore-session-17"}), "arn:aws:sts::1:assumed-role/ml");
-  EXPECT_EQ(owner_of({"1", "arn:aws:sts::1:assumed-role/sso/user-a"}), "arn:aws:sts::1:assumed-role/sso/user-a");
+  EXPECT_EQ(ec2::owner_of({"1", "arn:aws:sts::1:assumed-role/ml/botocore-session-17"}), "arn:aws:sts::1:assumed-role/ml");
+  EXPECT_EQ(ec2::owner_of({"1", "arn:aws:sts::1:assumed-role/sso/user-a"}), "arn:aws:sts::1:assumed-role/sso/user-a");
 }
 
 }  // namespace

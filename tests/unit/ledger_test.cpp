@@ -7,7 +7,7 @@ namespace rrun {
 namespace {
 
 void add_run(Ledger& ledger, const std::string& id, const std::string& name) {
-  ledger.add({{.id = id, .job = {.command = {"\xff\x01"}, .name = name}, .machine_id = id}}, {{.id = id}});
+  ledger.add({{.id = id, .job = {.command = {"\xff\x01"}, .name = name}, .machine_id = id}}, {{{.id = id}}});
 }
 
 TEST(Ledger, FindsRunsByIdNamePrefixAndLast) {
@@ -27,7 +27,7 @@ TEST(Ledger, AChangeThatFailsLeavesNoTrace) {
   const TemporaryFolder home;
   Ledger ledger(Home{home.path()});
   add_run(ledger, "abc1", "name");
-  EXPECT_TRUE(fails_with("cannot use the ledger", [&] { ledger.add({{.id = "new"}}, {{.id = "abc1"}}); }));
+  EXPECT_TRUE(fails_with("cannot use the ledger", [&] { ledger.add({{.id = "new"}}, {{{.id = "abc1"}}}); }));
   EXPECT_FALSE(ledger.has_run("new"));
 }
 
