@@ -5,9 +5,9 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <random>
 
 #include "base/fd.hpp"
+#include "base/runtime.hpp"
 #include "base/units.hpp"
 
 namespace rrun {
@@ -32,10 +32,9 @@ std::string content_hash_of_prefix(int file, std::uint64_t length) {
 std::string random_id(std::size_t length) {
   constexpr std::string_view kAlphabet = "abcdefghjkmnpqrstuvwxyz23456789";
   constexpr std::size_t kLetters = 23;
-  std::random_device entropy;
   std::string id;
   // A letter comes first, so that no spreadsheet or YAML reader takes an id for a number.
-  while (id.size() < length) id += kAlphabet[entropy() % (id.empty() ? kLetters : kAlphabet.size())];
+  while (id.size() < length) id += kAlphabet[runtime->random() % (id.empty() ? kLetters : kAlphabet.size())];
   return id;
 }
 

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
-#include <random>
 #include <string_view>
-#include <thread>
+#include "base/runtime.hpp"
 
 namespace rrun {
 namespace {
@@ -20,7 +19,7 @@ std::string format_time(Instant instant, const char* pattern, std::tm* (*split)(
 
 }  // namespace
 
-Instant now() { return std::chrono::system_clock::now(); }
+Instant now() { return runtime->now(); }
 
 std::string to_iso8601(Instant instant) { return format_time(instant, "%Y-%m-%dT%H:%M:%SZ", gmtime_r); }
 
@@ -32,13 +31,12 @@ void pause(Seconds span, const CancelCheck& cancel_check) {
     if (cancel_check) cancel_check();
     const Seconds left = end - now();
     if (left <= 0s) return;
-    std::this_thread::sleep_for(std::min(left, kCancelCheckInterval));
+    runtime->sleep(std::min(left, kCancelCheckInterval));
   }
 }
 
 Seconds Backoff::next() {
-  std::random_device entropy;
-  const Seconds delay = delay_ * std::uniform_real_distribution(0.5, 1.0)(entropy);
+  const Seconds delay = delay_ * (0.5 + runtime->random() % 501 / 1000.0);
   delay_ = std::min(delay_ * 2, ceiling_);
   return delay;
 }

@@ -168,7 +168,7 @@ RunRecord Follower::follow_to_the_very_end(const CancelCheck& cancel_check) {
       },
       cancel_check);
   if (run.life.stage != Stage::kSettled) {
-    kill_supervisor(nodes_.front().files);
+    supervisor_runner->kill(nodes_.front().files);
     transport_to(ledger_, run)->close_kept_connection();
   }
   for (Node& node : nodes_) {

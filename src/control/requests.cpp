@@ -133,7 +133,7 @@ void discard(Ledger& ledger, const std::string& run_id) {
   if (run.is_series()) return request_cancel(ledger.home(), {run_id});
   ledger.record(run_id, {.kind = LifecycleEvent::Kind::kDiscarded,
                          .error = {"`rrun down` ended the machine before results were collected"}});
-  kill_supervisor(ledger.home().run(run_id));
+  supervisor_runner->kill(ledger.home().run(run_id));
 }
 
 }  // namespace rrun

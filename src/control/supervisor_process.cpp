@@ -5,31 +5,13 @@
 
 #include <csignal>
 
+#include <sys/wait.h>
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "wire/channel.hpp"
 
 namespace rrun {
 namespace {
-
-Process spawn(const Home& home, const std::string& run_id, const Fd& lock, SupervisorMode mode,
-              const std::optional<Payload>& payload) {
-  Pipe pipe = make_pipe();
-  const Fd log = try_open_file(home.run(run_id).supervisor_log(), O_WRONLY | O_CREAT | O_TRUNC);
-  Process process({{own_executable(), kSuperviseCommand, home.root, run_id,
-                    mode == SupervisorMode::kCleanUpOnly ? "tidy" : "attend"}},
-                  {.input = pipe.read_end.get(), .errors = log.get(), .extra = lock.get(), .own_session = true});
-  pipe.read_end.close();
-  try {
-    if (payload) {
-      wire::Channel(Fd(), std::move(pipe.write_end))
-          .send(wire::Start{payload->command, payload->setup, payload->variables, "", payload->docker_args});
-    }
-  } catch (const wire::LinkLost&) {
-    // It died at once, which whoever follows the run finds out.
-  }
-  return process;
-}
 
 std::optional<Payload> receive_payload() try {
   const auto start = std::get<wire::Start>(wire::Channel(Fd(::dup(STDIN_FILENO)), Fd()).receive());
@@ -50,9 +32,26 @@ struct flock whole_file() {
 
 bool is_supervised(const RunFiles& files) { return file_lock::is_held(files.supervisor_lock()); }
 
-SupervisorProcess::SupervisorProcess(const Home& home, const std::string& run_id, Fd lock, SupervisorMode mode,
-                                     const std::optional<Payload>& payload)
-    : run_id_(run_id), process_(spawn(home, run_id, lock, mode, payload)) {}
+std::function<bool()> SupervisorRunner::start(const Home& home, const std::string& run_id, Fd lock, SupervisorMode mode,
+                                              const std::optional<Payload>& payload) {
+  Pipe pipe = make_pipe();
+  const Fd log = try_open_file(home.run(run_id).supervisor_log(), O_WRONLY | O_CREAT | O_TRUNC);
+  const pid_t pid =
+      Process({{own_executable(), kSuperviseCommand, home.root, run_id,
+                mode == SupervisorMode::kCleanUpOnly ? "tidy" : "attend"}},
+              {.input = pipe.read_end.get(), .errors = log.get(), .extra = lock.get(), .own_session = true})
+          .release();
+  pipe.read_end.close();
+  try {
+    if (payload) {
+      wire::Channel(Fd(), std::move(pipe.write_end))
+          .send(wire::Start{payload->command, payload->setup, payload->variables, "", payload->docker_args});
+    }
+  } catch (const wire::LinkLost&) {
+    // It died at once, which whoever follows the run finds out.
+  }
+  return [pid, has_ended = false]() mutable { return has_ended = has_ended || ::waitpid(pid, nullptr, WNOHANG) != 0; };
+}
 
 std::optional<SupervisorProcess> try_start_supervisor(const Home& home, const std::string& run_id, SupervisorMode mode,
                                                       const std::optional<Payload>& payload) {
@@ -62,7 +61,7 @@ std::optional<SupervisorProcess> try_start_supervisor(const Home& home, const st
   return SupervisorProcess(home, run_id, std::move(lock), mode, payload);
 }
 
-void kill_supervisor(const RunFiles& files) {
+void SupervisorRunner::kill(const RunFiles& files) {
   const Fd file = try_open_file(files.supervisor_identity(), O_RDWR);
   struct flock holder = whole_file();
   if (file && ::fcntl(file.get(), F_GETLK, &holder) == 0 && holder.l_type != F_UNLCK && holder.l_pid > 0) {
@@ -73,7 +72,7 @@ void kill_supervisor(const RunFiles& files) {
 Fd seize_supervisor_lock(const RunFiles& files) {
   Fd lock;
   for (const Instant give_up_at = now() + 2s; !lock && now() < give_up_at;) {
-    kill_supervisor(files);
+    supervisor_runner->kill(files);
     lock = file_lock::try_acquire(files.supervisor_lock());
   }
   return lock;

@@ -21,30 +21,39 @@ inline constexpr const char* kSuperviseCommand = "__supervise";
 
 bool is_supervised(const RunFiles& files);
 
-// A supervisor that this process started. It is in a session of its own, and lives on without us.
+// Runs each supervisor as a process in a session of its own, which lives on without us. A simulation points
+// `supervisor_runner` at its own.
+class SupervisorRunner {
+ public:
+  virtual ~SupervisorRunner() = default;
+  // `lock` is the run's supervisor lock, which passes to it without a gap. The result tells whether it has ended.
+  virtual std::function<bool()> start(const Home& home, const std::string& run_id, Fd lock, SupervisorMode mode,
+                                      const std::optional<Payload>& payload);
+  // Safe at any moment, as a crash is.
+  virtual void kill(const RunFiles& files);
+};
+
+inline SupervisorRunner process_runner;
+inline SupervisorRunner* supervisor_runner = &process_runner;
+
+// A supervisor that this process started.
 class SupervisorProcess {
  public:
-  // `lock` is the run's supervisor lock, which passes to the child without a gap.
   SupervisorProcess(const Home& home, const std::string& run_id, Fd lock, SupervisorMode mode,
-                    const std::optional<Payload>& payload);
-  SupervisorProcess(SupervisorProcess&&) = default;
-  ~SupervisorProcess() { process_.release(); }
+                    const std::optional<Payload>& payload)
+      : run_id_(run_id), has_ended_(supervisor_runner->start(home, run_id, std::move(lock), mode, payload)) {}
 
   [[nodiscard]] const std::string& run_id() const { return run_id_; }
-  bool has_ended() { return process_.wait_for(0s).has_value(); }
+  bool has_ended() { return has_ended_(); }
 
  private:
   std::string run_id_;
-
-  Process process_;
+  std::function<bool()> has_ended_;
 };
 
 // Starts one unless the run has one.
 std::optional<SupervisorProcess> try_start_supervisor(const Home& home, const std::string& run_id, SupervisorMode mode,
                                                       const std::optional<Payload>& payload = {});
-
-// Safe at any moment, as a crash is.
-void kill_supervisor(const RunFiles& files);
 
 // Kills the run's supervisor and takes its lock, before another can be started. Empty if that fails.
 Fd seize_supervisor_lock(const RunFiles& files);

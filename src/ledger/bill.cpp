@@ -37,6 +37,14 @@ void Bill::learn_end(Instant powered_off_at) {
   }
 }
 
+// One that was never seen stopped is taken to have lost its disk when it powered off.
+void Bill::find_off(std::optional<Instant> since, bool is_ended) {
+  const bool was_on = is_open(Charge::Kind::kCompute);
+  close_unseen(now());
+  if (since) learn_end(*since);
+  if (is_ended) close(Charge::Kind::kDisk, was_on ? last_compute()->to.value() : since.value_or(now()));
+}
+
 void Bill::count_only_until(Instant last_seen_at) {
   const Charge* compute = last_compute();
   if (compute == nullptr || !(compute->end_unseen || compute->may_last_to)) return;

@@ -44,6 +44,8 @@ struct Bill {
   // Puts the real end in place of the bound that `close_unseen` had to use.
   void learn_end(Instant powered_off_at);
 
+  // For a machine that is found stopped or ended, `since` a moment that its cloud may tell.
+  void find_off(std::optional<Instant> since, bool is_ended);
   // Where that end can never be learnt: counts only up to the last sign of life.
   void count_only_until(Instant last_seen_at);
   // Ends what is open, and returns the bill that goes on from there.

@@ -234,6 +234,11 @@ struct MachineUse {
     return !lead_id.empty() ? lead_id : !keep.first_id.empty() ? keep.first_id : id;
   }
   [[nodiscard]] bool is_idle() const { return keep.idle_until && keep.successor_id.empty(); }
+  // For a new instance, or a new start of one, which gets what is left of the cap.
+  void begin_budget() {
+    budget_from = now();
+    spent_before = bill.total(budget_from).value_or(0);
+  }
 
   std::string id;
   std::string run_id;

@@ -22,6 +22,10 @@ enum class Purpose {
 // How long a parked machine may run once it is started again, even with a client that keeps it busy.
 inline constexpr Seconds kLongestCollection = 12h;
 
+// How long a parked machine may run from its next start, as a `type` that costs `hourly_usd`. Throws if it may not.
+Seconds time_allowed(const RunRecord& run, MachineRecord machine, Purpose purpose, const std::string& type,
+                     std::optional<double> hourly_usd);
+
 // The credentials at hand belong to another account than the machine does.
 class WrongAccount : public NeedsUser {
  public:

@@ -1,11 +1,7 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "base/process.hpp"
+#include "base/hash.hpp"
 #include "transport/transport.hpp"
-#include "wire/channel.hpp"
 
 namespace rrun {
 
@@ -20,23 +16,31 @@ struct Survey {
   std::uint64_t disk_free = 0;
 };
 
-// One connection to the agent, which is sent first if the machine lacks it.
-// Throws `wire::LinkLost` when the machine cannot be reached.
+// One conversation with the agent. Throws `wire::LinkLost` when the machine cannot be reached.
 class AgentLink {
  public:
-  AgentLink(const Transport& transport, const CancelCheck& cancel_check);
-  AgentLink(const AgentLink&) = delete;
-  AgentLink& operator=(const AgentLink&) = delete;
-  ~AgentLink();
-
-  // A line for the machine's shell that runs this agent in another role, on one run's folder.
-  [[nodiscard]] std::string line_for(const std::string& role, const std::string& run_id) const;
+  AgentLink(const Transport& transport, const CancelCheck& cancel_check) : line_(transport.open_line(cancel_check)) {}
 
   // Of a machine that has no run of ours. Leaves nothing there but the agent.
-  Survey survey(const wire::Survey& request);
+  Survey survey(const wire::Survey& request) {
+    const auto report = ask<wire::Report>(wire::Hello{random_id(10), wire::Terms()});
+    ask<wire::Done>(wire::Remove{});
+    return {ask<wire::Host>(request), report.disk_free};
+  }
 
-  void send(wire::Message message);
-  wire::Message receive();
+  void send(wire::Message message) {
+    try {
+      line_->send(std::move(message));
+    } catch (const wire::LinkLost&) {
+      while (true) receive();  // the agent may have said why it left
+    }
+  }
+
+  wire::Message receive() {
+    wire::Message message = line_->receive();
+    if (const auto* failure = std::get_if<wire::Failure>(&message)) throw AgentError(failure->message, failure->cure);
+    return message;
+  }
 
   template <class Reply>
   Reply receive_a() {
@@ -52,26 +56,7 @@ class AgentLink {
   }
 
  private:
-  struct Pipes {
-    Pipe to_machine = make_pipe();
-    Pipe from_machine = make_pipe();
-    Pipe complaints = make_pipe();
-  };
-  AgentLink(const Transport& transport, CancelCheck cancel_check, Pipes pipes);
-
-  void start_agent(const std::string& remote_dir);
-  Words read_announcement();
-  void while_waiting();
-  [[noreturn]] void explain_loss();
-
-  std::string remote_dir_;
-  std::string agent_name_;
-  CancelCheck cancel_check_;
-  Process process_;
-  Fd complaints_pipe_;
-  std::string complaints_;
-
-  wire::Channel channel_;
+  std::unique_ptr<Line> line_;
 };
 
 }  // namespace rrun

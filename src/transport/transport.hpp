@@ -1,12 +1,23 @@
 #pragma once
 
 #include "base/process.hpp"
+#include "wire/channel.hpp"
 
 namespace rrun {
 
 inline constexpr const char* kDefaultRemoteDir = "~/.rrun";
 
 enum class Terminal { kNo, kYes };
+
+// Carries the messages of one connection to the agent. Both ways throw `wire::LinkLost`.
+class Line {
+ public:
+  virtual ~Line() = default;
+  virtual void send(wire::Message message) = 0;
+  virtual wire::Message receive() = 0;
+  // For the machine's shell: runs this agent in another role, on one run's folder.
+  [[nodiscard]] virtual std::string agent_command(const std::string& role, const std::string& run_id) const = 0;
+};
 
 // Any way to run a shell command on a machine. Any thread may use it.
 class Transport {
@@ -20,6 +31,8 @@ class Transport {
   // Runs `line`, which must mean the same in every login shell.
   [[nodiscard]] virtual Command command(const std::string& line, Terminal terminal) const = 0;
 
+  // Starts the agent through an sh there, and sends it first if the machine lacks it.
+  [[nodiscard]] virtual std::unique_ptr<Line> open_line(const CancelCheck& cancel_check) const;
   // Forwards each LOCAL:REMOTE until its stdin closes. Nothing if the machine's ports are here already.
   [[nodiscard]] virtual std::optional<Command> forward(const Words& /*ports*/) const { return std::nullopt; }
 

@@ -52,7 +52,7 @@ TEST_F(LaterRelease, ItsKeysInARunSurviveAtAnyDepth) {
   StoredRecord run(home, "runs");
   const Words pointers = {"/new", "/job/new", "/job/aws/new", "/life/error/new"};
   for (const std::string& pointer : pointers) run.add(pointer);
-  ledger.update_run("a", [](RunRecord& changed) { changed.job = {.name = "renamed"}; });
+  ledger.update_run("a", [](RunRecord& changed) { changed.job.name = "renamed"; });
   for (const std::string& pointer : pointers) EXPECT_EQ(run.at(pointer), pointer);
   EXPECT_EQ(ledger.run("a").job.name, "renamed");
 }

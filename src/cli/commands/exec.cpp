@@ -42,7 +42,7 @@ Command command_to_enter(Context& context, const RunRecord& run, const Words& wo
   const auto transport = transport_to(context.ledger(), run);
   const std::string encoded = percent_encode(words.empty() ? "" : join(words, {"\0", 1}) + '\0');
   return transport->command(
-      fmt::format("{} '{}'", AgentLink(*transport, context.cancel_check()).line_for("enter", run.id), encoded),
+      fmt::format("{} '{}'", transport->open_line(context.cancel_check())->agent_command("enter", run.id), encoded),
       terminal);
 }
 

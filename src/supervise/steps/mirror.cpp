@@ -1,16 +1,17 @@
 #include "supervise/steps/mirror.hpp"
 
+#include "base/runtime.hpp"
 #include "transfer/dev_sync.hpp"
 
 namespace rrun {
 
 void Mirror::poll() {
   if (pass_.valid()) {
-    if (pass_.wait_for(0s) == std::future_status::ready) conclude_pass();
+    if (pass_.wait_for(0s) != std::future_status::timeout) conclude_pass();
   } else if (session_.run().requests.fetch.is_pending() || now() >= next_pass_at_) {
     answering_ = session_.run().requests.fetch.asked;
     began_at_ = now();
-    pass_ = std::async(std::launch::async, &Mirror::copy, this, session_.machine().transport(Patience::kLong),
+    pass_ = std::async(runtime->background(), &Mirror::copy, this, session_.machine().transport(Patience::kLong),
                        session_.run());
   }
 }

@@ -10,26 +10,6 @@ namespace rrun::ec2 {
 
 using enum Charge::Kind;
 
-namespace {
-
-Instant last_end_of_compute(const Bill& bill) {
-  Instant last;
-  for (const Charge& charge : bill.charges) {
-    if (charge.kind == kCompute) last = std::max(last, charge.to.value_or(last));
-  }
-  return last;
-}
-
-// An instance that was never seen stopped is taken to have lost its disk when it powered off.
-void bill_unseen_end(Bill& bill, std::optional<Instant> changed_at, bool is_terminated) {
-  const bool was_on = bill.is_open(kCompute);
-  bill.close_unseen(now());
-  if (changed_at) bill.learn_end(*changed_at);
-  if (is_terminated) bill.close(kDisk, was_on ? last_end_of_compute(bill) : changed_at.value_or(now()));
-}
-
-}  // namespace
-
 Ec2Machine::Ec2Machine(MachineContext context, Ec2Record machine)
     : context_(std::move(context)), machine_(std::move(machine)) {}
 
@@ -112,7 +92,7 @@ void Ec2Machine::take_note(const aws::Instance& seen) {
       if (charge.kind == kCompute && !charge.to)
         charge.from = std::max(charge.from, last_seen_pending_);  // pending is free
     }
-    if (!is_on) bill_unseen_end(machine.bill, changed_at, seen.is_ended());
+    if (!is_on) machine.bill.find_off(changed_at, seen.is_ended());
     // What AWS has said of its end still holds once it has forgotten the instance.
     if (!seen.reason_code.empty() || !is_one_of(instance_.state, {"shutting-down", "terminated"}))
       machine.instance.end_reason = seen.reason_code;

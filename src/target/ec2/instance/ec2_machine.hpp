@@ -64,7 +64,6 @@ class Ec2Machine : public Machine {
   bool is_needed_by_other_nodes();
 
   std::optional<std::string> cheaper_type(const aws::Instance& instance);
-  Seconds time_allowed(const std::string& type, std::optional<double> price, Purpose purpose);
   void start_as(const std::string& type, const aws::Instance& instance, Purpose purpose);
 
   void settle_unclear_launch();

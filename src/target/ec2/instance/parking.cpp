@@ -6,14 +6,6 @@
 
 namespace rrun::ec2 {
 
-namespace {
-
-// Collecting from a type below this price is among the extras that no cap counts.
-constexpr double kNegligibleHourlyUsd = 0.1;
-constexpr Seconds kTimeToStartAndStop = 3min;
-
-}  // namespace
-
 // AWS changes a type only within one architecture and number of network cards.
 std::optional<std::string> Ec2Machine::cheaper_type(const aws::Instance& instance) {
   const std::string cheap = plan_.architecture == "arm64" ? "t4g.small" : "t3.small";
@@ -36,35 +28,16 @@ void Ec2Machine::park() {
   record_end_of_compute("stopping");
 }
 
-// How long the instance may run from its next start. Throws if it may not.
-Seconds Ec2Machine::time_allowed(const std::string& type, std::optional<double> price, Purpose purpose) {
-  const RunRecord run = context_.ledger.run(context_.run_id);
-  const double spent = machine_.bill.total(now()).value_or(0);
-  if (purpose == Purpose::kWork) {
-    machine_.spent_before = spent;
-    return budget_of(run, machine_.general()).power_off_by;
-  }
-  const std::optional<double> cap = run.job.limits.max_cost;
-  if (purpose == Purpose::kCollect || !cap || price.value_or(0) < kNegligibleHourlyUsd) return kLongestCollection;
-  const double hourly_usd = *price + plan_.disk_hourly() + plan_.address_hourly();
-  const Seconds span = 1h * ((*cap / plan_.nodes - spent) / hourly_usd) - kTimeToStartAndStop;
-  if (span >= kMinimumBilledTime) return std::min(span, kLongestCollection);
-  throw Error(fmt::format("the instance parked before all results were here, and can only start again as {}, at {}/h "
-                          "outside --max-cost",
-                          type, format_usd(*price)),
-              "It stays parked until you ask for it.");
-}
-
 void Ec2Machine::start_as(const std::string& type, const aws::Instance& instance, Purpose purpose) {
   const auto price = type == plan_.type ? plan_.compute_hourly_usd : aws::hourly_price(client(), type);
-  const Seconds longest = time_allowed(type, price, purpose);
-  const BootAllowance allowance{random_id(12),
-                                std::min(context_.ledger.run(context_.run_id).job.boot_timeout, longest)};
+  const RunRecord run = context_.ledger.run(context_.run_id);
+  const Seconds longest = time_allowed(run, machine_.general(), purpose, type, price);
+  const BootAllowance allowance{random_id(12), std::min(run.job.boot_timeout, longest)};
   transport(Patience::kShort)->close_kept_connection();
   aws::set_user_data(client(), instance.id, restart_user_data(ensure_keys(key_folder()), plan_.ssh_user, allowance));
   update([&](Ec2Record& machine) {
     machine.instance.started_for_collection = purpose != Purpose::kWork;
-    if (purpose == Purpose::kWork) machine.budget_from = now();
+    if (purpose == Purpose::kWork) machine.begin_budget();
     machine.instance.type = instance.type;
     machine.bill.power_off_by = now() + longest;
   });

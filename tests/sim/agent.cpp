@@ -1,0 +1,222 @@
+#include "agent.hpp"
+
+#include <deque>
+#include <set>
+
+#include "agent/state/deadlines.hpp"
+#include "base/units.hpp"
+#include "sync/manifest_file.hpp"
+#include "sync/unpacker.hpp"
+
+namespace rrun::sim {
+namespace {
+
+using namespace wire;
+
+Manifest listing_of(const Files& files) {
+  std::map<std::string, Entry> entries;
+  for (const auto& [path, bytes] : files) {
+    entries[path] = {path, Entry::Kind::kFile, 0644, bytes.size(), 1'000'000'007, 1'000'000'007};
+    if (const std::string folder(parent_of(path)); !folder.empty())
+      entries[folder] = {folder, Entry::Kind::kFolder, 0755};
+  }
+  Manifest manifest;
+  for (const auto& item : entries) manifest.push_back(item.second);
+  return manifest;
+}
+
+class AgentLine : public Line {
+ public:
+  AgentLine(World& world, Instance& instance, CancelCheck cancel_check)
+      : world_(world), instance_(instance), cancel_check_(std::move(cancel_check)) {}
+
+  void send(Message message) override {
+    // A mere look is no step, or waiting would be most of a story.
+    is_look_ = std::holds_alternative<Watch>(message) ||
+               (std::holds_alternative<Hello>(message) && run_ && run_->state.role == Role::kHolder);
+    if (!is_look_) world_.step("message", static_cast<int>(message.index()));
+    require_link();
+    std::visit([this](const auto& request) { answer(request); }, message);
+    if (!is_look_) world_.scheduler.note_change();
+  }
+
+  Message receive() override {
+    if (!is_look_) world_.step("reply");
+    if (world_.loses_reply()) is_cut_ = true;
+    require_link();
+    if (replies_.empty()) throw Broken{"the client waits for a reply that no request has asked for"};
+    Message reply = std::move(replies_.front());
+    replies_.pop_front();
+    return reply;
+  }
+
+  [[nodiscard]] std::string agent_command(const std::string&, const std::string&) const override { return {}; }
+
+ private:
+  void require_link() {
+    if (cancel_check_) cancel_check_();
+    const Instant time = now();
+    if (is_cut_ || outages_ != world_.outages || boots_ != instance_.boots || instance_.state != Instance::State::kOn)
+      throw LinkLost("the connection was closed");
+    instance_.last_used_at = time;
+    if (is_vouched_for_) run_->state.client_seen_at = time;
+  }
+
+  void reply(Message message) { replies_.push_back(std::move(message)); }
+
+  void fail(std::string message) { reply(Failure{std::move(message)}); }
+
+  [[nodiscard]] Report report() const {
+    return {.job = run_->state.job,
+            .clock = now(),
+            .time_left = agent::stop_time(run_->state).at - now(),
+            .stdout_size = run_->output.size(),
+            .disk_free = 90 * kGiB,
+            .disk_size = 100 * kGiB,
+            .powered_off_at = run_->state.terms.guarded ? instance_.off_since : std::nullopt,
+            .has_spot_notice = instance_.has_notice,
+            .is_set_up = run_->state.role == Role::kDev};
+  }
+
+  void answer(const Hello& hello) {
+    const bool is_new = !instance_.folders.contains(hello.run_id);
+    run_ = is_new ? std::make_shared<RemoteRun>(RemoteRun{hello.run_id}) : instance_.folders[hello.run_id];
+    if (!hello.terms) return reply(report());
+    if (is_new && !hello.takes_over.empty() && hello.terms->guarded &&
+        (!instance_.folders.contains(hello.takes_over) || instance_.next_event() < now() + 3s))
+      return fail("the kept machine's time is up");
+    if (is_new) instance_.all_runs.push_back(instance_.folders[hello.run_id] = run_);
+    agent::RunState& state = run_->state;
+    state.terms = *hello.terms;
+    state.terms_at = state.client_seen_at = now();
+    if (connection_ == 0) connection_ = ++state.connection;
+    if (hello.attempt > state.attempt && state.job.phase == Phase::kEnded) state.job = {};
+    if (state.job.phase == Phase::kWaiting) state.attempt = hello.attempt;
+    instance_.folders.erase(hello.takes_over);
+    if (state.terms.guarded) instance_.guarded = run_;
+    is_vouched_for_ = true;
+    reply(report());
+  }
+
+  void answer(const Survey&) { reply(Host{.address = instance_.id, .free_ports = {1, 2, 3}}); }
+  void answer(const Claim&) { reply(Claimed{true}); }
+
+  void answer(const Upload& offer) {
+    if (run_->state.job.phase != Phase::kWaiting) return fail("the job has started already");
+    Manifest offered;
+    unpack_manifest(offer.bytes, offered);
+    upload_ = offer.name;
+    run_->uploads[upload_].clear();
+    reply(Needs{std::string(offered.size(), '1')});
+  }
+
+  void answer(const Batch& batch) {
+    for_each_piece(batch, [this](const Piece& piece, std::string_view bytes) {
+      if (piece.entry.is_file()) run_->uploads[upload_][piece.entry.path] += bytes;
+    });
+  }
+
+  void answer(const Seal&) { reply(Sealed{}); }
+
+  void answer(const Start& start) {
+    is_cut_ = run_->state.connection != connection_;
+    if (!is_cut_ && run_->state.job.phase == Phase::kWaiting) instance_.start_job(*run_, start, now());
+    reply(report());
+  }
+
+  void answer(const Watch& watch) {
+    if (run_->is_running() && run_->output.size() <= watch.stdout_offset) {
+      runtime->sleep(watch.patience);
+      require_link();
+    }
+    Report news = report();
+    news.bytes = run_->output.substr(std::min<std::size_t>(watch.stdout_offset, run_->output.size()));
+    news.stdout_length = news.bytes.size();
+    is_look_ = run_->is_running() && news.bytes.empty();
+    reply(news);
+  }
+
+  void answer(const Stop&) {
+    run_->state.cancel_requested = true;
+    Instance::stop_job(*run_, Ending::kCancelled, now());
+    reply(Done{});
+  }
+
+  void answer(const List& request) {
+    reply(ListingPart{.entries = request.what == List::What::kResults ? listing_of(run_->results) : Manifest(),
+                      .last = true,
+                      .job_is_running = run_->is_running()});
+  }
+
+  void answer(const Fetch& fetch) {
+    Batcher batcher([this](Batch batch) { reply(std::move(batch)); });
+    for (const Wanted& file : fetch.files) {
+      batcher.add(file.entry, file.offset, [&](std::uint64_t offset, std::uint64_t length) {
+        return run_->results.at(file.entry.path).substr(offset, length);
+      });
+    }
+    batcher.flush();
+    reply(Done{});
+  }
+
+  void answer(const Idle& idle) {
+    if (run_->state.job.phase != Phase::kEnded) return fail("a machine is kept only once its job has ended");
+    run_->state.idle_until = now() + idle.span;
+    reply(Done{});
+  }
+
+  void answer(const Remove&) {
+    Instance::stop_job(*run_, Ending::kCancelled, now());
+    instance_.folders.erase(run_->id);
+    reply(Done{});
+  }
+
+  template <class Other>
+  static void answer(const Other&) {
+    throw Broken{"the client sent what no story needs"};
+  }
+
+  World& world_;
+  Instance& instance_;
+  CancelCheck cancel_check_;
+  int outages_ = world_.outages;
+  int boots_ = instance_.boots;
+  std::shared_ptr<RemoteRun> run_;
+  std::uint64_t connection_ = 0;
+  std::string upload_;
+  std::deque<Message> replies_;
+  bool is_look_ = false;
+  bool is_cut_ = false;
+  bool is_vouched_for_ = false;
+};
+
+class AgentTransport : public Transport {
+ public:
+  AgentTransport(World& world, std::string instance_id)
+      : Transport(kDefaultRemoteDir), world_(world), instance_id_(std::move(instance_id)) {}
+
+  [[nodiscard]] Command command(const std::string&, Terminal) const override { return {}; }
+
+  [[nodiscard]] std::unique_ptr<Line> open_line(const CancelCheck& cancel_check) const override {
+    pause(1ms, cancel_check);
+    Instance* instance = world_.find_instance(instance_id_);
+    if (world_.is_offline() || instance == nullptr || instance->state != Instance::State::kOn ||
+        now() < instance->reachable_at) {
+      runtime->sleep(2s);
+      throw LinkLost("no answer");
+    }
+    return std::make_unique<AgentLine>(world_, *instance, cancel_check);
+  }
+
+ private:
+  World& world_;
+  std::string instance_id_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> transport_to_instance(World& world, const std::string& instance_id) {
+  return std::make_unique<AgentTransport>(world, instance_id);
+}
+
+}  // namespace rrun::sim

@@ -1,0 +1,222 @@
+#include "backends.hpp"
+
+#include "agent.hpp"
+
+namespace rrun::sim {
+namespace {
+
+using enum Charge::Kind;
+using enum Instance::State;
+
+constexpr double kCheapHourlyUsd = 0.02;
+constexpr Seconds kCloudsMemory = 1h;  // of an instance that has ended
+
+// What a backend for a cloud has to do: write each wish down before the call, and keep the bill.
+class CloudMachine : public Machine {
+ public:
+  CloudMachine(MachineContext context, MachineRecord record)
+      : context_(std::move(context)), record_(std::move(record)) {}
+
+  [[nodiscard]] std::unique_ptr<Transport> transport(Patience) const override {
+    return transport_to_instance(world_, known_.id);
+  }
+  [[nodiscard]] std::string advice_if_silent() const override { return {}; }
+
+  std::string acquire() override {
+    const RunRecord run = context_.ledger.run(context_.run_id);
+    if (known_.attempt < run.attempt.number) start_over();
+    if (!known_.launch_asked_at) {
+      const Seconds lifetime = budget_of(run, record_).power_off_by;
+      known_.launch_asked_at = record_.budget_from = now();
+      record_.bill.power_off_by = now() + lifetime;
+    }
+    save();
+    if (known_.id.empty()) launch(run.job.boot_timeout);
+    if (observe() == Presence::kGone && !known_.started_for_collection && !record_.plan.spot)
+      throw Error("the instance did not start");
+    return known_.id;
+  }
+
+  void start_over() override {
+    release();
+    known_ = {.attempt = context_.ledger.run(context_.run_id).attempt.number};
+    record_.begin_budget();
+    save();
+  }
+
+  void release() override {
+    if (known_.id.empty() && known_.launch_asked_at) {
+      call("describe", [this] {
+        const auto found = std::ranges::find(world_.instances, token(), &Instance::token);
+        if (found != world_.instances.end()) note_launch(*found);
+      });
+    }
+    if (!known_.id.empty() && !known_.is_ended()) end_compute("terminate", true);
+  }
+
+  Presence observe() override {
+    if (!known_.id.empty()) call("describe", [this] { note(instance()); });
+    return known_.is_ended() ? Presence::kGone : known_.is_parked() ? Presence::kParked : Presence::kUp;
+  }
+
+  // The address stands in for what the cloud has said of the end.
+  bool was_taken_away() override { return known_.address == "taken" || (is_forgotten() && record_.plan.spot); }
+  bool is_forgotten() override { return known_.is_ended() && known_.address.empty(); }
+
+  void amend_bill(const std::function<void(Bill&)>& change) override {
+    change(record_.bill);
+    save();
+  }
+
+  void park_on_power_off(bool parks) override {
+    if (!record_.plan.spot) call("modify", [&] { instance().parks = parks; });
+  }
+
+  void park() override {
+    if (observe() == Presence::kUp) end_compute("stop", record_.plan.spot);
+  }
+
+  void wake(Purpose purpose) override {
+    if (observe() != Presence::kParked) return;
+    const RunRecord run = context_.ledger.run(context_.run_id);
+    const double price = purpose != Purpose::kWork && record_.target == kCloud ? kCheapHourlyUsd : kHourlyUsd;
+    const Seconds longest = time_allowed(run, record_, purpose, "large", price);
+    known_.started_for_collection = purpose != Purpose::kWork;
+    if (purpose == Purpose::kWork) record_.begin_budget();
+    record_.bill.power_off_by = now() + longest;
+    save();
+    call("start", [&] {
+      Instance& parked = instance();
+      if (parked.state != kStopped) return;
+      const bool was_asked_for = world_.last_command_at > *parked.off_since;
+      if (run.kind == RunKind::kDev && !was_asked_for && !world_.has_struck(Fault::Kind::kCancel))
+        throw Broken{"a parked dev machine was started unasked"};
+      parked.is_outside_cap = price < kHourlyUsd || (was_asked_for && purpose != Purpose::kWork);
+      parked.boot(now(), now() + std::min(run.job.boot_timeout, longest), price);
+    });
+    observe();
+  }
+
+ private:
+  Instance& instance() { return *world_.find_instance(known_.id); }
+  [[nodiscard]] std::string token() const {
+    return fmt::format("{} {}", record_.id, known_.launch_asked_at->time_since_epoch().count());
+  }
+
+  // Like the real client, it tries again for a while.
+  void call(std::string_view name, const std::function<void()>& effect) {
+    const MachineRecord before = record_;
+    for (const Instant give_up_at = now() + context_.patience;; pause(10s, context_.cancel_check)) {
+      try {
+        world_.call_cloud(name, context_.cancel_check, effect);
+        break;
+      } catch (const Error& error) {
+        record_ = before;  // nothing was heard
+        if (error.kind() == Error::Kind::kCredentials || now() >= give_up_at) throw;
+      }
+    }
+    if (known_.id != before.instance.id || known_.state != before.instance.state) save();
+  }
+
+  void save() {
+    context_.ledger.update_machine(record_.id, [this](MachineRecord& stored) {
+      if (!stored.keep.successor_id.empty()) return;
+      stored.instance = known_;
+      stored.bill = record_.bill;
+      stored.budget_from = record_.budget_from;
+      stored.spent_before = record_.spent_before;
+    });
+  }
+
+  void launch(Seconds boot_timeout) {
+    call("launch", [&] {
+      if (std::ranges::count(world_.instances, token(), &Instance::token) == 0) {
+        world_.before_new_instance();
+        world_.instances.push_back({fmt::format("i-{}", world_.instances.size()), token(), record_.plan.spot});
+        world_.instances.back().boot(now(), std::min(now() + boot_timeout, record_.bill.power_off_by), kHourlyUsd);
+      }
+      note_launch(*std::ranges::find(world_.instances, token(), &Instance::token));
+    });
+  }
+
+  void note_launch(const Instance& launched) {
+    known_.id = launched.id;
+    known_.state = "running";
+    record_.bill.open(kCompute, kHourlyUsd, launched.on_since);
+  }
+
+  void note(const Instance& seen) {
+    const std::string state = seen.state == kOn ? "running" : seen.state == kStopped ? "stopped" : "terminated";
+    if (std::exchange(known_.state, state) == state) return;
+    if (seen.state == kOn) return record_.bill.open(kCompute, seen.hourly_usd, seen.on_since);
+    const bool is_remembered = seen.state == kStopped || now() < seen.ended_at + kCloudsMemory;
+    record_.bill.find_off(is_remembered ? seen.off_since : std::nullopt, seen.state == kEnded);
+    if (seen.state == kEnded && is_remembered) known_.address = seen.was_taken ? "taken" : "ended";
+  }
+
+  void end_compute(std::string_view name, bool ends) {
+    call(name, [&] {
+      note(instance());
+      instance().power_off(now(), ends);
+      note(instance());
+    });
+  }
+
+  World& world_ = World::current();
+  MachineContext context_;
+  MachineRecord record_;
+  MachineState& known_ = record_.instance;
+};
+
+class HostMachine : public Machine {
+ public:
+  [[nodiscard]] std::unique_ptr<Transport> transport(Patience) const override {
+    return transport_to_instance(World::current(), World::kHost);
+  }
+  [[nodiscard]] std::string advice_if_silent() const override { return {}; }
+};
+
+class SimulatedBackend : public Backend {
+ public:
+  explicit SimulatedBackend(const Traits& traits) : traits_(traits) {}
+
+  [[nodiscard]] const Traits& traits() const override { return traits_; }
+  [[nodiscard]] bool recognises(std::string_view target) const override {
+    return target.starts_with(kCloud) == traits_.is_acquired;
+  }
+
+  [[nodiscard]] Proposal plan(const Job& job, MachineRecord machine, const Planning& planning) const override {
+    planning.find_kept({});
+    if (!traits_.is_acquired) return {machine};
+    machine.plan = {.type = "large",
+                    .vendor = "none",
+                    .nodes = job.nodes,
+                    .spot = job.cloud.spot,
+                    .has_public_address = false,
+                    .compute_hourly_usd = kHourlyUsd};
+    return {machine, {machine.plan}};
+  }
+
+  [[nodiscard]] std::unique_ptr<Machine> open(const MachineContext& context,
+                                              const MachineRecord& machine) const override {
+    if (traits_.is_acquired) return std::make_unique<CloudMachine>(context, machine);
+    return std::make_unique<HostMachine>();
+  }
+
+  [[nodiscard]] std::vector<Check> examine(const Job&, const Home&, const CancelCheck&) const override { return {}; }
+
+ private:
+  Traits traits_;
+};
+
+}  // namespace
+
+Backends simulated_backends() {
+  Backends backends;
+  backends.push_back(std::make_unique<SimulatedBackend>(
+      Traits{.name = kCloud, .machine_id_prefix = "i-", .is_acquired = true, .bills = true, .can_park = true}));
+  backends.push_back(std::make_unique<SimulatedBackend>(Traits{.name = World::kHost}));
+  return backends;
+}
+
+}  // namespace rrun::sim

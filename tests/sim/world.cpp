@@ -1,0 +1,184 @@
+#include "world.hpp"
+
+#include <sqlite3.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "base/files.hpp"
+#include "series/series_supervisor.hpp"
+
+namespace rrun::sim {
+namespace {
+
+World* current_world = nullptr;
+
+int hook_commits(sqlite3* connection, const char**, const sqlite3_api_routines*) {
+  sqlite3_commit_hook(
+      connection, [](void*) { return current_world->may_commit() ? 0 : 1; }, nullptr);
+  return SQLITE_OK;
+}
+
+// The ledger is the real one, in memory, and asks the world before each commit.
+void prepare_sqlite() {
+  sqlite3_vfs_register(sqlite3_vfs_find("memdb"), 1);
+  sqlite3_auto_extension(reinterpret_cast<void (*)()>(hook_commits));
+}
+
+}  // namespace
+
+World::World(std::uint64_t seed, fs::path root, std::vector<Fault> faults, bool traces)
+    : scheduler(seed), folder(std::move(root)), traces_(traces) {
+  current_world = this;
+  supervisor_runner = this;
+  prepare_sqlite();
+  ledger.emplace(Home{folder / "home"});
+  instances.push_back({.id = kHost});
+  faults_ = std::move(faults);
+  steps = 0;
+}
+
+World::~World() {
+  set_disk_full_until(kNever);
+  supervisor_runner = &process_runner;
+  remove_tree(folder);
+}
+
+World& World::current() { return *current_world; }
+
+void World::trace(std::string_view text) const {
+  if (!traces_) return;
+  fmt::print("{:10.3f} {:4} {:12} {}\n", (scheduler.time() - Scheduler::kBeginning).count(), steps,
+             scheduler.running_name(), text);
+}
+
+std::function<bool()> World::start(const Home&, const std::string& run_id, Fd lock, SupervisorMode mode,
+                                   const std::optional<Payload>& payload) {
+  now();  // where a killed process ends
+  trace("starts a supervisor for " + run_id);
+  const auto process = scheduler.start(run_id, [=, this, held = std::make_shared<Fd>(std::move(lock))] {
+    try {
+      supervise_any(*ledger, run_id, mode, payload);
+      trace("ends. " + ledger->run(run_id).health.stall_reason.message);
+    } catch (const Error& error) {
+      trace(fmt::format("fails: {}", error.what()));
+    }
+  });
+  return [process] { return Scheduler::has_ended(process); };
+}
+
+void World::kill(const RunFiles& files) { scheduler.kill(files.root.filename().native()); }
+
+void World::step(std::string_view what, int detail) {
+  ++steps;
+  if (traces_) trace(fmt::format("{} {}", what, detail == 0 ? "" : std::to_string(detail)));
+  for (const Fault& fault : faults_) {
+    if (fault.step != steps) continue;
+    if (fault.after_step == 0s) strike(fault);
+    if (fault.after_step > 0s) delayed_.emplace(scheduler.time() + fault.after_step, fault);
+  }
+}
+
+bool World::may_commit() {
+  if (scheduler.is_running_one_killed()) return false;
+  step("before a commit");
+  if (scheduler.is_running_one_killed() || is_finite(disk_full_until_)) return false;
+  step("after a commit");
+  scheduler.note_change();
+  return true;
+}
+
+void World::call_cloud(std::string_view name, const CancelCheck& cancel_check, const std::function<void()>& effect) {
+  const bool is_look = name == "describe";
+  if (!is_look) step(name);
+  pause(1ms, cancel_check);
+  if (is_offline()) throw Error("the cloud cannot be reached", "", Error::Kind::kOffline);
+  if (now() < expired_until_) throw Error("the login has expired", "Log in again.", Error::Kind::kCredentials);
+  effect();
+  if (!is_look) step("the cloud's reply");
+  if (!is_look) scheduler.note_change();
+  pause(1ms);
+  if (loses_reply()) throw Error("the cloud's reply was lost", "", Error::Kind::kPassing);
+}
+
+Instance* World::find_instance(const std::string& id) {
+  const auto found = std::ranges::find(instances, id, &Instance::id);
+  return found == instances.end() ? nullptr : &*found;
+}
+
+// With a limit of nothing, every write to a file really fails.
+void World::set_disk_full_until(Instant until) {
+  if (is_finite(std::exchange(disk_full_until_, until)) == is_finite(until)) return;
+  std::signal(SIGXFSZ, SIG_IGN);
+  const rlimit limit{is_finite(until) ? 0 : RLIM_INFINITY, RLIM_INFINITY};
+  ::setrlimit(RLIMIT_FSIZE, &limit);
+}
+
+// Spot gives two minutes' notice. Any other instance just fails.
+void World::reclaim() {
+  std::vector<Instance*> candidates;
+  for (Instance& each : instances) {
+    if (each.id != kHost && each.state == Instance::State::kOn && !is_finite(each.taken_at))
+      candidates.push_back(&each);
+  }
+  if (candidates.empty()) return;
+  Instance& instance = *candidates[scheduler.random() % candidates.size()];
+  instance.taken_at = scheduler.time() + (instance.is_spot ? 2min : 0min);
+  instance.has_notice = instance.is_spot;
+  for (const auto& run : instance.all_runs) {
+    if (instance.has_notice) Instance::stop_job(*run, wire::Ending::kReclaimed, scheduler.time());
+  }
+}
+
+void World::strike(const Fault& fault) {
+  using enum Fault::Kind;
+  trace(fmt::format("FAULT: {}", Fault::kNames.at(static_cast<std::size_t>(fault.kind))));
+  struck.insert(fault.kind);
+  const Instant until = scheduler.time() + fault.lasts;
+  switch (fault.kind) {
+    case kKill: return scheduler.running_name().empty() ? scheduler.kill_all() : scheduler.kill_running();
+    case kPowerCut: return scheduler.kill_all();
+    case kLostReply: loses_reply_ = true; return;
+    case kReclaim: return reclaim();
+    case kExpiredLogin: expired_until_ = until; return;
+    case kOffline: offline_until_ = until; break;
+    case kFullDisk: return set_disk_full_until(until);
+    case kSleep: scheduler.suspend_until(scheduler.time() + 24h); break;
+    case kCancel:
+    case kGc: return interfere(fault.kind);
+  }
+  ++outages;
+}
+
+Instant World::next_event() const {
+  Instant next = std::min(disk_full_until_, delayed_.empty() ? kNever : delayed_.begin()->first);
+  for (const Instance& instance : instances) next = std::min(next, instance.next_event());
+  return next;
+}
+
+void World::stop_nodes_of_failed_groups() {
+  std::set<std::string> failed;
+  for (const bool stops : {false, true}) {
+    for (const Instance& instance : instances) {
+      for (const auto& run : instance.all_runs) {
+        if (run->group.empty()) continue;
+        if (run->state.job.phase == wire::Phase::kEnded && !run->state.job.has_succeeded()) failed.insert(run->group);
+        if (stops && failed.contains(run->group)) Instance::stop_job(*run, wire::Ending::kOtherNode, scheduler.time());
+      }
+    }
+  }
+}
+
+void World::catch_up() {
+  const Instant time = scheduler.time();
+  if (time >= disk_full_until_) set_disk_full_until(kNever);
+  while (!delayed_.empty() && time >= delayed_.begin()->first) strike(delayed_.extract(delayed_.begin()).mapped());
+  for (Instance& instance : instances) {
+    const Instance::State before = instance.state;
+    instance.catch_up(time);
+    if (instance.state != before) trace(instance.id + (instance.was_taken ? " is taken away" : " powers off"));
+  }
+  stop_nodes_of_failed_groups();
+}
+
+}  // namespace rrun::sim

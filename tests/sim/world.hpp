@@ -1,0 +1,78 @@
+#pragma once
+
+#include <deque>
+#include <set>
+
+#include "control/supervisor_process.hpp"
+#include "instance.hpp"
+#include "scheduler.hpp"
+
+namespace rrun::sim {
+
+// What goes wrong at one step of a history. A step is either side of a commit, of a cloud call or of a message.
+struct Fault {
+  enum class Kind { kKill, kPowerCut, kLostReply, kReclaim, kExpiredLogin, kOffline, kFullDisk, kSleep, kCancel, kGc };
+  static constexpr std::array kNames = {"kill",    "power cut", "lost reply",   "reclaim", "expired login",
+                                        "offline", "full disk", "a day asleep", "cancel",  "gc"};
+
+  Kind kind = Kind::kKill;
+  int step = 0;
+  Seconds after_step{0};  // so that it can also strike while all are waiting
+  Seconds lasts = 10min;
+};
+
+// One laptop with a real ledger and real folders, a cloud, a host, and what goes wrong between them.
+class World : public Outside, public SupervisorRunner {
+ public:
+  static constexpr const char* kHost = "host";
+
+  World(std::uint64_t seed, fs::path folder, std::vector<Fault> faults, bool traces);
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+  ~World() override;
+
+  static World& current();
+
+  [[nodiscard]] Instant next_event() const override;
+  void catch_up() override;
+  std::function<bool()> start(const Home& home, const std::string& run_id, Fd lock, SupervisorMode mode,
+                              const std::optional<Payload>& payload) override;
+  void kill(const RunFiles& files) override;
+
+  void step(std::string_view what, int detail = 0);
+  bool may_commit();
+  bool loses_reply() { return std::exchange(loses_reply_, false); }
+  [[nodiscard]] bool is_offline() const { return scheduler.time() < offline_until_; }
+  [[nodiscard]] bool has_struck(Fault::Kind kind) const { return struck.contains(kind); }
+  // Throws as a cloud's client does, before or after the `effect`.
+  void call_cloud(std::string_view name, const CancelCheck& cancel_check, const std::function<void()>& effect);
+  Instance* find_instance(const std::string& id);
+  void trace(std::string_view text) const;
+
+  Scheduler scheduler;
+  const fs::path folder;
+  std::optional<Ledger> ledger;
+  std::deque<Instance> instances;
+  std::function<void(Fault::Kind)> interfere;  // for the faults that are the user's commands
+  std::function<void()> before_new_instance;
+  Instant last_command_at;  // of those that ask for a run
+  std::multiset<Fault::Kind> struck;
+  int steps = 0;
+  int outages = 0;
+
+ private:
+  void strike(const Fault& fault);
+  void reclaim();
+  void stop_nodes_of_failed_groups();
+  void set_disk_full_until(Instant until);
+
+  std::vector<Fault> faults_;
+  std::multimap<Instant, Fault> delayed_;
+  bool traces_;
+  bool loses_reply_ = false;
+  Instant offline_until_;
+  Instant expired_until_;
+  Instant disk_full_until_ = kNever;  // that is, not full
+};
+
+}  // namespace rrun::sim
