@@ -1,14 +1,21 @@
 """Seals the test run into the lab, and offers its fixtures. See docs/lab.md."""
 
 import os
+import shlex
 import signal
 import sys
+import zlib
 from collections.abc import Iterator
 
 import pytest
+from execnet import XSpec
+from xdist.workermanage import WorkerController
 
 import lab
-from lab import seal
+from lab import paths, seal
+
+WORKERS_PER_CORE = 6  # Most tests wait for machines and deadlines.
+MOST_WORKERS = 32
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -22,6 +29,28 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if capture := config.pluginmanager.getplugin("capturemanager"):
         capture.stop_global_capturing()
     return seal.run([sys.executable, "-m", "pytest", *config.invocation_params.args])
+
+
+def pytest_xdist_auto_num_workers() -> int:
+    return min(WORKERS_PER_CORE * len(os.sched_getaffinity(0)), MOST_WORKERS)
+
+
+def pytest_xdist_setupnodes(specs: list[XSpec]) -> None:
+    """Gives each worker a seal of its own within this one, since a lab's addresses and ~/.ssh/config are fixed."""
+    if seal.is_sealed():
+        for spec in specs:
+            spec.python = shlex.join(seal.wrapped([sys.executable]))
+
+
+def pytest_configure_node(node: WorkerController) -> None:
+    if seal.is_sealed():
+        node.workerinput["shared_folder"] = str(paths.scratch())
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Mixes the tests for the workers, so that those which compute fill the time of those which wait."""
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
 
 
 def _skips_forbidden(config: pytest.Config) -> int:

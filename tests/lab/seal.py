@@ -84,6 +84,12 @@ def run(command: list[str]) -> int:
         _remove(scratch)
 
 
+def wrapped(command: list[str]) -> list[str]:
+    """A command that runs this one sealed, with any words that are added."""
+    enter = f"import sys; sys.path.insert(0, {str(paths.SOURCE.parent)!r}); from lab import seal"
+    return [sys.executable, "-c", f"{enter}; sys.exit(seal.run(sys.argv[1:]))", *command]
+
+
 def _start(command: list[str], scratch: Path) -> subprocess.Popen[bytes]:
     (scratch / "hosts").write_text(f"127.0.0.1 localhost {os.uname().nodename}\n")
     (scratch / "ssh").mkdir(mode=0o700)

@@ -1,12 +1,10 @@
-"""`rrun cost` against the lab's own meter. The runs of over a minute share one wait."""
+"""`rrun cost` against the lab's own meter."""
 
-import contextlib
 import csv
 import dataclasses
 import io
 import subprocess
 import time
-from collections.abc import Iterator
 
 import pytest
 
@@ -20,24 +18,12 @@ pytestmark = pytest.mark.account(kind="light")
 
 LONG_SECONDS = 100
 PARTS = ("compute_usd", "disk_usd", "parked_disk_usd", "address_usd", "transfer_usd")
-User = tuple[Rrun, lab.Account]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def users(sealed_lab: None, tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[str, User]]:
-    """Each has one run that waits at its gate. They begin first, so that their time passes during the other tests."""
-    made = {}
-    with contextlib.ExitStack() as stack:
-        for name in ("on demand", "spot", "parks", "stopped by hand", "ends itself"):
-            account = stack.enter_context(lab.account(kind="light", price_factors={"spot us-east-1c": 0.8}))
-            made[name] = (rrun := Rrun(tmp_path_factory.mktemp("user"), account), account)
-            stack.callback(rrun.die)
-            begin(rrun, account, *on("g5.xlarge"), *(["--spot"] if name in ("spot", "ends itself") else []), *TRAINING)
-        yield made
-
-
-def wait_until_long(account: lab.Account) -> lab.Machine:
-    (machine,) = account.machines
+def long_run(rrun: Rrun, account: lab.Account, *options: str) -> lab.Machine:
+    """Its job waits at the gate, well past the minimum of a minute."""
+    account.settings.price_factors = {"spot us-east-1c": 0.8}
+    _, machine = begin(rrun, account, *on("g5.xlarge"), *options, *TRAINING)
     time.sleep(max(0, LONG_SECONDS - machine.billed_seconds()))
     return machine
 
@@ -102,24 +88,22 @@ def test_bad_options_are_named(rrun: Rrun, words: tuple[str, str]) -> None:
     assert_says(rrun.run("cost", *words, status=125, stdout=subprocess.DEVNULL).err, words[1])
 
 
-@pytest.mark.parametrize("name", ["on demand", "spot"])
-def test_an_attended_run_matches_the_meter(users: dict[str, User], name: str) -> None:
-    rrun, account = users[name]
-    open_gate(wait_until_long(account).host)
+@pytest.mark.parametrize("market", [(), ("--spot",)], ids=["on demand", "spot"])
+def test_an_attended_run_matches_the_meter(rrun: Rrun, account: lab.Account, market: tuple[str, ...]) -> None:
+    open_gate(long_run(rrun, account, *market).host)
     rrun.run("wait", "--wait-cleanup", "last")
-    assert (account.meter().spot_savings_usd > 0) == (name == "spot")
+    assert (account.meter().spot_savings_usd > 0) == bool(market)
     assert_matches_the_meter(rrun, account)
 
 
-def end_unattended(rrun: Rrun, account: lab.Account) -> lab.Machine:
-    machine = wait_until_long(account)
+def end_unattended(rrun: Rrun, account: lab.Account, *options: str) -> lab.Machine:
+    machine = long_run(rrun, account, *options)
     rrun.die()
     open_gate(machine.host)
     return machine
 
 
-def test_a_parked_run_has_an_upper_bound_until_the_machine_tells_its_end(users: dict[str, User]) -> None:
-    rrun, account = users["parks"]
+def test_a_parked_run_has_an_upper_bound_until_the_machine_tells_its_end(rrun: Rrun, account: lab.Account) -> None:
     skip_the_hold(end_unattended(rrun, account))
     time.sleep(6)  # more than 2% of the run
     rrun.run("machines")
@@ -130,8 +114,7 @@ def test_a_parked_run_has_an_upper_bound_until_the_machine_tells_its_end(users: 
     assert_matches_the_meter(rrun, account)
 
 
-def test_the_time_that_aws_gives_for_a_stop_is_used(users: dict[str, User]) -> None:
-    rrun, account = users["stopped by hand"]
+def test_the_time_that_aws_gives_for_a_stop_is_used(rrun: Rrun, account: lab.Account) -> None:
     machine = end_unattended(rrun, account)
     account.boto("ec2").stop_instances(InstanceIds=[machine.id])
     time.sleep(6)
@@ -139,9 +122,8 @@ def test_the_time_that_aws_gives_for_a_stop_is_used(users: dict[str, User]) -> N
     assert_matches_the_meter(rrun, account)
 
 
-def test_an_end_that_can_no_longer_be_known_is_marked(users: dict[str, User]) -> None:
-    rrun, account = users["ends itself"]
-    machine = end_unattended(rrun, account)
+def test_an_end_that_can_no_longer_be_known_is_marked(rrun: Rrun, account: lab.Account) -> None:
+    machine = end_unattended(rrun, account, "--spot")
     machine.vanish(lab.machine.BY_GUEST)
     rrun.run("wait", "--wait-cleanup", "last", status=125)
     (row,) = rrun.json("cost")

@@ -1,15 +1,28 @@
-"""Makes each cell a pytest case. A test file defines `cells()`, `play(cell)` and how many play `AT_ONCE`."""
+"""Makes each cell a pytest case. A test file defines `cells()` and `play(cell)`."""
 
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+import fcntl
+import pickle
+from pathlib import Path
+from types import ModuleType
 
 import pytest
 
 from e2e.crash.cells import Cell
 from e2e.crash.trial import Outcome
-from lab import seal
+from lab import paths, seal
 
 pytest.register_assert_rewrite("e2e.crash.promises")
+
+
+def recorded(module: ModuleType, config: pytest.Config) -> list[Cell]:
+    """Two recordings can differ, and all workers must collect the same tests. So the first records for all."""
+    folder = getattr(config, "workerinput", {}).get("shared_folder") or paths.scratch()
+    with Path(folder, module.__name__).open("a+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        if not (saved := file.read()):
+            file.write(saved := pickle.dumps(module.cells()))
+    return pickle.loads(saved)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -18,21 +31,16 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if problem := seal.problem():
         metafunc.parametrize("cell", [pytest.param(None, marks=pytest.mark.skip(reason=problem))])
     else:
-        metafunc.parametrize("cell", metafunc.module.cells(), ids=str)
-
-
-@pytest.fixture(scope="module")
-def plays(request: pytest.FixtureRequest) -> Iterator[dict[Cell, Future[Outcome]]]:
-    """Plays the file's chosen cells ahead of their tests, since a cell spends most of its time waiting."""
-    items = [item for item in request.session.items if item.path == request.path and "cell" in item.fixturenames]
-    cells = [item.callspec.params["cell"] for item in items]
-    pool = ThreadPoolExecutor(request.module.AT_ONCE)
-    yield {cell: pool.submit(request.module.play, cell) for cell in cells}
-    pool.shutdown(cancel_futures=True)
+        metafunc.parametrize("cell", recorded(metafunc.module, metafunc.config), ids=str)
 
 
 @pytest.fixture
-def outcome(cell: Cell, plays: dict[Cell, Future[Outcome]]) -> Outcome:
-    played = plays[cell].result()
+def matrix(sealed_lab: None, request: pytest.FixtureRequest) -> list[Cell]:
+    return recorded(request.module, request.config)
+
+
+@pytest.fixture
+def outcome(cell: Cell, request: pytest.FixtureRequest) -> Outcome:
+    played = request.module.play(cell)
     print(played.transcript)
     return played

@@ -1,16 +1,11 @@
 """The laptop dies at each step at which an instance bills. The machines really boot, so the real guard must act."""
 
-import functools
-
 import lab
 from e2e.crash.cells import LEDGER_WRITE, Cell, sure_points
 from e2e.crash.promises import check_command, check_recovery
 from e2e.crash.trial import Outcome, fresh_trial, record_launch
 
-AT_ONCE = 7
 
-
-@functools.cache
 def cells() -> list[Cell]:
     # To the machine and to the ledger, the moment before a write is the same as the one after the step before it.
     points = [point for point in sure_points(record_launch) if point.computing]
@@ -26,8 +21,8 @@ def play(cell: Cell) -> Outcome:
         return trial.recover()
 
 
-def test_the_laptop_dies_in_many_places(sealed_lab: None) -> None:
-    assert len(cells()) >= 15
+def test_the_laptop_dies_in_many_places(matrix: list[Cell]) -> None:
+    assert len(matrix) >= 15
 
 
 def test_compute_billing_stops_with_no_client(cell: Cell, outcome: Outcome) -> None:

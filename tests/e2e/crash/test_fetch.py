@@ -1,13 +1,10 @@
 """Faults at every step of fetching from a parked instance, on light machines."""
 
-import functools
-
 import lab
 from e2e.crash.cells import Cell, Point, every_fault_at, sure_points
 from e2e.crash.promises import check_command, check_recovery
 from e2e.crash.trial import RESULTS, Outcome, Trial, fresh_trial
 
-AT_ONCE = 6
 # A cell here boots twice, so one fault stands for each effect: the step was not made, or was made unbeknown to rrun.
 FAULTS = {("after", "kill"), ("before", "500"), ("after", "lost"), ("before", "full"), ("after", "ioerr")}
 USER_IS_IDLE = "! grep -qs '^Uid:.1000' /proc/[0-9]*/status"
@@ -38,13 +35,12 @@ def record_fetch() -> list[Point]:
     return outcome.points
 
 
-@functools.cache
 def cells() -> list[Cell]:
     return [cell for cell in every_fault_at(sure_points(record_fetch)) if (cell.point.moment, cell.fault) in FAULTS]
 
 
-def test_the_matrix_spans_a_whole_fetch(sealed_lab: None) -> None:
-    steps = {cell.point.step for cell in cells()}
+def test_the_matrix_spans_a_whole_fetch(matrix: list[Cell]) -> None:
+    steps = {cell.point.step for cell in matrix}
     assert steps >= {"ModifyInstanceAttribute", "StartInstances", "TerminateInstances", "DeleteSecurityGroup"}
 
 

@@ -1,15 +1,10 @@
 """Every fault at every step of a foreground launch, on light machines."""
 
-import functools
-
 from e2e.crash.cells import LEDGER_WRITE, Cell, every_fault_at, sure_points
 from e2e.crash.promises import check_command, check_recovery
 from e2e.crash.trial import OUTPUT, Outcome, fresh_trial, record_launch
 
-AT_ONCE = 6
 
-
-@functools.cache
 def cells() -> list[Cell]:
     return every_fault_at(sure_points(record_launch))
 
@@ -20,10 +15,10 @@ def play(cell: Cell) -> Outcome:
         return trial.recover()
 
 
-def test_the_matrix_spans_a_whole_run(sealed_lab: None) -> None:
-    steps = {cell.point.step for cell in cells()}
+def test_the_matrix_spans_a_whole_run(matrix: list[Cell]) -> None:
+    steps = {cell.point.step for cell in matrix}
     assert steps >= {"GetCallerIdentity", "RunInstances", "TerminateInstances", "DeleteSecurityGroup", LEDGER_WRITE}
-    assert len(cells()) >= 200
+    assert len(matrix) >= 200
 
 
 def test_no_fault_leaks_a_machine_or_loses_a_result(cell: Cell, outcome: Outcome) -> None:

@@ -5,7 +5,6 @@ must hold wherever the fault lands.
 """
 
 import contextlib
-import functools
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ import lab
 from e2e.crash.cells import LEDGER_WRITE, Cell, Point
 from e2e.crash.trial import OUTPUT, RESULTS, Outcome, Trial, fresh_trial
 
-AT_ONCE = 8
 ON_EC2 = {"on": "m6i.large", "image": "none", "command": ["bash", "job.sh"]}
 JOBS = {
     "sweep": ON_EC2 | {"matrix": {"n": [1, 2]}, "env": {"N": "{n}"}},
@@ -62,10 +60,8 @@ def cells_of(kind: str) -> list[SeriesCell]:
     return found + [SeriesCell(billing[len(billing) * n // 4], "kill", kind, stays_dead=True) for n in (1, 2, 3)]
 
 
-@functools.cache
 def cells() -> list[SeriesCell]:
-    """Those that wait for the guard come first, so that the others fill that time."""
-    return sorted((cell for kind in JOBS for cell in cells_of(kind)), key=lambda cell: not cell.stays_dead)
+    return [cell for kind in JOBS for cell in cells_of(kind)]
 
 
 def play(cell: SeriesCell) -> Outcome:

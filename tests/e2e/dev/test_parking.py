@@ -25,9 +25,10 @@ from e2e.dev.support import (
 )
 from e2e.harness import Rrun
 from e2e.promises.support import PATIENCE, deadline_of, gate, open_gate, wait_until_clean
-from e2e.warm.side_by_side import Outcomes, Story
 from e2e.warm.support import PRICED, PRICED_USD_PER_SECOND, listed, wait_for_no_process
 from e2e.warm.tmux import terminal
+
+pytestmark = pytest.mark.account(kind="light")
 
 
 def held_up(rrun: Rrun, account: lab.Account, *options: str) -> tuple[str, lab.Machine]:
@@ -36,7 +37,7 @@ def held_up(rrun: Rrun, account: lab.Account, *options: str) -> tuple[str, lab.M
     return dev(rrun, *(options or GPU), *SOON_IDLE), account.machines[0]
 
 
-def it_resumes_with_its_files_and_what_was_installed(rrun: Rrun, account: lab.Account) -> None:
+def test_it_resumes_with_its_files_and_what_was_installed(rrun: Rrun, account: lab.Account) -> None:
     account.settings.kind = "booted"
     rrun.write("train.py", "old")
     rrun.write("doomed.py")
@@ -61,7 +62,7 @@ def it_resumes_with_its_files_and_what_was_installed(rrun: Rrun, account: lab.Ac
     wait_until_parked(rrun, machine)
 
 
-def a_busy_device_is_not_idle_and_only_down_ends_a_parked_one(rrun: Rrun, account: lab.Account) -> None:
+def test_a_busy_device_is_not_idle_and_only_down_ends_a_parked_one(rrun: Rrun, account: lab.Account) -> None:
     run, machine = held_up(rrun, account)
     assert_stays_up(machine)
     rest_device(machine)
@@ -77,7 +78,7 @@ def a_busy_device_is_not_idle_and_only_down_ends_a_parked_one(rrun: Rrun, accoun
     wait_until_clean(account)
 
 
-def a_terminal_in_use_is_not_idle_and_a_forgotten_one_is(rrun: Rrun, account: lab.Account) -> None:
+def test_a_terminal_in_use_is_not_idle_and_a_forgotten_one_is(rrun: Rrun, account: lab.Account) -> None:
     _, machine = held_up(rrun, account)
     with terminal(rrun) as tmux:
         tmux.enter_shell("dev")
@@ -90,7 +91,7 @@ def a_terminal_in_use_is_not_idle_and_a_forgotten_one_is(rrun: Rrun, account: la
         tmux.status()
 
 
-def a_terminal_of_plain_ssh_is_not_idle(rrun: Rrun, account: lab.Account) -> None:
+def test_a_terminal_of_plain_ssh_is_not_idle(rrun: Rrun, account: lab.Account) -> None:
     _, machine = held_up(rrun, account)
     work = f"touch {DEVICE_IS_IDLE}; for n in $(seq {int(2.5 * IDLE_SECONDS)}); do echo $n; sleep 1; done"
     assert openssh(rrun, "ssh", "-tt", "project", work).returncode == 0
@@ -98,7 +99,7 @@ def a_terminal_of_plain_ssh_is_not_idle(rrun: Rrun, account: lab.Account) -> Non
     wait_until_parked(rrun, machine)
 
 
-def a_busy_kernel_is_not_idle_and_a_resting_one_is(rrun: Rrun, account: lab.Account) -> None:
+def test_a_busy_kernel_is_not_idle_and_a_resting_one_is(rrun: Rrun, account: lab.Account) -> None:
     account.settings.kind = "booted"
     add_busy_device(account)
     rrun.write("pip.py", PIP_STAND_IN)
@@ -114,7 +115,7 @@ def a_busy_kernel_is_not_idle_and_a_resting_one_is(rrun: Rrun, account: lab.Acco
     assert Jupyter(rrun.run("dev", "--jupyter")).ask("kernels") == []
 
 
-def with_the_laptop_dead_it_parks_and_keeps_what_was_made(rrun: Rrun, account: lab.Account) -> None:
+def test_with_the_laptop_dead_it_parks_and_keeps_what_was_made(rrun: Rrun, account: lab.Account) -> None:
     add_busy_device(account)
     run, (machine,) = dev(rrun, *GPU, *SOON_IDLE, "--hold", "1s"), account.machines
     rrun.die()
@@ -135,7 +136,7 @@ def with_the_laptop_dead_it_parks_and_keeps_what_was_made(rrun: Rrun, account: l
     wait_there(rrun, "cat a.ipynb b.py", "cells\nmore")
 
 
-def max_time_parks_it_however_busy(rrun: Rrun, account: lab.Account) -> None:
+def test_max_time_parks_it_however_busy(rrun: Rrun, account: lab.Account) -> None:
     _, machine = held_up(rrun, account, *GPU, "--max-time", "25s", "--grace", "2s")
     there(rrun, "echo cells >a.ipynb")
     wait_until_parked(rrun, machine)
@@ -145,7 +146,7 @@ def max_time_parks_it_however_busy(rrun: Rrun, account: lab.Account) -> None:
     assert (rrun.show()["max_time"], there(rrun, "cat a.ipynb")) == (7200, "cells\n")
 
 
-def by_default_it_has_half_an_hour_and_the_guard_would_stop_it(rrun: Rrun, account: lab.Account) -> None:
+def test_by_default_it_has_half_an_hour_and_the_guard_would_stop_it(rrun: Rrun, account: lab.Account) -> None:
     said = rrun.run("dev", *EC2).err
     (machine,) = account.machines
     assert "30m" in said
@@ -153,25 +154,7 @@ def by_default_it_has_half_an_hour_and_the_guard_would_stop_it(rrun: Rrun, accou
     assert deadline_of(machine) < time.time() + 3600
 
 
-def max_cost_bounds_the_guards_deadline(rrun: Rrun, account: lab.Account) -> None:
+def test_max_cost_bounds_the_guards_deadline(rrun: Rrun, account: lab.Account) -> None:
     dev(rrun, *PRICED, "--max-cost", "0.1", "--hold", "1h")
     (machine,) = account.machines
     assert deadline_of(machine) <= machine.created_at + 0.1 / PRICED_USD_PER_SECOND
-
-
-@pytest.mark.parametrize(
-    "story",
-    [
-        it_resumes_with_its_files_and_what_was_installed,
-        a_busy_device_is_not_idle_and_only_down_ends_a_parked_one,
-        a_terminal_in_use_is_not_idle_and_a_forgotten_one_is,
-        a_terminal_of_plain_ssh_is_not_idle,
-        a_busy_kernel_is_not_idle_and_a_resting_one_is,
-        with_the_laptop_dead_it_parks_and_keeps_what_was_made,
-        max_time_parks_it_however_busy,
-        by_default_it_has_half_an_hour_and_the_guard_would_stop_it,
-        max_cost_bounds_the_guards_deadline,
-    ],
-)
-def test_parking(story: Story, outcomes: Outcomes) -> None:
-    outcomes[story].result()

@@ -117,6 +117,7 @@ def test_a_container_that_the_runtime_left_without_cards_does_not_run_the_job(re
     [(Gaudi(), "habana.container.runtime"), (Nvidia(), "nvidia.container.toolkit")],
     ids=["gaudi", "nvidia"],
 )
+@pytest.mark.xdist_group("neglected")
 def test_a_runtime_that_docker_lacks_is_named(neglected: SshBox, cards: Cards, runtime: str) -> None:
     neglected.fit(cards)
     for said in neglected.objections(*BUSYBOX):
@@ -124,6 +125,7 @@ def test_a_runtime_that_docker_lacks_is_named(neglected: SshBox, cards: Cards, r
     neglected.doctor()
 
 
+@pytest.mark.xdist_group("neglected")
 def test_a_nearly_full_disk_is_named(neglected: SshBox) -> None:
     neglected.doctor()
     neglected.host.disk.fill(leave_bytes=4 << 20)

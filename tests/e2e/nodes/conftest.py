@@ -6,7 +6,7 @@ import lab
 
 pytest.register_assert_rewrite("e2e.nodes.support")
 
-from e2e.promises.conftest import new_user, other_computer  # noqa: E402, F401
+from e2e.promises.conftest import other_computer  # noqa: E402, F401
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,4 @@
-"""What the nodes do by themselves, when a peer or the laptop falls silent or the money runs out.
-
-Each of these takes a minute, so the cases wait side by side.
-"""
-
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+"""What the nodes do by themselves, when a peer or the laptop falls silent or the money runs out."""
 
 import pytest
 
@@ -14,80 +8,36 @@ from e2e.nodes.support import CHECKPOINTS, begin, launch_and_die_after, let_park
 from e2e.promises.support import PATIENCE, STUBBORN, wait_until_clean
 from lab.aws.catalog import GP3_MONTHLY_USD, HOURLY_USD
 
-User = tuple[Rrun, lab.Account]
-Story = Callable[[Rrun, lab.Account], None]
+pytestmark = pytest.mark.account(kind="light")
+
 BRIEF = (*pair(), "--grace", "2s")
 CAP_USD = 0.05
 NODE_HOURLY_USD = HOURLY_USD["g5.xlarge"] + 150 * GP3_MONTHLY_USD / 720 + 0.005
 
 
-def second_node_lost(rrun: Rrun, account: lab.Account) -> None:
+def test_a_lost_node_ends_the_other_which_is_collected(rrun: Rrun, account: lab.Account) -> None:
     begin(rrun, account, *BRIEF, *STUBBORN)
     account.machines[1].terminate()
-
-
-def first_node_lost_unattended(rrun: Rrun, account: lab.Account) -> None:
-    begin(rrun, account, *BRIEF, *STUBBORN)
-    rrun.die()
-    account.machines[0].terminate()
-
-
-def second_node_cut_off_unattended(rrun: Rrun, account: lab.Account) -> None:
-    begin(rrun, account, *BRIEF, *STUBBORN)
-    rrun.die()
-    account.machines[1].host.link(up=False)
-
-
-def laptop_dead_before_the_start(rrun: Rrun, account: lab.Account) -> None:
-    launch_and_die_after(rrun, account, "RunInstances", *BRIEF, "--boot-timeout", "30s", *STUBBORN)
-
-
-def laptop_dead_between_the_nodes(rrun: Rrun, account: lab.Account) -> None:
-    options = (*BRIEF, "--boot-timeout", "30s", "--hold", "1s")
-    launch_and_die_after(rrun, account, "ModifyInstanceAttribute", *options, *STUBBORN)
-
-
-def capped_unattended(rrun: Rrun, account: lab.Account) -> None:
-    begin(rrun, account, *pair("g5.xlarge"), "--max-cost", str(CAP_USD), "--grace", "3s", *STUBBORN)
-    rrun.die()
-
-
-STORIES = (
-    capped_unattended,
-    second_node_lost,
-    first_node_lost_unattended,
-    second_node_cut_off_unattended,
-    laptop_dead_before_the_start,
-    laptop_dead_between_the_nodes,
-)
-
-
-@pytest.fixture(scope="module")
-def after(new_user: Callable[..., User]) -> dict[Story, User]:
-    users = {story: new_user() for story in STORIES}
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda story: story(*users[story]), users))
-    return users
-
-
-def test_a_lost_node_ends_the_other_which_is_collected(after: dict[Story, User]) -> None:
-    rrun, account = after[second_node_lost]
     said = rrun.run("attach", "--wait-cleanup", "last", status=125).err
     assert "node 1" in said.lower()
     assert rrun.results() == {"checkpoint": b"saved\n"}
     assert account.leftovers() == []
 
 
-def test_a_lost_node_ends_the_other_with_no_client(after: dict[Story, User]) -> None:
-    rrun, account = after[first_node_lost_unattended]
+def test_a_lost_node_ends_the_other_with_no_client(rrun: Rrun, account: lab.Account) -> None:
+    begin(rrun, account, *BRIEF, *STUBBORN)
+    rrun.die()
+    account.machines[0].terminate()
     let_park(account.machines[1:])
     rrun.run("wait", "--wait-cleanup", "last", status=125)
     assert rrun.results() == {"node-1/checkpoint": b"saved\n"}
     assert account.leftovers() == []
 
 
-def test_nodes_that_lose_each_other_both_stop_and_keep_their_results(after: dict[Story, User]) -> None:
-    rrun, account = after[second_node_cut_off_unattended]
+def test_nodes_that_lose_each_other_both_stop_and_keep_their_results(rrun: Rrun, account: lab.Account) -> None:
+    begin(rrun, account, *BRIEF, *STUBBORN)
+    rrun.die()
+    account.machines[1].host.link(up=False)
     let_park(account.machines)
     account.machines[1].host.link(up=True)
     rrun.run("wait", "--wait-cleanup", "last", status=125)
@@ -95,8 +45,8 @@ def test_nodes_that_lose_each_other_both_stop_and_keep_their_results(after: dict
     assert account.leftovers() == []
 
 
-def test_nodes_that_were_never_reached_terminate_themselves(after: dict[Story, User]) -> None:
-    rrun, account = after[laptop_dead_before_the_start]
+def test_nodes_that_were_never_reached_terminate_themselves(rrun: Rrun, account: lab.Account) -> None:
+    launch_and_die_after(rrun, account, "RunInstances", *BRIEF, "--boot-timeout", "30s", *STUBBORN)
     assert len(account.machines) == 2
     for machine in account.machines:
         machine.wait_for("terminated", timeout=PATIENCE)
@@ -104,16 +54,18 @@ def test_nodes_that_were_never_reached_terminate_themselves(after: dict[Story, U
     wait_until_clean(account)
 
 
-def test_nodes_whose_job_never_started_power_off_and_gc_ends_them(after: dict[Story, User]) -> None:
-    rrun, account = after[laptop_dead_between_the_nodes]
+def test_nodes_whose_job_never_started_power_off_and_gc_ends_them(rrun: Rrun, account: lab.Account) -> None:
+    options = (*BRIEF, "--boot-timeout", "30s", "--hold", "1s")
+    launch_and_die_after(rrun, account, "ModifyInstanceAttribute", *options, *STUBBORN)
     for machine in account.machines:
         machine.wait_for("stopped", "terminated", timeout=PATIENCE)
     rrun.run("gc")
     wait_until_clean(account)
 
 
-def test_the_cap_is_divided_among_the_nodes(after: dict[Story, User]) -> None:
-    rrun, account = after[capped_unattended]
+def test_the_cap_is_divided_among_the_nodes(rrun: Rrun, account: lab.Account) -> None:
+    begin(rrun, account, *pair("g5.xlarge"), "--max-cost", str(CAP_USD), "--grace", "3s", *STUBBORN)
+    rrun.die()
     for machine in account.machines:
         machine.wait_for("stopped", timeout=PATIENCE)
     assert sum(machine.billed_seconds() for machine in account.machines) / 3600 * NODE_HOURLY_USD <= CAP_USD

@@ -8,7 +8,8 @@ import lab
 from e2e.harness import ROOT, Rrun
 from e2e.packages.installed import assert_trains_the_demo, fresh_venv, run
 
-pytestmark = pytest.mark.timeout(1800)  # for a build that finds nothing in ccache
+# The time is for a build that finds nothing in ccache.
+pytestmark = [pytest.mark.timeout(1800), pytest.mark.xdist_group("from_source")]
 
 
 @pytest.fixture(scope="module")

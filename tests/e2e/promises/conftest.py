@@ -1,6 +1,5 @@
-import contextlib
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -24,20 +23,6 @@ def colleague(tmp_path: Path, account: lab.Account) -> Iterator[Rrun]:
     computer.env |= account.add_user("colleague").env
     yield computer
     computer.die()
-
-
-@pytest.fixture(scope="module")
-def new_user(sealed_lab: None, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., tuple]]:
-    """Makes an account and a computer that last for the file, so that long waits for deadlines can overlap."""
-    with contextlib.ExitStack() as stack:
-
-        def make(**settings: object) -> tuple[Rrun, lab.Account]:
-            account = stack.enter_context(lab.account(**{"kind": "light", **settings}))
-            computer = Rrun(tmp_path_factory.mktemp("user"), account)
-            stack.callback(computer.die)
-            return computer, account
-
-        yield make
 
 
 @pytest.fixture(params=["local", "ssh", "ssh-container", "ec2", "ec2-container"])

@@ -1,11 +1,6 @@
-"""With no client at all, an instance stops billing by itself, and keeps what is worth keeping.
-
-Each case waits for a real deadline, so all are set up at once and the tests then look at what became of them.
-"""
+"""With no client at all, an instance stops billing by itself, and keeps what is worth keeping."""
 
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -24,13 +19,9 @@ from e2e.promises.support import (
     use_keys,
 )
 
-User = tuple[Rrun, lab.Account]
+pytestmark = pytest.mark.account(kind="light")
+
 SHORT_HOLD = (*on(), "--hold", "1s")
-
-
-def dies_during_the_upload(rrun: Rrun, account: lab.Account) -> None:
-    launch_into_a_long_upload(rrun, account, *on(), "--boot-timeout", "30s", *TRAINING)
-    rrun.die()
 
 
 def dies_while_the_job_runs(rrun: Rrun, account: lab.Account) -> None:
@@ -38,42 +29,11 @@ def dies_while_the_job_runs(rrun: Rrun, account: lab.Account) -> None:
     rrun.die()
 
 
-def dies_and_the_job_ends(rrun: Rrun, account: lab.Account) -> None:
+def test_after_the_job_the_instance_parks_and_fetch_collects_and_terminates_it(
+    rrun: Rrun, account: lab.Account
+) -> None:
     dies_while_the_job_runs(rrun, account)
     open_gate(account.machines[0].host)
-
-
-def dies_with_expired_credentials(rrun: Rrun, account: lab.Account) -> None:
-    keys = account.temporary_keys(3600)
-    use_keys(rrun, keys)
-    _, machine = begin(rrun, account, *SHORT_HOLD, *TRAINING)
-    keys.expire()
-    rrun.die()
-    open_gate(machine.host)
-
-
-def dies_before_the_time_limit(rrun: Rrun, account: lab.Account) -> None:
-    rrun.detach(*SHORT_HOLD, "--max-time", "10s", "--grace", "3s", *STUBBORN)
-    rrun.die()
-
-
-@pytest.fixture(scope="module")
-def laptop_that(new_user: Callable[..., User]) -> dict[Callable[..., None], User]:
-    stories = [
-        dies_during_the_upload,
-        dies_while_the_job_runs,
-        dies_and_the_job_ends,
-        dies_with_expired_credentials,
-        dies_before_the_time_limit,
-    ]
-    users = {story: new_user() for story in stories}
-    with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda story: story(*users[story]), stories))
-    return users
-
-
-def test_after_the_job_the_instance_parks_and_fetch_collects_and_terminates_it(laptop_that: dict) -> None:
-    rrun, account = laptop_that[dies_and_the_job_ends]
     account.machines[0].wait_for("stopped", timeout=PATIENCE)
     assert "StopInstances" not in account.actions()
     assert rrun.show()["state"] == "parked"
@@ -85,8 +45,13 @@ def test_after_the_job_the_instance_parks_and_fetch_collects_and_terminates_it(l
     assert account.leftovers() == []
 
 
-def test_expired_credentials_do_not_keep_the_instance_billing(laptop_that: dict) -> None:
-    rrun, account = laptop_that[dies_with_expired_credentials]
+def test_expired_credentials_do_not_keep_the_instance_billing(rrun: Rrun, account: lab.Account) -> None:
+    keys = account.temporary_keys(3600)
+    use_keys(rrun, keys)
+    _, machine = begin(rrun, account, *SHORT_HOLD, *TRAINING)
+    keys.expire()
+    rrun.die()
+    open_gate(machine.host)
     account.machines[0].wait_for("stopped", timeout=PATIENCE)
 
     use_keys(rrun, account.temporary_keys(3600))
@@ -95,8 +60,9 @@ def test_expired_credentials_do_not_keep_the_instance_billing(laptop_that: dict)
     assert account.leftovers() == []
 
 
-def test_the_time_limit_is_kept(laptop_that: dict) -> None:
-    rrun, account = laptop_that[dies_before_the_time_limit]
+def test_the_time_limit_is_kept(rrun: Rrun, account: lab.Account) -> None:
+    rrun.detach(*SHORT_HOLD, "--max-time", "10s", "--grace", "3s", *STUBBORN)
+    rrun.die()
     account.machines[0].wait_for("stopped", timeout=PATIENCE)
 
     assert "--max-time 10s" in rrun.run("attach", "--wait-cleanup", "last", status=124).err
@@ -105,8 +71,9 @@ def test_the_time_limit_is_kept(laptop_that: dict) -> None:
     assert account.leftovers() == []
 
 
-def test_before_the_job_the_instance_terminates_and_gc_removes_its_group(laptop_that: dict) -> None:
-    rrun, account = laptop_that[dies_during_the_upload]
+def test_before_the_job_the_instance_terminates_and_gc_removes_its_group(rrun: Rrun, account: lab.Account) -> None:
+    launch_into_a_long_upload(rrun, account, *on(), "--boot-timeout", "30s", *TRAINING)
+    rrun.die()
     account.machines[0].wait_for("terminated", timeout=PATIENCE)
     assert "TerminateInstances" not in account.actions()
     assert len(account.leftovers()) == 1
@@ -116,8 +83,8 @@ def test_before_the_job_the_instance_terminates_and_gc_removes_its_group(laptop_
     assert (rrun.show()["state"], rrun.show()["exit_code"]) == ("failed", 125)
 
 
-def test_a_running_job_carries_on_and_attach_resumes_it(laptop_that: dict) -> None:
-    rrun, account = laptop_that[dies_while_the_job_runs]
+def test_a_running_job_carries_on_and_attach_resumes_it(rrun: Rrun, account: lab.Account) -> None:
+    dies_while_the_job_runs(rrun, account)
     (machine,) = account.machines
     longer_than_any_lease = rrun.show()["seconds"]["startup"] + 40
     time.sleep(max(0, longer_than_any_lease - machine.billed_seconds()))

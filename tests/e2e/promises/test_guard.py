@@ -1,8 +1,7 @@
-"""The guard under real systemd and cloud-init. The cases wait for their deadlines side by side."""
+"""The guard under real systemd and cloud-init."""
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -21,7 +20,6 @@ from e2e.promises.support import (
     until,
 )
 
-User = tuple[Rrun, lab.Account]
 ENDLESS = sh("echo weights >model; sync; echo begun; sleep 1000")
 
 
@@ -52,28 +50,6 @@ def without_its_agent(rrun: Rrun, account: lab.Account) -> None:
     host.shell(f"kill -KILL {' '.join(agents_on(host))} $(systemctl show -P MainPID rrun-guard)")
 
 
-def with_a_full_disk(rrun: Rrun, account: lab.Account) -> None:
-    job = sh(f"echo weights >model; echo begun; {gate()}; echo last words; exit 3")
-    host = abandon(rrun, account, job).host
-    host.disk.fill()
-    open_gate(host)
-    until(lambda: not agents_on(host), "the job to end")
-    host.disk.fill()
-
-
-@pytest.fixture(scope="module")
-def instance(new_user: Callable[..., User]) -> dict[Callable[..., None], User]:
-    users = {
-        rebooted: new_user(kind="booted"),
-        without_its_agent: new_user(kind="booted"),
-        with_a_full_disk: new_user(kind="booted", disk_mib=300),
-    }
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda story: story(*users[story]), users))
-    return users
-
-
-@pytest.mark.usefixtures("instance")  # so that their waits pass meanwhile
 def test_a_reboot_grants_nothing_and_logins_work_up_to_the_deadline(rrun: Rrun, account: lab.Account) -> None:
     machine = abandon(rrun, account, sh(f"echo begun; {gate()}; echo weights >model"), hold="4m")
     open_gate(machine.host)
@@ -90,8 +66,14 @@ def test_a_reboot_grants_nothing_and_logins_work_up_to_the_deadline(rrun: Rrun, 
     assert "StartInstances" not in account.actions()
 
 
-def test_a_full_disk_parks_and_can_be_fetched_from(instance: dict) -> None:
-    rrun, account = instance[with_a_full_disk]
+@pytest.mark.account(disk_mib=300)
+def test_a_full_disk_parks_and_can_be_fetched_from(rrun: Rrun, account: lab.Account) -> None:
+    job = sh(f"echo weights >model; echo begun; {gate()}; echo last words; exit 3")
+    host = abandon(rrun, account, job).host
+    host.disk.fill()
+    open_gate(host)
+    until(lambda: not agents_on(host), "the job to end")
+    host.disk.fill()
     account.machines[0].wait_for("stopped", timeout=PATIENCE)
 
     assert rrun.run("attach", "--wait-cleanup", "last", status=3).out == "begun\nlast words\n"
@@ -100,8 +82,10 @@ def test_a_full_disk_parks_and_can_be_fetched_from(instance: dict) -> None:
 
 
 @pytest.mark.parametrize("story", [rebooted, without_its_agent])
-def test_a_broken_run_parks_and_keeps_what_the_job_wrote(instance: dict, story: Callable[..., None]) -> None:
-    rrun, account = instance[story]
+def test_a_broken_run_parks_and_keeps_what_the_job_wrote(
+    rrun: Rrun, account: lab.Account, story: Callable[..., None]
+) -> None:
+    story(rrun, account)
     account.machines[0].wait_for("stopped", timeout=PATIENCE)
 
     done = rrun.run("attach", "--wait-cleanup", "last", status=125)

@@ -21,9 +21,8 @@ from e2e.promises.support import (
 )
 from e2e.series.support import members, states, supervisors, write_stages
 from e2e.spot.support import NOTICE_SECONDS, SPOT, attempts, end
-from e2e.warm.side_by_side import Outcomes, Story, outcomes
 
-__all__ = ["outcomes"]
+pytestmark = pytest.mark.account(kind="light")
 
 RESUMES = attempts("echo saved >state", "cat state")
 
@@ -32,7 +31,7 @@ def wait_for_setback(rrun: Rrun, text: str) -> None:
     until(lambda: text in (rrun.show()["error"] or ""), f"show to name {text}")
 
 
-def a_relaunch_outlasts_throttling(rrun: Rrun, account: lab.Account) -> None:
+def test_a_relaunch_outlasts_throttling(rrun: Rrun, account: lab.Account) -> None:
     _, machine = begin(rrun, account, *SPOT, *RESUMES)
     account.faults.append(lab.faults.throttle("CreateSecurityGroup", times=None))
     machine.reclaim(NOTICE_SECONDS)
@@ -44,7 +43,7 @@ def a_relaunch_outlasts_throttling(rrun: Rrun, account: lab.Account) -> None:
     assert (rrun.show()["error"], account.leftovers()) == (None, [])
 
 
-def a_relaunch_outlasts_an_expired_login_and_another_launch(rrun: Rrun, account: lab.Account) -> None:
+def test_a_relaunch_outlasts_an_expired_login_and_another_launch(rrun: Rrun, account: lab.Account) -> None:
     use_keys(rrun, keys := account.temporary_keys(3600))
     run, machine = begin(rrun, account, *SPOT, *RESUMES)
     account.faults.append(lab.faults.callback("TerminateInstances", lambda _: keys.expire(), when="after"))
@@ -59,7 +58,7 @@ def a_relaunch_outlasts_an_expired_login_and_another_launch(rrun: Rrun, account:
     assert account.leftovers() == []
 
 
-def a_relaunch_whose_instance_gave_up_waiting_costs_no_retry(rrun: Rrun, account: lab.Account) -> None:
+def test_a_relaunch_whose_instance_gave_up_waiting_costs_no_retry(rrun: Rrun, account: lab.Account) -> None:
     _, machine = begin(rrun, account, *SPOT, "--retries", "1", *RESUMES)
     account.faults.append(
         lab.faults.callback("DescribeInstances", lambda _: len(account.machines) == 2 and rrun.die(), times=None)
@@ -72,7 +71,7 @@ def a_relaunch_whose_instance_gave_up_waiting_costs_no_retry(rrun: Rrun, account
     assert (rrun.show()["attempts"], len(account.machines)) == (2, 3)
 
 
-def a_wait_can_be_cancelled(rrun: Rrun, account: lab.Account) -> None:
+def test_a_wait_can_be_cancelled(rrun: Rrun, account: lab.Account) -> None:
     account.faults.append(lab.faults.throttle("AuthorizeSecurityGroupIngress", times=None))
     terminal = Terminal(rrun, "launch", *on(), "--wait-cleanup", "--", "true")
     terminal.wait_for_event("trying again")
@@ -81,7 +80,7 @@ def a_wait_can_be_cancelled(rrun: Rrun, account: lab.Account) -> None:
     assert (account.machines, account.leftovers()) == ([], [])
 
 
-def a_termination_is_tried_until_it_works(rrun: Rrun, account: lab.Account) -> None:
+def test_a_termination_is_tried_until_it_works(rrun: Rrun, account: lab.Account) -> None:
     account.faults.append(lab.faults.throttle("TerminateInstances", times=None))
     assert "may still be billing" in rrun.run("launch", *on(), "--", "true", status=125).err
     account.faults.clear()
@@ -89,7 +88,7 @@ def a_termination_is_tried_until_it_works(rrun: Rrun, account: lab.Account) -> N
     until(lambda: rrun.show()["cleaned_up"], "the clean-up")
 
 
-def a_pipeline_waits_for_aws_between_two_stages(rrun: Rrun, account: lab.Account) -> None:
+def test_a_pipeline_waits_for_aws_between_two_stages(rrun: Rrun, account: lab.Account) -> None:
     go = rrun.project.with_name("go")
     write_stages(
         rrun,
@@ -105,7 +104,7 @@ def a_pipeline_waits_for_aws_between_two_stages(rrun: Rrun, account: lab.Account
     assert rrun.results(run) == {"two/model": b"weights\n"}
 
 
-def a_pipeline_waits_for_a_host_that_it_has_reached_before(rrun: Rrun, _: lab.Account) -> None:
+def test_a_pipeline_waits_for_a_host_that_it_has_reached_before(rrun: Rrun, sealed_lab: None) -> None:
     with lab.SshHost(docker=False) as host:
         go = rrun.project.with_name("go")
         remote = {"on": f"ssh://{host.alias}", "command": "true"}
@@ -138,40 +137,21 @@ def park_with_expired_keys(rrun: Rrun, account: lab.Account, *words: str) -> str
     return run
 
 
-def fresh_keys_reach_the_instance_of_a_sweep(rrun: Rrun, account: lab.Account) -> None:
+def test_fresh_keys_reach_the_instance_of_a_sweep(rrun: Rrun, account: lab.Account) -> None:
     run = park_with_expired_keys(rrun, account, "--matrix", "n=1", "--env", "N={n}", *TRAINING)
     rrun.run("attach", "--wait-cleanup", run)
     assert (rrun.results(run), account.leftovers()) == ({"trial-1/model": MODEL["model"]}, [])
 
 
-def fresh_keys_reach_a_stage(rrun: Rrun, account: lab.Account) -> None:
+def test_fresh_keys_reach_a_stage(rrun: Rrun, account: lab.Account) -> None:
     write_stages(rrun, train=TRAINING[-1])
     run = park_with_expired_keys(rrun, account)
     rrun.run("cancel", "--wait-cleanup", run)
     assert (rrun.results(run), account.leftovers()) == ({"train/model": MODEL["model"]}, [])
 
 
-def a_kept_machine_that_another_computer_has_ended_is_replaced(rrun: Rrun, account: lab.Account) -> None:
+def test_a_kept_machine_that_another_computer_has_ended_is_replaced(rrun: Rrun, account: lab.Account) -> None:
     rrun.run("launch", *on(), "--keep", "5m", "--", "true")
     Rrun(rrun.project.with_name("other"), account).run("down", "--all", "--wait-cleanup")
     rrun.run("launch", *on(), "--wait-cleanup", *sh("echo weights >model"))
     assert (rrun.results(), len(account.machines), account.leftovers()) == (MODEL, 2, [])
-
-
-@pytest.mark.parametrize(
-    "story",
-    [
-        a_relaunch_outlasts_throttling,
-        a_relaunch_outlasts_an_expired_login_and_another_launch,
-        a_relaunch_whose_instance_gave_up_waiting_costs_no_retry,
-        a_wait_can_be_cancelled,
-        a_termination_is_tried_until_it_works,
-        a_pipeline_waits_for_aws_between_two_stages,
-        a_pipeline_waits_for_a_host_that_it_has_reached_before,
-        fresh_keys_reach_the_instance_of_a_sweep,
-        fresh_keys_reach_a_stage,
-        a_kept_machine_that_another_computer_has_ended_is_replaced,
-    ],
-)
-def test_setbacks(story: Story, outcomes: Outcomes) -> None:
-    outcomes[story].result()

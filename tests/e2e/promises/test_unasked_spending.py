@@ -23,9 +23,8 @@ from e2e.promises.support import (
     until,
 )
 from e2e.series.support import members
-from e2e.warm.side_by_side import Outcomes, Story, outcomes
 
-__all__ = ["outcomes"]
+pytestmark = pytest.mark.account(kind="light")
 
 CAP_USD = 0.45  # 74 s of a type that has no cheap form
 CAPPED = (*on("p4d.24xlarge"), "--max-cost", str(CAP_USD), "--grace", "1s")
@@ -44,7 +43,7 @@ def park_behind_its_back(rrun: Rrun, machine: lab.Machine) -> None:
         skip_the_hold(machine)
 
 
-def a_sweep_does_not_restart_what_its_cap_has_parked(rrun: Rrun, account: lab.Account) -> None:
+def test_a_sweep_does_not_restart_what_its_cap_has_parked(rrun: Rrun, account: lab.Account) -> None:
     run = rrun.detach(*CAPPED, "--matrix", "n=1", "--env", "N={n}", *large_result(16))
     until(lambda: members(rrun)[0]["state"] == "running", "the trial")
     rrun.wait_for_output("begun", members(rrun)[0]["id"])
@@ -61,7 +60,7 @@ def a_sweep_does_not_restart_what_its_cap_has_parked(rrun: Rrun, account: lab.Ac
     assert account.billing() == []
 
 
-def a_run_that_its_cap_parks_while_the_link_is_down_stays_parked(rrun: Rrun, account: lab.Account) -> None:
+def test_a_run_that_its_cap_parks_while_the_link_is_down_stays_parked(rrun: Rrun, account: lab.Account) -> None:
     run, machine = begin(rrun, account, *CAPPED, *TRAINING)
     with asleep(rrun):
         cut_connections(machine)
@@ -73,7 +72,7 @@ def a_run_that_its_cap_parks_while_the_link_is_down_stays_parked(rrun: Rrun, acc
     assert rrun.results() == MODEL
 
 
-def the_full_price_is_not_paid_unasked_when_the_cheap_type_is_refused(rrun: Rrun, account: lab.Account) -> None:
+def test_the_full_price_is_not_paid_unasked_when_the_cheap_type_is_refused(rrun: Rrun, account: lab.Account) -> None:
     run, machine = begin(rrun, account, *on("g5.xlarge"), "--max-cost", "0.05", *TRAINING)
     account.faults.append(refusal := lab.faults.error("StartInstances", "InsufficientInstanceCapacity"))
     park_behind_its_back(rrun, machine)
@@ -82,14 +81,14 @@ def the_full_price_is_not_paid_unasked_when_the_cheap_type_is_refused(rrun: Rrun
     assert_says(rrun.show()["cure"], f"rrun fetch {run}")
 
 
-def what_the_cap_still_pays_for_is_collected_unasked(rrun: Rrun, account: lab.Account) -> None:
+def test_what_the_cap_still_pays_for_is_collected_unasked(rrun: Rrun, account: lab.Account) -> None:
     _, machine = begin(rrun, account, *on("p4d.24xlarge"), "--max-cost", "20", *TRAINING)
     park_behind_its_back(rrun, machine)
     machine.wait_for("terminated", timeout=PATIENCE)
     assert rrun.results() == MODEL
 
 
-def a_dev_machine_that_has_parked_by_itself_waits_for_a_command(rrun: Rrun, account: lab.Account) -> None:
+def test_a_dev_machine_that_has_parked_by_itself_waits_for_a_command(rrun: Rrun, account: lab.Account) -> None:
     run = dev(rrun, *EC2)
     (machine,) = account.machines
     with asleep(rrun):
@@ -102,7 +101,7 @@ def a_dev_machine_that_has_parked_by_itself_waits_for_a_command(rrun: Rrun, acco
     assert (rrun.project / "a.ipynb").read_text() == "cells\n"
 
 
-def a_dev_machine_parks_although_a_file_cannot_come_back(rrun: Rrun, account: lab.Account) -> None:
+def test_a_dev_machine_parks_although_a_file_cannot_come_back(rrun: Rrun, account: lab.Account) -> None:
     with small_disk(rrun.project.with_name("small"), 4) as rrun.project:
         rrun.write("train.py")
         run = dev(rrun, *EC2, "--idle-timeout", "10s")
@@ -117,7 +116,7 @@ def a_dev_machine_parks_although_a_file_cannot_come_back(rrun: Rrun, account: la
         assert (rrun.project / "big.pt").stat().st_size == 6_000_000
 
 
-def a_local_log_does_not_keep_a_dev_machine_up(rrun: Rrun, account: lab.Account) -> None:
+def test_a_local_log_does_not_keep_a_dev_machine_up(rrun: Rrun, account: lab.Account) -> None:
     with subprocess.Popen(["sh", "-c", "while :; do echo step; sleep 0.1; done >local.out"], cwd=rrun.project) as log:
         try:
             dev(rrun, *EC2, "--idle-timeout", "10s")
@@ -125,19 +124,3 @@ def a_local_log_does_not_keep_a_dev_machine_up(rrun: Rrun, account: lab.Account)
         finally:
             log.kill()
     assert rrun.show()["error"] is None
-
-
-@pytest.mark.parametrize(
-    "story",
-    [
-        a_sweep_does_not_restart_what_its_cap_has_parked,
-        a_run_that_its_cap_parks_while_the_link_is_down_stays_parked,
-        the_full_price_is_not_paid_unasked_when_the_cheap_type_is_refused,
-        what_the_cap_still_pays_for_is_collected_unasked,
-        a_dev_machine_that_has_parked_by_itself_waits_for_a_command,
-        a_dev_machine_parks_although_a_file_cannot_come_back,
-        a_local_log_does_not_keep_a_dev_machine_up,
-    ],
-)
-def test_spending(story: Story, outcomes: Outcomes) -> None:
-    outcomes[story].result()

@@ -2,7 +2,6 @@
 
 import fnmatch
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,10 +23,6 @@ class Scene:
         self.id = [run["id"] for run in pin.printed["ls"] if run["id"] in self.runs][-1]
         self.before = self.after = pin.printed[f"show {self.id}"]
         self._old_instances = world.instances(name)
-
-    def play(self, story: "Story") -> None:
-        self.world.let_go(self.runs)
-        story(self)
 
     def do(self, command: str, *options: str, status: int | None = 0) -> Result:
         """Afterwards `after` is the run as the command has left it."""
@@ -73,8 +68,11 @@ class Case:
     def __str__(self) -> str:
         return f"{self.pin}-{self.scene}-{self.story.__name__}"
 
-
-Outcomes = dict[Case, Future[None]]
+    def play(self, host: lab.SshHost) -> None:
+        with self.pin.opened(host, {self.scene}) as world:
+            scene = Scene(world, self.pin, self.scene)
+            world.let_go(scene.runs)
+            self.story(scene)
 
 
 def cases(stories: dict[Story, str]) -> list[Case]:

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
+import lab
 from e2e.promises.support import files_in, until
 from e2e.released import job
-from e2e.released.stories import Case, Outcomes, Scene, cases, members_of
+from e2e.released.stories import Case, Scene, cases, members_of
 
 
 def a_sweep_runs_what_is_pending_on_one_instance_and_repeats_nothing(scene: Scene) -> None:
@@ -113,5 +114,5 @@ STORIES = {
 
 
 @pytest.mark.parametrize("case", cases(STORIES), ids=str)
-def test_attach(case: Case, outcomes: Outcomes) -> None:
-    outcomes[case].result()
+def test_attach(case: Case, ssh_host: lab.SshHost) -> None:
+    case.play(ssh_host)

@@ -2,9 +2,10 @@
 
 import pytest
 
+import lab
 from e2e.promises.support import files_in
 from e2e.released import job
-from e2e.released.stories import Case, Outcomes, Scene, cases, members_of, trials
+from e2e.released.stories import Case, Scene, cases, members_of, trials
 from e2e.released.world import BUCKET
 
 
@@ -106,5 +107,5 @@ STORIES = {
 
 
 @pytest.mark.parametrize("case", cases(STORIES), ids=str)
-def test_going_on(case: Case, outcomes: Outcomes) -> None:
-    outcomes[case].result()
+def test_going_on(case: Case, ssh_host: lab.SshHost) -> None:
+    case.play(ssh_host)

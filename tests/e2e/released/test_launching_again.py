@@ -5,9 +5,10 @@ import time
 
 import pytest
 
+import lab
 from e2e.harness import Result
 from e2e.released import job
-from e2e.released.stories import Case, Outcomes, Scene, cases, members_of
+from e2e.released.stories import Case, Scene, cases, members_of
 from e2e.released.world import clock
 from e2e.warm.support import files_sent
 
@@ -58,5 +59,5 @@ STORIES = {
 
 
 @pytest.mark.parametrize("case", cases(STORIES), ids=str)
-def test_launch(case: Case, outcomes: Outcomes) -> None:
-    outcomes[case].result()
+def test_launch(case: Case, ssh_host: lab.SshHost) -> None:
+    case.play(ssh_host)

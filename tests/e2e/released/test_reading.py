@@ -11,6 +11,8 @@ from e2e.released import job, readings
 from e2e.released.pins import PINS, Pin
 from e2e.released.world import World, clock
 
+pytestmark = pytest.mark.xdist_group("reading")
+
 
 @pytest.fixture(scope="module", params=PINS, ids=str)
 def pin(request: pytest.FixtureRequest) -> Pin:

@@ -7,8 +7,9 @@ import pytest
 import lab
 from e2e.harness import Rrun
 from e2e.promises.support import MODEL, PATIENCE, TRAINING, begin, deadline_of, open_gate, sh, until, wait_until_clean
-from e2e.warm.side_by_side import Outcomes, Story
 from e2e.warm.support import EC2, KEEP, PRICED, PRICED_USD_PER_SECOND, idle_instance, wait_for_no_process
+
+pytestmark = pytest.mark.account(kind="light")
 
 SHORT = (*EC2, "--keep", "20s")
 
@@ -30,7 +31,7 @@ def assert_the_bills_add_up(rrun: Rrun, account: lab.Account) -> None:
     assert billed == pytest.approx(max(machine.billed_seconds(), 60), abs=8)
 
 
-def the_supervisor_ends_it_on_time(rrun: Rrun, account: lab.Account) -> None:
+def test_the_supervisor_ends_it_on_time(rrun: Rrun, account: lab.Account) -> None:
     began = time.time()
     _, machine = idle_instance(rrun, account, *SHORT)
     wait_until_clean(account)
@@ -39,7 +40,7 @@ def the_supervisor_ends_it_on_time(rrun: Rrun, account: lab.Account) -> None:
     assert (rrun.show()["state"], rrun.show()["cleaned_up"]) == ("succeeded", True)
 
 
-def with_the_laptop_dead_it_terminates_and_never_parks(rrun: Rrun, account: lab.Account) -> None:
+def test_with_the_laptop_dead_it_terminates_and_never_parks(rrun: Rrun, account: lab.Account) -> None:
     rrun.run("launch", *SHORT, *sh("echo weights >model"))
     rrun.die()
     (machine,) = account.machines
@@ -52,7 +53,7 @@ def with_the_laptop_dead_it_terminates_and_never_parks(rrun: Rrun, account: lab.
     assert (rrun.show()["state"], rrun.results()) == ("succeeded", MODEL)
 
 
-def with_wait_cleanup_no_process_stays_and_the_guard_ends_it(rrun: Rrun, account: lab.Account) -> None:
+def test_with_wait_cleanup_no_process_stays_and_the_guard_ends_it(rrun: Rrun, account: lab.Account) -> None:
     _, machine = idle_instance(rrun, account, *SHORT, "--wait-cleanup")
     assert rrun.processes() == []
     machine.wait_for("terminated", "stopped", timeout=PATIENCE)
@@ -64,7 +65,7 @@ def with_wait_cleanup_no_process_stays_and_the_guard_ends_it(rrun: Rrun, account
     wait_until_clean(account)
 
 
-def the_taker_outlives_the_idle_time(rrun: Rrun, account: lab.Account) -> None:
+def test_the_taker_outlives_the_idle_time(rrun: Rrun, account: lab.Account) -> None:
     _, machine = idle_instance(rrun, account, *EC2, "--keep", "40s")
     old_deadline = deadline_of(machine)
     run, taken = begin(rrun, account, *EC2, *TRAINING)
@@ -75,13 +76,13 @@ def the_taker_outlives_the_idle_time(rrun: Rrun, account: lab.Account) -> None:
     assert rrun.run("attach", run).out == "begun\nended\n"
 
 
-def quick_runs_pay_the_minimum_once(rrun: Rrun, account: lab.Account) -> None:
+def test_quick_runs_pay_the_minimum_once(rrun: Rrun, account: lab.Account) -> None:
     for options in (KEEP, KEEP, ()):
         rrun.run("launch", *PRICED, *options, "--", "true")
     assert_the_bills_add_up(rrun, account)
 
 
-def idle_time_is_billed_to_the_run_that_kept_it(rrun: Rrun, account: lab.Account) -> None:
+def test_idle_time_is_billed_to_the_run_that_kept_it(rrun: Rrun, account: lab.Account) -> None:
     first, _ = idle_instance(rrun, account, *PRICED, *KEEP)
     time.sleep(20)
     second, _ = idle_instance(rrun, account, *PRICED, *KEEP)
@@ -94,18 +95,3 @@ def idle_time_is_billed_to_the_run_that_kept_it(rrun: Rrun, account: lab.Account
     assert seconds_billed_to(rrun, first) >= 20
     assert seconds_billed_to(rrun, second) >= 45
     assert 5 <= seconds_billed_to(rrun, "last") <= lasted + 1
-
-
-@pytest.mark.parametrize(
-    "story",
-    [
-        the_supervisor_ends_it_on_time,
-        with_the_laptop_dead_it_terminates_and_never_parks,
-        with_wait_cleanup_no_process_stays_and_the_guard_ends_it,
-        the_taker_outlives_the_idle_time,
-        quick_runs_pay_the_minimum_once,
-        idle_time_is_billed_to_the_run_that_kept_it,
-    ],
-)
-def test_idle_time(story: Story, outcomes: Outcomes) -> None:
-    outcomes[story].result()
