@@ -39,7 +39,8 @@ def pytest_xdist_setupnodes(specs: list[XSpec]) -> None:
     """Gives each worker a seal of its own within this one, since a lab's addresses and ~/.ssh/config are fixed."""
     if seal.is_sealed():
         for spec in specs:
-            spec.python = shlex.join(seal.wrapped([sys.executable]))
+            # Linux shares the processors among sessions. In one, all labs together would get as much as any daemon.
+            spec.python = shlex.join(["setsid", *seal.wrapped([sys.executable])])
 
 
 def pytest_configure_node(node: WorkerController) -> None:

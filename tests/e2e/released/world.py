@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import fcntl
+import functools
 import json
 import shutil
 import time
@@ -38,6 +39,11 @@ def clock(setting: str) -> dict[str, str]:
 
 def _scene(tags: dict[str, str]) -> str:
     return tags["rrun:name"].partition("/")[0]
+
+
+@functools.cache
+def _items(archive: Path) -> list[trees.Item]:
+    return keys.put_in(trees.load(archive))
 
 
 class World:
@@ -84,8 +90,8 @@ class World:
         trees.save(archive, keys.take_out(items))
 
     def restore(self, archive: Path, saved_at: float, scenes: Container[str]) -> None:
-        """To save time, only these scenes get their instances. AWS has forgotten those that had ended."""
-        items = keys.put_in(trees.load(archive))
+        """To save time, only these scenes get their instances and groups. AWS has forgotten those that had ended."""
+        items = _items(archive)
         contents = {item.header.name: item.content for item in items}
         placed = [trees.unpack(items, "computer", COMPUTER), trees.unpack(items, "host", self.host.host.path("/"))]
 
@@ -96,7 +102,8 @@ class World:
 
         inventory = json.loads(contents["account.json"])
         machines = {name: it for name, it in inventory["machines"].items() if _scene(it["launch"]["tags"]) in scenes}
-        self.account.restore(inventory | {"machines": machines}, fill_disk)
+        groups = [it for it in inventory["groups"] if _scene({t["Key"]: t["Value"] for t in it["Tags"]}) in scenes]
+        self.account.restore(inventory | {"machines": machines, "groups": groups}, fill_disk)
         trees.carry_ctimes_over(placed)
         s3 = self.account.boto("s3")
         for name in (name for name in contents if name.startswith("store/")):

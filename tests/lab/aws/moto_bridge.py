@@ -1,5 +1,7 @@
 """The way into moto. It takes seconds to import, so that happens on first use."""
 
+import functools
+import gc
 import os
 import threading
 from dataclasses import dataclass
@@ -24,11 +26,15 @@ class _Moto:
 def _moto() -> _Moto:
     os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
     from botocore.parsers import EC2QueryParser  # noqa: PLC0415
+    from moto.core import responses  # noqa: PLC0415
     from moto.ec2.models import ec2_backends, instance_types  # noqa: PLC0415
     from moto.moto_server.werkzeug_app import create_backend_app  # noqa: PLC0415
 
     ec2_operation("DescribeVpcs")  # Loads the API model now, and not during a call that a test is timing.
-    return _Moto(ec2_backends, instance_types, create_backend_app("ec2").test_client(), EC2QueryParser())
+    responses.method_names_from_class = functools.cache(responses.method_names_from_class)  # a third of each call
+    loaded = _Moto(ec2_backends, instance_types, create_backend_app("ec2").test_client(), EC2QueryParser())
+    gc.freeze()  # Each full collection would otherwise walk all of moto's data.
+    return loaded
 
 
 @once
