@@ -1,4 +1,4 @@
-# Adds to `target` a source that defines report_template() of src/cli/report/report_page.hpp: the page with its styles and
+# Adds to `target` a source that defines report_template() of src/cli/report/report_data.hpp: the page with its styles and
 # scripts inside. They are put together when the project is configured, which a change to any of them sets off.
 function(rrun_embed_report target)
   set(page ${PROJECT_SOURCE_DIR}/src/cli/report)
@@ -22,7 +22,7 @@ function(rrun_embed_report target)
 
   set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded_report.cpp)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
-#include "cli/report/report_page.hpp"
+#include "cli/report/report_data.hpp"
 
 std::string_view rrun::cli::report_template() { return R"rrun_page(@html@)rrun_page"; }
 ]])

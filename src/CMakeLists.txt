@@ -61,10 +61,10 @@ if(NOT RRUN_AGENT_ONLY)
   # The agents are part of the program, so that it is one file and never meets an agent of another version.
   rrun_embed_agents(rrun_transport)
   rrun_embed_report(rrun_cli_report)
+  target_compile_definitions(rrun_cli_report PUBLIC RRUN_VERSION="${PROJECT_VERSION}")
 endif()
 
 target_link_libraries(rrun_base PUBLIC base_libraries)
-set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS RRUN_VERSION="${PROJECT_VERSION}")
 # It configures a header that the others include too.
 set_source_files_properties(base/fmt_runtime.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -106,15 +106,15 @@ std::optional<ImageChoice> gaudi_image(const Inventory& machine, std::string_vie
   const std::string driver = is_too_new_for_the_cards(machine, machine.driver)
                                  ? fmt::format("1.{}", kLastMinorForFirstGeneration)
                                  : machine.driver;
-  const GaudiRelease* reuse_key = nullptr;
+  const GaudiRelease* fitting = nullptr;
   for (const GaudiRelease& row : kGaudiReleases) {
-    if (release_line(row.release) == release_line(driver) && (reuse_key == nullptr || reuse_key->release != driver))
-      reuse_key = &row;
+    if (release_line(row.release) == release_line(driver) && (fitting == nullptr || fitting->release != driver))
+      fitting = &row;
   }
-  if (reuse_key == nullptr) return std::nullopt;
+  if (fitting == nullptr) return std::nullopt;
   return ImageChoice{fmt::format("vault.habana.ai/gaudi-docker/{}/ubuntu{}/habanalabs/pytorch-installer-{}:latest",
-                                 reuse_key->release, reuse_key->ubuntu, reuse_key->torch),
-                     fmt::format("optimum-habana=={}", reuse_key->optimum_habana)};
+                                 fitting->release, fitting->ubuntu, fitting->torch),
+                     fmt::format("optimum-habana=={}", fitting->optimum_habana)};
 }
 
 std::string gaudi_misfit(const Inventory& machine, std::string_view image) {

@@ -2,7 +2,7 @@
 
 #include "accel/tool_output.hpp"
 #include "accel/vendor.hpp"
-#include "base/json_text.hpp"
+#include "base/codec.hpp"
 
 namespace rrun {
 namespace {

@@ -54,9 +54,7 @@ Inventory failed_survey(const Finished& tool) {
 }
 
 std::string comma_list(const Devices& devices, const std::function<int(const Device&)>& number) {
-  Words numbers;
-  for (const Device& device : devices) numbers.push_back(std::to_string(number(device)));
-  return join(numbers, ",");
+  return join(each_of(devices, [&](const Device& device) { return std::to_string(number(device)); }), ",");
 }
 
 }  // namespace rrun

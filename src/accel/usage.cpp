@@ -5,7 +5,7 @@
 
 #include "accel/tool_output.hpp"
 #include "accel/vendor.hpp"
-#include "base/json_text.hpp"
+#include "base/codec.hpp"
 #include "base/units.hpp"
 
 namespace rrun {

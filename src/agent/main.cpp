@@ -10,19 +10,19 @@
 #include <unistd.h>
 
 #include "agent/container/warm_container.hpp"
-#include "agent/files/file_ownership.hpp"
+#include "agent/files/results.hpp"
 #include "agent/job/dev_job.hpp"
 #include "agent/job/exec_session.hpp"
 #include "agent/job/init.hpp"
 #include "agent/keep/keeper.hpp"
-#include "agent/ranks/mpi_shell.hpp"
+#include "agent/ranks/launchers.hpp"
 #include "agent/ranks/rank.hpp"
 #include "agent/serve/server.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/signals.hpp"
-#include "base/tuning.hpp"
+#include "base/system.hpp"
 
 namespace rrun::agent {
 namespace {

@@ -7,9 +7,8 @@
 #include <limits>
 #include <tuple>
 
-#include "analysis/line_reader.hpp"
+#include "base/codec.hpp"
 #include "base/files.hpp"
-#include "base/json_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "ledger/nodes.hpp"
@@ -150,7 +149,7 @@ MetricLog read_metric_lines(const fs::path& path) {
 
 MetricLog read_metric_object(const fs::path& path) {
   MetricLog log;
-  log.add(parse_python_json(try_read_file(path, 4 * kMiB).value_or("")));
+  log.add(parse_python_json(read_if_any(path, 4 * kMiB)));
   return log;
 }
 

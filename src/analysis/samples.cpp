@@ -1,14 +1,14 @@
 #include "analysis/samples.hpp"
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "analysis/line_reader.hpp"
 
 namespace rrun {
 
-void for_each_sample(const fs::path& file, const std::function<void(const Sample&)>& visit) {
+void for_each_sample(const fs::path& file, const std::function<void(const Sample&)>& take) {
   for_each_line(file, [&](std::string_view line) {
-    if (const auto sample = parse_sample(line)) visit(*sample);
+    if (const auto sample = parse_sample(line)) take(*sample);
   });
 }
 

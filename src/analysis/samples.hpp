@@ -12,7 +12,7 @@
 
 namespace rrun {
 
-void for_each_sample(const fs::path& file, const std::function<void(const Sample&)>& visit);
+void for_each_sample(const fs::path& file, const std::function<void(const Sample&)>& take);
 std::optional<Sample> newest_sample(const fs::path& file);
 
 // What one device did while the job ran. Times count only the samples that have its load.

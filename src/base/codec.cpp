@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <vector>
+
 #include "base/text.hpp"
 
 namespace rrun {
@@ -90,6 +91,19 @@ void restore_unknown_keys(const Json& stored, const Json& known, Json& changed) 
       if (before < stored.size()) restore_unknown_keys(stored[before], known[before], changed[index]);
     }
   }
+}
+
+Json parse_json(std::string_view text) {
+  JsonNesting nesting;
+  for (const char byte : text) {
+    nesting.add(byte);
+    if (nesting.depth() > kMaxJsonDepth) return Json::value_t::discarded;
+  }
+  return Json::parse(text, nullptr, false);
+}
+
+std::string text_in(const Json& object, const char* key) {
+  return object.contains(key) && object[key].is_string() ? object[key].get<std::string>() : "";
 }
 
 }  // namespace rrun

@@ -43,14 +43,14 @@ fs::path resolve_path(const std::string& path, const fs::path& relative_to) {
   return normal.has_filename() ? normal : normal.parent_path();
 }
 
+// After an upgrade has replaced the file, its successor at the same path serves as well.
 fs::path own_executable() {
 #ifdef __APPLE__
   std::array<char, 4096> path{};
   auto size = static_cast<uint32_t>(path.size());
   _NSGetExecutablePath(path.data(), &size);
-  return fs::canonical(path.data());
+  return fs::absolute(path.data());
 #else
-  // After an upgrade replaced the file, its successor at the same path serves as well.
   return replace_all(fs::read_symlink("/proc/self/exe").native(), " (deleted)", "");
 #endif
 }

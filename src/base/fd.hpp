@@ -57,4 +57,10 @@ std::string read_at(int fd, std::uint64_t offset, std::uint64_t length);
 // `name` is what an error calls the destination.
 void write_all(int fd, std::string_view bytes, std::string_view name);
 
+// Whether a server could listen on this port of 127.0.0.1.
+bool is_port_free(int port);
+
+// One that is, below the range from which outgoing connections get theirs.
+int find_free_port(bool (*is_free)(int port) = is_port_free);
+
 }  // namespace rrun

@@ -5,12 +5,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/system.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -43,11 +45,31 @@ void write_file_atomically(const fs::path& path, std::string_view bytes) {
   try {
     const Fd file = open_file(staged, O_WRONLY | O_CREAT | O_EXCL);
     write_all(file.get(), bytes, path.native());
-    if (::fsync(file.get()) != 0 || ::rename(staged.c_str(), path.c_str()) != 0) throw_errno("write", path.native());
+    flush_file(file.get(), path.native());
+    if (::rename(staged.c_str(), path.c_str()) != 0) throw_errno("write", path.native());
   } catch (const Error&) {
     ::unlink(staged.c_str());
     throw;
   }
+}
+
+std::string read_if_any(const fs::path& path, std::uint64_t limit) { return try_read_file(path, limit).value_or(""); }
+
+void write_in_place(const fs::path& path, std::string_view bytes) {
+  const Fd file = open_file(path, O_WRONLY | O_CREAT);
+  ::fchmod(file.get(), 0644);
+  write_all(file.get(), bytes, path.native());
+}
+
+void write_users_file(const fs::path& path, std::string_view bytes, int flag) {
+  const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flag, 0666));
+  if (!file) throw_errno("write", path.native());
+  write_all(file.get(), bytes, path.native());
+}
+
+std::vector<fs::path> items_in(const fs::path& folder) {
+  std::error_code missing;
+  return {fs::directory_iterator(folder, missing), fs::directory_iterator()};
 }
 
 void make_private_folder(const fs::path& path) {
@@ -79,14 +101,6 @@ std::uint64_t size_or_zero(const fs::path& path) {
   return missing ? 0 : size;
 }
 
-void flush_file_system([[maybe_unused]] int fd) {
-#ifdef __linux__
-  if (::syncfs(fd) != 0) throw_errno("flush files to the disk");
-#else
-  ::sync();
-#endif
-}
-
 Fd file_lock::try_acquire(const fs::path& path) {
   Fd file = open_file(path, O_RDWR | O_CREAT);
   // `is_held` takes the lock for an instant, which must not pass for an owner.
@@ -96,6 +110,12 @@ Fd file_lock::try_acquire(const fs::path& path) {
     pause(2ms);
   }
   return {};
+}
+
+Fd file_lock::open_locked(const fs::path& path, int flags, int kind) {
+  Fd file = open_file(path, flags);
+  if (::flock(file.get(), kind) != 0) throw_errno("lock", path.native());
+  return file;
 }
 
 bool file_lock::is_held(const fs::path& path) {
@@ -115,6 +135,33 @@ TemporaryFolder::TemporaryFolder() {
   throw Error(
       fmt::format("cannot make a temporary folder in {}: {}", printable(named), std::generic_category().message(errno)),
       "Set TMPDIR to a folder that you can write to.");
+}
+
+void for_each_line(const fs::path& path, const std::function<void(std::string_view)>& take) {
+  const Fd file = try_open_file(path, O_RDONLY);
+  std::string pending;
+  bool is_skipping = false;
+  while (file && read_some(file.get(), pending, kMiB)) {
+    std::size_t start = 0;
+    for (auto end = pending.find('\n'); end != std::string::npos; end = pending.find('\n', start)) {
+      if (!std::exchange(is_skipping, false)) take(std::string_view(pending).substr(start, end - start));
+      start = end + 1;
+    }
+    is_skipping = is_skipping || pending.size() - start > kMiB;
+    pending.erase(0, is_skipping ? pending.size() : start);
+  }
+  if (!pending.empty()) take(pending);
+}
+
+std::string read_end_of(const fs::path& path, std::uint64_t most) {
+  const Fd file = try_open_file(path, O_RDONLY);
+  if (!file) return {};
+  const std::uint64_t size = size_of(file.get());
+  const std::uint64_t length = std::min(size, most);
+  std::string end = read_at(file.get(), size - length, length);
+  const auto newline = end.find('\n');
+  if (length < size && newline != std::string::npos && newline + 1 < end.size()) end.erase(0, newline + 1);
+  return end;
 }
 
 }  // namespace rrun

@@ -6,6 +6,8 @@
 #include <cctype>
 #include <numeric>
 
+#include "base/error.hpp"
+
 namespace rrun {
 namespace {
 
@@ -71,7 +73,9 @@ std::string join(const Words& words, std::string_view separator) {
   return text;
 }
 
-void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
+std::string value_in(const std::map<std::string, std::string>& pairs, const std::string& key) {
+  return pairs.contains(key) ? pairs.at(key) : "";
+}
 
 Words split(std::string_view text, char separator) {
   Words parts;
@@ -141,6 +145,38 @@ std::string to_upper(std::string_view text) {
   std::string upper(text);
   for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
   return upper;
+}
+
+std::string shell_quote(std::string_view text) {
+  return is_plain(text, "_-./:=@%+,") ? std::string(text) : "'" + replace_all(text, "'", R"('\'')") + "'";
+}
+
+std::string shell_join(const Words& words) { return join(each_of(words, shell_quote), " "); }
+
+Words shell_split(std::string_view line) {
+  Words words;
+  bool in_word = false;
+  char quote = 0;
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    const char c = line[at];
+    if (quote == 0 && contains(" \t\r\n", {&c, 1})) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    const std::string_view next = line.substr(at + 1, 1);
+    if (c == '\\' && !next.empty() && (quote == 0 || (quote == '"' && contains("\"\\$`", next)))) {
+      words.back() += line[++at];
+    } else if (quote == 0 && (c == '"' || c == '\'')) {
+      quote = c;
+    } else if (quote != 0 && c == quote) {
+      quote = 0;
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0) throw Error(fmt::format("a {} quote is never closed", quote), "Close the quote.");
+  return words;
 }
 
 }  // namespace rrun

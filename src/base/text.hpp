@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,7 +24,29 @@ std::string to_lower(std::string_view text);
 std::string to_upper(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view old_part, std::string_view new_part);
 std::string join(const Words& words, std::string_view separator);
-void append(Words& words, const Words& more);
+
+template <class Item>
+void append(std::vector<Item>& items, const std::vector<Item>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+template <class Item>
+std::vector<Item> operator+(std::vector<Item> items, const std::vector<Item>& more) {
+  append(items, more);
+  return items;
+}
+
+// What a function or a member gives for each of `items`.
+template <class Items, class Get>
+auto each_of(const Items& items, Get get) {
+  std::vector<std::decay_t<std::invoke_result_t<Get, const typename Items::value_type&>>> all;
+  all.reserve(items.size());
+  for (const auto& item : items) all.push_back(std::invoke(get, item));
+  return all;
+}
+
+// Empty if the key is missing.
+std::string value_in(const std::map<std::string, std::string>& pairs, const std::string& key);
 
 // The parts between separators; a separator at the very end starts no further part.
 Words split(std::string_view text, char separator);
@@ -48,5 +72,12 @@ std::string in_quotes(std::string_view text);
 
 // "Did you mean NAME?" for the candidate that `typed` most resembles, or `otherwise` if none is near.
 std::string suggest(std::string_view typed, const Words& candidates, std::string otherwise);
+
+// One word that a POSIX shell reads back as exactly `text`.
+std::string shell_quote(std::string_view text);
+std::string shell_join(const Words& words);
+
+// Splits at white space, honouring quotes and backslashes. Nothing is expanded.
+Words shell_split(std::string_view line);
 
 }  // namespace rrun

@@ -1,14 +1,16 @@
 #include "cleanup/housekeeping.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/files.hpp"
-#include "cleanup/aside.hpp"
 #include "control/follower.hpp"
 #include "control/kept_machines.hpp"
 #include "control/launch.hpp"
 #include "ledger/nodes.hpp"
+#include "series/series_plan.hpp"
 #include "supervise/supervisor.hpp"
+#include "sync/results_folder.hpp"
 
 namespace rrun {
 namespace {
@@ -245,6 +247,29 @@ void prune_logs(Ledger& ledger, Seconds age, GcReport& report) {
     const auto remove_logs = [&](const std::string& id) { return remove_tree(ledger.home().run(id).root); };
     if (std::ranges::all_of(ledger.node_ids(run.id), remove_logs)) report.cleaned.push_back({run.id, "logs deleted"});
   }
+}
+
+std::vector<fs::path> aside_folders(Ledger& ledger, const RunRecord& run) {
+  std::set<fs::path> folders;
+  const auto look = [&](const std::string& results, const std::string& id) {
+    if (const fs::path folder = aside_folder(results, id); !results.empty() && path_exists(folder))
+      folders.insert(folder);
+  };
+  for (const std::string& id : run.is_series() ? ledger.ids_in_series(run.id) : ledger.node_ids(run.id))
+    look(ledger.run(id).job.results, id);
+  if (run.kind == RunKind::kPipeline) {  // which itself puts the results of a cached stage in place
+    for_each_member(ledger, run.id, [&](const Member& stage) {
+      for (int node = 0; node < stage.job.nodes; ++node) look(results_of_node(stage.job.results, node), run.id);
+    });
+  }
+  return {folders.begin(), folders.end()};
+}
+
+void remove_aside_folder(const fs::path& folder) {
+  if (!remove_tree(folder))
+    throw Error(fmt::format("cannot delete {}", printable(folder.native())), "Check its owner and permissions.");
+  const std::vector<fs::path> rest(fs::directory_iterator(folder.parent_path()), {});
+  if (rest.size() == 1 && rest.front().filename() == ".gitignore") remove_tree(folder.parent_path());
 }
 
 }  // namespace rrun

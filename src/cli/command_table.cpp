@@ -1,7 +1,7 @@
 
 #include "cli/command_table.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/terminal/streams.hpp"
+#include "cli/terminal/display.hpp"
 #include "job/values.hpp"
 #include "request/options.hpp"
 
@@ -13,12 +13,6 @@ using Commands = std::vector<CommandSpec>;
 
 Flag flag_of(const Option& option) {
   return {option.flag(), option.placeholder, option.help + (option.repeats() ? "; repeats" : "")};
-}
-
-template <class Row>
-std::vector<Row> operator+(std::vector<Row> rows, const std::vector<Row>& more) {
-  rows.insert(rows.end(), more.begin(), more.end());
-  return rows;
 }
 
 Commands backend_commands() {

@@ -1,14 +1,21 @@
 #pragma once
 
+#include <optional>
+
 #include "cli/context/context.hpp"
+#include "cli/context/invocation.hpp"
 
 namespace rrun::cli {
 
 const std::vector<CommandSpec>& all_commands();
 
 // Those that print the tables of commands and options in another form.
+std::string overview();
 int completion_command(Context& context);
 int schema_command(Context& context);
 int manual_command(Context& context);
+
+// Nothing if the command line asked only for help or the version, which are then printed.
+std::optional<Invocation> parse_command_line(const Words& words);
 
 }  // namespace rrun::cli

@@ -1,4 +1,4 @@
-#include "base/shell.hpp"
+#include "base/text.hpp"
 #include "cli/command_table.hpp"
 
 namespace rrun::cli {
@@ -16,10 +16,8 @@ std::string list_operands(const CommandSpec& command) {
 bool takes_path(const Flag& flag) { return is_one_of(flag.placeholder, {"FILE", "DIR", "PATH"}); }
 
 std::string bash_script() {
-  Words names;
   std::string cases;
   for (const CommandSpec& command : all_commands()) {
-    names.push_back(command.name);
     Words flags = {"--help"};
     Words with_value;
     for (const Flag& flag : command.flags) {
@@ -44,7 +42,7 @@ std::string bash_script() {
 }}
 complete -o default -F _rrun rrun
 )sh",
-                     join(names, " "), cases);
+                     join(each_of(all_commands(), &CommandSpec::name), " "), cases);
 }
 
 std::string zsh_escaped(const std::string& text) {

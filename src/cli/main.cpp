@@ -1,9 +1,9 @@
 #include <csignal>
 
 #include "base/signals.hpp"
-#include "base/tuning.hpp"
+#include "base/system.hpp"
+#include "cli/command_table.hpp"
 #include "cli/context/context.hpp"
-#include "cli/parser.hpp"
 #include "control/supervisor_process.hpp"
 #include "series/series_supervisor.hpp"
 #include "supervise/supervisor.hpp"

@@ -1,4 +1,3 @@
-#include "cli/parser.hpp"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -7,39 +6,21 @@
 #include <algorithm>
 #include <map>
 
-#include "base/error.hpp"
-#include "base/version.hpp"
 #include "cli/command_table.hpp"
-#include "cli/terminal/streams.hpp"
 
 namespace rrun::cli {
 namespace {
 
 constexpr int kHelpColumn = 32;
 
-std::string overview() {
-  std::string text =
-      "rrun runs a folder's training job on another machine as if it ran here.\n\n"
-      "  rrun launch --on g5.xlarge -- python train.py --epochs 3\n\nCommands:\n";
-  for (const CommandSpec& command : all_commands()) {
-    text += fmt::format("  {:<18}{}\n", command.name + " " + command.operand, command.summary);
-  }
-  return text +
-         "\nRUN is an id, the start of one, a name, or `last`. `rrun COMMAND --help` lists a command's options.\n";
-}
+std::string see_help(const CommandSpec& command) { return fmt::format("See `rrun {} --help`.", command.name); }
 
-const CommandSpec& find_command(const std::string& name) {
-  Words names;
-  for (const CommandSpec& command : all_commands()) {
-    if (command.name == name) return command;
-    names.push_back(command.name);
-  }
-  throw Error("unknown command " + in_quotes(name), suggest(name, names, "`rrun --help` lists the commands."));
-}
-
-void describe(const CommandSpec& command, CLI::App& app) {
-  app.allow_extras();
-  app.get_formatter()->column_width(kHelpColumn);
+// Only for the command that is named, since a launch should not wait for the options of all others.
+void describe(const CommandSpec& command, CLI::App& app, Invocation& invocation) {
+  invocation.command = &command;
+  const Words operands = split(replace_all(replace_all(command.operand, "[", ""), "]", ""), ' ');
+  if (!operands.empty()) app.add_option(operands[0], invocation.operand)->type_name("");
+  if (operands.size() > 1) app.add_option(operands[1], invocation.second_operand)->type_name("");
   for (const Flag& flag : command.flags) {
     const std::string names = flag.short_name.empty() ? flag.name : flag.short_name + "," + flag.name;
     CLI::Option* option =
@@ -73,34 +54,31 @@ void refuse_flags_as_values(const CommandSpec& command, const Words& words) {
   }
 }
 
-void take_operand(Invocation& invocation, Words extras) {
+[[noreturn]] void refuse_extra(const CommandSpec& command, const std::string& word) {
+  if (const std::string name = split_assignment(word).name; word.starts_with('-'))
+    throw Error("unknown option " + in_quotes(name),
+                suggest(name, each_of(command.flags, &Flag::name), see_help(command)));
+  throw Error("unexpected argument " + in_quotes(word),
+              command.takes_command
+                  ? "Put the command after --, and repeat an option for each value: --env A=1 --env B=2."
+                  : see_help(command));
+}
+
+// Takes the words after --, and refuses what is left over or missing.
+void complete(Invocation& invocation, Words extras, const Words& after_dashes) {
   const CommandSpec& command = *invocation.command;
-  const std::string see_help = fmt::format("See `rrun {} --help`.", command.name);
-  if (!extras.empty() && !extras.front().starts_with('-') && !command.operand.empty() && invocation.operand.empty()) {
-    invocation.operand = extras.front();
-    extras.erase(extras.begin());
+  if (command.takes_command) {
+    invocation.job_command = after_dashes;
+  } else if (after_dashes.size() == 1 && !command.operand.empty() && invocation.operand.empty()) {
+    invocation.operand = after_dashes.front();
+  } else {
+    append(extras, after_dashes);
   }
-  const bool takes_two = contains(command.operand, " ");
-  if (takes_two && !extras.empty() && !extras.front().starts_with('-')) {
-    invocation.second_operand = extras.front();
-    extras.erase(extras.begin());
-  }
-  if (!extras.empty() && extras.front().starts_with('-')) {
-    Words names;
-    for (const Flag& flag : command.flags) names.push_back(flag.name);
-    const std::string name = split_assignment(extras.front()).name;
-    throw Error("unknown option " + in_quotes(name), suggest(name, names, see_help));
-  }
-  if (!extras.empty()) {
-    throw Error("unexpected argument " + in_quotes(extras.front()),
-                command.takes_command
-                    ? "Put the command after --, and repeat an option for each value: --env A=1 --env B=2."
-                    : see_help);
-  }
-  if ((takes_two ? invocation.second_operand : invocation.operand).empty() && !command.operand.empty() &&
-      !command.operand.starts_with('[')) {
+  if (!extras.empty()) refuse_extra(command, extras.front());
+  const std::string& last = contains(command.operand, " ") ? invocation.second_operand : invocation.operand;
+  if (last.empty() && !command.operand.empty() && !command.operand.starts_with('[')) {
     throw Error(fmt::format("`rrun {}` needs a {}", command.name, replace_all(command.operand, " ", " and a ")),
-                command.operand == "RUN" ? "Give an id, a name or `last`; `rrun ls` lists them." : see_help);
+                command.operand == "RUN" ? "Give an id, a name or `last`; `rrun ls` lists them." : see_help(command));
   }
 }
 
@@ -111,39 +89,39 @@ std::optional<Invocation> parse_command_line(const Words& words) {
     print_to_stderr(overview());
     throw Error("no command was given");
   }
-  if (is_one_of(words.front(), {"-h", "--help", "help", "--version"})) {
-    print(words.front() == "--version" ? fmt::format("rrun {}\n", version()) : overview());
-    return std::nullopt;
-  }
-  Invocation invocation{&find_command(words.front())};
-  const CommandSpec& command = *invocation.command;
   const auto dashes = std::ranges::find(words, "--");
-  const Words after_dashes(dashes == words.end() ? dashes : dashes + 1, words.end());
-
-  CLI::App app(command.summary, std::string(trim(fmt::format("rrun {} {}", command.name, command.operand))));
-  describe(command, app);
-  refuse_flags_as_values(command, {words.begin(), dashes});
+  const Words own(words.begin(), dashes);
+  Invocation invocation;
+  CLI::App app("", "rrun");
+  app.allow_extras()->require_subcommand(0, 1)->get_formatter()->column_width(kHelpColumn);
+  for (const CommandSpec& command : all_commands()) {
+    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    subcommand->preparse_callback([&, subcommand](std::size_t /*words_left*/) {
+      describe(command, *subcommand, invocation);
+      refuse_flags_as_values(command, own);
+    });
+  }
+  app.prefix_command()->set_version_flag("--version", "rrun " RRUN_VERSION "\n");
   try {
-    app.parse(for_the_parser({words.begin() + 1, dashes}));
-  } catch (const CLI::CallForHelp&) {
-    print(app.help());
+    app.parse(for_the_parser(own));
+    if (words.front() == "help") throw CLI::CallForHelp();
+  } catch (const CLI::Success& request) {
+    print(request.get_name() == "CallForVersion" ? request.what() : invocation.command ? app.help() : overview());
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    throw Error(printable(trim(error.what())), fmt::format("See `rrun {} --help`.", command.name));
+    throw Error(printable(trim(error.what())), invocation.command ? see_help(*invocation.command) : "");
+  }
+  if (!invocation.command || invocation.command->name != words.front()) {
+    throw Error(
+        "unknown command " + in_quotes(words.front()),
+        suggest(words.front(), each_of(all_commands(), &CommandSpec::name), "`rrun --help` lists the commands."));
   }
   std::map<const CLI::Option*, std::size_t> taken;
-  for (const CLI::Option* option : app.parse_order()) {
-    invocation.flags.emplace_back(option->get_name(), option->results().at(taken[option]++));
+  for (const CLI::Option* option : app.get_subcommands().front()->parse_order()) {
+    if (option->nonpositional())
+      invocation.flags.emplace_back(option->get_name(), option->results().at(taken[option]++));
   }
-  Words extras = app.remaining();
-  if (command.takes_command) {
-    invocation.job_command = after_dashes;
-  } else if (after_dashes.size() == 1 && !command.operand.empty()) {
-    invocation.operand = after_dashes.front();
-  } else {
-    append(extras, after_dashes);
-  }
-  take_operand(invocation, extras);
+  complete(invocation, app.remaining(true), {dashes == words.end() ? dashes : dashes + 1, words.end()});
   return invocation;
 }
 

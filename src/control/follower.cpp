@@ -92,7 +92,7 @@ void Follower::revive(Node& node) {
     throw Error(fmt::format("the dev machine {} is parked", run.job.name), "`rrun dev` in its folder resumes it.");
   }
   if (node.quick_deaths == kMostQuickDeaths) {
-    const std::string last_words = last_lines(try_read_file(node.files.supervisor_log(), kMiB).value_or(""), 3);
+    const std::string last_words = last_lines(read_if_any(node.files.supervisor_log(), kMiB), 3);
     throw_stalled(node.run,
                   {"the run's supervisor keeps failing. " + last_words,
                    fmt::format("Check that the disk of {} is not full.", printable(ledger_.home().root.native()))});

@@ -15,7 +15,7 @@ std::string reuse_key_of(const Job& job, const Account& account = {});
 bool is_waiting_for_a_run(const MachineRecord& machine);
 std::optional<MachineRecord> find_kept_machine(Ledger& ledger, const std::string& reuse_key);
 
-// Turns the records of a launch into those of the heir, if such a machine is still free. Call it in a transaction.
+// Turns the records of a launch into those of the successor, if such a machine is still free. Call it in a transaction.
 void take_kept_machine(Ledger& ledger, const std::string& reuse_key, RunRecord& run, MachineRecord& machine);
 
 // Whether this run is still the one that has to end its machine.

@@ -5,7 +5,7 @@
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "control/kept_machines.hpp"
-#include "job/launcher.hpp"
+#include "job/command.hpp"
 #include "ledger/events.hpp"
 #include "ledger/nodes.hpp"
 #include "sync/results.hpp"

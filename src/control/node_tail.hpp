@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "ledger/home.hpp"
 #include "ledger/events.hpp"
+#include "ledger/home.hpp"
 
 namespace rrun {
 

@@ -12,7 +12,7 @@ namespace rrun {
 // Each takes the ids of all nodes that are meant.
 void request_cancel(const Home& home, const Words& run_ids);
 
-// Notes that the user wants the run, its machine and its members seen to. See `RunRecord::asked_for_at`.
+// Notes that the user wants the run, its machine and its members seen to. See `Requests::asked_for_at`.
 void ask_for(Ledger& ledger, const std::string& run_id);
 
 // These return the number that the supervisor's answer will carry.

@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "job/blanks.hpp"
 #include "job/values.hpp"
+#include "text/text_file.hpp"
 
 namespace rrun {
 namespace {

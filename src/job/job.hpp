@@ -25,9 +25,7 @@ struct CloudOptions {
   bool spot = false;
   std::map<std::string, std::string> options;  // that only one backend reads, by key; none is empty
 
-  [[nodiscard]] std::string option(const std::string& key) const {
-    return options.contains(key) ? options.at(key) : "";
-  }
+  [[nodiscard]] std::string option(const std::string& key) const { return value_in(options, key); }
   void set(const std::string& key, const std::string& value) {
     options.erase(key);
     if (!value.empty()) options[key] = value;
@@ -39,7 +37,7 @@ struct CloudOptions {
 struct Job {
   Words command;       // runs without a shell
   std::string script;  // or this does, under sh -c
-  Words params;        // see params.hpp
+  Words params;        // see command.hpp
   std::string on = "local";
   std::string name;
 

@@ -6,9 +6,9 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/shell.hpp"
+#include "base/text.hpp"
+#include "job/command.hpp"
 #include "job/env_file.hpp"
-#include "job/params.hpp"
 #include "text/text_file.hpp"
 
 namespace rrun {
@@ -119,7 +119,7 @@ std::optional<std::string> secret_value(const std::string& name, const Variables
   const std::string hub_home = value_or("HF_HOME", value_or("XDG_CACHE_HOME", home + "/.cache") + "/huggingface");
   std::string token = value_or("HF_TOKEN", value_or("HUGGING_FACE_HUB_TOKEN", ""));
   for (const std::string& file : {value_or("HF_TOKEN_PATH", hub_home + "/token"), home + "/.huggingface/token"}) {
-    if (token.empty()) token = trim(normalise_text(try_read_file(resolve_path(file, "."), kKiB).value_or("")));
+    if (token.empty()) token = trim(normalise_text(read_if_any(resolve_path(file, "."), kKiB)));
   }
   return token.empty() ? std::nullopt : std::optional(token);
 }

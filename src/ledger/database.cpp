@@ -29,7 +29,7 @@ Database::Database(fs::path file, const Words& migrations)
   check(result);
   sqlite3_busy_timeout(opened, kBusyPatienceMs);
   // Unlike a write-ahead log, a kept journal works on network file systems and needs no new space on a full disk.
-  execute("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL");
+  execute("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
   if (format_version(migrations.size()) == migrations.size()) return;
   transaction([&] {
     for (std::size_t version = format_version(migrations.size()); version < migrations.size(); ++version) {

@@ -8,7 +8,7 @@
 
 #include "accel/allocation.hpp"
 #include "ledger/records.hpp"
-#include "target/check.hpp"
+#include "target/backend.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun {

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/hash.hpp"
-#include "base/shell.hpp"
+#include "base/text.hpp"
+#include "job/command.hpp"
 #include "job/input.hpp"
-#include "job/launcher.hpp"
 #include "target/registry.hpp"
-#include "wire/rank_variables.hpp"
+#include "wire/names.hpp"
 
 namespace rrun {
 namespace {
@@ -26,8 +26,8 @@ Variables default_variables(const RunRecord& run, const Preflight& machine, cons
   if (!machine.image.image.empty()) {  // Docker forbids what Open MPI would use, which then complains at every message
     variables["OMPI_MCA_btl_vader_single_copy_mechanism"] = variables["OMPI_MCA_btl_sm_single_copy_mechanism"] = "none";
   }
-  if (!machine.image.image.empty() ||
-      run.job.launcher == "mpi") {  // even on one node, mpirun insists on finding one of these
+  // Even on one node, mpirun insists on finding one of these.
+  if (!machine.image.image.empty() || run.job.launcher == "mpi") {
     variables["OMPI_MCA_plm_rsh_agent"] = variables["PRTE_MCA_plm_ssh_agent"] = "ssh : rsh : false";
   }
   if (run.job.nodes == 1) return variables;
@@ -111,8 +111,8 @@ wire::Start make_start(const RunRecord& run, const Payload& payload, const Prefl
                     .image = machine.image.image,
                     .outputs = run.job.outputs,
                     .grace = run.job.grace};
-  start.docker_args = run.job.runtime_args ? shell_split(*run.job.runtime_args) : access.docker_args;
-  append(start.docker_args, payload.docker_args);
+  start.docker_args =
+      (run.job.runtime_args ? shell_split(*run.job.runtime_args) : access.docker_args) + payload.docker_args;
   Variables& variables = start.variables;
   variables.merge(access.variables);
   variables.merge(default_variables(run, machine, host));

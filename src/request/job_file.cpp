@@ -17,7 +17,7 @@ namespace {
 // Aliases can make a small file expand without end.
 constexpr std::size_t kMostExpandedBytes = 8 * kMaxTextFileSize;
 constexpr std::size_t kMostValues = 10'000;
-constexpr std::size_t kMostVisits = 20 * kMostValues;  // to keys and lines too, which need not become values
+constexpr std::size_t kMostNodesRead = 20 * kMostValues;  // keys and lines too, which need not become values
 
 using MapEntries = std::vector<std::pair<YAML::Node, YAML::Node>>;
 
@@ -172,8 +172,7 @@ class JobFileReader {
         if (seen.insert(name_of(entry.first)).second) entries.push_back(entry);
       }
     }
-    for (const auto& entry : own) entries.push_back(entry);
-    return entries;
+    return entries + own;
   }
 
   // The text as written. The parser drops that of null and ~, which are good words in a command.
@@ -204,9 +203,9 @@ class JobFileReader {
     if (option == nullptr && key_ != kCommandKey) {
       Words keys = {std::string(kCommandKey)};
       if (stage_ == 0) keys.emplace_back(kStagesKey);
-      for (const Option& known : all_options()) keys.push_back(known.key);
       fail(key_node, "unknown key " + in_quotes(scalar(key_node)),
-           suggest(key_, keys, "`rrun launch --help` lists the options, which are also the keys."));
+           suggest(key_, keys + each_of(all_options(), &Option::key),
+                   "`rrun launch --help` lists the options, which are also the keys."));
     }
     if (value.IsNull()) return;
     if (option == nullptr && value.IsScalar()) key_ = kScriptKey;
@@ -259,7 +258,7 @@ class JobFileReader {
 
   std::string counted(const YAML::Node& at, std::string value) {
     expanded_bytes_ += value.size();
-    if (expanded_bytes_ > kMostExpandedBytes || settings_.size() > kMostValues || ++visits_ > kMostVisits) {
+    if (expanded_bytes_ > kMostExpandedBytes || settings_.size() > kMostValues || ++nodes_read_ > kMostNodesRead) {
       fail(at, fmt::format("more than the limit of {} values or {}", kMostValues, format_size(kMostExpandedBytes)),
            "Put long data in a file of the source folder.");
     }
@@ -280,7 +279,7 @@ class JobFileReader {
   int stage_ = 0;
   Settings settings_;
   std::size_t expanded_bytes_ = 0;
-  std::size_t visits_ = 0;
+  std::size_t nodes_read_ = 0;
 };
 
 }  // namespace

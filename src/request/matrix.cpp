@@ -5,9 +5,9 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/shell.hpp"
-#include "request/placeholders.hpp"
+#include "base/text.hpp"
 #include "job/values.hpp"
+#include "request/placeholders.hpp"
 
 namespace rrun {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/shell.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
+#include "job/command.hpp"
 #include "job/input.hpp"
-#include "job/params.hpp"
 #include "job/values.hpp"
 #include "target/registry.hpp"
 
@@ -168,7 +168,7 @@ const std::vector<Option>& all_options() {
          [](R r, S s) { r.job.on = backend_for(s.value).checked_target(s.value); }}};
     for (const auto& group : {file_options(), program_options(), parallel_options(), limit_options(), backend_options(),
                               series_options(), launch_options()}) {
-      options.insert(options.end(), group.begin(), group.end());
+      append(options, group);
     }
     return options;
   }();

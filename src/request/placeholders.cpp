@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/shell.hpp"
+#include "base/text.hpp"
 #include "job/payload.hpp"
 #include "job/shell_outline.hpp"
 

@@ -5,9 +5,8 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "job/command.hpp"
 #include "job/input.hpp"
-#include "job/launcher.hpp"
-#include "job/params.hpp"
 #include "job/values.hpp"
 #include "target/registry.hpp"
 

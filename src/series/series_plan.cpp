@@ -36,6 +36,8 @@ void add_source(SeriesPlan& plan, Member& member, const Words& not_sent, const H
 
 // Each kind of machine is looked up once, so that one that cannot work stops all before any has begun.
 void add_cost(SeriesPlan& plan, const Member& member, const Home& home, const CancelCheck& cancel_check) {
+  if (traits_of(member.job).is_this_computer)
+    std::ignore = backend_for(member.job.on).plan(member.job, {}, {home, cancel_check});
   if (!traits_of(member.job).bills) return;
   const auto is_like = [&](const LaunchPlan& each) {
     return reuse_key_of(each.run.job) == member.reuse_key && each.run.job.devices == member.job.devices;
@@ -173,8 +175,8 @@ SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Ca
   return {ledger.home(), plan.run.id, std::move(lock), SupervisorMode::kFull, std::nullopt};
 }
 
-void for_each_member(Ledger& ledger, const std::string& series_id, const std::function<void(Member&)>& visit) {
-  for (int number = 1; auto member = ledger.member(series_id, number); ++number) visit(*member);
+void for_each_member(Ledger& ledger, const std::string& series_id, const std::function<void(Member&)>& take) {
+  for (int number = 1; auto member = ledger.member(series_id, number); ++number) take(*member);
 }
 
 int reopen_series(Ledger& ledger, const std::string& series_id, std::optional<int> number) {

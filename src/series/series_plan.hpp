@@ -26,7 +26,7 @@ SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Ca
 // Makes the members that did not succeed, or the one of that number, pending again. Returns how many.
 int reopen_series(Ledger& ledger, const std::string& series_id, std::optional<int> number);
 
-// Calls `visit` with each member in turn, so that only one is in memory.
-void for_each_member(Ledger& ledger, const std::string& series_id, const std::function<void(Member&)>& visit);
+// Calls `take` with each member in turn, so that only one is in memory.
+void for_each_member(Ledger& ledger, const std::string& series_id, const std::function<void(Member&)>& take);
 
 }  // namespace rrun

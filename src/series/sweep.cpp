@@ -366,7 +366,7 @@ class Dispatcher {
   std::set<std::string> has_started_on_;  // holders and hosts
   std::set<std::string> launched_here_;
   std::set<std::string> dismissed_;
-  std::set<std::string> out_of_money_;  // fits
+  std::set<std::string> out_of_money_;  // by reuse key
   std::map<std::string, std::pair<Outcome, Problem>> given_up_;
   std::map<std::string, int> devices_of_host_;
 };

@@ -29,10 +29,7 @@ Error::Kind kind_of_failure(const std::string& said) {
 
 void run_s3(const Words& arguments, const std::string& action, const std::string& cure,
             const CancelCheck& cancel_check) {
-  Words words = {"aws", "s3"};
-  append(words, arguments);
-  words.emplace_back("--only-show-errors");
-  const Finished run = run_to_end({words}, 24h, cancel_check);
+  const Finished run = run_to_end({Words{"aws", "s3"} + arguments + Words{"--only-show-errors"}}, 24h, cancel_check);
   if (run.ok()) return;
   throw Error(fmt::format("cannot {}: {}", action, last_lines(run.errors, 2)),
               run.status == 127 ? "Install the AWS CLI version 2." : cure, kind_of_failure(run.errors));

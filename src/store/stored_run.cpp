@@ -1,6 +1,6 @@
 #include "store/stored_run.hpp"
 
-#include "sync/manifest_file.hpp"
+#include "sync/manifest.hpp"
 #include "wire/messages_codec.hpp"
 
 namespace rrun {

@@ -7,6 +7,7 @@
 
 #include "base/units.hpp"
 #include "sync/manifest.hpp"
+#include "sync/tree.hpp"
 
 namespace rrun {
 
@@ -44,7 +45,15 @@ class Batcher {
   Batch batch_;
 };
 
+Batcher::Reader read_from(int file, std::uint64_t start = 0);
+
 // Reads from `file` for as long as it is the version that `entry` describes.
 Batcher::Reader read_unchanged(int file, const Entry& entry);
+
+// Calls `take` with each piece of a batch and its bytes, having checked that they fit together.
+void for_each_piece(const Batch& batch, const std::function<void(const Piece&, std::string_view)>& take);
+
+// Writes part of an upload straight into a tree that nothing uses yet.
+void unpack(const Batch& batch, Tree& tree);
 
 }  // namespace rrun

@@ -9,8 +9,9 @@
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "base/system.hpp"
+#include "sync/batch.hpp"
 #include "sync/snapshot.hpp"
-#include "sync/unpacker.hpp"
 
 namespace rrun {
 namespace {
@@ -152,8 +153,7 @@ class FolderSync::Pass {
   }
 
   void fetch(const SyncPlan& plan) {
-    Manifest incoming = plan.fetch;
-    incoming.insert(incoming.end(), plan.conflicts.begin(), plan.conflicts.end());
+    Manifest incoming = plan.fetch + plan.conflicts;
     std::erase_if(incoming, [this](const Entry& entry) { return has_just_failed(entry, report_.not_fetched); });
     if (incoming.empty()) return;
     const std::set<std::string> arrived = download(incoming);
@@ -212,7 +212,7 @@ class FolderSync::Pass {
     write_all(file.get(), bytes, name);
     if (!piece.is_last()) return true;
     apply_attributes(file.get(), piece.entry);
-    if (::fsync(file.get()) != 0) throw_errno("write", name);
+    flush_file(file.get(), name);
     return true;
   } catch (const Error& error) {
     tree_.remove(staged(piece.entry));

@@ -3,7 +3,6 @@
 #include "sync/replica.hpp"
 #include "sync/results.hpp"
 #include "sync/results_folder.hpp"
-#include "sync/sync_state.hpp"
 #include "sync/two_way.hpp"
 
 namespace rrun {

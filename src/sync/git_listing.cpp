@@ -49,9 +49,7 @@ class Git {
   }
 
   [[nodiscard]] Finished attempt(const Words& arguments) const {
-    Command command = base_;
-    append(command.words, arguments);
-    return run_to_end(command, 1h, cancel_check_);
+    return run_to_end({base_.words + arguments, base_.folder, base_.environment}, 1h, cancel_check_);
   }
 
   std::string ask(const Words& arguments) const {  // NOLINT(modernize-use-nodiscard): also used for its effect
@@ -62,10 +60,8 @@ class Git {
     return std::move(finished.output);
   }
 
-  [[nodiscard]] Words list(Words arguments, const Words& excludes) const {
-    arguments.insert(arguments.begin(), {"ls-files", "-z"});
-    append(arguments, excludes);
-    Words paths = split(ask(arguments), '\0');
+  [[nodiscard]] Words list(const Words& arguments, const Words& excludes) const {
+    Words paths = split(ask(Words{"ls-files", "-z"} + arguments + excludes), '\0');
     for (std::string& path : paths) {
       if (path.ends_with('/')) path.pop_back();
     }
@@ -145,9 +141,7 @@ GitListing list_with_git(const fs::path& folder, const Words& rules, const Cance
   });
   for (auto& path : git.list({"--cached", "--others", "--exclude-standard"}, excludes))
     listing.kept.insert(std::move(path));
-  for (auto& path : ignored.get()) {
-    listing.ignored.insert(std::move(path));
-  }
+  for (auto& path : ignored.get()) listing.ignored.insert(std::move(path));
   if (prefix && !excludes.empty()) {
     for (const std::string& path : git.list({"--cached", "--ignored"}, excludes)) {
       listing.kept.erase(path);

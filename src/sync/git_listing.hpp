@@ -8,7 +8,8 @@
 
 namespace rrun {
 
-// git's verdict on one folder. Paths are relative to it; a nested repository is one kept path, not looked into.
+// What git keeps and ignores of one folder. Paths are relative to it; a nested repository is one kept path, not looked
+// into.
 struct GitListing {
   std::unordered_set<std::string> kept;
   std::unordered_set<std::string> ignored;  // an ignored folder stands for all that is in it

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,5 +56,14 @@ bool is_safe_path(std::string_view path);
 
 std::string_view parent_of(std::string_view path);
 std::string_view name_of(std::string_view path);
+
+// A compact form, since a manifest may hold a million entries and is read several times in a launch.
+// Packed manifests may be joined end to end.
+std::string pack_manifest(std::span<const Entry> entries);
+void unpack_manifest(std::string_view bytes, Manifest& into);
+
+void save_manifest(const fs::path& file, const Manifest& manifest);
+Manifest load_manifest(const fs::path& file);
+Manifest load_manifest_if_any(const fs::path& file);
 
 }  // namespace rrun

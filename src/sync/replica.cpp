@@ -11,8 +11,8 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "sync/manifest_file.hpp"
-#include "sync/unpacker.hpp"
+#include "sync/batch.hpp"
+#include "sync/manifest.hpp"
 
 namespace rrun {
 
@@ -55,8 +55,7 @@ Needs Replica::reconcile(const Manifest& offered, const StrayRule& rule) const {
     const Entry* wanted = find_entry(offered, here.path);
     if (was_sealed && here.is_folder()) remove_special_files(tree_ / here.path);
     if (wanted == nullptr && rule) {
-      if (const Stray exit_status = rule(here); exit_status != Stray::kRemove)
-        return exit_status == Stray::kKeep && here.is_folder();
+      if (const Stray fate = rule(here); fate != Stray::kRemove) return fate == Stray::kKeep && here.is_folder();
     }
     const bool is_that_version =
         wanted != nullptr && wanted->kind == here.kind &&

@@ -31,17 +31,12 @@ void set_apart(Listing& listing, const std::function<bool(const Entry&)>& is_bus
   });
 }
 
-Manifest scan_job_folder(const fs::path& root, const Words& outputs) {
-  Words environments;
-  return scan_job_folder(root, outputs, environments);
-}
-
-Manifest scan_job_folder(const fs::path& root, const Words& outputs, Words& environments) {
+Manifest scan_job_folder(const fs::path& root, const Words& outputs, Words* environments) {
   return scan_tree(root, [&](const Entry& entry) {
     const auto names_it = [&](const std::string& output) { return (output + "/").starts_with(entry.path + "/"); };
     if (!entry.is_folder() || std::ranges::any_of(outputs, names_it)) return true;
     if (!is_environment(root / entry.path)) return !is_cache(entry.path);
-    environments.push_back(entry.path);
+    if (environments) environments->push_back(entry.path);
     return false;
   });
 }

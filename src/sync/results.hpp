@@ -18,11 +18,8 @@ struct Listing {
 // Moves files from the entries to `busy`.
 void set_apart(Listing& listing, const std::function<bool(const Entry&)>& is_busy);
 
-// The job's folder without caches and virtual environments, unless one of `outputs` names them.
-Manifest scan_job_folder(const fs::path& root, const Words& outputs);
-
-// The virtual environments that `scan_job_folder` leaves out.
-Manifest scan_job_folder(const fs::path& root, const Words& outputs, Words& environments);
+// The job's folder without caches and virtual environments, unless one of `outputs` names them. The latter are listed.
+Manifest scan_job_folder(const fs::path& root, const Words& outputs, Words* environments = nullptr);
 
 // What is new or changed since `baseline`, narrowed to `outputs` and `also`, with the folders that lead to it.
 Listing choose_results(const Manifest& current, const Manifest& baseline, const Words& outputs, const Words& also = {});

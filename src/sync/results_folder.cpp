@@ -9,9 +9,9 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
-#include "base/tuning.hpp"
-#include "sync/manifest_file.hpp"
-#include "sync/unpacker.hpp"
+#include "base/system.hpp"
+#include "sync/batch.hpp"
+#include "sync/manifest.hpp"
 
 namespace rrun {
 namespace {
@@ -25,6 +25,19 @@ bool is_rounding_of(std::int64_t kept, std::int64_t given) {
   std::int64_t step = 1;
   while (step < 1'000'000'000 && kept % (10 * step) == 0) step *= 10;
   return std::abs(kept - given) < 2 * step;
+}
+
+// Any file system takes it, and tells it from all others.
+std::string stand_in_for(std::string_view name) {
+  constexpr std::size_t kMostKept = 100;
+  std::string plain(name.substr(0, kMostKept));
+  std::ranges::replace_if(
+      plain,
+      [](char c) {
+        return !is_plain({&c, 1}, "._-");
+      },
+      '_');
+  return fmt::format("{}.{}", plain, content_hash(name).substr(0, 12));
 }
 
 Entry with_path(Entry entry, std::string path) {
@@ -51,8 +64,10 @@ ResultsFolder::ResultsFolder(const fs::path& root, fs::path receipt, const std::
       launched_at_(launched_at) {
   if (!path_exists(receipt_)) return;
   for (const Entry& entry : load_manifest_if_any(inherited_list())) inherited_.insert(entry.path);
+  const Manifest renamed = load_manifest_if_any(renamed_list());
   for (const Entry& local : load_manifest(receipt_)) {
-    const std::string remote_path = replace_all(local.path, suffix_, "");
+    const Entry* stand_in = find_entry(renamed, local.path);
+    const std::string remote_path = stand_in ? stand_in->link_target : replace_all(local.path, suffix_, "");
     received_[local.path] = with_path(local, remote_path);
     placed_at_[remote_path] = local.path;
   }
@@ -119,7 +134,7 @@ void ResultsFolder::flush_staged(const Manifest& entries) {
   if (entries.size() > kMostSingleFlushes) return flush_file_system(tree_.descriptor());
   for (const Entry& entry : entries) {
     const Fd file = entry.is_file() ? try_open_file(tree_.root() / staged_path(entry), O_RDONLY) : Fd();
-    if (file && ::fsync(file.get()) != 0) throw_errno("write", (tree_.root() / entry.path).native());
+    if (file) flush_file(file.get(), (tree_.root() / entry.path).native());
   }
 }
 
@@ -133,6 +148,16 @@ bool ResultsFolder::may_replace(const Entry& entry) {
   // After a crash, a file that was put here may be missing from the receipt.
   const bool is_this_version = local->size == entry.size && local->modified_ns == entry.modified_ns;
   return is_this_version || local->changed_at() < launched_at_;
+}
+
+// Whether `path` leads to something of another name, as where case or accents do not count.
+bool ResultsFolder::is_another_spelling(const std::string& path) {
+  if (!tree_.look_at(path) || is_untouched(path)) return false;
+  const fs::path file = tree_.root() / path;
+  const auto [names, is_new] = spellings_.try_emplace(file.parent_path());
+  for (const fs::path& item : is_new ? items_in(file.parent_path()) : std::vector<fs::path>())
+    names->second.insert(item);
+  return !names->second.contains(file);
 }
 
 // It is safe to replace what the job itself has replaced, and what its successor equals.
@@ -159,8 +184,6 @@ void ResultsFolder::set_aside(const std::string& path) {
 void ResultsFolder::put(const Entry& remote, const Entry& placed) {
   make_way(placed.path, remote);
   if (remote.is_file()) {
-    if (!looks_alike(tree_.look_at(staged_path(remote)).value(), remote))
-      apply_attributes(tree_.open_for_writing(staged_path(remote), remote.size).get(), remote);
     tree_.move(staged_path(remote), placed.path);
   } else if (remote.is_folder()) {
     const auto local = tree_.look_at(placed.path);
@@ -171,6 +194,25 @@ void ResultsFolder::put(const Entry& remote, const Entry& placed) {
     tree_.make_link(placed);
   }
   received_[placed.path] = remote;
+  placed_at_[remote.path] = placed.path;
+}
+
+void ResultsFolder::place(const Entry& entry, Published& published) {
+  if (entry.is_file() && !looks_alike(tree_.look_at(staged_path(entry)).value(), entry))
+    apply_attributes(tree_.open_for_writing(staged_path(entry), entry.size).get(), entry);
+  const auto parent = placed_at_.find(std::string(parent_of(entry.path)));
+  Entry placed = parent == placed_at_.end() ? entry : with_path(entry, fs::path(parent->second) / name_of(entry.path));
+  const bool is_diverted = !is_another_spelling(placed.path) && !may_replace(placed);
+  if (is_diverted) placed.path += suffix_;
+  try {
+    if (is_another_spelling(placed.path)) throw NameRefused("it is taken");
+    put(entry, placed);
+    if (is_diverted) published.diverted.push_back(placed.path);
+  } catch (const NameRefused&) {
+    placed.path = fs::path(parent_of(placed.path)) / (stand_in_for(name_of(entry.path)) + suffix_);
+    put(entry, placed);
+    published.renamed.push_back(placed.path);
+  }
 }
 
 ResultsFolder::Published ResultsFolder::publish(const Manifest& entries) {
@@ -180,14 +222,9 @@ ResultsFolder::Published ResultsFolder::publish(const Manifest& entries) {
     if (is_here(entry)) continue;
     if (entry.is_file() && !is_staged(entry)) {
       published.missing.push_back(entry.path);
-      continue;
+    } else {
+      place(entry, published);
     }
-    const auto parent = placed_at_.find(std::string(parent_of(entry.path)));
-    Entry placed =
-        parent == placed_at_.end() ? entry : with_path(entry, fs::path(parent->second) / name_of(entry.path));
-    if (!may_replace(placed)) published.diverted.push_back(placed.path += suffix_);
-    put(entry, placed);
-    placed_at_[entry.path] = placed.path;
   }
   for (auto item = received_.rbegin(); item != received_.rend(); ++item) {
     if (item->second.is_folder()) tree_.set_folder_mode(with_path(item->second, item->first));
@@ -197,11 +234,7 @@ ResultsFolder::Published ResultsFolder::publish(const Manifest& entries) {
   return published;
 }
 
-Manifest ResultsFolder::received() const {
-  Manifest entries;
-  for (const auto& item : received_) entries.push_back(item.second);
-  return entries;
-}
+Manifest ResultsFolder::received() const { return each_of(received_, &decltype(received_)::value_type::second); }
 
 std::optional<fs::path> ResultsFolder::place_of_untouched(const std::string& path) {
   const std::string& place = placed_at_.at(path);
@@ -259,11 +292,15 @@ void ResultsFolder::withdraw() {
 }
 
 void ResultsFolder::save_receipt() const {
-  Manifest inherited;
-  for (const std::string& path : inherited_) inherited.push_back({.path = path});
+  const Manifest inherited = each_of(inherited_, [](const std::string& path) { return Entry{path}; });
   if (!inherited.empty() || path_exists(inherited_list())) save_manifest(inherited_list(), inherited);
   Manifest receipt;
-  for (const auto& [path, entry] : received_) receipt.push_back(with_path(entry, path));
+  Manifest renamed;  // each with its path on the machine for a target
+  for (const auto& [path, entry] : received_) {
+    receipt.push_back(with_path(entry, path));
+    if (replace_all(path, suffix_, "") != entry.path) renamed.push_back({.path = path, .link_target = entry.path});
+  }
+  if (!renamed.empty()) save_manifest(renamed_list(), renamed);
   save_manifest(receipt_, receipt);
 }
 

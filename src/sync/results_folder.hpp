@@ -27,7 +27,7 @@ inline constexpr const char* kReplacedFolder = "replaced";
 
 // The local end of a run's results. Files are staged beside their place, and appear only whole and on the disk.
 // A local file that changed since the launch is never overwritten: the result gets the name NAME.rrun-RUN_ID.
-// An older one makes way, and is set aside.
+// An older one makes way, and is set aside. A name that the file system refuses, or takes for another, gets a stand-in.
 class ResultsFolder {
  public:
   // `receipt` remembers what this run has put here.
@@ -45,6 +45,7 @@ class ResultsFolder {
   struct Published {
     Words missing;   // listed, but not here whole
     Words diverted;  // the names of those that gave way to a local file
+    Words renamed;   // the stand-ins
   };
   Published publish(const Manifest& entries);
 
@@ -79,10 +80,13 @@ class ResultsFolder {
   bool is_here(const Entry& entry);
   bool is_staged(const Entry& entry);
   bool may_replace(const Entry& entry);
+  bool is_another_spelling(const std::string& path);
+  void place(const Entry& entry, Published& published);
   void flush_staged(const Manifest& entries);
   void make_way(const std::string& path, const Entry& successor);
   void set_aside(const std::string& path);
   [[nodiscard]] fs::path inherited_list() const { return receipt_.native() + "-inherited"; }
+  [[nodiscard]] fs::path renamed_list() const { return receipt_.native() + "-renamed"; }
   void put(const Entry& remote, const Entry& placed);
   void save_receipt() const;
 
@@ -91,8 +95,9 @@ class ResultsFolder {
   std::string run_id_;
   std::string suffix_;
   Instant launched_at_;
-  std::map<std::string, Entry> received_;         // by local path; the entry keeps its path on the machine
-  std::map<std::string, std::string> placed_at_;  // local path, by path on the machine
+  std::map<std::string, Entry> received_;             // by local path; the entry keeps its path on the machine
+  std::map<std::string, std::string> placed_at_;      // local path, by path on the machine
+  std::map<fs::path, std::set<fs::path>> spellings_;  // what a folder held when that was first asked
   std::set<std::string> inherited_;  // local paths that held the same before the run, and so are not the run's own
 };
 

@@ -8,9 +8,9 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
-#include "base/open_files.hpp"
+#include "base/system.hpp"
 #include "base/text.hpp"
-#include "sync/manifest_file.hpp"
+#include "sync/manifest.hpp"
 
 namespace rrun {
 namespace {
@@ -154,20 +154,15 @@ Batcher::Reader Snapshot::captured(std::size_t index) const {
   if (!own_.file || !is_captured(entry)) return {};
   const Pack& pack = own_.offsets[index] ? own_ : base_;
   if (&pack == &base_) index = static_cast<std::size_t>(find_entry(base_.manifest, entry.path) - base_.manifest.data());
-  return [file = pack.file.get(), start = pack.offsets[index].value()](std::uint64_t offset, std::uint64_t length) {
-    return read_at(file, start + offset, length);
-  };
+  return read_from(pack.file.get(), pack.offsets[index].value());
 }
 
 bool Snapshot::send_file(Batcher& batcher, std::size_t index, std::uint64_t offset) const {
   const Entry& entry = own_.manifest[index];
   if (const Batcher::Reader from_pack = captured(index); from_pack || !entry.is_file())
     return batcher.add(entry, offset, from_pack);
-  if (const Fd copy = folder_.empty() ? Fd() : try_open_file(large_copy(folder_, entry), O_RDONLY)) {
-    return batcher.add(entry, offset, [&copy](std::uint64_t start, std::uint64_t length) {
-      return read_at(copy.get(), start, length);
-    });
-  }
+  if (const Fd copy = folder_.empty() ? Fd() : try_open_file(large_copy(folder_, entry), O_RDONLY))
+    return batcher.add(entry, offset, read_from(copy.get()));
   const std::string& place = places_.contains(entry.path) ? places_.at(entry.path) : entry.path;
   const Fd file = try_open_file(source_ / place, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   return batcher.add(entry, offset, read_unchanged(file.get(), entry));

@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
-#include "base/open_files.hpp"
+#include "base/system.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -28,7 +28,15 @@ Tree::Tree(fs::path root) : root_(std::move(root)) {
   root_fd_ = open_file(root_, O_RDONLY | O_DIRECTORY);
 }
 
-void Tree::fail(std::string_view action, std::string_view path) const { throw_errno(action, (root_ / path).native()); }
+void Tree::fail(std::string_view action, std::string_view path) const {
+  const bool is_about_the_name = errno == EILSEQ || errno == ENAMETOOLONG || errno == EINVAL || errno == ENOENT;
+  try {
+    throw_errno(action, (root_ / path).native());
+  } catch (const Error& error) {
+    if (is_about_the_name) throw NameRefused(error.what());
+    throw;
+  }
+}
 
 Fd Tree::open_folder(std::string_view path, IfMissing if_missing) {
   Fd folder(::fcntl(root_fd_.get(), F_DUPFD_CLOEXEC, 0));
@@ -98,7 +106,7 @@ void Tree::copy_across_mounts(Tree& source, Entry entry, const std::string& to) 
       for (std::uint64_t offset = 0; offset < entry.size; offset += kMiB)
         write_all(copy.get(), read_at(original.get(), offset, kMiB), (root_ / to).native());
       apply_attributes(copy.get(), entry);
-      if (::fsync(copy.get()) != 0) fail("write", to);
+      flush_file(copy.get(), (root_ / to).native());
     } else {
       make_link(entry);
     }

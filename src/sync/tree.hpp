@@ -4,9 +4,16 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.hpp"
 #include "sync/manifest.hpp"
 
 namespace rrun {
+
+// The file system takes no such name: it is too long, is not UTF-8, or has a forbidden character.
+class NameRefused : public Error {
+ public:
+  using Error::Error;
+};
 
 // A folder that paths from elsewhere are written into. No link is ever followed, so nothing can land outside it.
 class Tree {

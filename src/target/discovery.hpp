@@ -46,9 +46,9 @@ struct Discovery {
 
   void add(const Discovery& more) {
     append(regions, more.regions);
-    machines.insert(machines.end(), more.machines.begin(), more.machines.end());
-    accessories.insert(accessories.end(), more.accessories.begin(), more.accessories.end());
-    problems.insert(problems.end(), more.problems.begin(), more.problems.end());
+    append(machines, more.machines);
+    append(accessories, more.accessories);
+    append(problems, more.problems);
   }
 };
 

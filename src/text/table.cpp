@@ -47,10 +47,7 @@ std::string format_table(const std::vector<Words>& rows) {
 
 std::string format_csv(const std::vector<Words>& rows) {
   std::string text;
-  for (Words row : rows) {
-    std::ranges::transform(row, row.begin(), csv_cell);
-    text += join(row, ",") + "\r\n";
-  }
+  for (const Words& row : rows) text += join(each_of(row, csv_cell), ",") + "\r\n";
   return text;
 }
 

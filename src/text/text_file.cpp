@@ -1,6 +1,10 @@
 #include "text/text_file.hpp"
 
 #include <iconv.h>
+
+#include <algorithm>
+#include <array>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -23,6 +27,9 @@ std::string from_utf16(std::string bytes) {
   return text;
 }
 
+constexpr std::array<std::string_view, 9> kBlanks = {" ",      "\t",     "\f",     "\v",    "\u00a0",
+                                                     "\u2003", "\u2009", "\u202f", "\u3000"};
+
 }  // namespace
 
 std::string normalise_text(std::string_view bytes) {
@@ -41,6 +48,22 @@ std::string read_text_file(const std::filesystem::path& path) {
                 "Save it as UTF-8.");
   }
   return text;
+}
+
+std::string_view skip_blanks(std::string_view text) {
+  for (;;) {
+    const auto* blank = std::ranges::find_if(kBlanks, [&](std::string_view each) { return text.starts_with(each); });
+    if (blank == kBlanks.end()) return text;
+    text.remove_prefix(blank->size());
+  }
+}
+
+std::string_view trim_blanks(std::string_view text) {
+  for (text = skip_blanks(text);;) {
+    const auto* blank = std::ranges::find_if(kBlanks, [&](std::string_view each) { return text.ends_with(each); });
+    if (blank == kBlanks.end()) return text;
+    text.remove_suffix(blank->size());
+  }
 }
 
 }  // namespace rrun

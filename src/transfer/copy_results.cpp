@@ -4,11 +4,11 @@
 #include <set>
 
 #include "base/files.hpp"
+#include "base/system.hpp"
 #include "sync/checkpoints.hpp"
 #include "transfer/source.hpp"
 
 namespace rrun {
-
 namespace {
 
 fs::path unfinished_folder(const RunRecord& run, int attempt) {
@@ -63,6 +63,7 @@ bool ask_for_listing(AgentLink& link, const wire::List& request, Listing& listin
 }
 
 void download(AgentLink& link, const std::vector<Wanted>& wanted, const std::function<void(const Batch&)>& take) {
+  const auto awake = wanted.empty() ? std::nullopt : stay_awake();
   for (auto next = wanted.begin(); next != wanted.end();) {
     const auto first =
         std::exchange(next, next + std::min<std::ptrdiff_t>(wire::kEntriesPerMessage, wanted.end() - next));
@@ -114,6 +115,10 @@ Copied copy_results(AgentLink& link, const RunRecord& run, const RunFiles& files
   if (!published.diverted.empty())
     copied.warnings.push_back("Local files were in the way and are kept. The results are beside them: " +
                               some_of(published.diverted));
+  if (!published.renamed.empty())
+    copied.warnings.push_back(
+        "This computer refuses the names of some results, or takes them for others. They are in: " +
+        some_of(published.renamed));
   if (!is_running && !listing.busy.empty()) save_unfinished(link, run, files, copied);
   return copied;
 }

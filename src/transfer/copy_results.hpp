@@ -5,8 +5,8 @@
 
 #include "ledger/home.hpp"
 #include "ledger/records.hpp"
-#include "transport/agent_link.hpp"
 #include "sync/results_folder.hpp"
+#include "transport/agent_link.hpp"
 
 namespace rrun {
 

@@ -1,6 +1,7 @@
 #include "transfer/dev_sync.hpp"
 
-#include "sync/manifest_file.hpp"
+#include "base/system.hpp"
+#include "sync/manifest.hpp"
 #include "transfer/source.hpp"
 
 namespace rrun {
@@ -30,7 +31,10 @@ class LinkedFolder : public MachineFolder {
     return link_.ask<Needs>(wire::Upload{wire::Upload::Place::kOverlay, wire::kEdits, true, pack_manifest(files)});
   }
 
-  void upload(Batch batch) override { link_.send(std::move(batch)); }
+  void upload(Batch batch) override {
+    if (auto awake = awake_ ? std::nullopt : stay_awake()) awake_.emplace(std::move(*awake));
+    link_.send(std::move(batch));
+  }
 
   Edited apply(const Edit& edit) override {
     link_.send(wire::Seal{});
@@ -41,6 +45,7 @@ class LinkedFolder : public MachineFolder {
 
  private:
   AgentLink& link_;
+  std::optional<Process> awake_;
 };
 
 Problem first_of(const std::map<std::string, std::string>& failures, std::string_view what, std::string cure) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "ledger/home.hpp"
-#include "transport/agent_link.hpp"
-#include "transfer/copy_results.hpp"
 #include "sync/folder_sync.hpp"
+#include "transfer/copy_results.hpp"
+#include "transport/agent_link.hpp"
 
 namespace rrun {
 

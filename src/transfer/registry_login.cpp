@@ -1,11 +1,11 @@
 #include "transfer/registry_login.hpp"
 
+#include "base/codec.hpp"
 #include "base/files.hpp"
-#include "base/json_text.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
 #include "target/registry.hpp"
-#include "text/base64.hpp"
+#include "text/encodings.hpp"
 #include "text/text_file.hpp"
 
 namespace rrun {

@@ -5,8 +5,8 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
-#include "text/text_file.hpp"
 #include "sync/git_listing.hpp"
+#include "text/text_file.hpp"
 
 namespace rrun {
 namespace {
@@ -48,7 +48,7 @@ std::string requirements_key(const fs::path& source, const Manifest& manifest) {
   std::string key = source;
   for (const Entry& entry : manifest) {
     if (entry.is_folder() || !says_what_to_install(entry.path)) continue;
-    key = content_hash(key.append(entry.path).append(try_read_file(source / entry.path, 64 * kMiB).value_or("")));
+    key = content_hash(key.append(entry.path).append(read_if_any(source / entry.path, 64 * kMiB)));
   }
   return key;
 }

@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/system.hpp"
 #include "base/units.hpp"
 #include "store/s3.hpp"
 #include "sync/checkpoints.hpp"
+#include "text/encodings.hpp"
 #include "transfer/copy_results.hpp"
 
 namespace rrun {
@@ -81,16 +83,26 @@ void StoreReader::copy_results(const RunFiles& files, const StoredRun& stored) {
   for (const Wanted& file : wanted) places.insert(place_of(stored, file.entry));
   for (const std::string_view place : places)
     s3({"sync", fmt::format("{}/{}/", url_, place), copies / place, "--exact-timestamps"});
+  // Where case does not count, the client has copied such twins over each other.
+  std::map<std::string, int> spellings;
+  for (const Entry& entry : stored.results) ++spellings[without_case(entry.path)];
+  const auto copy_of = [&](const Entry& entry) {
+    const bool has_twin = spellings[without_case(entry.path)] > 1;
+    return has_twin ? copies / content_hash(entry.path) : copies / place_of(stored, entry) / entry.path;
+  };
+  for (const Wanted& file : wanted) {
+    if (copy_of(file.entry).parent_path() == copies)
+      s3({"cp", fmt::format("{}/{}/{}", url_, place_of(stored, file.entry), file.entry.path), copy_of(file.entry)});
+  }
   // An object is overwritten only after `state` has ceased to list it, which a job that still runs may have done.
   const StoredRun since = is_final || wanted.empty() ? stored : state().value_or(StoredRun());
   Batcher batcher([&folder](const Batch& batch) { folder.stage(batch); });
   for (const Wanted& file : wanted) {
     const Entry& entry = file.entry;
-    const fs::path path = copies / place_of(stored, entry) / entry.path;
+    const fs::path path = copy_of(entry);
     const Fd copy = is_safe_path(entry.path) && is_in(since.results, entry) ? try_open_file(path, O_RDONLY) : Fd();
     if (!copy || size_of(copy.get()) != entry.size) continue;
-    batcher.add(entry, 0,
-                [&copy](std::uint64_t offset, std::uint64_t length) { return read_at(copy.get(), offset, length); });
+    batcher.add(entry, 0, read_from(copy.get()));
     fs::remove(path);
   }
   batcher.flush();
@@ -112,6 +124,7 @@ void StoreReader::s3(Words arguments) {
   const CloudOptions& cloud = run_.job.cloud;
   if (!cloud.profile.empty()) append(arguments, {"--profile", cloud.profile});
   if (!cloud.region.empty()) append(arguments, {"--region", split(cloud.region, ',').front()});
+  const auto awake = stay_awake();
   run_s3(arguments, "read " + url_, kCheckS3Here, cancel_check_);
 }
 

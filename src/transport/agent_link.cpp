@@ -1,7 +1,7 @@
 #include "transport/agent_link.hpp"
 
 #include "base/hash.hpp"
-#include "base/shell.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "transport/agents.hpp"
 

@@ -1,6 +1,6 @@
 #include "transport/ports.hpp"
 
-#include "base/loopback.hpp"
+#include "base/fd.hpp"
 #include "base/units.hpp"
 
 namespace rrun {

@@ -1,16 +1,56 @@
 #include "wire/channel.hpp"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <memory>
 
-#include <sys/ioctl.h>
-#include "base/tuning.hpp"
-#include "wire/frame.hpp"
+#include "base/error.hpp"
+#include "base/system.hpp"
 
 namespace rrun::wire {
+namespace {
+
+constexpr std::size_t kSizeWidth = 4;
+
+std::size_t within_limit(std::size_t size) {
+  if (size > kMaxFramePart) {
+    throw Error(
+        fmt::format("a frame of {} is over the protocol's limit of {}", format_size(size), format_size(kMaxFramePart)));
+  }
+  return size;
+}
+
+std::size_t size_at(std::string_view sizes, std::size_t index) {
+  std::size_t size = 0;
+  for (std::size_t i = kSizeWidth; i-- > 0;)
+    size = size << 8U | static_cast<unsigned char>(sizes[index * kSizeWidth + i]);
+  return within_limit(size);
+}
+
+// Nothing unless it saves a tenth.
+std::optional<std::string> compress(std::string_view bytes) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> kContext(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  std::string packed(bytes.size() / 10 * 9, '\0');
+  const std::size_t size =
+      ZSTD_compressCCtx(kContext.get(), packed.data(), packed.size(), bytes.data(), bytes.size(), 1);
+  if (ZSTD_isError(size) != 0) return std::nullopt;
+  packed.resize(size);
+  return packed;
+}
+
+// Weights and archives do not compress, and a sample shows that at a fraction of the cost.
+bool looks_compressible(std::string_view bytes) {
+  constexpr std::size_t kSample = 8 * kKiB;
+  if (bytes.size() < 4 * kSample) return bytes.size() > kKiB;
+  return compress(bytes.substr(0, kSample)) || compress(bytes.substr(bytes.size() / 2, kSample));
+}
+
+}  // namespace
 
 Channel::Channel(Fd input, Fd output, CancelCheck cancel_check)
     : input_(std::move(input)), output_(std::move(output)), cancel_check_(std::move(cancel_check)) {
@@ -90,6 +130,36 @@ Seconds Channel::silence() const { return std::max<Seconds>(now() - waiting_sinc
 void Channel::close() {
   input_.close();
   output_.close();
+}
+
+std::string to_frame(Message message) {
+  const Encoded encoded = encode(std::move(message));
+  const std::optional<std::string> packed = looks_compressible(encoded.body) ? compress(encoded.body) : std::nullopt;
+  const std::string& body = packed ? *packed : encoded.body;
+  std::string frame;
+  frame.reserve(3 * kSizeWidth + encoded.header.size() + body.size());
+  for (const std::size_t size : {encoded.header.size(), body.size(), encoded.body.size()}) {
+    for (std::size_t i = 0; i < kSizeWidth; ++i) frame += static_cast<char>(within_limit(size) >> (8 * i));
+  }
+  frame.append(encoded.header).append(body);
+  return frame;
+}
+
+Message read_frame(const std::function<std::string(std::size_t)>& read) {
+  const std::string sizes = read(3 * kSizeWidth);
+  const std::size_t header_size = size_at(sizes, 0);
+  const std::size_t sent_size = size_at(sizes, 1);
+  const std::size_t body_size = size_at(sizes, 2);
+  Encoded encoded;
+  encoded.header = read(header_size);
+  encoded.body = read(sent_size);
+  if (sent_size != body_size) {
+    const std::string packed = std::exchange(encoded.body, std::string(body_size, '\0'));
+    if (ZSTD_decompress(encoded.body.data(), body_size, packed.data(), packed.size()) != body_size) {
+      throw Error("damaged data: a frame does not decompress");
+    }
+  }
+  return decode(std::move(encoded));
 }
 
 }  // namespace rrun::wire

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
+#include <functional>
+#include <mutex>
 #include <string>
 #include <string_view>
 
-#include <mutex>
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "base/units.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun::wire {
@@ -49,5 +52,15 @@ class Channel {
   Seconds longest_silence_ = kForever;
   std::mutex sending_;
 };
+
+// A frame is three little-endian 32-bit sizes, then the header and the body:
+//   header size | body size as sent | body size, which differs if the body is compressed with zstd
+
+inline constexpr std::size_t kMaxFramePart = 16 * kMiB;
+
+std::string to_frame(Message message);
+
+// `read` returns exactly as many bytes as it is asked for, or throws.
+Message read_frame(const std::function<std::string(std::size_t)>& read);
 
 }  // namespace rrun::wire

@@ -2,13 +2,21 @@
 
 #include <type_traits>
 
-#include "sync/manifest_codec.hpp"
 #include "wire/messages_codec.hpp"
 
 // Both ends of a connection are of one version and store none of these, so the members' own names will do as keys.
 #define RRUN_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
 
 namespace rrun {
+
+// An array rather than named fields, since a manifest may hold a million of them. New fields go at the end.
+void to_json(Json& out, const Entry& entry) {
+  out = {entry.path, entry.kind, entry.mode, entry.size, entry.modified_ns, entry.changed_ns, entry.link_target};
+}
+
+void from_json(const Json& in, Entry& entry) {
+  entry = {in.at(0), in.at(1), in.at(2), in.at(3), in.at(4), in.at(5), in.at(6)};
+}
 
 RRUN_FIELDS(Piece, entry, offset, length)
 RRUN_FIELDS(Batch, pieces)

@@ -101,7 +101,7 @@ struct Report {
 struct Hello {
   std::string run_id;
   std::optional<Terms> terms;  // a second connection leaves them to the first
-  std::string workspace;       // see `RunRecord::workspace`
+  std::string workspace;       // see `Reuse::workspace`
   int attempt = 1;             // a higher one than the machine knows lets a dev machine's job start again
   std::string takes_over;      // the run that has kept the machine; refused if its time is up
 };

@@ -1,7 +1,7 @@
 #include "accel/allocation.hpp"
 #include "accel/tool_output.hpp"
-#include "agent/ranks/topology.hpp"
-#include "job/launcher.hpp"
+#include "agent/ranks/rank.hpp"
+#include "job/command.hpp"
 #include "ledger/nodes.hpp"
 #include "support.hpp"
 
@@ -63,7 +63,8 @@ TEST(Launchers, AreSeenOnlyWhereTheyAreRun) {
 
 TEST(Nodes, TheEarliestFailedRankIsTheCauseAndTheSlowestNodeSetsTheStage) {
   const auto failed = [](int node, int status, Stage stage, Seconds at) {
-    RunRecord run{.life = {.stage = stage, .outcome = Outcome::kFailed, .job_exit_code = status}, .node = {.number = node}};
+    RunRecord run{.life = {.stage = stage, .outcome = Outcome::kFailed, .job_exit_code = status},
+                  .node = {.number = node}};
     run.failure.rank = node;
     run.failure.rank_failed_at = Instant(at);
     return run;

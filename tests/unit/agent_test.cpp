@@ -2,7 +2,7 @@
 
 #include "agent/container/docker.hpp"
 #include "agent/keep/keeper.hpp"
-#include "agent/state/deadlines.hpp"
+#include "agent/state/guard.hpp"
 #include "support.hpp"
 
 namespace rrun::agent {

@@ -1,9 +1,8 @@
+#include "support.hpp"
 #include "target/ec2/api/catalog.hpp"
 #include "target/ec2/api/failure.hpp"
 #include "target/ec2/api/profile.hpp"
-#include "target/ec2/api/quota.hpp"
 #include "target/ec2/plan/tagging.hpp"
-#include "support.hpp"
 
 namespace rrun::aws {
 namespace {
@@ -63,7 +62,8 @@ TEST(Quotas, LongPrefixesComeBeforeTheStandardLetters) {
 }
 
 TEST(Owner, IsTheSameFromOneLoginToTheNext) {
-  EXPECT_EQ(ec2::owner_of({"1", "arn:aws:sts::1:assumed-role/ml/botocore-session-17"}), "arn:aws:sts::1:assumed-role/ml");
+  EXPECT_EQ(ec2::owner_of({"1", "arn:aws:sts::1:assumed-role/ml/botocore-session-17"}),
+            "arn:aws:sts::1:assumed-role/ml");
   EXPECT_EQ(ec2::owner_of({"1", "arn:aws:sts::1:assumed-role/sso/user-a"}), "arn:aws:sts::1:assumed-role/sso/user-a");
 }
 

@@ -3,11 +3,10 @@
 #include <sys/wait.h>
 #include "base/codec.hpp"
 #include "base/process.hpp"
-#include "base/shell.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "support.hpp"
-#include "text/base64.hpp"
-#include "text/dates.hpp"
+#include "text/encodings.hpp"
 #include "text/table.hpp"
 
 namespace rrun {

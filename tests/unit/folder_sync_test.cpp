@@ -16,8 +16,8 @@
 #include "base/environment.hpp"
 #include "base/parallel.hpp"
 #include "support.hpp"
-#include "sync/manifest_file.hpp"
-#include "sync/unpacker.hpp"
+#include "sync/batch.hpp"
+#include "sync/manifest.hpp"
 
 namespace rrun {
 namespace {

@@ -1,14 +1,14 @@
 // Input that would grow without bound is refused with its limit, or read in proportion to its size.
 
 #include "accel/usage.hpp"
-#include "target/ec2/api/credentials.hpp"
+#include "analysis/metrics.hpp"
 #include "base/units.hpp"
-#include "request/job_file.hpp"
 #include "job/payload.hpp"
+#include "request/job_file.hpp"
 #include "request/request.hpp"
 #include "request/series.hpp"
-#include "analysis/metrics.hpp"
 #include "support.hpp"
+#include "target/ec2/api/credentials.hpp"
 
 namespace rrun {
 namespace {

@@ -1,11 +1,11 @@
 #include "job/budget.hpp"
+#include "job/command.hpp"
 #include "job/env_file.hpp"
-#include "job/params.hpp"
 #include "job/payload.hpp"
 #include "request/job_file.hpp"
 #include "request/request.hpp"
 #include "support.hpp"
-#include "target/host/ssh_host.hpp"
+#include "target/host/host_backend.hpp"
 #include "text/text_file.hpp"
 
 namespace rrun {

@@ -3,9 +3,8 @@
 #include <random>
 
 #include "base/process.hpp"
-#include "base/shell.hpp"
-#include "job/launcher.hpp"
-#include "job/params.hpp"
+#include "base/text.hpp"
+#include "job/command.hpp"
 #include "job/payload.hpp"
 #include "request/job_file.hpp"
 #include "request/placeholders.hpp"

@@ -5,13 +5,13 @@
 
 #include "agent/files/results.hpp"
 #include "support.hpp"
+#include "sync/batch.hpp"
 #include "sync/checkpoints.hpp"
 #include "sync/git_listing.hpp"
 #include "sync/replica.hpp"
 #include "sync/results_folder.hpp"
 #include "sync/snapshot.hpp"
 #include "sync/two_way.hpp"
-#include "sync/unpacker.hpp"
 
 namespace rrun {
 namespace {

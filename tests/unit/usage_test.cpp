@@ -3,10 +3,10 @@
 #include <map>
 
 #include "agent/keep/sampler.hpp"
-#include "base/units.hpp"
-#include "analysis/line_reader.hpp"
 #include "analysis/metrics.hpp"
 #include "analysis/samples.hpp"
+#include "base/files.hpp"
+#include "base/units.hpp"
 #include "support.hpp"
 
 namespace rrun {

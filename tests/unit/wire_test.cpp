@@ -4,7 +4,6 @@
 #include <thread>
 #include "support.hpp"
 #include "wire/channel.hpp"
-#include "wire/frame.hpp"
 
 namespace rrun::wire {
 namespace {

@@ -9,12 +9,9 @@ namespace {
 
 Words agent_container_args(const RunFolder& folder) {
   const RunFolder inside{kRootInside};
-  Words args = {"run", "--rm", "--log-driver=none", "--security-opt=label=disable"};
-  append(args, bind_mount(folder.work(), inside.work()));
-  append(args, bind_mount(folder.control_folder(), inside.control_folder()));
-  append(args, bind_mount(own_executable(), kAgentInside));
-  args.back() += ",readonly";
-  return args;
+  return Words{"run", "--rm", "--log-driver=none", "--security-opt=label=disable"} +
+         bind_mount(folder.work(), inside.work()) + bind_mount(folder.control_folder(), inside.control_folder()) +
+         bind_mount(own_executable(), kAgentInside, ",readonly");
 }
 
 }  // namespace
@@ -34,39 +31,27 @@ Docker Docker::require() {
       "Start Docker and add the user to the docker group, or run without a container: --image none.");
 }
 
-Words Docker::command(const Words& arguments) const {
-  Words words = prefix_;
-  append(words, arguments);
-  return words;
-}
-
 Words Docker::run_command(const RunFolder& folder, const wire::Start& start) const {
-  Words words = command(agent_container_args(folder));
-  append(words, default_container_args(start.docker_args));
-  append(words, start.docker_args);
-  append(words, {"--interactive", "--tty=false", "--detach=false", "--name", folder.container(), "--entrypoint",
-                 kAgentInside, start.image, "init", kRootInside});
-  return words;
+  return command(agent_container_args(folder)) + default_container_args(start.docker_args) + start.docker_args +
+         Words{"--interactive", "--tty=false", "--detach=false", "--name", folder.container(),
+               "--entrypoint",  kAgentInside,  start.image,      "init",   kRootInside};
 }
 
-Words Docker::resident_command(const RunFolder& folder, const wire::Start& start) const {
+Words Docker::warm_command(const RunFolder& folder, const wire::Start& start) const {
   Words words = command(agent_container_args(folder));
   if (start.role == wire::Role::kDev) std::erase(words, "--rm");  // it has to last through a power-off
-  append(words, default_container_args(start.docker_args));
-  append(words, start.docker_args);
-  append(words, {"--tty=false", "--detach", "--name", folder.container(), "--entrypoint", kAgentInside, start.image,
-                 "reside", kRootInside});
-  return words;
+  return words + default_container_args(start.docker_args) + start.docker_args +
+         Words{"--tty=false", "--detach",  "--name", folder.container(), "--entrypoint",
+               kAgentInside,  start.image, "reside", kRootInside};
 }
 
-bool Docker::reclaim(const RunFolder& folder, const std::string& image) const {
-  if (run_to_end({command({"exec", "--user=0:0", folder.container(), kAgentInside, "reclaim", kRootInside})}, 1h)
-          .ok()) {
-    return true;
-  }
-  Words words = command(agent_container_args(folder));
-  append(words, {"--user=0:0", "--network=none", "--entrypoint", kAgentInside, image, "reclaim", kRootInside});
-  return run_to_end({words}, 1h).ok();
+bool Docker::chown_as_root(const RunFolder& folder, const std::string& image) const {
+  const auto chown = [this](const Words& way) {
+    return run_to_end({command(way + Words{"reclaim", kRootInside})}, 1h).ok();
+  };
+  return chown({"exec", "--user=0:0", folder.container(), kAgentInside}) ||
+         chown(agent_container_args(folder) +
+               Words{"--user=0:0", "--network=none", "--entrypoint", kAgentInside, image});
 }
 
 void Docker::remove_container(const std::string& name) const {
@@ -86,9 +71,9 @@ Words default_container_args(const Words& user_args) {
 }
 
 // The value is a line of CSV, which quotes make safe for any path.
-Words bind_mount(const fs::path& outside, const fs::path& inside) {
+Words bind_mount(const fs::path& outside, const fs::path& inside, std::string_view more) {
   const auto escaped = [](const fs::path& path) { return replace_all(path.native(), "\"", "\"\""); };
-  return {"--mount", fmt::format(R"(type=bind,"source={}","target={}")", escaped(outside), escaped(inside))};
+  return {"--mount", fmt::format(R"(type=bind,"source={}","target={}"{})", escaped(outside), escaped(inside), more)};
 }
 
 }  // namespace rrun::agent

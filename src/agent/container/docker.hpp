@@ -18,16 +18,16 @@ class Docker {
   static std::optional<Docker> find();
   static Docker require();
 
-  [[nodiscard]] Words command(const Words& arguments) const;
+  [[nodiscard]] Words command(const Words& arguments) const { return prefix_ + arguments; }
 
   // Starts `init` in a new container. Variables are not among the arguments: they follow on stdin.
   [[nodiscard]] Words run_command(const RunFolder& folder, const wire::Start& start) const;
 
   // Starts `keep_container_warm` in a new container, and returns.
-  [[nodiscard]] Words resident_command(const RunFolder& folder, const wire::Start& start) const;
+  [[nodiscard]] Words warm_command(const RunFolder& folder, const wire::Start& start) const;
 
-  // Runs `reclaim` as root: in the job's container while it lives, else in a new one.
-  [[nodiscard]] bool reclaim(const RunFolder& folder, const std::string& image) const;
+  // Runs `chown_back` as root: in the job's container while it lives, else in a new one.
+  [[nodiscard]] bool chown_as_root(const RunFolder& folder, const std::string& image) const;
 
   void remove_container(const std::string& name) const;
 
@@ -40,6 +40,6 @@ class Docker {
 // rrun's own arguments for a job's container, less those that the user's would clash with.
 Words default_container_args(const Words& user_args);
 
-Words bind_mount(const fs::path& outside, const fs::path& inside);
+Words bind_mount(const fs::path& outside, const fs::path& inside, std::string_view more = {});
 
 }  // namespace rrun::agent

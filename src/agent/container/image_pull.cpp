@@ -25,6 +25,14 @@ for try in 1 2 3 4 5; do
 done
 exit 1)";
 
+void install_docker(const CancelCheck& cancel_check) {
+  const Finished install = run_to_end({{"sudo", "-n", "sh", "-c", kInstallDocker}}, 30min, cancel_check);
+  if (!install.ok()) {
+    throw Error("the machine has no Docker, and installing it failed:\n" + last_lines(install.errors, 4),
+                "Use a system image that has Docker, or run without a container: --image none.");
+  }
+}
+
 std::uint64_t occurrences(std::string_view text, std::string_view part) {
   return (text.size() - replace_all(text, part, "").size()) / part.size();
 }
@@ -90,27 +98,23 @@ std::optional<Error> explain_pull_failure(const std::string& image, std::string_
 }
 
 ImagePull::ImagePull(const wire::Pull& request)
-    : outcome_(std::async(std::launch::async, [this, request] { return prepare(request); })) {}
+    : outcome_([this, request](const CancelCheck& cancel_check) { return prepare(request, cancel_check); }) {}
 
 wire::PullState ImagePull::state(Seconds patience) {
-  if (outcome_.wait_for(patience) == std::future_status::ready) return outcome_.get();
+  if (outcome_.ends_within(patience)) return outcome_.get();
   return {.steps_done = steps_done_, .steps = steps_};
 }
 
-void ImagePull::cancel_check() const {
-  if (abandoned_) throw Cancelled();
-}
-
-wire::PullState ImagePull::prepare(const wire::Pull& request) {
+wire::PullState ImagePull::prepare(const wire::Pull& request, const CancelCheck& cancel_check) {
   if (!is_installed("docker")) {
     if (!request.may_install_docker || !run_to_end({{"sudo", "-n", "true"}}, 60s).ok())
       return {.done = true, .has_docker = false};
-    install_docker();
+    install_docker(cancel_check);
   }
   std::optional<Docker> docker = Docker::find();
   // On a fresh instance sshd may be up before Docker is.
   for (const Instant deadline = now() + 2min; !docker && request.may_install_docker && now() < deadline;) {
-    pause(500ms, [this] { cancel_check(); });
+    pause(500ms, cancel_check);
     docker = Docker::find();
   }
   if (!docker) docker = Docker::require();
@@ -119,7 +123,7 @@ wire::PullState ImagePull::prepare(const wire::Pull& request) {
 
   Backoff backoff(2s, 10s);
   for (int attempt = 1;; ++attempt) {
-    const std::optional<std::string> failure = pull(*docker, request);
+    const std::optional<std::string> failure = pull(*docker, request, cancel_check);
     if (!failure) return {.done = true};
     if (request.registry.empty() && wants_login(replace_all(last_lines(*failure, 2), request.image, "")))
       return {.wants_login = true};
@@ -128,20 +132,13 @@ wire::PullState ImagePull::prepare(const wire::Pull& request) {
       throw pull_error(request.image, "the registry does not answer", *failure,
                        "Check the registry's name and the machine's route to it.");
     }
-    pause(backoff.next(), [this] { cancel_check(); });
-  }
-}
-
-void ImagePull::install_docker() {
-  const Finished install = run_to_end({{"sudo", "-n", "sh", "-c", kInstallDocker}}, 30min, [this] { cancel_check(); });
-  if (!install.ok()) {
-    throw Error("the machine has no Docker, and installing it failed:\n" + last_lines(install.errors, 4),
-                "Use a system image that has Docker, or run without a container: --image none.");
+    pause(backoff.next(), cancel_check);
   }
 }
 
 // Returns Docker's output if it fails. Each layer counts two steps: downloaded, and unpacked.
-std::optional<std::string> ImagePull::pull(const Docker& docker, const wire::Pull& request) {
+std::optional<std::string> ImagePull::pull(const Docker& docker, const wire::Pull& request,
+                                           const CancelCheck& cancel_check) {
   std::optional<Login> login;
   Words arguments = request.login.empty() ? Words() : login.emplace(docker, request).arguments();
   append(arguments, {"pull", request.image});

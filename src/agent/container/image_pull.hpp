@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "agent/container/docker.hpp"
+#include "agent/os/threads.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun::agent {
@@ -14,23 +15,17 @@ namespace rrun::agent {
 class ImagePull {
  public:
   explicit ImagePull(const wire::Pull& request);
-  ImagePull(const ImagePull&) = delete;
-  ImagePull& operator=(const ImagePull&) = delete;
-  ~ImagePull() { abandoned_ = true; }
 
   // Throws if the pull has failed.
   wire::PullState state(Seconds patience);
 
  private:
-  wire::PullState prepare(const wire::Pull& request);
-  void install_docker();
-  std::optional<std::string> pull(const Docker& docker, const wire::Pull& request);
-  void cancel_check() const;
+  wire::PullState prepare(const wire::Pull& request, const CancelCheck& cancel_check);
+  std::optional<std::string> pull(const Docker& docker, const wire::Pull& request, const CancelCheck& cancel_check);
 
-  std::atomic<bool> abandoned_ = false;
   std::atomic<std::uint64_t> steps_ = 0;
   std::atomic<std::uint64_t> steps_done_ = 0;
-  std::shared_future<wire::PullState> outcome_;  // last, so that the thread ends before the fields above do
+  Background<wire::PullState> outcome_;
 };
 
 // Names the real cause of a failed `docker pull`. Nothing if it may pass by itself.

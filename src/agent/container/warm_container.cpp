@@ -41,7 +41,7 @@ Fd connect_within(const RunFolder& folder, Seconds patience) {
 }
 
 Instant time_to_leave(const RunFolder& folder) {
-  return Instant(Seconds(parse_number(try_read_file(folder.kept_until(), kKiB).value_or("")).value_or(0)));
+  return Instant(Seconds(parse_number(read_if_any(folder.kept_until(), kKiB)).value_or(0)));
 }
 
 }  // namespace
@@ -81,7 +81,7 @@ Fd start_init(const RunFolder& folder, const wire::Start& start) {
   stay_until(folder, now() + 1h);
   if (Fd socket = connect_within(folder, 0s)) return socket;
   open_file(folder.kept() / kMade, O_WRONLY | O_CREAT);
-  const Finished made = run_to_end({Docker::require().resident_command(folder, start)}, 10min);
+  const Finished made = run_to_end({Docker::require().warm_command(folder, start)}, 10min);
   Fd socket = made.ok() ? connect_within(folder, 30s) : Fd();
   if (!socket) throw Error(made.ok() ? "its container ended at once" : last_lines(made.errors, 6));
   return socket;
@@ -89,9 +89,7 @@ Fd start_init(const RunFolder& folder, const wire::Start& start) {
 
 void stay_until(const RunFolder& folder, Instant end) {
   if (!path_exists(folder.kept())) return;
-  const Fd file = open_file(folder.kept_until(), O_WRONLY | O_CREAT);  // in place, for a full disk
-  ::fchmod(file.get(), 0644);
-  write_all(file.get(), fmt::format("{:012.0f}", end.time_since_epoch().count()), "the container's time");
+  write_in_place(folder.kept_until(), fmt::format("{:012.0f}", end.time_since_epoch().count()));
 }
 
 void remove(const RunFolder& folder, const std::string& container) {

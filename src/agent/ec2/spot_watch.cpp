@@ -1,6 +1,7 @@
 #include "agent/ec2/spot_watch.hpp"
 
 #include "agent/os/sockets.hpp"
+#include "agent/os/threads.hpp"
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -12,14 +13,12 @@ SpotWatch::SpotWatch() : thread_([this](const std::stop_token& stop) { watch(sto
 void SpotWatch::watch(const std::stop_token& stop) {
   std::string service = environment_value("AWS_EC2_METADATA_SERVICE_ENDPOINT").value_or("http://169.254.169.254");
   if (service.ends_with('/')) service.pop_back();
-  for (Instant next_at; !stop.stop_requested() && !has_notice_; pause(20ms)) {
-    if (now() < next_at) continue;
-    next_at = now() + 2s;
+  do {
     // A fresh token each time, so that one which has expired never passes for "no notice".
     const auto token = ask_over_http("PUT", service + "/latest/api/token", "X-aws-ec2-metadata-token-ttl-seconds: 60");
     has_notice_ = token && ask_over_http("GET", service + "/latest/meta-data/spot/instance-action",
                                          fmt::format("X-aws-ec2-metadata-token: {}", trim(*token)));
-  }
+  } while (!has_notice_ && !stops_within(stop, 2s));
 }
 
 }  // namespace rrun::agent

@@ -4,7 +4,7 @@
 #include "agent/files/results.hpp"
 #include "agent/files/workspace.hpp"
 #include "base/files.hpp"
-#include "sync/manifest_file.hpp"
+#include "sync/manifest.hpp"
 
 namespace rrun::agent {
 namespace {
@@ -50,7 +50,7 @@ Listing list_all_files(const RunFolder& folder, const RunState& state, Instant q
   const Manifest baseline = load_manifest_if_any(folder.baseline());
   // A folder that was sent may since have become a virtual environment too.
   Words environments;
-  Listing listing{scan_job_folder(folder.work(), {}, environments)};
+  Listing listing{scan_job_folder(folder.work(), {}, &environments)};
   Tree work(folder.work());
   for (const Entry& entry : environments.empty() ? Manifest() : sent) {
     const auto hidden = find_entry(listing.entries, entry.path) == nullptr ? work.look_at(entry.path) : std::nullopt;

@@ -17,23 +17,19 @@ constexpr const char* kUsers = "users";
 
 Fd FolderPool::lock() const {
   make_private_folder(root_.parent_path());
-  Fd folder = open_file(root_.parent_path(), O_RDONLY | O_DIRECTORY);
-  if (::flock(folder.get(), LOCK_EX) != 0) throw_errno("lock", root_.native());
-  return folder;
+  return file_lock::open_locked(root_.parent_path(), O_RDONLY | O_DIRECTORY, LOCK_EX);
 }
 
 std::vector<fs::path> FolderPool::all() const {
-  std::error_code none;
-  std::vector<fs::path> pool(fs::directory_iterator(root_, none), {});
+  std::vector<fs::path> pool = items_in(root_);
   std::ranges::sort(pool);
   return pool;
 }
 
 std::ptrdiff_t FolderPool::count_users(const fs::path& slot) const {
-  std::error_code none;
-  const std::vector<fs::path> users(fs::directory_iterator(slot / kUsers, none), {});
-  return std::ranges::count_if(
-      users, [&](const fs::path& user) { return path_exists(user_.root.parent_path() / user.filename()); });
+  return std::ranges::count_if(items_in(slot / kUsers), [&](const fs::path& user) {
+    return path_exists(user_.root.parent_path() / user.filename());
+  });
 }
 
 fs::path FolderPool::take(const std::function<bool(const fs::path&)>& may_share) const {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "agent/state/run_state.hpp"
 #include "agent/state/run_folder.hpp"
+#include "agent/state/run_state.hpp"
 #include "sync/results.hpp"
 
 namespace rrun::agent {
@@ -21,5 +21,8 @@ Listing list_unfinished(const RunFolder& folder, const RunState& state);
 bool is_being_written(const fs::path& root, const Entry& entry);
 
 void send_results(const RunFolder& folder, const std::vector<Wanted>& files, std::function<void(Batch)> send);
+
+// Makes all that the job wrote belong to, and readable by, the owner of the run. False if that takes root.
+bool chown_back(const RunFolder& folder);
 
 }  // namespace rrun::agent

@@ -8,8 +8,8 @@
 #include "base/files.hpp"
 #include "store/s3.hpp"
 #include "store/stored_run.hpp"
+#include "sync/batch.hpp"
 #include "sync/checkpoints.hpp"
-#include "sync/unpacker.hpp"
 
 namespace rrun::agent {
 namespace {
@@ -38,16 +38,22 @@ StoreWriter::StoreWriter(RunFolder folder, const wire::Start& start)
       next_pass_at_(now() + interval_) {}
 
 void StoreWriter::poll() {
-  if (pass_.valid() && pass_.wait_for(0s) == std::future_status::ready) {
+  if (pass_ && pass_->ends_within(0s)) {
     problem_ = outcome_of_pass();
     next_pass_at_ = now() + interval_;
   }
-  if (!pass_.valid() && now() >= next_pass_at_)
-    pass_ = std::async(std::launch::async, [this] { pass(RunStateFile(folder_).read()); });
+  if (!pass_ && now() >= next_pass_at_) start_pass(std::nullopt);
+}
+
+void StoreWriter::start_pass(const std::optional<RunState>& final_state) {
+  pass_.emplace([this, final_state](const CancelCheck& cancel_check) {
+    cancel_check_ = cancel_check;
+    pass(final_state ? *final_state : RunStateFile(folder_).read());
+  });
 }
 
 std::string StoreWriter::outcome_of_pass() try {
-  pass_.get();
+  std::exchange(pass_, std::nullopt)->get();
   return {};
 } catch (const std::exception& failure) {
   return failure.what();
@@ -55,15 +61,14 @@ std::string StoreWriter::outcome_of_pass() try {
 
 std::string StoreWriter::finish(const wire::JobStatus& end, const CancelCheck& meanwhile) {
   const auto wait = [&] {
-    while (pass_.valid() && pass_.wait_for(kCancelCheckInterval) != std::future_status::ready) meanwhile();
+    while (pass_ && !pass_->ends_within(kCancelCheckInterval)) meanwhile();
   };
-  abandoned_ = true;
+  if (pass_) pass_->cancel();
   wait();
-  abandoned_ = false;
   RunState state = RunStateFile(folder_).read();
   state.job = end;
   for (int attempt = 1;; ++attempt) {
-    pass_ = std::async(std::launch::async, [&] { pass(state); });
+    start_pass(state);
     wait();
     const std::string problem = outcome_of_pass();
     if (problem.empty()) return {};
@@ -71,11 +76,7 @@ std::string StoreWriter::finish(const wire::JobStatus& end, const CancelCheck& m
   }
 }
 
-void StoreWriter::s3(const Words& arguments) {
-  run_s3(arguments, "write to " + url_, "", [this] {
-    if (abandoned_) throw Cancelled();
-  });
-}
+void StoreWriter::s3(const Words& arguments) { run_s3(arguments, "write to " + url_, "", cancel_check_); }
 
 // A role that may not delete leaves more in the store than `state` lists, which does no harm.
 bool StoreWriter::try_to_remove(const std::string& key) try {

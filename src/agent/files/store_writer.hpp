@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "agent/os/threads.hpp"
 #include "agent/state/run_folder.hpp"
 #include "agent/state/run_state.hpp"
 #include "sync/results.hpp"
@@ -12,13 +13,10 @@
 
 namespace rrun::agent {
 
-// Copies logs and results to S3 while the job runs, and at its end. See wire/store.hpp.
+// Copies logs and results to S3 while the job runs, and at its end. See store/stored_run.hpp.
 class StoreWriter {
  public:
   StoreWriter(RunFolder folder, const wire::Start& start);
-  StoreWriter(const StoreWriter&) = delete;
-  StoreWriter& operator=(const StoreWriter&) = delete;
-  ~StoreWriter() { abandoned_ = true; }
 
   // Starts a pass when one is due. Never waits.
   void poll();
@@ -32,6 +30,7 @@ class StoreWriter {
  private:
   using LogSizes = std::map<std::string, std::uint64_t>;
 
+  void start_pass(const std::optional<RunState>& final_state);
   void pass(const RunState& state);
   std::string outcome_of_pass();
   Manifest send_news(Listing& listing, const RunState& state);
@@ -59,8 +58,8 @@ class StoreWriter {
   LogSizes log_sizes_;
   std::set<std::string> logs_in_parts_;
   std::string problem_;
-  std::atomic<bool> abandoned_ = false;
-  std::future<void> pass_;  // last, so that the thread ends before the fields above do
+  CancelCheck cancel_check_;  // of the pass
+  std::optional<Background<void>> pass_;
 };
 
 }  // namespace rrun::agent

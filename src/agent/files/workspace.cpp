@@ -8,13 +8,13 @@
 
 #include "agent/container/docker.hpp"
 #include "agent/container/warm_container.hpp"
-#include "agent/ec2/data_disk.hpp"
+#include "agent/ec2/disks.hpp"
 #include "agent/files/folder_pool.hpp"
 #include "agent/files/results.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
-#include "sync/manifest_file.hpp"
+#include "sync/manifest.hpp"
 #include "sync/tree.hpp"
 
 namespace rrun::agent {
@@ -61,9 +61,7 @@ void add_data(const RunFolder& folder, const RunState& state, wire::Start& start
   std::set<std::string> mounted;
   for (const auto& [variable, path] : start.inputs) {
     start.variables[variable] = path;
-    if (!in_container || !mounted.insert(path).second) continue;
-    append(start.docker_args, bind_mount(path, path));
-    start.docker_args.back() += ",readonly";
+    if (in_container && mounted.insert(path).second) append(start.docker_args, bind_mount(path, path, ",readonly"));
   }
 }
 
@@ -72,15 +70,12 @@ void leave_variables(const RunFolder& folder, const wire::Start& start) {
   for (const auto& [name, value] : start.variables) {
     if (std::ranges::count(start.secret_names, name) == 0) text += fmt::format("{}={}{}", name, value, '\0');
   }
-  const Fd file = open_file(folder.variables(), O_WRONLY | O_CREAT);
-  ::fchmod(file.get(), 0644);
-  write_all(file.get(), text, folder.variables().native());
+  write_in_place(folder.variables(), text);
 }
 
 // Ends the container, and undoes --setup, unless they are what this job would make.
 void drop_what_differs(const RunFolder& folder, const wire::Start& start, bool is_resumed) {
-  Words parts = start.docker_args;
-  append(parts, {start.setup_key, start.image});
+  Words parts = start.docker_args + Words{start.setup_key, start.image};
   for (const auto& link : start.links) parts.push_back(link.first + " " + start.inputs.at(link.second));
   const std::string key = content_hash(join(parts, "\n"));
   const bool has_setup = path_exists(folder.kept_setup()) || is_resumed;
@@ -103,7 +98,7 @@ void take_workspace(const RunFolder& folder, const std::string& name) {
 
 void remove_workspaces(const RunFolder& folder, const std::string& name) {
   workspaces(folder, name).remove_unused(0s, [&](const fs::path& place) {
-    const std::string container = fmt::format("rrun-{}-{}", name, place.filename().native());
+    const std::string container = container_of_workspace(place);
     warm_container::remove(RunFolder{place}, container);
     remove_tree(folder.home() / "scratch" / container);
   });
@@ -113,7 +108,7 @@ Needs reconcile_work(const RunFolder& folder, const Manifest& offered) {
   const Replica work = work_of(folder.place());
   if (!folder.has_workspace()) return work.reconcile(offered);
   if (path_exists(folder.entered())) {  // perhaps by root
-    take_ownership(folder, {.image = try_read_file(folder.entered(), kKiB).value_or("")});
+    take_ownership(folder, {.image = read_if_any(folder.entered(), kKiB)});
   }
 
   // What the folder held after --setup, beyond what was sent, is what --setup made. No --setup is an empty one.
@@ -123,7 +118,7 @@ Needs reconcile_work(const RunFolder& folder, const Manifest& offered) {
     std::erase_if(made, [&](const Entry& entry) { return find_entry(sent, entry.path) != nullptr; });
   }
   const Words environments =
-      path_exists(folder.kept_setup()) ? split(try_read_file(folder.environments(), kMiB).value_or(""), '\0') : Words();
+      path_exists(folder.kept_setup()) ? split(read_if_any(folder.environments(), kMiB), '\0') : Words();
   std::size_t survivors = 0;
   Needs needs = work.reconcile(offered, [&](const Entry& stray) {
     const Entry* before = find_entry(made, stray.path);

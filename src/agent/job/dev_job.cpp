@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
-#include "agent/keep/idleness.hpp"
+#include "agent/keep/sampler.hpp"
 #include "agent/os/processes.hpp"
 #include "agent/os/sockets.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
-#include "wire/jupyter.hpp"
+#include "wire/names.hpp"
 
 namespace rrun::agent {
 namespace {
@@ -34,8 +34,7 @@ Effort measure_effort() {
     for (std::size_t field = kUserTime; field <= kChildrensSystemTime; ++field) {
       effort.seconds_on_cpu += parse_number(fields[field]).value_or(0) / static_cast<double>(::sysconf(_SC_CLK_TCK));
     }
-    if (fields[kTerminal] != "0")
-      effort.terminal_traffic += try_read_file(fmt::format("/proc/{}/io", pid), kKiB).value_or("");
+    if (fields[kTerminal] != "0") effort.terminal_traffic += read_if_any(fmt::format("/proc/{}/io", pid), kKiB);
   }
   return effort;
 }

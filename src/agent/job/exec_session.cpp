@@ -33,11 +33,10 @@ constexpr ChildSetup kOwnStreams{.input = STDIN_FILENO, .output = STDOUT_FILENO,
 Command surroundings_of_job(const RunFolder& folder) {
   Command command{{}, folder.work(), current_environment()};
   const fs::path process = fs::path("/proc") / try_read_file(folder.job_pid(), kKiB).value_or("none");
-  std::string variables = exit_status::read(folder) == exit_status::kRunning
-                              ? try_read_file(process / "environ", 8 * kMiB).value_or("")
-                              : "";
+  std::string variables =
+      exit_status::read(folder) == exit_status::kRunning ? read_if_any(process / "environ", 8 * kMiB) : "";
   const bool is_running = !variables.empty();
-  if (!is_running) variables = try_read_file(folder.variables(), 8 * kMiB).value_or("");
+  if (!is_running) variables = read_if_any(folder.variables(), 8 * kMiB);
   for (const std::string& text : split(variables, '\0')) {
     const Assignment variable = split_assignment(text);
     if (variable.name != "TERM") (*command.environment)[variable.name] = variable.value.value_or("");
@@ -72,11 +71,11 @@ int exec_outside(const RunFolder& folder, const std::string& encoded) {
                                        "--env=TERM=" + environment_value("TERM").value_or("dumb"), folder.container(),
                                        kAgentInside, "join", kRootInside, ticket, encoded});
   }
-  Process visitor({words}, kOwnStreams);
+  Process session({words}, kOwnStreams);
   // With no events asked for, only the reader's leaving is reported.
-  while (!visitor.wait_for(kCancelCheckInterval) && !wait_until_ready(STDOUT_FILENO, 0, 0s)) continue;
+  while (!session.wait_for(kCancelCheckInterval) && !wait_until_ready(STDOUT_FILENO, 0, 0s)) continue;
   ::unlink((folder.control_folder() / ticket).c_str());
-  return visitor.wait_for(3s).value_or(128 + SIGHUP);
+  return session.wait_for(3s).value_or(128 + SIGHUP);
 }
 
 int exec_inside(const RunFolder& folder, const std::string& ticket, const std::string& encoded) {
@@ -89,14 +88,14 @@ int exec_inside(const RunFolder& folder, const std::string& ticket, const std::s
   if (command.words.empty()) command.words = {path_exists("/bin/bash") ? "/bin/bash" : "/bin/sh"};
   wait_for_terminal_size();
   try {
-    Process visitor(command, kOwnStreams);
-    while (!visitor.wait_for(kCancelCheckInterval)) {
+    Process session(command, kOwnStreams);
+    while (!session.wait_for(kCancelCheckInterval)) {
       const bool job_has_ended = job_was_running && exit_status::read(folder) != exit_status::kRunning;
       if (!job_has_ended && interruptions() == 0 && file_lock::is_held(folder.control_folder() / ticket)) continue;
       signal_all(descendants(), SIGHUP);
-      if (!visitor.wait_for(2s)) visitor.signal(SIGKILL);
+      if (!session.wait_for(2s)) session.signal(SIGKILL);
     }
-    return visitor.wait_for(0s).value_or(0);
+    return session.wait_for(0s).value_or(0);
   } catch (const SpawnError& error) {
     write_all(STDERR_FILENO, fmt::format("rrun: {}\n", error.what()), "stderr");
     return error.shell_status();

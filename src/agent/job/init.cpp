@@ -10,7 +10,7 @@
 #include <csignal>
 
 #include "accel/vendor.hpp"
-#include "agent/files/file_ownership.hpp"
+#include "agent/files/results.hpp"
 #include "agent/job/setup_cache.hpp"
 #include "agent/os/processes.hpp"
 #include "agent/ranks/launchers.hpp"
@@ -18,13 +18,13 @@
 #include "agent/state/exit_status.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/shell.hpp"
 #include "base/signals.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
-#include "sync/manifest_file.hpp"
+#include "sync/manifest.hpp"
 #include "sync/results.hpp"
 #include "wire/channel.hpp"
-#include "wire/rank_variables.hpp"
+#include "wire/names.hpp"
 
 namespace rrun::agent {
 namespace {
@@ -96,11 +96,6 @@ class CutOffFiles {
   Words paths_;
 };
 
-void empty_folder(const fs::path& folder) {
-  std::error_code missing;
-  for (const fs::path& item : std::vector<fs::path>(fs::directory_iterator(folder, missing), {})) remove_tree(item);
-}
-
 Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& errors) {
   Command command{{own_executable(), "begin", folder.root}, folder.work(), current_environment()};
   const char* own_job = start.role == wire::Role::kDev ? "dev" : "hold";
@@ -125,8 +120,7 @@ Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& e
   std::string failure;
   // By path too, since the job's own PATH may lead to no shell.
   for (const Words& shell : {Words{"bash", "-l"}, Words{"/bin/bash", "-l"}, Words{"/bin/sh"}}) {
-    command.words = shell;
-    append(command.words, {"-c", script, "setup"});
+    command.words = shell + Words{"-c", script, "setup"};
     try {
       return {command, streams};
     } catch (const SpawnError& error) {
@@ -139,7 +133,7 @@ Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& e
 // What an earlier attempt wrote is a result still, so it is left out.
 void save_baseline(const RunFolder& folder) {
   Words environments;
-  Manifest baseline = scan_job_folder(folder.work(), {}, environments);
+  Manifest baseline = scan_job_folder(folder.work(), {}, &environments);
   const Manifest restored = load_manifest_if_any(folder.restored());
   std::erase_if(baseline, [&](const Entry& entry) { return find_entry(restored, entry.path) != nullptr; });
   if (!environments.empty()) write_file_atomically(folder.environments(), join(environments, {"\0", 1}));
@@ -225,9 +219,9 @@ int init(const RunFolder& folder) {
              if (cut_off) cut_off->add_all_open();
            });
   if (cut_off) cut_off->save(tree.status() == 128 + SIGTERM);
-  if (start.role != wire::Role::kDev) empty_folder(start.variables.at("RRUN_SCRATCH"));
+  if (start.role != wire::Role::kDev) std::ranges::for_each(items_in(start.variables.at("RRUN_SCRATCH")), remove_tree);
   exit_status::write(folder, shut_down ? exit_status::kShutDown : tree.status().value_or(128 + SIGKILL));
-  // A visitor to a dev machine may yet write more.
+  // A shell on a dev machine may yet write more.
   if (chown_back(folder) && start.role == wire::Role::kJob) try_open_file(folder.chowned(), O_WRONLY | O_CREAT);
   return 0;
 }

@@ -38,11 +38,9 @@ Words temporary_files(const RunFolder& folder) {
   const bool is_own = folder.root == kRootInside && ::stat("/", &root) == 0 && ::stat("/tmp", &temporary) == 0 &&
                       root.st_dev == temporary.st_dev;
   if (!is_own) return {};
-  const std::string mounts = try_read_file("/proc/self/mounts", kMiB).value_or("");
+  const std::string mounts = read_if_any("/proc/self/mounts", kMiB);
   Words paths;
-  std::error_code unreadable;
-  for (const auto& item : fs::directory_iterator("/tmp", unreadable)) {
-    const std::string& path = item.path().native();
+  for (const std::string path : items_in("/tmp")) {
     if (is_plain(path, "/._-") && !contains(mounts, " " + path)) paths.push_back(path);  // nor is a mount below it
   }
   return paths;

@@ -14,16 +14,14 @@
 #include "agent/ec2/spot_watch.hpp"
 #include "agent/files/store_writer.hpp"
 #include "agent/files/workspace.hpp"
-#include "agent/keep/idleness.hpp"
-#include "agent/keep/init_link.hpp"
+#include "agent/keep/job_streams.hpp"
 #include "agent/keep/peers.hpp"
 #include "agent/keep/sampler.hpp"
-#include "agent/keep/spool.hpp"
 #include "agent/os/processes.hpp"
 #include "agent/ranks/rank.hpp"
-#include "agent/state/deadlines.hpp"
 #include "agent/state/device_claims.hpp"
 #include "agent/state/exit_status.hpp"
+#include "agent/state/guard.hpp"
 #include "agent/state/run_state.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
@@ -74,7 +72,7 @@ bool keeper_lives(const RunFolder& folder, const RunState& state) {
   if (state.keeper_pid == 0) return false;
   if (!state.terms.guarded && state.keeper_host != host_name())
     return now() < state.job.ended_at + kLongestSilenceOfKeeper;
-  const Words words = split(try_read_file(fmt::format("/proc/{}/cmdline", state.keeper_pid), kMiB).value_or(""), '\0');
+  const Words words = split(read_if_any(fmt::format("/proc/{}/cmdline", state.keeper_pid), kMiB), '\0');
   return words.size() == 3 && words[1] == "keep" && words[2] == folder.root;
 }
 

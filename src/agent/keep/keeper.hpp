@@ -1,7 +1,7 @@
 #pragma once
 
-#include "agent/state/run_state.hpp"
 #include "agent/state/run_folder.hpp"
+#include "agent/state/run_state.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun::agent {

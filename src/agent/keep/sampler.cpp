@@ -1,12 +1,14 @@
 #include "agent/keep/sampler.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <system_error>
 
+#include "accel/usage.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
@@ -35,7 +37,7 @@ struct CpuTicks {
 };
 
 CpuTicks read_cpu_ticks() {
-  std::vector<double> ticks = numbers_after(try_read_file("/proc/stat", kMiB).value_or(""), "cpu ");
+  std::vector<double> ticks = numbers_after(read_if_any("/proc/stat", kMiB), "cpu ");
   ticks.resize(8);  // user, nice, system, idle, iowait, irq, softirq, steal
   const double working = ticks[0] + ticks[1] + ticks[2] + ticks[5] + ticks[6];
   return {working, working + ticks[3] + ticks[4] + ticks[7]};
@@ -47,7 +49,7 @@ double percent_between(const CpuTicks& before, const CpuTicks& after) {
 }
 
 void measure_memory(Sample& sample) {
-  const std::string text = try_read_file("/proc/meminfo", kMiB).value_or("");
+  const std::string text = read_if_any("/proc/meminfo", kMiB);
   const auto bytes_of = [&](std::string_view label) {
     const std::vector<double> numbers = numbers_after(text, label);
     return numbers.empty() ? 0 : static_cast<std::uint64_t>(numbers.front()) * kKiB;
@@ -65,6 +67,48 @@ void measure_disk(Sample& sample, const fs::path& folder) {
   sample.disk_total_bytes = sample.disk_used_bytes + space.available;
 }
 
+// When it was last read or written; long ago if it is missing.
+Instant last_use_of(const fs::path& path) {
+  struct stat status {};
+  ::stat(path.c_str(), &status);
+  const auto instant = [](const timespec& time) {
+    return Instant(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
+  };
+  return S_ISCHR(status.st_mode) ? std::max(instant(status.st_atim), instant(status.st_mtim)) : instant(status.st_mtim);
+}
+
+Instant last_use_by_guests(const RunFolder& holder) {
+  Instant last;
+  for (const auto& item : fs::directory_iterator(holder.root.parent_path())) {
+    const RunFolder guest{item.path()};
+    if (guest.root == holder.root) continue;
+    if (file_lock::is_held(guest.keeper_lock())) return now();
+    last = std::max(last, last_use_of(guest.state_file()));  // written every second while its client is there
+  }
+  return std::max(last, last_use_of(holder.root.parent_path()));
+}
+
+bool has_working_device(const wire::Start& start) {
+  const auto usage = measure_devices(start.vendor, [](const Words& tool) { return run_to_end({tool}, 10s); });
+  return std::ranges::any_of(usage, [&](const DeviceUsage& each) {
+    return each.is_working() && std::ranges::count(start.devices, each.index) > 0;
+  });
+}
+
+// The job itself reports on what runs inside its container. Logins to an instance are outside it.
+Instant last_use_by_people(const RunFolder& folder, const wire::Start& start, const RunState& state,
+                           const Sampler& sampler) {
+  Instant last = std::max(last_use_of(folder.activity()), sampler.devices_last_seen_idle_since().value_or(Instant()));
+  std::error_code none;
+  for (const auto& terminal :
+       state.terms.may_install ? fs::directory_iterator("/dev/pts", none) : fs::directory_iterator()) {
+    if (terminal.path().filename() != "ptmx") last = std::max(last, last_use_of(terminal));
+  }
+  if (now() < last + state.terms.idle_timeout || start.devices.empty() || !has_working_device(start)) return last;
+  note_activity(folder);
+  return now();
+}
+
 }  // namespace
 
 Sampler::Sampler(fs::path file, fs::path disk_folder, std::string vendor_id, std::vector<int> job_devices)
@@ -73,19 +117,10 @@ Sampler::Sampler(fs::path file, fs::path disk_folder, std::string vendor_id, std
       vendor_id_(std::move(vendor_id)),
       job_devices_(std::move(job_devices)) {
   try {
-    thread_ = std::thread([this] { sample_until_stopped(); });
+    thread_ = std::jthread([this](const std::stop_token& stop) { sample_until(stop); });
   } catch (const std::system_error&) {
     // The job runs unmeasured.
   }
-}
-
-Sampler::~Sampler() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopped_ = true;
-  }
-  stopping_.notify_one();
-  if (thread_.joinable()) thread_.join();
 }
 
 std::optional<Instant> Sampler::devices_last_seen_idle_since() const {
@@ -93,18 +128,13 @@ std::optional<Instant> Sampler::devices_last_seen_idle_since() const {
   return idle_since_;
 }
 
-bool Sampler::is_stopped_within(Seconds patience) {
-  std::unique_lock lock(mutex_);
-  return stopping_.wait_for(lock, patience, [this] { return stopped_; });
-}
-
-void Sampler::sample_until_stopped() try {
+void Sampler::sample_until(const std::stop_token& stop) try {
   const Instant started_at = now();
   Instant sampled_at = started_at;
   CpuTicks ticks = read_cpu_ticks();
-  while (!is_stopped_within(std::clamp((now() - started_at) / 120, kShortestInterval, kLongestInterval))) {
+  while (!stops_within(stop, std::clamp((now() - started_at) / 120, kShortestInterval, kLongestInterval))) {
     Sample sample;
-    sample.devices = ask_devices();
+    sample.devices = ask_devices(stop);
     sample.job_devices = job_devices_;
     sample.time = Instant(std::chrono::round<std::chrono::milliseconds>(now().time_since_epoch()));
     sample.seconds = std::chrono::round<std::chrono::milliseconds>(std::max<Seconds>(sample.time - sampled_at, 0s));
@@ -122,10 +152,10 @@ void Sampler::sample_until_stopped() try {
   note_idleness({});
 }
 
-std::vector<DeviceUsage> Sampler::ask_devices() try {
-  return measure_devices(vendor_id_, [this](const Words& tool) {
-    return run_to_end({tool}, kToolPatience, [this] {
-      if (is_stopped_within(0s)) throw Cancelled();
+std::vector<DeviceUsage> Sampler::ask_devices(const std::stop_token& stop) try {
+  return measure_devices(vendor_id_, [&stop](const Words& tool) {
+    return run_to_end({tool}, kToolPatience, [&stop] {
+      if (stop.stop_requested()) throw Cancelled();
     });
   });
 } catch (const Error&) {
@@ -145,6 +175,22 @@ void Sampler::append_line(const Sample& sample) {
   const Fd file = try_open_file(file_, O_WRONLY | O_CREAT | O_APPEND);
   const ssize_t written = ::write(file.get(), line.data(), line.size());
   if (written > 0) last_line_torn_ = written < std::ssize(line);
+}
+
+std::optional<Instant> idle_since(const RunFolder& folder, const wire::Start& start, const RunState& state,
+                                  const Sampler& sampler) {
+  if (!path_exists(folder.job_pid())) return std::nullopt;  // --setup is still running
+  const std::optional<Instant> since = start.role == wire::Role::kJob ? sampler.devices_last_seen_idle_since()
+                                       : start.role == wire::Role::kDev
+                                           ? last_use_by_people(folder, start, state, sampler)
+                                           : last_use_by_guests(folder);
+  return since ? std::optional(std::max(*since, last_use_of(folder.job_pid()))) : std::nullopt;
+}
+
+void note_activity(const RunFolder& folder) {
+  const Fd file = try_open_file(folder.activity(), O_WRONLY | O_CREAT);
+  ::fchmod(file.get(), 0666);
+  ::futimens(file.get(), nullptr);
 }
 
 }  // namespace rrun::agent

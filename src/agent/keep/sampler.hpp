@@ -7,7 +7,11 @@
 #include <thread>
 #include <vector>
 
+#include "agent/os/threads.hpp"
+#include "agent/state/run_folder.hpp"
+#include "agent/state/run_state.hpp"
 #include "base/fd.hpp"
+#include "wire/messages.hpp"
 #include "wire/sample.hpp"
 
 namespace rrun::agent {
@@ -17,17 +21,13 @@ namespace rrun::agent {
 class Sampler {
  public:
   Sampler(fs::path file, fs::path disk_folder, std::string vendor_id, std::vector<int> job_devices);
-  Sampler(const Sampler&) = delete;
-  Sampler& operator=(const Sampler&) = delete;
-  ~Sampler();
 
   // Nothing if one of the job's devices is working, if it has none, or if they cannot be measured.
   [[nodiscard]] std::optional<Instant> devices_last_seen_idle_since() const;
 
  private:
-  void sample_until_stopped();
-  bool is_stopped_within(Seconds patience);
-  std::vector<DeviceUsage> ask_devices();
+  void sample_until(const std::stop_token& stop);
+  std::vector<DeviceUsage> ask_devices(const std::stop_token& stop);
   void note_idleness(const Sample& sample);
   void append_line(const Sample& sample);
 
@@ -38,10 +38,15 @@ class Sampler {
   bool last_line_torn_ = false;
 
   mutable std::mutex mutex_;
-  std::condition_variable stopping_;
-  bool stopped_ = false;
   std::optional<Instant> idle_since_;
-  std::thread thread_;
+  std::jthread thread_;  // last, so that it ends before the fields above do
 };
+
+// Since when the machine has done nothing that its kind of job is there for. Nothing while it is busy.
+std::optional<Instant> idle_since(const RunFolder& folder, const wire::Start& start, const RunState& state,
+                                  const Sampler& sampler);
+
+// Counts as use of a dev machine.
+void note_activity(const RunFolder& folder);
 
 }  // namespace rrun::agent

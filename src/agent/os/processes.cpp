@@ -25,9 +25,11 @@ std::map<pid_t, std::string> read_for_each_process(const char* file) {
   return contents;
 }
 
+Words fields_of(const std::string& status) { return split(trim(status.substr(status.rfind(')') + 1)), ' '); }
+
 bool appends(pid_t pid, const std::string& descriptor) {
   constexpr std::string_view kLabel = "flags:";
-  const std::string facts = try_read_file(fmt::format("/proc/{}/fdinfo/{}", pid, descriptor), kMiB).value_or("");
+  const std::string facts = read_if_any(fmt::format("/proc/{}/fdinfo/{}", pid, descriptor), kMiB);
   const auto at = facts.find(kLabel);
   return at != std::string::npos && (std::strtol(&facts[at + kLabel.size()], nullptr, 8) & O_APPEND) != 0;
 }
@@ -37,9 +39,8 @@ bool appends(pid_t pid, const std::string& descriptor) {
 std::vector<pid_t> descendants() {
   std::multimap<pid_t, pid_t> children;
   for (const auto& [pid, status] : read_for_each_process("stat")) {
-    // "PID (NAME) STATE PARENT ...", where the name may hold anything
-    const Words fields = split(status.substr(status.rfind(')') + 1), ' ');
-    if (fields.size() > 2) children.emplace(static_cast<pid_t>(parse_number(fields[2]).value_or(0)), pid);
+    const Words fields = fields_of(status);
+    if (fields.size() > 1) children.emplace(static_cast<pid_t>(parse_number(fields[1]).value_or(0)), pid);
   }
   std::vector<pid_t> found = {::getpid()};
   for (std::size_t next = 0; next < found.size(); ++next) {
@@ -90,13 +91,10 @@ Words files_being_written(const std::vector<pid_t>& processes, const std::string
   return paths;
 }
 
-Words status_fields(pid_t pid) {
-  const std::string status = try_read_file(fmt::format("/proc/{}/stat", pid), kMiB).value_or("");
-  return split(trim(status.substr(status.rfind(')') + 1)), ' ');
-}
+Words status_fields(pid_t pid) { return fields_of(read_if_any(fmt::format("/proc/{}/stat", pid), kMiB)); }
 
 std::string out_of_memory_count() {
-  for (const std::string& line : split(try_read_file("/proc/vmstat", kMiB).value_or(""), '\n')) {
+  for (const std::string& line : split(read_if_any("/proc/vmstat", kMiB), '\n')) {
     if (line.starts_with("oom_kill ")) return line;
   }
   return {};

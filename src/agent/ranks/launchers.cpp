@@ -1,9 +1,15 @@
 #include "agent/ranks/launchers.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/os/sockets.hpp"
 #include "agent/ranks/rank.hpp"
 #include "base/files.hpp"
-#include "base/shell.hpp"
-#include "wire/rank_variables.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "wire/names.hpp"
 
 namespace rrun::agent {
 namespace {
@@ -72,6 +78,10 @@ Words deepspeed(const RunFolder& folder, const Layout& layout) {
   return words;
 }
 
+std::string variable(const char* name) { return environment_value(name).value_or(""); }
+
+int shell_port_of(std::size_t node) { return std::stoi(split(variable(rank_variables::kShellPorts), ',').at(node)); }
+
 }  // namespace
 
 Command launcher_command(const RunFolder& folder, const Words& command, Variables variables) {
@@ -85,9 +95,38 @@ Command launcher_command(const RunFolder& folder, const Words& command, Variable
   if (is_mpi && layout.node != "0") return {{own_executable(), "await-mpirun", folder.root}, {}, variables};
   if (is_mpi && layout.has_many_nodes()) teach_mpirun_the_nodes(folder, layout, variables);
   if (is_mpi) return {launcher == "mpi" ? mpirun(layout) : command, {}, variables};
-  Words words = launcher == "torchrun" ? torchrun(layout, command.front()) : deepspeed(folder, layout);
-  append(words, {own_executable(), "rank", folder.root});
-  return {words, {}, variables};
+  const Words engine = launcher == "torchrun" ? torchrun(layout, command.front()) : deepspeed(folder, layout);
+  return {engine + Words{own_executable(), "rank", folder.root}, {}, variables};
+}
+
+int call_node(const Words& arguments) {
+  const auto host = std::ranges::find_if(arguments, [](const std::string& word) { return !word.starts_with('-'); });
+  const Words addresses = split(variable("RRUN_NODE_IPS"), ',');
+  const auto node = host == arguments.end() ? addresses.end() : std::ranges::find(addresses, *host);
+  if (node == addresses.end()) throw Error("mpirun asked for a host that is not in RRUN_NODE_IPS");
+  const int port = shell_port_of(static_cast<std::size_t>(node - addresses.begin()));
+  // Its --setup may take longer than ours did. If it fails instead, the keeper ends this wait.
+  Fd socket;
+  while (!(socket = connect_within(*host, port, 5s))) pause(100ms);
+  send_and_finish(socket, variable(rank_variables::kGroupKey) + "\n" + join({host + 1, arguments.end()}, " "));
+  const std::string status = receive_all(socket, kForever).value_or("");
+  return status.empty() ? 255 : std::stoi(status);
+}
+
+int await_mpirun(const RunFolder& folder) {
+  const int port = shell_port_of(std::stoul(variable("RRUN_NODE_RANK")));
+  const Fd listener = listen_on(port);
+  if (!listener) throw_errno("listen for mpirun on port", std::to_string(port));
+  const std::string greeting = variable(rank_variables::kGroupKey) + "\n";
+  while (!path_exists(folder.stopping())) {
+    const Fd caller = accept_within(listener, kCancelCheckInterval);
+    const std::string request = receive_all(caller, 5s).value_or("");
+    if (!request.starts_with(greeting)) continue;
+    Process daemon({{"/bin/sh", "-c", request.substr(greeting.size())}},
+                   {.output = STDERR_FILENO, .errors = STDERR_FILENO});
+    send_and_finish(caller, std::to_string(daemon.wait_for(kForever).value_or(255)));
+  }
+  return 0;
 }
 
 }  // namespace rrun::agent

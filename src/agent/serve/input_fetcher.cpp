@@ -1,6 +1,6 @@
 #include "agent/serve/input_fetcher.hpp"
 
-#include "agent/ec2/data_disk.hpp"
+#include "agent/ec2/disks.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
@@ -10,8 +10,7 @@ namespace rrun::agent {
 
 FolderPool input_pool(const RunFolder& folder, const fs::path& data, const std::string& origin) {
   const fs::path own = data / "inputs" / content_hash(origin);
-  std::error_code none;
-  for (const fs::path& other : std::vector<fs::path>(fs::directory_iterator(own.parent_path(), none), {})) {
+  for (const fs::path& other : items_in(own.parent_path())) {
     if (other != own) FolderPool(other, folder).remove_unused(7 * 24h);
   }
   return {own, folder};
@@ -20,29 +19,25 @@ FolderPool input_pool(const RunFolder& folder, const fs::path& data, const std::
 InputFetcher::InputFetcher(RunFolder folder, bool may_install, const wire::Prepare& request)
     : folder_(std::move(folder)),
       may_install_(may_install),
-      cancel_check_([this] {
-        if (abandoned_) throw Cancelled();
-      }),
-      paths_(std::async(std::launch::async, [this, request] { return prepare(request); })) {}
+      paths_([this, request](const CancelCheck& cancel_check) { return prepare(request, cancel_check); }) {}
 
 wire::Prepared InputFetcher::state(Seconds patience) {
-  if (paths_.wait_for(patience) != std::future_status::ready) return {};
+  if (!paths_.ends_within(patience)) return {};
   return {true, paths_.get()};
 }
 
-std::string InputFetcher::cure() const { return may_install_ ? kCheckS3Role : kCheckS3OnHost; }
-
-Variables InputFetcher::prepare(const wire::Prepare& request) {
+Variables InputFetcher::prepare(const wire::Prepare& request, const CancelCheck& cancel_check) {
   if (!request.store.empty()) {
-    require_s3_client(may_install_, cancel_check_);
+    require_s3_client(may_install_, cancel_check);
     const fs::path probe = folder_.root / "launched";
     write_file_atomically(probe, to_iso8601(now()) + "\n");
     run_s3({"cp", probe, request.store + "/launched"}, "write to " + request.store + " from the machine", cure(),
-           cancel_check_);
+           cancel_check);
   }
   Variables paths;
   for (const auto& [name, location] : request.inputs) {
-    paths[name] = location.starts_with("s3://") ? download(location) : resolve_path(location, home_folder());
+    paths[name] =
+        location.starts_with("s3://") ? download(location, cancel_check) : resolve_path(location, home_folder());
     if (std::error_code unreadable; !fs::exists(paths[name], unreadable)) {
       throw Error(fmt::format("the machine has no {}, which is the input {}", printable(paths[name]), name),
                   "Check the path.");
@@ -52,22 +47,22 @@ Variables InputFetcher::prepare(const wire::Prepare& request) {
 }
 
 // A URL names one object, or all under a prefix. What an earlier run has fetched is brought up to date.
-fs::path InputFetcher::download(const std::string& url) {
-  require_s3_client(may_install_, cancel_check_);
+fs::path InputFetcher::download(const std::string& url, const CancelCheck& cancel_check) {
+  require_s3_client(may_install_, cancel_check);
   const fs::path slot = input_pool(folder_, data_folder(folder_, may_install_), url).take();
 
   const std::string action = "read " + url + " on the machine";
-  if (const auto version = s3_object_version(url, cancel_check_)) {
+  if (const auto version = s3_object_version(url, cancel_check)) {
     fs::path file = slot / "object" / (is_safe_path(name_of(url)) ? name_of(url) : "data");
     if (path_exists(file) && try_read_file(slot / "version", kKiB) == version) return file;
     fs::create_directories(file.parent_path());
-    run_s3({"cp", url, file}, action, cure(), cancel_check_);
+    run_s3({"cp", url, file}, action, cure(), cancel_check);
     write_file_atomically(slot / "version", *version);
     return file;
   }
   fs::path tree = slot / "tree";
   fs::create_directories(tree);
-  run_s3({"sync", url + "/", tree, "--delete", "--exact-timestamps"}, action, cure(), cancel_check_);
+  run_s3({"sync", url + "/", tree, "--delete", "--exact-timestamps"}, action, cure(), cancel_check);
   if (fs::is_empty(tree)) throw Error(fmt::format("there is nothing at {}", url), cure());
   return tree;
 }

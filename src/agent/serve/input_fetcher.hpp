@@ -4,7 +4,9 @@
 #include <future>
 
 #include "agent/files/folder_pool.hpp"
+#include "agent/os/threads.hpp"
 #include "agent/state/run_folder.hpp"
+#include "store/s3.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun::agent {
@@ -17,24 +19,18 @@ FolderPool input_pool(const RunFolder& folder, const fs::path& data, const std::
 class InputFetcher {
  public:
   InputFetcher(RunFolder folder, bool may_install, const wire::Prepare& request);
-  InputFetcher(const InputFetcher&) = delete;
-  InputFetcher& operator=(const InputFetcher&) = delete;
-  ~InputFetcher() { abandoned_ = true; }
 
   // Throws if it has failed.
   wire::Prepared state(Seconds patience);
 
  private:
-  Variables prepare(const wire::Prepare& request);
-
-  fs::path download(const std::string& url);
-  [[nodiscard]] std::string cure() const;
+  Variables prepare(const wire::Prepare& request, const CancelCheck& cancel_check);
+  fs::path download(const std::string& url, const CancelCheck& cancel_check);
+  [[nodiscard]] std::string cure() const { return may_install_ ? kCheckS3Role : kCheckS3OnHost; }
 
   RunFolder folder_;
   bool may_install_;
-  std::atomic<bool> abandoned_ = false;
-  CancelCheck cancel_check_;
-  std::shared_future<Variables> paths_;  // last, so that the thread ends before the fields above do
+  Background<Variables> paths_;
 };
 
 }  // namespace rrun::agent

@@ -7,24 +7,23 @@
 #include <csignal>
 #include <thread>
 
-#include "agent/files/results.hpp"
-#include "agent/serve/disk.hpp"
-#include "agent/state/deadlines.hpp"
-#include "agent/state/device_claims.hpp"
-#include "agent/state/guard.hpp"
-#include "agent/state/run_state.hpp"
-
 #include "agent/container/image_pull.hpp"
 #include "agent/container/warm_container.hpp"
+#include "agent/ec2/disks.hpp"
 #include "agent/files/dev_folder.hpp"
+#include "agent/files/results.hpp"
 #include "agent/files/workspace.hpp"
 #include "agent/keep/keeper.hpp"
+#include "agent/os/threads.hpp"
 #include "agent/serve/input_fetcher.hpp"
 #include "agent/serve/survey.hpp"
 #include "agent/serve/uploads.hpp"
+#include "agent/state/device_claims.hpp"
 #include "agent/state/exit_status.hpp"
+#include "agent/state/guard.hpp"
+#include "agent/state/run_state.hpp"
 #include "base/files.hpp"
-#include "sync/unpacker.hpp"
+#include "sync/batch.hpp"
 #include "wire/channel.hpp"
 
 namespace rrun::agent {
@@ -41,10 +40,7 @@ std::string read_spool(const fs::path& path, std::uint64_t offset, std::uint64_t
 
 // Tells the guard that the client is there, for as long as it does not keep the connection waiting.
 void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, const Channel& channel) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any timer;
-  for (Instant vouched = now(); !timer.wait_for(lock, stop, 100ms, [&] { return stop.stop_requested(); });) {
+  for (Instant vouched = now(); !stops_within(stop, 100ms);) {
     const Instant seen = now() - channel.silence();
     if (seen < vouched + 1s) continue;
     vouched = seen;
@@ -59,10 +55,7 @@ void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, cons
 
 // Tells the client that the link works, which over a slow one or during a long request nothing else may do.
 void pulse(const std::stop_token& stop, Channel& channel) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any timer;
-  while (!timer.wait_for(lock, stop, kPulseInterval, [&] { return stop.stop_requested(); })) {
+  while (!stops_within(stop, kPulseInterval)) {
     if (channel.silence() < kPulseInterval) channel.try_to_pulse();
   }
 }
@@ -203,7 +196,7 @@ class Server {
     if (state_file_.read().job.phase != Phase::kEnded) throw Error("a machine is kept only once its job has ended");
     heartbeat_ = {};
     warm_container::stay_until(folder_, now() + idle.span + 1min);
-    fs::remove(folder_.chowned());  // visitors may write as root
+    fs::remove(folder_.chowned());  // `rrun exec` may write as root
     state_file_.update([&](RunState& state) { state.idle_until = now() + idle.span; });
     open_file(folder_.idle_mark(), O_WRONLY | O_CREAT);
     return Done{};

@@ -14,8 +14,8 @@
 #include "agent/os/processes.hpp"
 #include "agent/os/sockets.hpp"
 #include "agent/state/device_claims.hpp"
+#include "base/fd.hpp"
 #include "base/files.hpp"
-#include "base/loopback.hpp"
 #include "base/units.hpp"
 
 namespace rrun::agent {
@@ -25,7 +25,7 @@ namespace {
 std::string container_of(int pid) {
   constexpr std::size_t kIdLength = 64;
   constexpr std::string_view kHex = "0123456789abcdef";
-  const std::string groups = try_read_file(fmt::format("/proc/{}/cgroup", pid), kMiB).value_or("");
+  const std::string groups = read_if_any(fmt::format("/proc/{}/cgroup", pid), kMiB);
   for (auto at = groups.find_first_of(kHex); at != std::string::npos;) {
     const auto end = std::min(groups.find_first_not_of(kHex, at), groups.size());
     if (end - at == kIdLength) {
@@ -47,7 +47,7 @@ void complete(Device& device, const Vendor& vendor) {
     }
   }
   for (DeviceUser& user : device.claimed_by.empty() ? std::span(device.users) : std::span<DeviceUser>()) {
-    const std::string words = try_read_file(fmt::format("/proc/{}/cmdline", user.pid), 4 * kMiB).value_or("");
+    const std::string words = read_if_any(fmt::format("/proc/{}/cmdline", user.pid), 4 * kMiB);
     if (!words.empty()) user.command = join(split(words.substr(0, kKiB), '\0'), " ");
     user.container = container_of(user.pid);
   }
@@ -58,11 +58,7 @@ void complete(Device& device, const Vendor& vendor) {
 }
 
 Inventory take_inventory(const std::string& run_id, const Words& prefix) {
-  Inventory inventory = survey_machine([&prefix](const Words& tool) {
-    Words words = prefix;
-    append(words, tool);
-    return run_to_end({words}, 60s);
-  });
+  Inventory inventory = survey_machine([&prefix](const Words& tool) { return run_to_end({prefix + tool}, 60s); });
   auto claimed = inventory.devices.empty() ? std::map<int, std::string>() : claims::of_others(run_id);
   for (Device& device : inventory.devices) {
     device.claimed_by = claimed[device.index];

@@ -1,10 +1,10 @@
 #include "agent/serve/uploads.hpp"
 
-#include "agent/ec2/data_disk.hpp"
+#include "agent/ec2/disks.hpp"
 #include "agent/files/workspace.hpp"
 #include "agent/serve/input_fetcher.hpp"
-#include "sync/manifest_file.hpp"
-#include "sync/unpacker.hpp"
+#include "sync/batch.hpp"
+#include "sync/manifest.hpp"
 #include "wire/channel.hpp"
 
 namespace rrun::agent {
@@ -44,7 +44,7 @@ Needs Uploads::reconcile(const wire::Upload& offer, bool may_install) {
   return needs;
 }
 
-// Under the board's lock, so that a connection which was given up cannot write into its successor's files.
+// Under the lock of the run's state, so that a connection which was given up cannot write into its successor's files.
 void Uploads::while_uploader(const std::function<void()>& write) {
   state_file_.update([&](const RunState& state) {
     if (!replica_ || state.uploader != uploader_ || (state.job.phase != wire::Phase::kWaiting && !may_follow_start_))

@@ -23,9 +23,7 @@ Fd open_claim(const std::string& run_id) {
 
 Fd lock_all_claims() {
   if (::mkdir(folder().c_str(), 0700) == 0) ::chmod(folder().c_str(), 01777);
-  Fd lock = open_file(folder(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-  if (::flock(lock.get(), LOCK_EX) != 0) throw_errno("lock", folder().native());
-  return lock;
+  return file_lock::open_locked(folder(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW, LOCK_EX);
 }
 
 std::map<int, std::string> read_live_claims(const std::string& except_run) {

@@ -16,8 +16,7 @@ void write(const RunFolder& folder, int exit_status) {
 }
 
 int read(const RunFolder& folder) {
-  return static_cast<int>(
-      parse_number(trim(try_read_file(folder.exit_status(), kKiB).value_or(""))).value_or(kNotEntered));
+  return static_cast<int>(parse_number(trim(read_if_any(folder.exit_status(), kKiB))).value_or(kNotEntered));
 }
 
 }  // namespace rrun::agent::exit_status

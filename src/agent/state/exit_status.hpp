@@ -3,7 +3,7 @@
 #include "agent/state/run_folder.hpp"
 
 // How `init` tells the keeper what became of the job, since Docker's own exit statuses look like a job's.
-// A verdict is the job's exit status, or one of these.
+// It is the job's exit status, or one of these.
 namespace rrun::agent::exit_status {
 
 inline constexpr int kNotEntered = -1;

@@ -9,8 +9,12 @@ namespace rrun::agent {
 inline constexpr const char* kRootInside = "/rrun";
 inline constexpr const char* kAgentInside = "/rrun/agent";
 
+inline std::string container_of_workspace(const fs::path& place) {
+  return "rrun-" + place.parent_path().filename().native() + "-" + place.filename().native();
+}
+
 // One run's folder on the machine. Agents of later versions read it too, so names here never change.
-// A container sees only `work` and `exchange`, under /rrun.
+// A container sees only `work` and `control_folder`, under /rrun.
 struct RunFolder {
   fs::path root;
 
@@ -18,7 +22,7 @@ struct RunFolder {
   [[nodiscard]] std::string process_mark() const { return "RRUN_JOB=" + run_id(); }  // in all processes of the job
   [[nodiscard]] fs::path home() const { return root.parent_path().parent_path(); }
 
-  // Where `work` and `exchange` are: here, or in a workspace that outlives the run.
+  // Where `work` and `control_folder` are: here, or in a workspace that outlives the run.
   [[nodiscard]] fs::path workspace_link() const { return root / "workspace"; }
   [[nodiscard]] bool has_workspace() const { return place() != root; }
   [[nodiscard]] fs::path place() const {
@@ -27,9 +31,7 @@ struct RunFolder {
     return no_link ? root : target;
   }
   [[nodiscard]] std::string container() const {
-    const fs::path at = place();
-    return at == root ? "rrun-" + run_id()
-                      : "rrun-" + at.parent_path().filename().native() + "-" + at.filename().native();
+    return has_workspace() ? container_of_workspace(place()) : "rrun-" + run_id();
   }
 
   [[nodiscard]] fs::path state_file() const { return root / "board"; }
@@ -57,7 +59,7 @@ struct RunFolder {
   [[nodiscard]] fs::path job_pid() const { return control_folder() / "pid"; }
   [[nodiscard]] fs::path variables() const {
     return control_folder() / "variables";
-  }  // for visits after the job; no secrets
+  }  // for a later `rrun exec`; no secrets
   [[nodiscard]] fs::path restored() const { return control_folder() / "restored"; }
   [[nodiscard]] fs::path chowned() const { return control_folder() / "reclaimed"; }  // since the job's end
   [[nodiscard]] fs::path entered() const { return control_folder() / "visited"; }    // holds the image's name

@@ -4,8 +4,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "agent/state/deadlines.hpp"
 #include "agent/state/guard.hpp"
+#include "base/files.hpp"
 #include "base/units.hpp"
 #include "wire/messages_codec.hpp"
 
@@ -36,12 +36,6 @@ namespace {
 constexpr std::size_t kBlockSize = 4096;
 constexpr std::size_t kLengthWidth = 4;
 
-Fd open_locked(const fs::path& path, int lock) {
-  Fd file = open_file(path, O_RDWR | O_CREAT);
-  if (::flock(file.get(), lock) != 0) throw_errno("lock", path.native());
-  return file;
-}
-
 // Empty if nothing has been written yet.
 std::string stored_in(const Fd& file) {
   const std::string block = read_at(file.get(), 0, kBlockSize);
@@ -53,10 +47,12 @@ RunState decode(const std::string& stored) { return stored.empty() ? RunState{} 
 
 }  // namespace
 
-RunState RunStateFile::read() const { return decode(stored_in(open_locked(path_, LOCK_SH))); }
+RunState RunStateFile::read() const {
+  return decode(stored_in(file_lock::open_locked(path_, O_RDWR | O_CREAT, LOCK_SH)));
+}
 
 RunState RunStateFile::update(const std::function<void(RunState&)>& change) {
-  const Fd file = open_locked(path_, LOCK_EX);
+  const Fd file = file_lock::open_locked(path_, O_RDWR | O_CREAT, LOCK_EX);
   const std::string stored = stored_in(file);
   RunState state = decode(stored);
   const wire::Phase phase_before = state.job.phase;

@@ -1,27 +1,31 @@
 #pragma once
 
+// Each returns the exit status.
+
 #include "cli/context/context.hpp"
 
-// Each returns the exit status.
 namespace rrun::cli {
 
-// Each in a file of its own
+// launch.cpp, dev.cpp and top.cpp
 int launch_command(Context& context);
+int dev_command(Context& context);
+int top_command(Context& context);
+
+// setup.cpp
+int init_command(Context& context);
 int doctor_command(Context& context);
 
-int dev_command(Context& context);
+// money.cpp
 int offers_command(Context& context);
 int cost_command(Context& context);
-int top_command(Context& context);
-int report_command(Context& context);
-int init_command(Context& context);
 
-// inspect_commands.cpp
+// inspect.cpp
 int ls_command(Context& context);
 int show_command(Context& context);
 int logs_command(Context& context);
+int report_command(Context& context);
 
-// run_commands.cpp
+// runs.cpp
 int attach_command(Context& context);
 int wait_command(Context& context);
 int cancel_command(Context& context);
@@ -29,14 +33,22 @@ int fetch_command(Context& context);
 int extend_command(Context& context);
 int retry_command(Context& context);
 
-// visit_commands.cpp
+// machines.cpp
+int machines_command(Context& context);
+int down_command(Context& context);
+int gc_command(Context& context);
+
+// exec.cpp
 int ssh_command(Context& context);
 int exec_command(Context& context);
 int forward_command(Context& context);
 
-// machine_commands.cpp
-int machines_command(Context& context);
-int down_command(Context& context);
-int gc_command(Context& context);
+// Runs `words`, or a shell, beside a run's job, on this command's own streams. Returns its exit status.
+int exec_beside_job(Context& context, const RunRecord& run, const Words& words);
+
+// The same with no input, and only stderr.
+int exec_unattended(Context& context, const RunRecord& run, const Words& words);
+
+bool has_terminal();
 
 }  // namespace rrun::cli

@@ -1,23 +1,21 @@
 #include <algorithm>
 #include <set>
 
+#include "base/fd.hpp"
 #include "base/files.hpp"
-#include "base/loopback.hpp"
 #include "base/signals.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/commands/exec.hpp"
-#include "cli/context/conclusion.hpp"
-#include "cli/context/launching.hpp"
-#include "cli/context/settings.hpp"
-#include "cli/terminal/streams.hpp"
+#include "cli/context/following.hpp"
+#include "cli/context/invocation.hpp"
+#include "cli/terminal/display.hpp"
 #include "cli/views/json_views.hpp"
 #include "control/requests.hpp"
 #include "http/http.hpp"
 #include "ledger/record_codec.hpp"
 #include "request/request.hpp"
 #include "supervise/steps/dev.hpp"
-#include "wire/jupyter.hpp"
+#include "wire/names.hpp"
 
 namespace rrun::cli {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "base/signals.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/commands/exec.hpp"
 #include "control/kept_machines.hpp"
 #include "http/http.hpp"
 #include "job/values.hpp"
@@ -82,9 +81,8 @@ int forward_command(Context& context) {
   context.display().note(fmt::format("Port {} of run {} is at http://127.0.0.1:{} until Ctrl-C", split(pair, ':')[1],
                                      run.id, split(pair, ':')[0]));
   PortForwards forwards({pair});
-  const auto may_come_back = [&] {
-    return context.ledger().run(run.id).life.stage < Stage::kRunning;
-  };  // by a relaunch
+  // By a relaunch.
+  const auto may_come_back = [&] { return context.ledger().run(run.id).life.stage < Stage::kRunning; };
   for (; is_open_to_exec(context.ledger(), context.ledger().run(run.id)) || may_come_back();
        pause(200ms, context.cancel_check())) {
     const std::string complaint = forwards.poll([&] { return transport_to(context.ledger(), run); });

@@ -1,7 +1,10 @@
+#include <fcntl.h>
+
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/context/series_screen.hpp"
+#include "cli/report/report_data.hpp"
 #include "cli/views/json_views.hpp"
 #include "cli/views/text_views.hpp"
 #include "supervise/session/stored_results.hpp"
@@ -16,6 +19,18 @@ void keep_for_json(std::string& text, std::string_view bytes) {
     throw Error(fmt::format("the output is over the {} that --json takes", format_size(kLargestJsonLog)),
                 "Leave --json out.");
   }
+}
+
+// In JSON a `<` can only be inside a string. Escaped, no text of a job can end the element that holds the data.
+std::string report_html(const std::string& data) {
+  return replace_all(report_template(), "@DATA@", replace_all(data, "<", "\\u003c"));
+}
+
+// Not among the results, where it would pass for a file that the job wrote, nor where the next launch would send it.
+fs::path default_report_path(const RunRecord& run) {
+  const fs::path folder = fs::path(run.job.results).parent_path();
+  const bool ignores_itself = folder.filename() == "rrun-results" && fs::is_directory(folder);
+  return (ignores_itself ? folder : fs::current_path()) / fmt::format("report-{}.html", run.id);
 }
 
 }  // namespace
@@ -88,6 +103,22 @@ int logs_command(Context& context) {
     }
   }
   if (context.wants_json()) print(logs_json(run.id, stdout_text, stderr_text));
+  return 0;
+}
+
+int report_command(Context& context) {
+  const RunView view = RunView::of(context.ledger(), context.named_run().id);
+  const std::string out = context.invocation().value("--out");
+  if (context.wants_json() && out == "-") throw Error("--json and --out - would both use stdout", "Leave one out.");
+  const std::string data = report_data(context.ledger(), view);
+  if (out == "-") {
+    print(report_html(data));
+  } else if (!out.empty() || !context.wants_json()) {
+    const fs::path path = out.empty() ? default_report_path(view.run) : resolve_path(out, ".");
+    write_users_file(path, report_html(data), O_TRUNC);
+    if (!context.wants_json()) print(path.native() + "\n");
+  }
+  if (context.wants_json()) print(data + "\n");
   return 0;
 }
 

@@ -2,11 +2,10 @@
 
 #include "base/environment.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/context/conclusion.hpp"
 #include "cli/context/context.hpp"
-#include "cli/context/launching.hpp"
-#include "cli/context/settings.hpp"
-#include "cli/terminal/streams.hpp"
+#include "cli/context/following.hpp"
+#include "cli/context/invocation.hpp"
+#include "cli/terminal/display.hpp"
 #include "cli/views/json_views.hpp"
 #include "cli/views/plan_views.hpp"
 #include "ledger/nodes.hpp"
@@ -73,7 +72,7 @@ int launch_many(Context& context, const SeriesRequest& request) {
       resolve_path(named_file.empty() ? std::string(kDefaultJobFile) : named_file, fs::current_path());
   const SeriesPlan plan = plan_series(request, job_file, Home::from_environment(), context.cancel_check());
   if (request.whole.dry_run) {
-    context.write_event(series_plan_event(plan));
+    context.write_event(plan_event(plan));
     print(context.wants_json() ? series_plan_json(plan)
                                : join(series_plan_lines(plan, true), "\n") + "\nNothing was created.\n");
     return 0;

@@ -4,8 +4,7 @@
 #include "base/units.hpp"
 #include "cleanup/housekeeping.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/context/conclusion.hpp"
-#include "cli/context/launching.hpp"
+#include "cli/context/following.hpp"
 #include "cli/views/plan_views.hpp"
 #include "cli/views/text_views.hpp"
 #include "control/launch.hpp"
@@ -66,8 +65,7 @@ RunRecord run_to_fetch(Context& context) {
                   "It parks when its job is over: fetch it then.");
     }
   }
-  Words ids;
-  for (const FoundMachine& found : nodes) ids.push_back(adopt(context.ledger(), found, context.cancel_check()));
+  const Words ids = each_of(nodes, [&](auto& found) { return adopt(context.ledger(), found, context.cancel_check()); });
   return combine_nodes(context.ledger().nodes(known ? known->id : ids.front()));
 }
 

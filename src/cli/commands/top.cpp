@@ -7,10 +7,10 @@
 #include "analysis/samples.hpp"
 #include "base/codec.hpp"
 #include "base/files.hpp"
-#include "text/table.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/views/views.hpp"
+#include "text/table.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -143,8 +143,7 @@ class SecondScreen {
   }
 
   static void draw(const std::string& text) {
-    winsize size{};
-    const std::size_t height = ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 ? size.ws_row : 24;
+    const std::size_t height = terminal_size(STDOUT_FILENO).rows;
     Words lines = split(text, '\n');
     if (lines.size() > height) {
       const std::size_t hidden = lines.size() - height + 1;

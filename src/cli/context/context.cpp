@@ -34,8 +34,7 @@ Ledger& Context::ledger() {
 
 RunRecord Context::named_run() {
   if (auto run = ledger().find_run(invocation_.operand)) return combine_nodes(ledger().nodes(run->id));
-  Words names;
-  for (const RunRecord& run : ledger().runs()) names.push_back(run.job.name);
+  const Words names = each_of(ledger().runs(), [](const RunRecord& run) { return run.job.name; });
   throw Error(names.empty() && invocation_.operand == "last" ? "there are no runs yet"
                                                              : "there is no run " + in_quotes(invocation_.operand),
               suggest(invocation_.operand, names,

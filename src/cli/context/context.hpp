@@ -5,7 +5,6 @@
 
 #include "cli/context/invocation.hpp"
 #include "cli/terminal/display.hpp"
-#include "cli/terminal/streams.hpp"
 #include "control/follower.hpp"
 #include "ledger/ledger.hpp"
 #include "target/registry.hpp"

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "job/option.hpp"
+#include "request/options.hpp"
 
 namespace rrun::cli {
 
@@ -31,5 +32,8 @@ struct Invocation {
   [[nodiscard]] std::string value(std::string_view flag) const;
   [[nodiscard]] bool is_on(std::string_view flag) const;
 };
+
+// The job file, then the overlay, then the flags.
+Settings gather_settings(const Invocation& invocation);
 
 }  // namespace rrun::cli

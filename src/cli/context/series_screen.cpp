@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
-#include "cli/terminal/streams.hpp"
+#include "cli/terminal/display.hpp"
 #include "cli/views/series_views.hpp"
 
 namespace rrun::cli {

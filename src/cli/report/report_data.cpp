@@ -2,17 +2,74 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <set>
+#include <string>
+#include <vector>
 
-#include "base/version.hpp"
+#include "base/files.hpp"
 #include "cli/report/report_parts.hpp"
 #include "cli/views/series_views.hpp"
-#include "cli/views/timeline.hpp"
+#include "cli/views/views.hpp"
 #include "cli/views/waste.hpp"
 #include "job/payload.hpp"
+#include "ledger/events.hpp"
 
 namespace rrun::cli {
 namespace {
+
+struct PhaseSpan {
+  std::string phase;  // that of an event; or prepare, before the first; or wait, between the job and its collection
+  Instant from;
+  Instant to;
+  std::optional<double> cost_usd;
+};
+
+constexpr Seconds kWaitWorthShowing = 2s;
+constexpr std::size_t kMostPhaseSpans = 500;
+
+std::optional<double> cost_between(const Bill& bill, Instant from, Instant to) {
+  double sum = 0;
+  for (const Charge& charge : bill.charges) {
+    if (!charge.hourly_usd) return std::nullopt;
+    const Instant end = charge.to.value_or(charge.kind == Charge::Kind::kDisk ? kNever : bill.power_off_by);
+    sum += *charge.hourly_usd * (std::max<Seconds>(std::min(to, end) - std::max(from, charge.from), 0s) / 1h);
+  }
+  return sum;
+}
+
+// The ledger has the machine's word on when the job ran. An event is late if no supervisor was there to see it.
+void place_the_job(std::vector<PhaseSpan>& spans, const Lifecycle& life, Instant last) {
+  if (!life.started_at) return;
+  const auto is_ending = [](const PhaseSpan& span) { return is_one_of(span.phase, {"collect", "release"}); };
+  auto ending = spans.end();
+  while (is_ending(*std::prev(ending))) --ending;
+  const Instant ending_at = ending == spans.end() ? last : ending->from;
+  if (life.ended_at && ending_at > *life.ended_at + kWaitWorthShowing)
+    ending = spans.insert(ending, {"wait", *life.ended_at});
+  if (std::prev(ending)->phase != "run") ending = std::next(spans.insert(ending, {"run", *life.started_at}));
+  if (std::prev(ending, 2)->from < *life.started_at) std::prev(ending)->from = *life.started_at;
+}
+
+// The run's whole life without gaps, in order. The costs leave out only what the bill adds for its minimum.
+std::vector<PhaseSpan> phase_spans(const RunFiles& files, const RunView& view) {
+  const Lifecycle& life = view.run.life;
+  const Instant last = life.created_at + durations(life, now()).total;
+  std::vector<PhaseSpan> spans = {{"prepare", life.created_at}};
+  for_each_line(files.events(), [&](std::string_view line) {
+    const auto event = parse_event(line);
+    if (event && event->type == "begin" && event->phase != spans.back().phase && spans.size() < kMostPhaseSpans)
+      spans.push_back({event->phase, event->time});
+  });
+  place_the_job(spans, life, last);
+  Instant reached = life.created_at;
+  for (std::size_t i = 0; i < spans.size(); ++i) {
+    spans[i].from = reached;
+    spans[i].to = reached = i + 1 < spans.size() ? std::clamp(spans[i + 1].from, reached, last) : last;
+    spans[i].cost_usd = cost_between(view.machine.bill, spans[i].from, spans[i].to);
+  }
+  return spans;
+}
 
 double to_millis(Seconds span) { return std::round(span.count() * 1000) / 1000; }
 
@@ -191,12 +248,10 @@ std::string report_data(Ledger& ledger, const RunView& view) {
   OrderedJson parts = OrderedJson::array();
   for (const MemberView& member : members)
     parts.push_back(report_part(ledger, member, ReportRation::for_parts(members.size())));
-  Words parameters;
-  for (const std::string& param : members.empty() ? Words() : members.front().params) {
-    parameters.push_back(split_assignment(param).name);
-  }
+  const Words parameters = each_of(members.empty() ? Words() : members.front().params,
+                                   [](const std::string& param) { return split_assignment(param).name; });
   const char* series_kind = run.kind == RunKind::kSweep ? "sweep" : "pipeline";
-  OrderedJson report = {{"version", version()},
+  OrderedJson report = {{"version", RRUN_VERSION},
                         {"kind", run.is_series() ? series_kind : "run"},
                         {"id", run.id},
                         {"name", run.job.name},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "cli/views/views.hpp"
 
@@ -8,5 +9,9 @@ namespace rrun::cli {
 
 // All that a report shows, as JSON text. A plain run is a report with one part.
 std::string report_data(Ledger& ledger, const RunView& view);
+
+// The files of src/cli/report/ and the chart library, put together by cmake/EmbedReport.cmake. @DATA@ stands for the
+// data.
+std::string_view report_template();
 
 }  // namespace rrun::cli

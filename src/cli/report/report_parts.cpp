@@ -4,11 +4,11 @@
 #include <cmath>
 #include <map>
 
-#include "base/units.hpp"
-#include "job/payload.hpp"
-#include "analysis/line_reader.hpp"
 #include "analysis/metrics.hpp"
 #include "analysis/samples.hpp"
+#include "base/files.hpp"
+#include "base/units.hpp"
+#include "job/payload.hpp"
 
 namespace rrun::cli {
 namespace {

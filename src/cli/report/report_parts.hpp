@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <string>
 
+#include "analysis/metrics.hpp"
 #include "base/codec.hpp"
 #include "base/fd.hpp"
-#include "analysis/metrics.hpp"
 
 namespace rrun::cli {
 

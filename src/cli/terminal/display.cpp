@@ -1,14 +1,17 @@
 #include "cli/terminal/display.hpp"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
 #include "base/units.hpp"
-#include "cli/terminal/streams.hpp"
 #include "job/payload.hpp"
 
 namespace rrun::cli {
@@ -16,10 +19,7 @@ namespace {
 
 constexpr Seconds kWorthAnnouncing = 2s;  // in a pipe, a shorter phase gets only its closing line
 
-std::size_t terminal_width() {
-  winsize size{};
-  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
+std::size_t terminal_width() { return terminal_size(STDERR_FILENO).columns; }
 
 bool are_one_file(int first, int second) {
   struct stat one {};
@@ -38,6 +38,31 @@ std::string progress_bar(const Event& progress) {
 }
 
 }  // namespace
+
+void write_stream(int fd, std::string_view bytes, const CancelCheck& cancel_check) {
+  while (!bytes.empty()) {
+    if (cancel_check) cancel_check();
+    if (!wait_until_ready(fd, POLLOUT, kCancelCheckInterval)) continue;
+    const ssize_t count = ::write(fd, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(count));
+    } else if (errno == EPIPE) {
+      throw ReaderGone();
+    } else if (errno != EINTR && errno != EAGAIN) {
+      throw_errno("write to", fd == STDOUT_FILENO ? "stdout" : "stderr");
+    }
+  }
+}
+
+TerminalSize terminal_size(int fd) {
+  winsize size{};
+  ::ioctl(fd, TIOCGWINSZ, &size);
+  return {size.ws_row > 2 ? size.ws_row : 24U, size.ws_col > 0 ? size.ws_col : 80U};
+}
+
+void print(std::string_view text) { write_stream(STDOUT_FILENO, text, {}); }
+
+void print_to_stderr(std::string_view text) { write_stream(STDERR_FILENO, text, {}); }
 
 Display::Display()
     : terminal_(::isatty(STDERR_FILENO) != 0 && environment_value("TERM").value_or("") != "dumb"),
@@ -111,10 +136,8 @@ std::string Display::status_line() const {
 }
 
 void Display::show_table(const std::string& text) {
-  winsize size{};
-  const std::size_t height = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 2 ? size.ws_row : 24;
   Words lines = split(text, '\n');
-  lines.resize(std::min(lines.size(), height - 2));
+  lines.resize(std::min(lines.size(), terminal_size(STDERR_FILENO).rows - 2));
   erase_status();
   // With wrapping off, so that each takes one line whatever its characters are.
   print_to_stderr(

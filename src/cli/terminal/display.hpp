@@ -1,13 +1,33 @@
 #pragma once
 
+#include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "ledger/events.hpp"
+#include "text/table.hpp"
 
 namespace rrun::cli {
+
+// Whoever read our output has left, as `head` does.
+class ReaderGone : public std::exception {};
+
+// A reader that is slow does not keep `cancel_check` from being called.
+void write_stream(int fd, std::string_view bytes, const CancelCheck& cancel_check);
+
+void print(std::string_view text);
+void print_to_stderr(std::string_view text);
+
+struct TerminalSize {
+  std::size_t rows;
+  std::size_t columns;
+};
+TerminalSize terminal_size(int fd);
 
 // Draws rrun's own lines on stderr, around the job's output. On a terminal the present phase is one line that is
 // redrawn; in a pipe there are only plain lines.

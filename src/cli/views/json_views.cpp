@@ -18,6 +18,13 @@ Object seconds(Seconds span) { return is_finite(span) ? Object(std::round(span.c
 Object moment(std::optional<Instant> instant) { return instant ? Object(to_iso8601(*instant)) : Object(); }
 Object dollars(std::optional<double> amount) { return amount ? Object(std::round(*amount * 1e6) / 1e6) : Object(); }
 
+template <class Items, class ToObject>
+Object array_of(const Items& items, ToObject to_object) {
+  Object array = Object::array();
+  for (const auto& item : items) array.push_back(to_object(item));
+  return array;
+}
+
 Object instance_object(const MachineRecord& machine) {
   if (!backend_for(machine.target).traits().is_acquired) return {};
   const MachinePlan& plan = machine.plan;
@@ -73,9 +80,9 @@ Object run_object(const RunView& view) {
   const RunRecord& run = view.run;
 
   const Problem& problem = view.problem();
-  Object diagnosis = Object::array();
-  for (const Problem& found : run.failure.diagnosis)
-    diagnosis.push_back({{"cause", found.message}, {"cure", found.cure}});
+  const Object diagnosis = array_of(run.failure.diagnosis, [](const Problem& found) {
+    return Object{{"cause", found.message}, {"cure", found.cure}};
+  });
   return {{"id", run.id},
           {"name", run.job.name},
           {"state", state_name(run.life)},
@@ -152,10 +159,10 @@ Object series_plan_object(const SeriesPlan& plan) {
           {plan.run.kind == RunKind::kSweep ? "trials" : "stages", members}};
 }
 
-Object items_array(const std::vector<GcReport::Item>& items) {
-  Object array = Object::array();
-  for (const GcReport::Item& item : items) array.push_back({{"id", item.id}, {"what", item.what}});
-  return array;
+Object gc_object(const GcReport::Item& item) { return {{"id", item.id}, {"what", item.what}}; }
+
+std::string plan_event_of(const Object& plan) {
+  return to_json_text(Object{{"type", "plan"}, {"time", seconds(now().time_since_epoch())}, {"plan", plan}});
 }
 
 }  // namespace
@@ -175,20 +182,18 @@ std::string dev_json(const RunView& view, const std::string& jupyter_url, const 
 }
 
 std::string offers_json(const std::vector<Offer>& offers) {
-  Object array = Object::array();
-  for (const Offer& offer : offers) {
-    array.push_back({{"type", offer.type},
-                     {"region", offer.region},
-                     {"accelerator", offer.vendor},
-                     {"device", or_null(offer.device_name)},
-                     {"devices", offer.devices},
-                     {"device_memory_gib", offer.device_memory_mib / 1024.0},
-                     {"vcpus", offer.vcpus},
-                     {"memory_gib", offer.memory_mib / 1024.0},
-                     {"hourly_usd", dollars(offer.hourly_usd)},
-                     {"spot_usd", dollars(offer.spot_usd)}});
-  }
-  return document(array);
+  return document(array_of(offers, [](const Offer& offer) -> Object {
+    return {{"type", offer.type},
+            {"region", offer.region},
+            {"accelerator", offer.vendor},
+            {"device", or_null(offer.device_name)},
+            {"devices", offer.devices},
+            {"device_memory_gib", offer.device_memory_mib / 1024.0},
+            {"vcpus", offer.vcpus},
+            {"memory_gib", offer.memory_mib / 1024.0},
+            {"hourly_usd", dollars(offer.hourly_usd)},
+            {"spot_usd", dollars(offer.spot_usd)}};
+  }));
 }
 
 std::string costs_json(const std::vector<CostRow>& rows) {
@@ -210,40 +215,31 @@ std::string costs_json(const std::vector<CostRow>& rows) {
 
 std::string series_plan_json(const SeriesPlan& plan) { return document(series_plan_object(plan)); }
 
-std::string series_plan_event(const SeriesPlan& plan) {
-  return to_json_text(
-      Object{{"type", "plan"}, {"time", seconds(now().time_since_epoch())}, {"plan", series_plan_object(plan)}});
-}
+std::string plan_event(const SeriesPlan& plan) { return plan_event_of(series_plan_object(plan)); }
 
-std::string runs_json(const std::vector<RunView>& views) {
-  Object array = Object::array();
-  for (const RunView& view : views) array.push_back(run_object(view));
-  return document(array);
-}
+std::string runs_json(const std::vector<RunView>& views) { return document(array_of(views, run_object)); }
 
 std::string plan_json(const LaunchPlan& plan) { return document(plan_object(plan)); }
 
 std::string machines_json(const std::vector<MachineView>& machines) {
-  Object array = Object::array();
-  for (const MachineView& machine : machines) {
-    array.push_back({{"id", machine.id},
-                     {"run", machine.run_id},
-                     {"name", machine.name},
-                     {"type", machine.type},
-                     {"region", machine.region},
-                     {"state", machine.state},
-                     {"hourly_usd", dollars(machine.hourly_usd)},
-                     {"in_ledger", machine.in_ledger},
-                     {"idle_seconds_left", seconds(machine.idle_left.value_or(kForever))},
-                     {"idle_cost_usd", dollars(machine.idle_cost())}});
-  }
-  return document(array);
+  return document(array_of(machines, [](const MachineView& machine) -> Object {
+    return {{"id", machine.id},
+            {"run", machine.run_id},
+            {"name", machine.name},
+            {"type", machine.type},
+            {"region", machine.region},
+            {"state", machine.state},
+            {"hourly_usd", dollars(machine.hourly_usd)},
+            {"in_ledger", machine.in_ledger},
+            {"idle_seconds_left", seconds(machine.idle_left.value_or(kForever))},
+            {"idle_cost_usd", dollars(machine.idle_cost())}};
+  }));
 }
 
 std::string gc_json(const GcReport& report) {
-  return document({{"cleaned", items_array(report.cleaned)},
-                   {"kept", items_array(report.kept)},
-                   {"failed", items_array(report.failed)}});
+  return document({{"cleaned", array_of(report.cleaned, gc_object)},
+                   {"kept", array_of(report.kept, gc_object)},
+                   {"failed", array_of(report.failed, gc_object)}});
 }
 
 std::string logs_json(const std::string& run_id, const std::string& stdout_text, const std::string& stderr_text) {
@@ -251,15 +247,13 @@ std::string logs_json(const std::string& run_id, const std::string& stdout_text,
 }
 
 std::string checks_json(const std::vector<Check>& checks) {
-  Object array = Object::array();
-  for (const Check& check : checks) {
-    array.push_back({{"on", check.place},
-                     {"name", check.name},
-                     {"passed", check.passed},
-                     {"finding", check.finding},
-                     {"cure", or_null(check.cure)}});
-  }
-  return document(array);
+  return document(array_of(checks, [](const Check& check) -> Object {
+    return {{"on", check.place},
+            {"name", check.name},
+            {"passed", check.passed},
+            {"finding", check.finding},
+            {"cure", or_null(check.cure)}};
+  }));
 }
 
 std::string path_json(const std::string& path) { return document({{"path", path}}); }
@@ -269,10 +263,7 @@ std::string run_event(const std::string& type, const RunView& view) {
       {"type", type}, {"run", view.run.id}, {"time", seconds(now().time_since_epoch())}, {"record", run_object(view)}});
 }
 
-std::string plan_event(const LaunchPlan& plan) {
-  return to_json_text(
-      Object{{"type", "plan"}, {"time", seconds(now().time_since_epoch())}, {"plan", plan_object(plan)}});
-}
+std::string plan_event(const LaunchPlan& plan) { return plan_event_of(plan_object(plan)); }
 
 std::string error_event(const Error& error) {
   return to_json_text(Object{{"type", "error"},

@@ -33,7 +33,7 @@ std::string path_json(const std::string& path);
 // The lines that a command adds to the supervisor's events: `type` is created, detached or finished.
 std::string run_event(const std::string& type, const RunView& view);
 std::string plan_event(const LaunchPlan& plan);
-std::string series_plan_event(const SeriesPlan& plan);
+std::string plan_event(const SeriesPlan& plan);
 std::string error_event(const Error& error);
 
 }  // namespace rrun::cli

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "cli/views/views.hpp"
 #include "analysis/metrics.hpp"
+#include "cli/views/views.hpp"
 
 namespace rrun::cli {
 

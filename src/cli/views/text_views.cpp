@@ -1,7 +1,7 @@
 #include "cli/views/text_views.hpp"
 
 #include "base/units.hpp"
-#include "cli/terminal/streams.hpp"
+#include "cli/terminal/display.hpp"
 
 namespace rrun::cli {
 namespace {

@@ -65,7 +65,7 @@ void Connection::connect() {
   if (std::exchange(reported_loss_, false)) session_.events().note("Connected again");
 }
 
-// Asks the provider what has become of the machine.
+// Asks its cloud what has become of the machine.
 void Connection::look_into(Outage& outage) {
   outage.next_look_at = now() + 3s;
   Machine& machine = session_.machine();

@@ -16,7 +16,7 @@
 
 namespace rrun {
 
-// What all steps of one supervisor share: the run's records, its events and its provider.
+// What all steps of one supervisor share: the run's records, its events and its machine.
 class Session {
  public:
   Session(Ledger& ledger, const std::string& run_id);

@@ -8,9 +8,9 @@
 
 #include "supervise/session/extension.hpp"
 #include "supervise/steps/earlier_results.hpp"
-#include "sync/manifest_file.hpp"
+#include "sync/manifest.hpp"
 #include "sync/snapshot.hpp"
-#include "sync/sync_state.hpp"
+#include "sync/two_way.hpp"
 #include "transfer/source.hpp"
 
 namespace rrun {

@@ -5,13 +5,14 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/system.hpp"
 #include "base/units.hpp"
 #include "job/budget.hpp"
 #include "preflight/start_order.hpp"
 #include "supervise/session/holder.hpp"
 #include "supervise/steps/dev.hpp"
 #include "supervise/steps/provisioning.hpp"
-#include "wire/jupyter.hpp"
+#include "wire/names.hpp"
 
 namespace rrun {
 namespace {
@@ -52,6 +53,7 @@ class Startup {
       : session_(session), connection_(connection), events_(session.events()), job_(session.job()) {}
 
   void run(const Payload& payload) {
+    const auto awake = stay_awake();
     acquire();
     connect();
     const std::string image = machine_.image.image;

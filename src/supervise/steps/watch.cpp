@@ -5,7 +5,7 @@
 
 #include "accel/diagnosis.hpp"
 #include "base/files.hpp"
-#include "base/tuning.hpp"
+#include "base/system.hpp"
 #include "base/units.hpp"
 #include "control/requests.hpp"
 #include "supervise/session/extension.hpp"
@@ -31,7 +31,7 @@ class Log {
     if (bytes.size() >= kMiB) begin_writeback(file_.get());
   }
   void flush() {
-    if (size() > 0 && ::fsync(file_.get()) != 0) throw_errno("write", path_.native());
+    if (size() > 0) flush_file(file_.get(), path_.native());
   }
 
  private:

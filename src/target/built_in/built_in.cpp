@@ -1,8 +1,7 @@
 #include "target/built_in/built_in.hpp"
 
 #include "target/ec2/ec2_backend.hpp"
-#include "target/host/local.hpp"
-#include "target/host/ssh_host.hpp"
+#include "target/host/host_backend.hpp"
 
 namespace rrun {
 

@@ -1,10 +1,10 @@
-#include "target/ec2/account_doctor.hpp"
+#include "target/ec2/ec2_backend.hpp"
 
 #include "base/process.hpp"
 #include "base/units.hpp"
+#include "target/ec2/api/catalog.hpp"
 #include "target/ec2/api/credentials.hpp"
 #include "target/ec2/api/network.hpp"
-#include "target/ec2/api/quota.hpp"
 #include "target/ec2/plan/alternatives.hpp"
 #include "target/ec2/plan/instance_plan.hpp"
 #include "target/ec2/plan/tagging.hpp"

@@ -1,4 +1,4 @@
-#include "target/ec2/discovery.hpp"
+#include "target/ec2/ec2_backend.hpp"
 
 #include <fmt/core.h>
 #include <future>
@@ -9,9 +9,9 @@
 #include "target/ec2/api/catalog.hpp"
 #include "target/ec2/api/credentials.hpp"
 #include "target/ec2/api/instances.hpp"
-#include "target/ec2/api/placement.hpp"
+#include "target/ec2/api/network.hpp"
 #include "target/ec2/plan/tagging.hpp"
-#include "text/dates.hpp"
+#include "text/encodings.hpp"
 
 namespace rrun::ec2 {
 namespace {
@@ -27,12 +27,10 @@ struct Place {
   }
 };
 
-std::string tag_of(const aws::Tags& tags, const std::string& key) { return tags.contains(key) ? tags.at(key) : ""; }
-
 // A filter reads * and ? in the owner's name as wildcards, so the match is checked once more.
 bool is_ours(const aws::Tags& tags, const Place& place) {
-  return tags.contains(kOwnerTag) && tags.at(kOwnerTag) == place.owner && is_plain(tag_of(tags, kRunTag), "-") &&
-         is_plain(tag_of(tags, kMachineTag), "-");
+  return tags.contains(kOwnerTag) && tags.at(kOwnerTag) == place.owner && is_plain(value_in(tags, kRunTag), "-") &&
+         is_plain(value_in(tags, kMachineTag), "-");
 }
 
 MachineState state_of(const aws::Instance& instance) {
@@ -55,15 +53,15 @@ InstancePlan plan_of(aws::Client& client, const Place& place, const aws::Instanc
   if (!instance.volume.empty()) plan.disk_gib = aws::volume_size(client, instance.volume);
   plan.spot = instance.is_spot;
   plan.compute_hourly_usd = aws::hourly_price(client, instance.type);
-  plan.ssh_user = tag_of(instance.tags, kUserTag);
-  plan.nodes = static_cast<int>(parse_number(tag_of(instance.tags, kNodesTag)).value_or(1));
-  if (const std::string tunnel = tag_of(instance.tags, kTunnelTag); is_one_of(tunnel, {"ssm", "eice"}))
+  plan.ssh_user = value_in(instance.tags, kUserTag);
+  plan.nodes = static_cast<int>(parse_number(value_in(instance.tags, kNodesTag)).value_or(1));
+  if (const std::string tunnel = value_in(instance.tags, kTunnelTag); is_one_of(tunnel, {"ssm", "eice"}))
     plan.tunnel = tunnel;
   return plan;
 }
 
 Adoption reconstruct(const Place& place, const aws::Instance& instance, const CancelCheck& cancel_check) {
-  const auto tag = [&](const char* key) { return tag_of(instance.tags, key); };
+  const auto tag = [&](const char* key) { return value_in(instance.tags, key); };
   const Instant created_at = parse_iso8601(tag(kCreatedTag)).value_or(now());
   aws::Client client(place.client_options(cancel_check));
 
@@ -116,7 +114,7 @@ Accessory as_accessory(const Place& place, const std::string& id, const std::str
       pause(backoff.next(), cancel_check);
     }
   };
-  const Instant created_at = parse_iso8601(tag_of(tags, kCreatedTag)).value_or(Instant());
+  const Instant created_at = parse_iso8601(value_in(tags, kCreatedTag)).value_or(Instant());
   return {id, kind, tags.at(kRunTag), tags.at(kMachineTag), created_at + 3 * kConsistencyWindow, remove};
 }
 
@@ -128,7 +126,7 @@ Discovery search(const Place& place, const CancelCheck& cancel_check) try {
     if (!is_ours(instance.tags, place)) continue;
     found.machines.push_back(
         {state_of(instance), place.region, instance.tags.at(kRunTag), instance.launch_index,
-         tag_of(instance.tags, kNameTag), instance.tags.at(kMachineTag),
+         value_in(instance.tags, kNameTag), instance.tags.at(kMachineTag),
          [place, instance](const CancelCheck& check) { return reconstruct(place, instance, check); }});
   }
   for (const aws::SecurityGroup& group : aws::find_groups(client, ours)) {

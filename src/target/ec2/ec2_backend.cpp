@@ -3,15 +3,10 @@
 #include <fmt/core.h>
 
 #include "job/values.hpp"
-#include "target/ec2/account_doctor.hpp"
-#include "target/ec2/api/ecr.hpp"
-#include "target/ec2/discovery.hpp"
-#include "target/ec2/iam_policy.hpp"
+#include "target/ec2/api/catalog.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
-#include "target/ec2/options.hpp"
 #include "target/ec2/plan/alternatives.hpp"
-#include "target/ec2/plan/description.hpp"
-#include "target/ec2/plan/makers.hpp"
+#include "target/ec2/plan/needs.hpp"
 #include "target/ec2/plan/prices.hpp"
 #include "target/ec2/plan/tagging.hpp"
 #include "transport/agents.hpp"

@@ -1,4 +1,4 @@
-#include "target/ec2/iam_policy.hpp"
+#include "target/ec2/ec2_backend.hpp"
 
 #include "base/codec.hpp"
 #include "job/input.hpp"

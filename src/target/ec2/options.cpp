@@ -1,4 +1,4 @@
-#include "target/ec2/options.hpp"
+#include "target/ec2/ec2_backend.hpp"
 
 #include <arpa/inet.h>
 #include <fmt/core.h>

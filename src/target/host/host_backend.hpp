@@ -25,4 +25,18 @@ class HostBackend : public Backend {
 
 inline constexpr std::string_view kOwnHosts = "your own hosts";
 
+std::unique_ptr<Backend> make_local_backend();
+
+struct SshHost {
+  std::string user;
+  std::string host;
+  std::string port;
+};
+
+// ssh://[USER@]HOST[:PORT]
+SshHost parse_ssh_host(std::string_view text);
+
+// The user's SSH configuration applies, host key checks included.
+std::unique_ptr<Backend> make_ssh_backend();
+
 }  // namespace rrun

@@ -1,4 +1,3 @@
-#include "target/host/local.hpp"
 
 #include <sys/utsname.h>
 
@@ -7,6 +6,19 @@
 
 namespace rrun {
 namespace {
+
+std::string require_linux() {
+  utsname system{};
+  ::uname(&system);
+  const std::string name = static_cast<const char*>(system.sysname);
+  if (name != "Linux") {
+    throw Error(
+        "jobs run on Linux, and this computer has " + name,
+        "Name a machine with --on, or with `on` in rrun.yaml: a type from `rrun offers`, or ssh://HOST, which may be a "
+        "Linux virtual machine on this computer.");
+  }
+  return std::string(agent_for(name, static_cast<const char*>(system.machine)).architecture);
+}
 
 class LocalBackend : public HostBackend {
  public:
@@ -18,15 +30,15 @@ class LocalBackend : public HostBackend {
   [[nodiscard]] bool recognises(std::string_view target) const override { return target == "local"; }
 
   [[nodiscard]] Proposal plan(const Job& job, MachineRecord machine, const Planning& planning) const override {
-    utsname system{};
-    ::uname(&system);
-    const std::string name = static_cast<const char*>(system.sysname);
-    if (name != "Linux") {
-      throw Error("jobs run on Linux, and this computer has " + name,
-                  "Name a machine with --on, or with `on` in rrun.yaml: ssh://HOST, or a type from `rrun offers`.");
-    }
-    agent_for(name, static_cast<const char*>(system.machine));
+    require_linux();
     return HostBackend::plan(job, std::move(machine), planning);
+  }
+
+  [[nodiscard]] std::vector<Check> examine(const Job& job, const Home& home,
+                                           const CancelCheck& cancel_check) const override {
+    Check system = run_check("system", require_linux);
+    system.place = job.on;
+    return system.passed ? HostBackend::examine(job, home, cancel_check) : std::vector{system};
   }
 
   [[nodiscard]] std::unique_ptr<Transport> reach(const std::string& /*host*/, const std::string& remote_dir,

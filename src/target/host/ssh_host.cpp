@@ -1,4 +1,3 @@
-#include "target/host/ssh_host.hpp"
 
 #include <fmt/core.h>
 #include <algorithm>

@@ -5,16 +5,14 @@
 
 #include "base/codec.hpp"
 #include "base/units.hpp"
+#include "target/ec2/api/failure.hpp"
+#include "text/encodings.hpp"
 
 namespace rrun::aws {
 namespace {
 
 Words offered(Client& client, const std::string& field, const Params& params) {
-  Words values;
-  for (const Xml& item : client.describe("DescribeInstanceTypeOfferings", "instanceTypeOfferingSet", params)) {
-    values.push_back(item.text(field));
-  }
-  return values;
+  return texts_of(client.describe("DescribeInstanceTypeOfferings", "instanceTypeOfferingSet", params), field);
 }
 
 std::vector<Image> describe_images(Client& client, const Params& params) {
@@ -68,6 +66,19 @@ std::optional<double> price_of(Client& client, std::map<std::string, std::string
   return std::nullopt;
 }
 
+// One value of a JSON service's answer, unless AWS does not know it or may not tell.
+template <class Value>
+std::optional<Value> value_if_told(Client& client, const char* service, const char* target, const Json& request,
+                                   const char* path) try {
+  return Json::parse(client.json(service, client.region(), target, to_json_text(request)))
+      .at(Json::json_pointer(path))
+      .get<Value>();
+} catch (const Failure&) {
+  return std::nullopt;
+} catch (const Json::exception&) {
+  return std::nullopt;
+}
+
 InstanceType read_instance_type(const Xml& item) {
   InstanceType type{.name = item.text("instanceType"),
                     .vcpus = item.number("vCpuInfo/defaultVCpus"),
@@ -109,11 +120,8 @@ std::optional<InstanceType> find_instance_type(Client& client, const std::string
 }
 
 std::vector<InstanceType> all_instance_types(Client& client) {
-  std::vector<InstanceType> types;
-  for (const Xml& item : client.describe("DescribeInstanceTypes", "instanceTypeSet", {{"MaxResults", "100"}})) {
-    types.push_back(read_instance_type(item));
-  }
-  return types;
+  return each_of(client.describe("DescribeInstanceTypes", "instanceTypeSet", {{"MaxResults", "100"}}),
+                 read_instance_type);
 }
 
 Words zones_offering(Client& client, const std::string& type) {
@@ -141,14 +149,8 @@ std::optional<Image> newest_image(Client& client, const Words& owners, const std
   return images.empty() ? std::nullopt : std::optional(*std::ranges::max_element(images, {}, &Image::created));
 }
 
-std::optional<std::string> public_parameter(Client& client, const std::string& name) try {
-  const std::string reply =
-      client.json("ssm", client.region(), "AmazonSSM.GetParameter", to_json_text(Json{{"Name", name}}));
-  return Json::parse(reply).at("Parameter").at("Value").get<std::string>();
-} catch (const Failure&) {
-  return std::nullopt;
-} catch (const Json::exception&) {
-  return std::nullopt;
+std::optional<std::string> public_parameter(Client& client, const std::string& name) {
+  return value_if_told<std::string>(client, "ssm", "AmazonSSM.GetParameter", {{"Name", name}}, "/Parameter/Value");
 }
 
 std::optional<double> hourly_price(Client& client, const std::string& type) {
@@ -188,6 +190,57 @@ std::optional<Reservation> find_reservation(Client& client, const std::string& i
 } catch (const Failure& failure) {
   if (failure.code().starts_with("InvalidCapacityReservationId")) return std::nullopt;
   throw;
+}
+
+Quota vcpu_quota(const std::string& type, bool spot) {
+  struct Family {
+    std::string_view prefix;
+    const char* on_demand_code;
+    const char* spot_code;
+    const char* label;
+    const char* spot_label = label;
+  };
+  constexpr std::array<Family, 8> kFamilies = {{{"dl", "L-6E869C2A", "L-85EED4F7", "DL"},
+                                                {"trn", "L-2C3B7624", "L-6B0D517C", "Trn"},
+                                                {"inf", "L-1945791B", "L-B5D1601B", "Inf"},
+                                                {"g", "L-DB2E81BA", "L-3819A6DF", "G and VT"},
+                                                {"vt", "L-DB2E81BA", "L-3819A6DF", "G and VT"},
+                                                {"p5", "L-417A185B", "L-C4BD4855", "P", "P5"},
+                                                {"p", "L-417A185B", "L-7212CCBC", "P"},
+                                                {"", "L-1216C47A", "L-34B43A08", "Standard"}}};
+  const Family& family =
+      *std::ranges::find_if(kFamilies, [&](const Family& each) { return type.starts_with(each.prefix); });
+  if (spot) return {family.spot_code, fmt::format("All {} Spot Instance Requests", family.spot_label)};
+  return {family.on_demand_code, fmt::format("Running On-Demand {} instances", family.label)};
+}
+
+std::optional<double> quota_value(Client& client, const Quota& quota) {
+  return value_if_told<double>(client, "servicequotas", "ServiceQuotasV20190624.GetServiceQuota",
+                               {{"ServiceCode", "ec2"}, {"QuotaCode", quota.code}}, "/Quota/Value");
+}
+
+std::string quota_cure(const Quota& quota, const std::string& region) {
+  return fmt::format(
+      "Ask for that many on top of those in use: aws service-quotas request-service-quota-increase --region {} "
+      "--service-code ec2 --quota-code {} --desired-value N",
+      region, quota.code);
+}
+
+std::optional<std::string> ecr_region(const std::string& host) {
+  const Words labels = split(host, '.');
+  if (labels.size() < 6 || labels[1] != "dkr" || !is_one_of(labels[2], {"ecr", "ecr-fips"})) return std::nullopt;
+  // The token opens every registry of the account, so a host that only resembles ECR must not get it.
+  const std::string suffix = join({labels.begin() + 4, labels.end()}, ".");
+  return is_one_of(suffix, {"amazonaws.com", "amazonaws.com.cn", "amazonaws.eu"}) ? std::optional(labels[3])
+                                                                                  : std::nullopt;
+}
+
+std::string ecr_login(Client& client) try {
+  const Json reply = Json::parse(
+      client.json("ecr", client.region(), "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken", "{}"));
+  return from_base64(reply.at("authorizationData").at(0).at("authorizationToken").get<std::string>());
+} catch (const Json::exception&) {
+  throw Error("ECR answered without a token", "Try again.");
 }
 
 }  // namespace rrun::aws

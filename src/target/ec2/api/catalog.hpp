@@ -1,6 +1,6 @@
 #pragma once
 
-// What AWS offers: instance types, images and prices; and who is asking.
+// What AWS offers: instance types, images, prices and quotas; and who is asking, with their login for ECR.
 
 #include <map>
 #include <optional>
@@ -63,5 +63,24 @@ struct Reservation {
   bool is_capacity_block = false;
 };
 std::optional<Reservation> find_reservation(Client& client, const std::string& id);
+
+// A limit on the vCPUs that an account may run in one region.
+struct Quota {
+  std::string code;
+  std::string name;
+};
+Quota vcpu_quota(const std::string& type, bool spot);
+
+// Nothing if AWS may not tell.
+std::optional<double> quota_value(Client& client, const Quota& quota);
+
+// How to ask for more.
+std::string quota_cure(const Quota& quota, const std::string& region);
+
+// The region of a registry such as 123456789012.dkr.ecr.us-east-1.amazonaws.com. Nothing for any other host.
+std::optional<std::string> ecr_region(const std::string& host);
+
+// USER:PASSWORD for the registries of the client's region, good for twelve hours.
+std::string ecr_login(Client& client);
 
 }  // namespace rrun::aws

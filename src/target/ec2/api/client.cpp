@@ -156,7 +156,7 @@ std::vector<Xml> Client::describe(const std::string& action, const std::string& 
   std::vector<Xml> items;
   while (true) {
     const Xml page = ec2(action, params);
-    items.insert(items.end(), page.items(list).begin(), page.items(list).end());
+    append(items, page.items(list));
     if (trim(page.text("nextToken")).empty()) return items;
     params["NextToken"] = page.text("nextToken");
   }
@@ -188,6 +188,34 @@ std::string Client::public_address() {
     }
     pause(backoff.next(), options_.cancel_check);
   }
+}
+
+void add_tags(Params& params, const Words& resource_types, const Tags& tags) {
+  int block = 0;
+  for (const std::string& type : resource_types) {
+    params[fmt::format("TagSpecification.{}.ResourceType", ++block)] = type;
+    int number = 0;
+    for (const auto& [key, value] : tags) {
+      params[fmt::format("TagSpecification.{}.Tag.{}.Key", block, ++number)] = key;
+      params[fmt::format("TagSpecification.{}.Tag.{}.Value", block, number)] = value;
+    }
+  }
+}
+
+Tags read_tags(const Xml& resource) {
+  Tags tags;
+  for (const Xml& tag : resource.items("tagSet")) tags[tag.text("key")] = tag.text("value");
+  return tags;
+}
+
+void change_tags(Client& client, const std::string& resource, const Tags& tags) {
+  Params params = {{"ResourceId.1", resource}};
+  int number = 0;
+  for (const auto& [key, value] : tags) {
+    params[fmt::format("Tag.{}.Key", ++number)] = key;
+    params[fmt::format("Tag.{}.Value", number)] = value;
+  }
+  client.ec2("CreateTags", params);
 }
 
 }  // namespace rrun::aws

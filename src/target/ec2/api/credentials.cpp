@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/json_text.hpp"
+#include "base/codec.hpp"
 #include "base/process.hpp"
-#include "base/shell.hpp"
-#include "text/dates.hpp"
+#include "base/text.hpp"
+#include "text/encodings.hpp"
 
 namespace rrun::aws {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr Seconds kHelperTimeLimit = 2min;
 
 Credentials from_keys(const Section& keys, const std::string& place) {
-  const auto value = [&](const char* key) { return keys.contains(key) ? keys.at(key) : ""; };
+  const auto value = [&](const char* key) { return value_in(keys, key); };
   if (value("aws_secret_access_key").empty()) {
     throw CredentialsError(fmt::format("{} has an AWS access key id but no secret access key", place),
                            "Add the secret key.");
@@ -71,9 +71,7 @@ Credentials from_cli(const Profile& profile, const std::string& region, const Ca
 
 Credentials parse_helper_output(const std::string& output, const std::string& helper) {
   const Json reply = parse_json(output);
-  const auto text = [&](const char* key) {
-    return reply.contains(key) && reply[key].is_string() ? reply[key].get<std::string>() : "";
-  };
+  const auto text = [&](const char* key) { return text_in(reply, key); };
   if (!reply.contains("Version") || reply["Version"] != 1 || text("AccessKeyId").empty() ||
       text("SecretAccessKey").empty()) {
     throw CredentialsError(fmt::format("{} printed no credentials", helper),

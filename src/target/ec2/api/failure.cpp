@@ -15,9 +15,7 @@ struct Complaint {
 
 Complaint read_complaint(const std::string& body) {
   if (const Json reply = Json::parse(body, nullptr, false); reply.is_object()) {
-    const auto text = [&](const char* key) {
-      return reply.contains(key) && reply[key].is_string() ? reply[key].get<std::string>() : "";
-    };
+    const auto text = [&](const char* key) { return text_in(reply, key); };
     const std::string type = text("__type");
     return {type.substr(type.find('#') + 1), text("message") + text("Message")};
   }

@@ -1,8 +1,7 @@
 #include "target/ec2/api/instances.hpp"
 
 #include <algorithm>
-#include "text/base64.hpp"
-#include "text/dates.hpp"
+#include "text/encodings.hpp"
 
 namespace rrun::aws {
 namespace {
@@ -122,9 +121,7 @@ Words run_instances(Client& client, const LaunchOrder& order) {
       client.ec2("RunInstances", launch_params(order), {"InvalidGroup.NotFound", "InvalidPlacementGroup.Unknown"})
           .items("instancesSet");
   std::ranges::stable_sort(items, {}, [](const Xml& item) { return item.number("amiLaunchIndex"); });
-  Words ids;
-  for (const Xml& item : items) ids.push_back(item.text("instanceId"));
-  return ids;
+  return texts_of(items, "instanceId");
 }
 
 bool may_run_instances(Client& client, const LaunchOrder& order) {

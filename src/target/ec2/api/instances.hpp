@@ -8,7 +8,6 @@
 
 #include "target/ec2/api/client.hpp"
 #include "target/ec2/api/network.hpp"
-#include "target/ec2/api/tags.hpp"
 
 namespace rrun::aws {
 

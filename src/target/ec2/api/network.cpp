@@ -38,27 +38,34 @@ Params group_params(const std::string& name, const std::string& vpc, const Tags&
   return params;
 }
 
-void change_ssh_rule(Client& client, const std::string& action, const std::string& group, const std::string& cidr,
-                     std::string_view already_done) try {
-  client.ec2(
-      action,
-      {{"GroupId", group},
-       {"IpPermissions.1.IpProtocol", "tcp"},
-       {"IpPermissions.1.FromPort", "22"},
-       {"IpPermissions.1.ToPort", "22"},
-       {cidr.starts_with("sg-") ? "IpPermissions.1.Groups.1.GroupId" : "IpPermissions.1.IpRanges.1.CidrIp", cidr}},
-      {"InvalidGroup.NotFound"});
+// For a call that may be a repeat.
+void ensure(Client& client, const std::string& action, const Params& params, std::string_view already_done) try {
+  client.ec2(action, params, {"InvalidGroup.NotFound"});
 } catch (const Failure& failure) {
   if (failure.code() != already_done) throw;
+}
+
+Params ssh_rule(const std::string& group, const std::string& cidr) {
+  return {{"GroupId", group},
+          {"IpPermissions.1.IpProtocol", "tcp"},
+          {"IpPermissions.1.FromPort", "22"},
+          {"IpPermissions.1.ToPort", "22"},
+          {cidr.starts_with("sg-") ? "IpPermissions.1.Groups.1.GroupId" : "IpPermissions.1.IpRanges.1.CidrIp", cidr}};
+}
+
+Deletion try_deleting(Client& client, const std::string& action, const Params& params, std::string_view not_found,
+                      std::string_view in_use) try {
+  client.ec2(action, params);
+  return Deletion::kDeleted;
+} catch (const Failure& failure) {
+  if (failure.code() != not_found && failure.code() != in_use) throw;
+  return failure.code() == in_use ? Deletion::kInUse : Deletion::kNotFound;
 }
 
 }  // namespace
 
 Words enabled_regions(Client& client) {
-  Words regions;
-  for (const Xml& item : client.describe("DescribeRegions", "regionInfo", {}))
-    regions.push_back(item.text("regionName"));
-  return regions;
+  return texts_of(client.describe("DescribeRegions", "regionInfo", {}), "regionName");
 }
 
 std::vector<Subnet> default_subnets(Client& client) { return describe_subnets(client, {{"default-for-az", {"true"}}}); }
@@ -101,33 +108,23 @@ std::string create_group(Client& client, const std::string& name, const std::str
 }
 
 void allow_ssh(Client& client, const std::string& group, const std::string& cidr) {
-  change_ssh_rule(client, "AuthorizeSecurityGroupIngress", group, cidr, "InvalidPermission.Duplicate");
+  ensure(client, "AuthorizeSecurityGroupIngress", ssh_rule(group, cidr), "InvalidPermission.Duplicate");
 }
 
 void revoke_ssh(Client& client, const std::string& group, const std::string& cidr) {
-  change_ssh_rule(client, "RevokeSecurityGroupIngress", group, cidr, "InvalidPermission.NotFound");
+  ensure(client, "RevokeSecurityGroupIngress", ssh_rule(group, cidr), "InvalidPermission.NotFound");
 }
 
 void open_group_to_itself(Client& client, const std::string& group) {
-  for (const char* action : {"AuthorizeSecurityGroupIngress", "AuthorizeSecurityGroupEgress"}) {
-    try {
-      client.ec2(
-          action,
-          {{"GroupId", group}, {"IpPermissions.1.IpProtocol", "-1"}, {"IpPermissions.1.Groups.1.GroupId", group}},
-          {"InvalidGroup.NotFound"});
-    } catch (const Failure& failure) {
-      if (failure.code() != "InvalidPermission.Duplicate") throw;
-    }
-  }
+  const Params rule = {
+      {"GroupId", group}, {"IpPermissions.1.IpProtocol", "-1"}, {"IpPermissions.1.Groups.1.GroupId", group}};
+  for (const char* action : {"AuthorizeSecurityGroupIngress", "AuthorizeSecurityGroupEgress"})
+    ensure(client, action, rule, "InvalidPermission.Duplicate");
 }
 
-Deletion delete_group(Client& client, const std::string& group) try {
-  client.ec2("DeleteSecurityGroup", {{"GroupId", group}});
-  return Deletion::kDeleted;
-} catch (const Failure& failure) {
-  if (failure.code() == "InvalidGroup.NotFound") return Deletion::kNotFound;
-  if (failure.code() == "DependencyViolation") return Deletion::kInUse;
-  throw;
+Deletion delete_group(Client& client, const std::string& group) {
+  return try_deleting(client, "DeleteSecurityGroup", {{"GroupId", group}}, "InvalidGroup.NotFound",
+                      "DependencyViolation");
 }
 
 bool may_create_group(Client& client, const std::string& name, const std::string& vpc, const Tags& tags) {
@@ -141,6 +138,28 @@ std::optional<std::string> connect_endpoint_group(Client& client, const std::str
       return item.text("securityGroupIdSet/item");
   }
   return std::nullopt;
+}
+
+void create_placement_group(Client& client, const std::string& name, const Tags& tags) {
+  Params params = {{"GroupName", name}, {"Strategy", "cluster"}};
+  add_tags(params, {"placement-group"}, tags);
+  ensure(client, "CreatePlacementGroup", params, "InvalidPlacementGroup.Duplicate");
+}
+
+Deletion delete_placement_group(Client& client, const std::string& name) {
+  return try_deleting(client, "DeletePlacementGroup", {{"GroupName", name}}, "InvalidPlacementGroup.Unknown",
+                      "InvalidPlacementGroup.InUse");
+}
+
+std::map<std::string, Tags> find_placement_groups(Client& client, const Filters& filters) try {
+  std::map<std::string, Tags> groups;
+  for (const Xml& item : client.describe("DescribePlacementGroups", "placementGroupSet", with_filters(filters))) {
+    groups[item.text("groupName")] = read_tags(item);
+  }
+  return groups;
+} catch (const Failure& failure) {
+  if (failure.code() == "UnauthorizedOperation") return {};  // whoever never uses many nodes needs no such permission
+  throw;
 }
 
 }  // namespace rrun::aws

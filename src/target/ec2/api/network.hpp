@@ -1,13 +1,13 @@
 #pragma once
 
-// Regions, subnets and security groups.
+// Regions, subnets, security groups and placement groups.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "target/ec2/api/client.hpp"
-#include "target/ec2/api/tags.hpp"
 
 namespace rrun::aws {
 
@@ -47,5 +47,14 @@ bool may_create_group(Client& client, const std::string& name, const std::string
 
 enum class Deletion { kDeleted, kNotFound, kInUse };
 Deletion delete_group(Client& client, const std::string& group);
+
+// Cluster placement groups, which put a run's nodes close together. They are known by name.
+
+// May be repeated.
+void create_placement_group(Client& client, const std::string& name, const Tags& tags);
+
+Deletion delete_placement_group(Client& client, const std::string& name);
+
+std::map<std::string, Tags> find_placement_groups(Client& client, const Filters& filters);
 
 }  // namespace rrun::aws

@@ -6,10 +6,9 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/shell.hpp"
-#include "job/blanks.hpp"
-#include "text/text_file.hpp"
+#include "base/text.hpp"
 #include "job/values.hpp"
+#include "text/text_file.hpp"
 
 namespace rrun::aws {
 namespace {
@@ -17,11 +16,6 @@ namespace {
 constexpr std::uint64_t kLargestConfigFile = 4 * kMiB;
 constexpr std::size_t kLongestBlockName = 256;  // it is repeated in the key of each of its settings
 constexpr const char* kSharedSection = "DEFAULT";
-
-std::string value_in(const Section& section, const std::string& key) {
-  const auto found = section.find(key);
-  return found == section.end() ? "" : found->second;
-}
 
 // The CLI expands $NAME and ${NAME} in the path of a file, where no shell may have done so.
 std::string with_variables_expanded(std::string_view path) {
@@ -176,8 +170,7 @@ std::string default_region(const Profile& profile) {
 
 std::string endpoint_url(const Profile& profile, const std::string& service, const std::string& region) {
   const std::string id = service == "servicequotas" ? "service_quotas" : service;
-  std::string variable = "AWS_ENDPOINT_URL_";
-  for (const char c : id) variable += static_cast<char>(std::toupper(c));
+  const std::string variable = "AWS_ENDPOINT_URL_" + to_upper(id);
   const std::string ignore = environment_value("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")
                                  .value_or(profile.value("ignore_configured_endpoint_urls"));
   for (const std::string& url :

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.hpp"
+
 namespace rrun::aws {
 
 // A reply of the EC2 or STS API, as a plain tree. Paths are like "instanceState/name".
@@ -18,6 +20,10 @@ struct Xml {
   [[nodiscard]] int number(std::string_view path) const;
   [[nodiscard]] const std::vector<Xml>& items(std::string_view path) const { return at(path).children; }
 };
+
+inline Words texts_of(const std::vector<Xml>& items, std::string_view path) {
+  return each_of(items, [path](const Xml& item) { return item.text(path); });
+}
 
 // Has no name if `text` is not XML.
 Xml parse_xml(const std::string& text);

@@ -1,26 +1,20 @@
 // How this computer reaches the instance.
 #include <fmt/core.h>
 
-#include "base/shell.hpp"
+#include "base/text.hpp"
 #include "target/ec2/api/network.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
-#include "target/ec2/instance/ssh_keys.hpp"
+#include "target/ec2/instance/user_data.hpp"
 #include "transport/ssh.hpp"
 
 namespace rrun::ec2 {
 namespace {
 
 std::string proxy_command(const InstancePlan& plan, const std::string& id) {
-  Words words = plan.tunnel == "ssm" ? Words{"aws",
-                                             "ssm",
-                                             "start-session",
-                                             "--target",
-                                             id,
-                                             "--document-name",
-                                             "AWS-StartSSHSession",
-                                             "--parameters",
-                                             "portNumber=22"}
-                                     : Words{"aws", "ec2-instance-connect", "open-tunnel", "--instance-id", id};
+  Words words = plan.tunnel == "ssm"
+                    ? Words{"aws", "ssm", "start-session", "--target", id} +
+                          Words{"--document-name", "AWS-StartSSHSession", "--parameters", "portNumber=22"}
+                    : Words{"aws", "ec2-instance-connect", "open-tunnel", "--instance-id", id};
   append(words, {"--region", plan.region});
   if (!plan.profile.empty()) append(words, {"--profile", plan.profile});
   return replace_all(shell_join(words), "%", "%%");

@@ -4,7 +4,7 @@
 
 #include "base/units.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
-#include "target/ec2/plan/refusals.hpp"
+#include "target/ec2/plan/alternatives.hpp"
 
 namespace rrun::ec2 {
 

@@ -3,7 +3,7 @@
 
 #include "ledger/nodes.hpp"
 #include "base/files.hpp"
-#include "target/ec2/api/placement.hpp"
+#include "target/ec2/api/network.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
 #include "target/ec2/plan/tagging.hpp"
 

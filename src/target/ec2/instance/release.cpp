@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "target/ec2/api/placement.hpp"
+#include "target/ec2/api/network.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
 #include "target/ec2/plan/tagging.hpp"
 
@@ -41,8 +41,7 @@ void Ec2Machine::settle_unclear_launch() {
     return instance_.launches > 0 && each.is_ended() && each.token != client_token();
   });
   std::ranges::stable_sort(found, {}, &aws::Instance::launch_index);
-  Words batch;
-  for (const aws::Instance& instance : found) batch.push_back(instance.id);
+  const Words batch = each_of(found, &aws::Instance::id);
   if (!batch.empty() && (batch.size() >= static_cast<std::size_t>(plan_.nodes) || !may_be_hidden()))
     return record_launch(batch);
   if (!may_be_hidden()) return;

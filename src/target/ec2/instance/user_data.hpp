@@ -2,10 +2,24 @@
 
 #include <string>
 
+#include "base/fd.hpp"
 #include "base/time.hpp"
-#include "target/ec2/instance/ssh_keys.hpp"
 
 namespace rrun::ec2 {
+
+inline constexpr const char* kClientKeyFile = "client";
+inline constexpr const char* kKnownHostsFile = "known_hosts";
+inline constexpr const char* kHostAlias = "rrun";  // public addresses are recycled, so the key is pinned to a name
+
+// What an instance is given: both ends know each other from the first connection.
+struct InstanceKeys {
+  std::string client_public;
+  std::string host_private;
+  std::string host_public;
+};
+
+// Makes fresh Ed25519 keys in `folder`, unless it has them.
+InstanceKeys ensure_keys(const fs::path& folder);
 
 // Time that a start of the instance is given. A reboot sees the same `id` again, and gives nothing.
 struct BootAllowance {

@@ -1,12 +1,17 @@
 #include "target/ec2/plan/alternatives.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <atomic>
+#include <span>
 
 #include "base/parallel.hpp"
+#include "base/units.hpp"
+#include "target/ec2/api/catalog.hpp"
 #include "target/ec2/plan/instance_plan.hpp"
 #include "target/ec2/plan/prices.hpp"
-#include "target/ec2/plan/refusals.hpp"
+#include "text/table.hpp"
 
 namespace rrun::ec2 {
 namespace {
@@ -57,6 +62,15 @@ std::vector<Candidate> list_candidates(const Job& job, const Caller& caller, con
   return candidates;
 }
 
+std::string price_text(const InstancePlan& plan) {
+  std::string on_demand =
+      plan.compute_hourly_usd ? fmt::format("${:.6g}/h", *plan.compute_hourly_usd) : "price unknown";
+  const auto spot = plan.spot_hourly_usd.find(plan.zones.front());
+  if (!plan.spot) return on_demand;
+  return spot == plan.spot_hourly_usd.end() ? "spot, at most " + on_demand
+                                            : fmt::format("spot at ${:.6g}/h (on demand {})", spot->second, on_demand);
+}
+
 }  // namespace
 
 Caller identify_caller(const CloudOptions& options, const CancelCheck& cancel_check) {
@@ -64,10 +78,7 @@ Caller identify_caller(const CloudOptions& options, const CancelCheck& cancel_ch
   aws::Client client(
       {.region = regions.empty() ? "" : regions.front(), .profile = options.profile, .cancel_check = cancel_check});
   if (regions.empty()) regions = {client.region()};
-  Caller caller;
-  caller.identity = aws::caller_identity(client);
-  caller.regions = regions;
-  return caller;
+  return {aws::caller_identity(client), regions};
 }
 
 Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home& home,
@@ -101,6 +112,80 @@ Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home&
   const Error failure = nothing_launched(job.on, found.ruled_out);
   if (too_dear > 0) throw CapTooSmall(failure.what(), failure.cure());
   throw Error(failure.what(), failure.cure(), kind);
+}
+
+Refusal refusal_for(const InstancePlan& plan, const std::string& zone, const aws::Failure& failure) {
+  if (failure.reaction() == aws::Reaction::kNextZone) {
+    return {plan.region,
+            plan.type,
+            zone,
+            failure.code(),
+            "Try --wait-for-capacity 1h, or name more types and regions: --on TYPE,TYPE --region REGION,REGION.",
+            failure.code() != "Unsupported"};
+  }
+  if (!is_one_of(failure.code(), {"VcpuLimitExceeded", "MaxSpotInstanceCountExceeded"})) {
+    return {plan.region, plan.type, "", failure.what(), failure.cure()};
+  }
+  const aws::Quota quota = aws::vcpu_quota(plan.type, plan.spot);
+  const int vcpus = plan.vcpus * plan.nodes;
+  return {plan.region,
+          plan.type,
+          "",
+          fmt::format("the {} vCPU quota \"{}\" ({}) in {} is too low for {}, which needs {} vCPUs ({})",
+                      plan.spot ? "spot" : "on-demand", quota.name, quota.code, plan.region, plan.type, vcpus,
+                      failure.code()),
+          aws::quota_cure(quota, plan.region),
+          false,
+          quota.code,
+          vcpus};
+}
+
+bool is_ruled_out(const InstancePlan& plan, const std::vector<Refusal>& refusals) {
+  return std::ranges::any_of(refusals, [&](const Refusal& refusal) {
+    return refusal.region == plan.region && refusal.quota == aws::vcpu_quota(plan.type, plan.spot).code &&
+           refusal.vcpus <= plan.vcpus * plan.nodes;
+  });
+}
+
+Error nothing_launched(const std::string& target, const std::vector<Refusal>& refusals) {
+  if (refusals.size() == 1 && refusals.front().zone.empty()) return Error(refusals.front().why, refusals.front().cure);
+  std::vector<Words> rows = {{"REGION", "TYPE", "ZONE", "WHY"}};
+  Words cures;
+  for (const Refusal& refusal : refusals) {
+    rows.push_back({refusal.region, refusal.type, refusal.zone.empty() ? "all" : refusal.zone, refusal.why});
+    if (std::ranges::count(cures, refusal.cure) == 0) cures.push_back(refusal.cure);
+  }
+  const bool is_full = std::ranges::all_of(refusals, &Refusal::may_pass);
+  return Error(fmt::format("{}:\n{}",
+                           is_full ? fmt::format("AWS has no {} to spare", target)
+                                   : fmt::format("no {} can be launched", target),
+                           trim(format_table(rows))),
+               join(cures, "\n"));
+}
+
+Words describe(const Ec2Record& machine) {
+  const InstancePlan& plan = machine.plan;
+  const std::string devices = plan.devices > 0 ? fmt::format(" ({} x {})", plan.devices, plan.device_name) : "";
+  Words lines = {fmt::format("{}{}{} in {}: {}, plus {}/h for a {}G disk{}",
+                             plan.nodes > 1 ? fmt::format("Each of {} nodes is a ", plan.nodes) : "", plan.type,
+                             devices, plan.region, price_text(plan),
+                             format_usd(plan.disk_hourly() + plan.address_hourly()), plan.disk_gib,
+                             plan.has_public_address ? " and the address" : "")};
+  Words others;
+  for (const InstancePlan& other : std::span(machine.alternatives).subspan(1))
+    others.push_back(fmt::format("{} in {} ({})", other.type, other.region, price_text(other)));
+  if (!others.empty()) lines.push_back("If there is none: " + join(others, ", "));
+  for (const Refusal& refusal : machine.refusals)
+    lines.push_back(fmt::format("Not {} in {}: {}", refusal.type, refusal.region, refusal.why));
+  return lines;
+}
+
+Words fine_print(const Ec2Record& machine) {
+  const InstancePlan& plan = machine.plan;
+  return {fmt::format("AMI: {} ({})", plan.system_image, printable(plan.system_image_name)),
+          "SSH: " + (!plan.tunnel.empty() ? "through " + plan.tunnel
+                     : plan.owns_group    ? "from " + plan.cidr
+                                          : "as " + machine.instance.group + " allows")};
 }
 
 }  // namespace rrun::ec2

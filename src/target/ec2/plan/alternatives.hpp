@@ -4,6 +4,7 @@
 
 #include "ledger/home.hpp"
 #include "target/ec2/api/catalog.hpp"
+#include "target/ec2/api/failure.hpp"
 #include "target/ec2/plan/records.hpp"
 
 namespace rrun::ec2 {
@@ -22,5 +23,19 @@ Caller identify_caller(const CloudOptions& options, const CancelCheck& cancel_ch
 
 // A plan for each type and region that the job allows. Fails if none can work. Creates nothing.
 Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home& home, const CancelCheck& cancel_check);
+
+// Where else to ask when AWS says no, and what to tell the user when there is nowhere left. Pure.
+
+Refusal refusal_for(const InstancePlan& plan, const std::string& zone, const aws::Failure& failure);
+
+// Whether a quota that has already said no governs this plan too.
+bool is_ruled_out(const InstancePlan& plan, const std::vector<Refusal>& refusals);
+
+// One table of all that was tried.
+Error nothing_launched(const std::string& target, const std::vector<Refusal>& refusals);
+
+// See `Proposal`.
+Words describe(const Ec2Record& machine);
+Words fine_print(const Ec2Record& machine);
 
 }  // namespace rrun::ec2

@@ -7,7 +7,7 @@
 #include "base/process.hpp"
 #include "target/ec2/api/catalog.hpp"
 #include "target/ec2/api/network.hpp"
-#include "target/ec2/plan/makers.hpp"
+#include "target/ec2/plan/needs.hpp"
 #include "target/ec2/plan/tagging.hpp"
 
 namespace rrun::ec2 {

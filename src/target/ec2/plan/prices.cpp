@@ -6,7 +6,7 @@
 #include "base/files.hpp"
 #include "base/parallel.hpp"
 #include "base/units.hpp"
-#include "target/ec2/plan/makers.hpp"
+#include "target/ec2/plan/needs.hpp"
 
 namespace rrun::aws {
 
@@ -41,10 +41,6 @@ struct Catalog {
   std::map<std::string, Price> on_demand;
   std::map<std::string, Price> spot;
 };
-
-}  // namespace
-
-namespace {
 
 void name_keys(Price& it, Keys& key) {
   key("usd", it.usd);
@@ -132,9 +128,7 @@ std::vector<PricedType> find_prices(const PriceQuery& query, const fs::path& cac
   std::vector<PricedType> all;
   for (const std::string& region : query.regions) {
     aws::Client client({.region = region, .profile = query.profile, .cancel_check = cancel_check});
-    std::ranges::copy(
-        offers_in(client, query.need, cache / fmt::format("offers-{}-{}", query.account, client.region())),
-        std::back_inserter(all));
+    append(all, offers_in(client, query.need, cache / fmt::format("offers-{}-{}", query.account, client.region())));
   }
   std::ranges::stable_sort(all, {}, [&](const PricedType& offer) {
     return std::tuple(offer.price(query.by_spot_price), offer.type.devices, offer.type.vcpus);

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "target/ec2/api/catalog.hpp"
-#include "target/ec2/api/tags.hpp"
+#include "target/ec2/api/client.hpp"
 #include "target/ec2/plan/records.hpp"
 
 namespace rrun::ec2 {

@@ -1,7 +1,0 @@
-#pragma once
-
-namespace rrun {
-
-const char* version();
-
-}  // namespace rrun

@@ -1,0 +1,106 @@
+#include "accel/vendor.hpp"
+#include "analysis/costs.hpp"
+#include "base/units.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/context/context.hpp"
+#include "cli/terminal/display.hpp"
+#include "cli/views/json_views.hpp"
+#include "job/values.hpp"
+#include "text/encodings.hpp"
+
+namespace rrun::cli {
+namespace {
+
+std::string offers_table(const std::vector<Offer>& offers) {
+  const auto price = [](std::optional<double> usd) { return usd ? fmt::format("${:.3f}", *usd) : "unknown"; };
+  std::vector<Words> rows = {{"TYPE", "REGION", "DEVICES", "EACH", "VCPUS", "MEMORY", "PER HOUR", "SPOT"}};
+  for (const Offer& offer : offers) {
+    rows.push_back(
+        {offer.type, offer.region,
+         offer.devices == 0
+             ? "-"
+             : fmt::format("{} x {}", offer.is_fraction ? "part" : std::to_string(offer.devices), offer.device_name),
+         offer.device_memory_mib == 0 ? "-" : fmt::format("{:.0f} GiB", offer.device_memory_mib / 1024.0),
+         std::to_string(offer.vcpus), fmt::format("{:.0f} GiB", offer.memory_mib / 1024.0), price(offer.hourly_usd),
+         price(offer.spot_usd)});
+  }
+  return format_table(rows);
+}
+
+Instant parse_since(const std::string& text) {
+  if (text.empty()) return {};
+  if (!contains(text.substr(1), "-")) return now() - parse_duration(text);
+  if (const auto moment = contains(text, "T") ? parse_iso8601(text) : std::nullopt) return *moment;
+  const auto noon = parse_iso8601(text + "T12:00:00Z");
+  // Noon in Greenwich falls on that date nearly everywhere.
+  for (const Seconds shift : {0h, -12h, 12h}) {
+    if (noon && to_local_time(*noon + shift).starts_with(text)) return start_of_day(*noon + shift);
+  }
+  throw Error(fmt::format("--since: {} is neither an age nor a date", in_quotes(text)),
+              "Write it like 7d or 2026-01-31.");
+}
+
+CostsBy parse_grouping(const std::string& text) {
+  if (text.empty() || text == "run") return CostsBy::kRun;
+  if (text == "name") return CostsBy::kName;
+  if (text == "type") return CostsBy::kType;
+  if (text == "day") return CostsBy::kDay;
+  throw Error(fmt::format("--by: there is no {}", in_quotes(text)), "Give run, name, type or day.");
+}
+
+std::string costs_csv(const std::vector<CostRow>& rows) {
+  const auto amount = [](std::optional<double> usd) { return usd ? fmt::format("{:.6f}", *usd) : ""; };
+  std::vector<Words> table = {{"key", "runs", "compute_usd", "disk_usd", "parked_disk_usd", "address_usd",
+                               "transfer_usd", "spot_savings_usd", "total_usd", "is_upper_bound"}};
+  for (const auto& [key, runs, paid] : rows) {
+    // A spreadsheet would turn a name such as 007 or 1e5 into a number.
+    table.push_back({parse_number(key) ? "'" + key : key, std::to_string(runs.size()), amount(paid.compute),
+                     amount(paid.disk), amount(paid.parked_disk), amount(paid.address), amount(paid.transfer),
+                     amount(paid.spot_savings), amount(paid.total()), paid.is_upper_bound ? "true" : "false"});
+  }
+  return format_csv(table);
+}
+
+std::string costs_table(std::vector<CostRow> rows, const std::string& heading) {
+  if (rows.empty()) return "Nothing was spent\n";
+  CostRow sum{"Total"};
+  for (const CostRow& row : rows) {
+    sum.runs.insert(row.runs.begin(), row.runs.end());
+    sum.spending += row.spending;
+  }
+  rows.push_back(sum);
+  std::vector<Words> table = {
+      {to_upper(heading), "RUNS", "COMPUTE", "DISK", "PARKED", "ADDRESS", "TRANSFER", "TOTAL", "SAVED BY SPOT"}};
+  for (const auto& [key, runs, paid] : rows) {
+    const std::string bound = !paid.compute ? "at least " : paid.is_upper_bound ? "at most " : "";
+    table.push_back({key, std::to_string(runs.size()), paid.compute ? format_usd(*paid.compute) : "unknown",
+                     format_usd(paid.disk), format_usd(paid.parked_disk), format_usd(paid.address),
+                     format_usd(paid.transfer), bound + format_usd(paid.known_total()), format_usd(paid.spot_savings)});
+  }
+  return format_table(table);
+}
+
+}  // namespace
+
+int offers_command(Context& context) {
+  const OfferQuery query{context.invocation().operand, context.search_scope(), context.invocation().is_on("--spot")};
+  std::vector<Offer> offers;
+  for (const auto& backend : all_backends())
+    append(offers, backend->offers(query, Home::from_environment(), context.cancel_check()));
+  print(context.wants_json() ? offers_json(offers) : offers_table(offers));
+  return 0;
+}
+
+int cost_command(Context& context) {
+  const Invocation& invocation = context.invocation();
+  const std::string by = invocation.value("--by");
+  const bool wants_csv = context.wants_csv();
+  const std::vector<CostRow> rows =
+      sum_costs(context.ledger(), parse_grouping(by), parse_since(invocation.value("--since")));
+  print(context.wants_json() ? costs_json(rows)
+        : wants_csv          ? costs_csv(rows)
+                             : costs_table(rows, by.empty() ? "run" : by));
+  return 0;
+}
+
+}  // namespace rrun::cli

@@ -1,0 +1,106 @@
+#include "cli/context/following.hpp"
+
+#include "base/files.hpp"
+#include "base/signals.hpp"
+#include "cleanup/housekeeping.hpp"
+#include "cli/context/series_screen.hpp"
+#include "cli/terminal/display.hpp"
+#include "cli/views/json_views.hpp"
+#include "cli/views/plan_views.hpp"
+#include "cli/views/text_views.hpp"
+#include "cli/views/waste.hpp"
+#include "control/requests.hpp"
+#include "sync/results.hpp"
+#include "sync/results_folder.hpp"
+
+namespace rrun::cli {
+
+void CancelOnInterrupt::operator()() {
+  display_.tick();
+  if (interruptions() == 0) return;
+  if (!cancelled_at_) {
+    cancelled_at_ = now();
+    request_cancel(home_, run_ids_);
+    display_.note("Cancelling. Press Ctrl-C again to let that finish in the background");
+  }
+  // `timeout` and some wrappers deliver one signal twice.
+  if (now() < *cancelled_at_ + 250ms) seen_ = interruptions();
+  if (interruptions() > seen_) {
+    display_.settle();
+    throw Cancelled();
+  }
+}
+
+void begin_launch(Context& context, const LaunchRequest& request) {
+  context.display().set_quiet(request.quiet);
+  if (!request.events.empty()) context.open_events_file(request.events);
+  for (const std::string& warning : request.warnings) context.display().warn(warning);
+}
+
+bool announce(Context& context, const LaunchPlan& plan, bool dry_run) {
+  if (dry_run) {
+    context.write_event(plan_event(plan));
+    print(context.wants_json() ? plan_json(plan) : join(plan_lines(plan, true), "\n") + "\nNothing was created.\n");
+    if (path_exists(Home::from_environment().ledger())) context.ledger();
+  }
+  for (const std::string& line : dry_run ? Words() : plan_lines(plan, false)) context.display().note(line);
+  for (const std::string& warning : plan_warnings(plan)) context.display().warn(warning);
+  return !dry_run;
+}
+
+void publish_state(Context& context, const RunRecord& run) {
+  const RunView view = RunView::of(context.ledger(), run.id);
+  context.display().settle();
+  context.write_event(run_event(run.life.stage >= Stage::kReleased ? "finished" : "detached", view));
+  if (context.wants_json())
+    print(run_json(view, view.run.is_series() ? member_views(context.ledger(), view.run, Detail::kMetrics)
+                                              : std::vector<MemberView>()));
+}
+
+void tell_of_replaced_files(Context& context, const RunRecord& run) {
+  Words places;
+  for (const fs::path& folder : aside_folders(context.ledger(), run)) {
+    if (path_exists(folder / kReplacedFolder)) places.push_back(short_path(folder / kReplacedFolder));
+  }
+  if (!places.empty())
+    context.display().warn("The results have replaced older files, which are kept in " + some_of(places));
+}
+
+int follow_and_summarise(Context& context, Follower& follower, bool wait_cleanup, const CancelCheck& cancel_check) {
+  Display& display = context.display();
+  RunRecord run = follower.run();
+  std::optional<SeriesScreen> screen;
+  if (run.is_series()) screen.emplace(context, run, cancel_check);
+  try {
+    run = follower.follow_to(Stage::kReleased, [&] {
+      cancel_check();
+      if (screen) screen->refresh();
+    });
+    if (screen) screen->close();
+  } catch (const Error&) {
+    // Why the run ended is not to be hidden by why its machine is still there.
+    if (const Problem error = follower.run().life.error) display.error(error.message, error.cure);
+    throw;
+  }
+  display.settle();
+  if (run.life.error && run.life.outcome == Outcome::kLimit) {
+    display.warn(run.life.error.message);
+  } else if (run.life.error) {
+    display.error(run.life.error.message, run.life.error.cure);
+  }
+  if (run.failure.rank)
+    display.warn(fmt::format("Rank {} was the first to fail, with status {}", *run.failure.rank,
+                             run.life.job_exit_code.value_or(0)));
+  for (const Problem& found : run.failure.diagnosis) display.warn(fmt::format("{}\n{}", found.message, found.cure));
+  const RunView view = RunView::of(context.ledger(), run.id);
+  for (const std::string& line : summary_lines(view)) display.note(line);
+  tell_of_replaced_files(context, run);
+  for (const std::string& line : waste_lines(context.ledger(), view)) display.note(line);
+  if (run.is_series() && run.life.outcome != Outcome::kSucceeded)
+    display.note("To run what did not succeed again: rrun retry " + run.id);
+  if (wait_cleanup) run = follower.follow_to_the_very_end(cancel_check);
+  publish_state(context, run);
+  return exit_code(run.life).value_or(kExitFailure);
+}
+
+}  // namespace rrun::cli

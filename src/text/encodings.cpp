@@ -1,0 +1,36 @@
+#include "text/encodings.hpp"
+
+#include <date/date.h>
+#include <utf8proc.h>
+#include <yaml-cpp/binary.h>
+
+#include <memory>
+#include <sstream>
+
+namespace rrun {
+
+std::string to_base64(std::string_view bytes) {
+  return YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+}
+
+std::string from_base64(const std::string& text) {
+  const std::vector<unsigned char> bytes = YAML::DecodeBase64(text);
+  return {bytes.begin(), bytes.end()};
+}
+
+std::optional<Instant> parse_iso8601(const std::string& text) {
+  for (const char* form : {"%FT%T%Ez", "%F %T%Ez", "%FT%T", "%F %T"}) {
+    std::istringstream stream(text);
+    date::sys_time<std::chrono::microseconds> instant;
+    if (date::from_stream(stream, form, instant)) return std::chrono::floor<std::chrono::seconds>(instant);
+  }
+  return std::nullopt;
+}
+
+std::string without_case(const std::string& text) {
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> folded(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
+  return folded ? reinterpret_cast<const char*>(folded.get()) : text;
+}
+
+}  // namespace rrun
