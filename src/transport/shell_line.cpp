@@ -1,5 +1,5 @@
 #include "base/hash.hpp"
-#include "base/shell.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "transport/agents.hpp"
 #include "transport/transport.hpp"

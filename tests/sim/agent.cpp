@@ -3,10 +3,10 @@
 #include <deque>
 #include <set>
 
-#include "agent/state/deadlines.hpp"
+#include "agent/state/guard.hpp"
 #include "base/units.hpp"
-#include "sync/manifest_file.hpp"
-#include "sync/unpacker.hpp"
+#include "sync/batch.hpp"
+#include "sync/manifest.hpp"
 
 namespace rrun::sim {
 namespace {

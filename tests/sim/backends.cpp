@@ -1,5 +1,6 @@
 #include "backends.hpp"
 
+#include <algorithm>
 #include "agent.hpp"
 
 namespace rrun::sim {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/state/deadlines.hpp"
+#include "agent/state/guard.hpp"
 
 namespace rrun::sim {
 namespace {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <iostream>
 
 #include "backends.hpp"
 #include "history.hpp"
@@ -41,12 +42,13 @@ class Tally {
     ++histories_;
     if (played.broken_promise.empty()) return played.steps;
     ++failures_;
-    fmt::print("BROKEN: {}\n  in: {}\n  again: simulation {}\n", played.broken_promise, history.describe(), arguments);
+    std::cout << fmt::format("BROKEN: {}\n  in: {}\n  again: simulation {}\n", played.broken_promise,
+                             history.describe(), arguments);
     return played.steps;
   }
 
   [[nodiscard]] int conclude() const {
-    fmt::print("{} histories, {} broke a promise\n", histories_, failures_);
+    std::cout << fmt::format("{} histories, {} broke a promise\n", histories_, failures_);
     return failures_ == 0 && histories_ > 0 ? 0 : 1;
   }
 
@@ -84,7 +86,7 @@ int run(const std::string& mode, const std::vector<int>& numbers) {
     for (int seed = numbers[0]; seed < numbers[0] + count; ++seed)
       tally.add(History::random(static_cast<std::uint64_t>(seed)), fmt::format("random {}", seed), count == 1);
   } else {
-    fmt::print(stderr, kUsage);
+    std::cerr << kUsage;
     return 2;
   }
   return tally.conclude();

@@ -17,6 +17,8 @@ constexpr Seconds kLongestWork = 12h;
 
 struct Killed {};
 
+}  // namespace
+
 // The exceptions that a thread is handling, as the Itanium ABI lays them out. Each process needs its own.
 struct Handlers {
   void* caught = nullptr;
@@ -24,6 +26,8 @@ struct Handlers {
 };
 
 using Stack = std::array<char, 1 << 20>;
+namespace {
+
 std::vector<std::unique_ptr<Stack>> spare_stacks;
 ucontext_t scheduler_context;
 

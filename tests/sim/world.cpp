@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <iostream>
 
 #include "base/files.hpp"
 #include "series/series_supervisor.hpp"
@@ -48,8 +49,8 @@ World& World::current() { return *current_world; }
 
 void World::trace(std::string_view text) const {
   if (!traces_) return;
-  fmt::print("{:10.3f} {:4} {:12} {}\n", (scheduler.time() - Scheduler::kBeginning).count(), steps,
-             scheduler.running_name(), text);
+  std::cout << fmt::format("{:10.3f} {:4} {:12} {}\n", (scheduler.time() - Scheduler::kBeginning).count(), steps,
+                           scheduler.running_name(), text);
 }
 
 std::function<bool()> World::start(const Home&, const std::string& run_id, Fd lock, SupervisorMode mode,

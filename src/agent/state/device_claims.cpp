@@ -1,4 +1,5 @@
 #include "agent/state/device_claims.hpp"
+#include "base/files.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
