@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <unistd.h>
 #include <cstdlib>
+
 #include <iostream>
 
 #include "backends.hpp"
@@ -77,7 +79,7 @@ void play_matrix(const std::vector<int>& chosen, Tally& tally) {
 
 int run(const std::string& mode, const std::vector<int>& numbers) {
   use_backends(simulated_backends());
-  ::clearenv();  // which a launch would look through
+  *environ = nullptr;  // or each launch would look through it
   Tally tally;
   if (mode == "matrix") {
     play_matrix(numbers, tally);
