@@ -8,6 +8,10 @@ function(rrun_embed_agents target)
     add_dependencies(${target} rrun-agent)
   endif()
 
+  if(NOT agents)
+    message(FATAL_ERROR "This build makes no agent, so RRUN_AGENT_FILES must name one. See docs/installing.md.")
+  endif()
+
   set(definitions "")
   set(rows "")
   set(files "")

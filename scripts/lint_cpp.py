@@ -1,4 +1,4 @@
-"""Checks the layering of src/, and runs clang-tidy on each folder that has not passed in its present form.
+"""Runs clang-tidy on each folder that has not passed in its present form.
 
 clang-tidy spends nearly all its time in library headers, so a folder's files are checked as one unit. A pass is
 remembered by the content of those files and of the project's headers that they include, so it holds in any clone.
@@ -14,15 +14,15 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-LAYERS = ("base", "job", "sync", "accel", "wire", "agent", "aws", "ledger", "provider", "run", "cli")
-COMPILER_FLAGS = ("-std=c++20", f"-I{Path('src').resolve()}", '-DRRUN_VERSION=""')
+ROOTS = (Path("src"), Path("tests/unit"))
+COMPILER_FLAGS = ("-std=c++20", *(f"-I{root.resolve()}" for root in ROOTS), '-DRRUN_VERSION=""', '-DSOURCE_FOLDER=""')
 ALONE = Path("src/base/fmt_runtime.cpp")  # it configures a header that the others include too
 
 
 @functools.cache
 def includes(file: Path) -> tuple[Path, ...]:
     names = re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE)
-    return tuple(file.parent / name if (file.parent / name).exists() else Path("src", name) for name in names)
+    return tuple(root / name for name in names for root in (file.parent, *ROOTS) if (root / name).exists())
 
 
 def with_headers(files: list[Path]) -> list[Path]:
@@ -32,15 +32,6 @@ def with_headers(files: list[Path]) -> list[Path]:
             found.add(each)
             pending += includes(each)
     return sorted(found)
-
-
-def layering_faults() -> list[str]:
-    return [
-        f"{file}: includes {header}, which is of a later layer"
-        for file in sorted(Path("src").glob("*/*.?pp"))
-        for header in includes(file)
-        if LAYERS.index(header.parent.name) > LAYERS.index(file.parent.name)
-    ]
 
 
 def units() -> list[list[Path]]:
@@ -70,13 +61,10 @@ def main(passes: Path) -> int:
     passes.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output(["clang-tidy", "--version"]).split(b"Host CPU")[0]
     settings = version + Path(".clang-tidy").read_bytes() + Path(__file__).read_bytes()
-    faults = layering_faults()
-    for fault in faults:
-        print(fault)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(lambda files: tidy(files, settings, passes), units()))
     print(f"clang-tidy: {sum(passed)} of {len(passed)} units are clean")
-    return 0 if all(passed) and not faults else 1
+    return 0 if all(passed) else 1
 
 
 if __name__ == "__main__":

@@ -108,7 +108,12 @@ void restore_unknown_keys(const Json& stored, const Json& known, Json& changed);
 template <HasKeys T>
 std::string to_cbor_over(std::string_view stored, const T& value) {
   Json changed = value;
-  if (!stored.empty()) restore_unknown_keys(parse_cbor(stored), Json(from_cbor<T>(stored)), changed);
+  thread_local std::string without_any;  // the last such result, which is usually what the next one replaces
+  if (stored.empty() || stored == without_any) return without_any = to_cbor(changed);
+  const Json old = parse_cbor(stored);
+  const Json known = old.get<T>();
+  if (old == known) return without_any = to_cbor(changed);
+  restore_unknown_keys(old, known, changed);
   return to_cbor(changed);
 }
 

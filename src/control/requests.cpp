@@ -114,6 +114,7 @@ int request_resume(Ledger& ledger, const std::string& run_id, const std::functio
   const auto ask = [&](RunRecord& run) {
     change(run);
     ++run.requests.resume.asked;
+    run.requests.asked_for_at = now();
   };
   return ledger.update_run(run_id, ask).requests.resume.asked;
 }

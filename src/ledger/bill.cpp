@@ -10,6 +10,12 @@ bool Bill::is_open(Charge::Kind kind) const {
   return std::ranges::any_of(charges, [&](const Charge& charge) { return charge.kind == kind && !charge.to; });
 }
 
+bool Bill::lacks_start_at(Instant started_at) const {
+  constexpr Seconds kClockError = 3s;
+  const Charge* compute = last_compute();
+  return compute != nullptr && started_at > compute->to.value_or(kNever) + kClockError;
+}
+
 void Bill::open(Charge::Kind kind, std::optional<double> hourly_usd, Instant from) {
   if (!is_open(kind)) charges.push_back({kind, hourly_usd, from});
 }

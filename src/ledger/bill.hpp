@@ -34,6 +34,9 @@ struct Bill {
 
   [[nodiscard]] bool is_open(Charge::Kind kind) const;
 
+  // Whether the machine's newest start, as its cloud tells it, came after all that is counted here.
+  [[nodiscard]] bool lacks_start_at(Instant started_at) const;
+
   // Does nothing if such a charge is open.
   void open(Charge::Kind kind, std::optional<double> hourly_usd, Instant from);
   void close(Charge::Kind kind, Instant to);

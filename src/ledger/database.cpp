@@ -60,9 +60,13 @@ void Database::execute(const std::string& statements) {
 }
 
 Words Database::query(const std::string& sql, const Words& values) {
-  sqlite3_stmt* prepared = nullptr;
-  check(sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &prepared, nullptr));
-  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(prepared, sqlite3_finalize);
+  auto& kept = prepared_.try_emplace(sql, nullptr, sqlite3_finalize).first->second;
+  sqlite3_stmt* prepared = kept.get();
+  if (!kept) {
+    check(sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &prepared, nullptr));
+    kept.reset(prepared);
+  }
+  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> in_use(prepared, sqlite3_reset);
   int position = 0;
   for (const std::string& value : values)
     check(sqlite3_bind_blob64(prepared, ++position, value.data(), value.size(), nullptr));
@@ -78,10 +82,10 @@ Words Database::query(const std::string& sql, const Words& values) {
 
 void Database::transaction(const std::function<void()>& body) {
   if (sqlite3_get_autocommit(connection_.get()) == 0) return body();
-  execute("BEGIN IMMEDIATE");
+  query("BEGIN IMMEDIATE");
   try {
     body();
-    execute("COMMIT");
+    query("COMMIT");
   } catch (...) {
     sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
     throw;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 #include "base/text.hpp"
 
 struct sqlite3;
+struct sqlite3_stmt;
 
 namespace rrun {
 
@@ -32,6 +34,7 @@ class Database {
 
   fs::path file_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
+  std::map<std::string, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> prepared_;
 };
 
 }  // namespace rrun

@@ -1,5 +1,6 @@
 #include "ledger/record_codec.hpp"
 
+#include <deque>
 #include "base/codec.hpp"
 
 namespace rrun {
@@ -229,6 +230,22 @@ void name_keys(MachineRecord& it, Keys& key) {
   key("taken_from", it.keep.previous_run_id);
 }
 
+namespace {
+
+// Whoever waits reads the same few records again and again, and decoding is most of what that costs.
+template <class Record>
+const Record& decode(std::string_view bytes) {
+  constexpr std::size_t kMostKept = 12;
+  thread_local std::deque<std::pair<std::string, Record>> recent;
+  for (const auto& [known, record] : recent) {
+    if (known == bytes) return record;
+  }
+  if (recent.size() == kMostKept) recent.pop_back();
+  return recent.emplace_front(bytes, from_cbor<Record>(bytes)).second;
+}
+
+}  // namespace
+
 std::string encode_record(const RunRecord& run, std::string_view stored) { return to_cbor_over(stored, run); }
 std::string encode_record(const MachineRecord& machine) { return to_cbor_over(machine.stored, machine); }
 std::string encode_record(const Member& member, std::string_view stored) { return to_cbor_over(stored, member); }
@@ -253,10 +270,10 @@ std::string hashed_form(const Job& job) {
                      "tunnel capacity_reservation spot");
   return to_cbor(form);
 }
-Member decode_member(std::string_view bytes) { return from_cbor<Member>(bytes); }
-RunRecord decode_run(std::string_view bytes) { return from_cbor<RunRecord>(bytes); }
+Member decode_member(std::string_view bytes) { return decode<Member>(bytes); }
+RunRecord decode_run(std::string_view bytes) { return decode<RunRecord>(bytes); }
 MachineRecord decode_machine(std::string_view bytes) {
-  auto machine = from_cbor<MachineRecord>(bytes);
+  auto machine = decode<MachineRecord>(bytes);
   machine.stored = bytes;
   return machine;
 }

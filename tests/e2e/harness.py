@@ -75,14 +75,18 @@ class Rrun:
                     found.append(int(environ.parent.name))
         return found
 
-    def die(self) -> None:
+    def die(self, *, spare_jobs: bool = False) -> None:
         """The laptop dies. All are stopped first, so that none sees another go and starts a successor."""
         with self._dying:
-            while pids := self.processes():
+            while pids := [pid for pid in self.processes() if not spare_jobs or is_client(pid)]:
                 for number in (signal.SIGSTOP, signal.SIGKILL):
                     for pid in pids:
                         with contextlib.suppress(ProcessLookupError):
                             os.kill(pid, number)
+
+
+def is_client(pid: int) -> bool:
+    return Path(f"/proc/{pid}/exe").resolve().name in (PROGRAM.name, "ssh")
 
 
 class Result:

@@ -42,7 +42,8 @@ class AgentLine : public Line {
 
   Message receive() override {
     if (!is_look_) world_.step("reply");
-    if (world_.loses_reply()) is_cut_ = true;
+    // A host that has never answered is rightly taken for a mistyped one.
+    if (std::exchange(instance_.has_answered, true) && world_.loses_reply()) is_cut_ = true;
     require_link();
     if (replies_.empty()) throw Broken{"the client waits for a reply that no request has asked for"};
     Message reply = std::move(replies_.front());

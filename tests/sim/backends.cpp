@@ -10,6 +10,7 @@ using enum Charge::Kind;
 using enum Instance::State;
 
 constexpr double kCheapHourlyUsd = 0.02;
+constexpr Seconds kTimeToStop = 10s;
 constexpr Seconds kCloudsMemory = 1h;  // of an instance that has ended
 
 // What a backend for a cloud has to do: write each wish down before the call, and keep the bill.
@@ -79,6 +80,7 @@ class CloudMachine : public Machine {
 
   void wake(Purpose purpose) override {
     if (observe() != Presence::kParked) return;
+    pause(*instance().off_since + kTimeToStop - now());
     const RunRecord run = context_.ledger.run(context_.run_id);
     const double price = purpose != Purpose::kWork && record_.target == kCloud ? kCheapHourlyUsd : kHourlyUsd;
     const Seconds longest = time_allowed(run, record_, purpose, "large", price);
@@ -89,7 +91,9 @@ class CloudMachine : public Machine {
     call("start", [&] {
       Instance& parked = instance();
       if (parked.state != kStopped) return;
-      const bool was_asked_for = world_.last_command_at > *parked.off_since;
+      // One command is good for one boot timeout, or else for the first start after it.
+      const bool was_asked_for =
+          world_.last_command_at > parked.on_since || now() < world_.last_command_at + run.job.boot_timeout;
       if (run.kind == RunKind::kDev && !was_asked_for && !world_.has_struck(Fault::Kind::kCancel))
         throw Broken{"a parked dev machine was started unasked"};
       parked.is_outside_cap = price < kHourlyUsd || (was_asked_for && purpose != Purpose::kWork);
@@ -116,7 +120,9 @@ class CloudMachine : public Machine {
         if (error.kind() == Error::Kind::kCredentials || now() >= give_up_at) throw;
       }
     }
-    if (known_.id != before.instance.id || known_.state != before.instance.state) save();
+    if (known_.id != before.instance.id || known_.state != before.instance.state ||
+        record_.bill.charges.size() != before.bill.charges.size())
+      save();
   }
 
   void save() {
@@ -148,9 +154,11 @@ class CloudMachine : public Machine {
 
   void note(const Instance& seen) {
     const std::string state = seen.state == kOn ? "running" : seen.state == kStopped ? "stopped" : "terminated";
-    if (std::exchange(known_.state, state) == state) return;
-    if (seen.state == kOn) return record_.bill.open(kCompute, seen.hourly_usd, seen.on_since);
-    const bool is_remembered = seen.state == kStopped || now() < seen.ended_at + kCloudsMemory;
+    const bool is_remembered = seen.state != kEnded || now() < seen.ended_at + kCloudsMemory;
+    const bool ran_unseen = is_remembered && record_.bill.lacks_start_at(seen.on_since);
+    if (std::exchange(known_.state, state) == state && !ran_unseen) return;
+    if (seen.state == kOn || ran_unseen) record_.bill.open(kCompute, seen.hourly_usd, seen.on_since);
+    if (seen.state == kOn) return;
     record_.bill.find_off(is_remembered ? seen.off_since : std::nullopt, seen.state == kEnded);
     if (seen.state == kEnded && is_remembered) known_.address = seen.was_taken ? "taken" : "ended";
   }

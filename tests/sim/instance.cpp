@@ -10,7 +10,7 @@ namespace {
 using wire::Ending;
 using wire::Role;
 
-constexpr Seconds kTimeToStop = 2s;
+constexpr Seconds kTimeToExit = 2s;
 
 void end_job(RemoteRun& run, Ending ending, int exit_code, Instant now) {
   run.state.job = {wire::Phase::kEnded, ending, exit_code, "", run.state.job.started_at, now};
@@ -56,7 +56,7 @@ void Instance::start_job(RemoteRun& run, const wire::Start& start, Instant now) 
 void Instance::stop_job(RemoteRun& run, Ending reason, Instant now) {
   if (!run.is_running() || run.stopping_for) return;
   run.stopping_for = reason;
-  run.next_step_at = now + kTimeToStop;
+  run.next_step_at = now + kTimeToExit;
 }
 
 void Instance::take_step(RemoteRun& run, Instant now) const {

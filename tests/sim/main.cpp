@@ -2,10 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <cstdlib>
 
+#include <atomic>
 #include <iostream>
+#include <thread>
 
 #include "backends.hpp"
 #include "history.hpp"
@@ -36,62 +40,82 @@ std::vector<Story> stories_of_matrix() {
           {kDev, kCloud, false, program, limits}};
 }
 
-class Tally {
- public:
-  // `arguments` play this history alone.
-  int add(const History& history, const std::string& arguments, bool traces) {
-    const Played played = play(history, traces);
-    ++histories_;
-    if (played.broken_promise.empty()) return played.steps;
-    ++failures_;
-    std::cout << fmt::format("BROKEN: {}\n  in: {}\n  again: simulation {}\n", played.broken_promise,
-                             history.describe(), arguments);
-    return played.steps;
-  }
-
-  [[nodiscard]] int conclude() const {
-    std::cout << fmt::format("{} histories, {} broke a promise\n", histories_, failures_);
-    return failures_ == 0 && histories_ > 0 ? 0 : 1;
-  }
-
- private:
-  int histories_ = 0;
-  int failures_ = 0;
+struct Case {
+  History history;
+  std::string arguments;  // which play it alone
 };
 
-void play_matrix(const std::vector<int>& chosen, Tally& tally) {
+// `chosen` narrows it to one story, or to one cell.
+std::vector<Case> matrix(const std::vector<int>& chosen) {
+  std::vector<Case> cases;
   const auto is_chosen = [&](std::size_t position, int value) {
     return position >= chosen.size() || chosen[position] == value;
   };
   int number = 0;
   for (const Story& story : stories_of_matrix()) {
     if (!is_chosen(0, ++number)) continue;
-    const int steps = tally.add({0, story}, fmt::format("matrix {} 0 0", number), chosen.size() == 3 && chosen[2] == 0);
+    const int steps = play({0, story}).steps;
     for (int fault = 0; fault < static_cast<int>(Fault::kNames.size()); ++fault) {
-      for (int step = 1; step <= steps; ++step) {
+      for (int step = fault == 0 ? 0 : 1; step <= steps; ++step) {  // at step 0 nothing strikes
         if (!is_chosen(1, fault) || !is_chosen(2, step)) continue;
-        tally.add({0, story, {{static_cast<Fault::Kind>(fault), step}}},
-                  fmt::format("matrix {} {} {}", number, fault, step), chosen.size() == 3);
+        cases.push_back({{0, story, {{static_cast<Fault::Kind>(fault), step}}},
+                         fmt::format("matrix {} {} {}", number, fault, step)});
       }
     }
   }
+  return cases;
+}
+
+std::vector<Case> seeded(int first, int count) {
+  std::vector<Case> cases;
+  for (int seed = first; seed < first + count; ++seed)
+    cases.push_back({History::random(static_cast<std::uint64_t>(seed)), fmt::format("random {}", seed)});
+  return cases;
+}
+
+bool keeps_promises(const Case& each, bool traces) {
+  const std::string broken = play(each.history, traces).broken_promise;
+  if (!broken.empty())
+    std::cout << fmt::format("BROKEN: {}\n  in: {}\n  again: simulation {}\n", broken, each.history.describe(),
+                             each.arguments)
+              << std::flush;
+  return broken.empty();
+}
+
+// In a process for each processor, since a world is global. One that crashes has not kept the promises.
+std::size_t count_kept(const std::vector<Case>& cases) {
+  if (cases.size() == 1) return keeps_promises(cases.front(), true) ? 1 : 0;
+  struct Progress {
+    std::atomic<std::size_t> next;
+    std::atomic<std::size_t> kept;
+  };
+  auto& progress = *static_cast<Progress*>(
+      ::mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  for (unsigned worker = 0; worker < std::thread::hardware_concurrency(); ++worker) {
+    if (::fork() != 0) continue;
+    for (std::size_t index = progress.next++; index < cases.size(); index = progress.next++)
+      progress.kept += keeps_promises(cases[index], false) ? 1 : 0;
+    ::_exit(0);
+  }
+  while (::wait(nullptr) > 0) continue;
+  return progress.kept;
 }
 
 int run(const std::string& mode, const std::vector<int>& numbers) {
   use_backends(simulated_backends());
   *environ = nullptr;  // or each launch would look through it
-  Tally tally;
-  if (mode == "matrix") {
-    play_matrix(numbers, tally);
-  } else if (mode == "random" && !numbers.empty()) {
-    const int count = numbers.size() > 1 ? numbers[1] : 1;
-    for (int seed = numbers[0]; seed < numbers[0] + count; ++seed)
-      tally.add(History::random(static_cast<std::uint64_t>(seed)), fmt::format("random {}", seed), count == 1);
-  } else {
+  std::vector<Case> cases;
+  if (mode == "matrix") cases = matrix(numbers);
+  if (mode == "random" && !numbers.empty()) cases = seeded(numbers[0], numbers.size() > 1 ? numbers[1] : 1);
+  if (cases.empty()) {
     std::cerr << kUsage;
     return 2;
   }
-  return tally.conclude();
+  const Instant began = now();
+  const std::size_t broken = cases.size() - count_kept(cases);
+  std::cout << fmt::format("{} histories in {:.1f} s, {} broke a promise\n", cases.size(), (now() - began).count(),
+                           broken);
+  return broken == 0 ? 0 : 1;
 }
 
 }  // namespace

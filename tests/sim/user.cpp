@@ -117,10 +117,10 @@ class User {
     if (!story_.detaches) follower.follow_to(Stage::kReleased, {});
   }
 
-  Words open_runs() {
-    Words ids;
+  std::set<std::string> open_runs() {
+    std::set<std::string> ids;
     for (const RunRecord& run : ledger_.unsettled_runs()) {
-      if (run.series_id.empty() && run.node.number == 0) ids.push_back(run.id);
+      if (run.series_id.empty()) ids.insert(run.visible_id());
     }
     return ids;
   }

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import lab
@@ -17,12 +16,6 @@ PATIENCE = 120
 DEADLINE = "/var/lib/rrun/deadline"
 CHEAP_TYPE = "t3.small"
 MIB = 1 << 20
-
-
-@dataclass
-class Target:
-    options: tuple[str, ...]
-    shell: Callable[[str], str]  # runs a script where the job runs, outside any container
 
 
 def on(instance_type: str = "m6i.large") -> tuple[str, ...]:

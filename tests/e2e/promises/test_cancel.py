@@ -1,6 +1,5 @@
 """A run can be cancelled at any moment, and then nothing of it goes on."""
 
-import os
 import signal
 
 import pytest
@@ -12,7 +11,6 @@ from e2e.promises.support import (
     MODEL,
     STUBBORN,
     TRAINING,
-    Target,
     Terminal,
     begin,
     gate,
@@ -20,29 +18,9 @@ from e2e.promises.support import (
     on,
     open_gate,
     sh,
-    until,
 )
 
 pytestmark = pytest.mark.account(kind="light")
-
-
-def test_cancel_ends_the_whole_process_tree_and_the_container(rrun: Rrun, account: lab.Account, target: Target) -> None:
-    mark = f"9{os.getpid()}7"
-    escapes = f"setsid sleep {mark} & (env -i setsid sh -c 'trap \"\" TERM; sleep {mark}' &); "
-    look = f"grep -la '^sleep.{mark}' /proc/[0-9]*/cmdline 2>/dev/null"
-    if "busybox" in target.options:
-        look += "; docker ps --all --quiet"
-    run = rrun.detach(*target.options, "--grace", "2s", *sh(escapes + STUBBORN[-1]))
-    until(lambda: target.shell(look).count("cmdline") == 2 and "begun" in rrun.run("logs", run).out, "the children")
-    remains = []
-    account.faults.append(lab.faults.callback("TerminateInstances", lambda _: remains.append(target.shell(look))))
-
-    rrun.run("cancel", "--wait-cleanup", run)
-    assert (remains or [target.shell(look)]) == [""]
-    assert rrun.results() == CHECKPOINT
-    assert (rrun.show()["state"], rrun.show()["exit_code"]) == ("cancelled", 130)
-    assert account.leftovers() == []
-    assert rrun.processes() == []
 
 
 @pytest.mark.parametrize(

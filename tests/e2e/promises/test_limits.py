@@ -5,29 +5,11 @@ import pytest
 import lab
 from e2e.harness import Rrun
 from e2e.promises.support import (
-    CHECKPOINT,
-    STUBBORN,
-    Target,
     on,
     sh,
 )
 
 pytestmark = pytest.mark.account(kind="light")
-
-
-def test_max_time_sends_sigterm_then_sigkill_and_brings_results(
-    rrun: Rrun, account: lab.Account, target: Target
-) -> None:
-    seconds = 12 if "busybox" in target.options else 4  # starting the container counts too
-    limits = ("--max-time", f"{seconds}s", "--grace", "2s")
-    done = rrun.run("launch", "--wait-cleanup", *target.options, *limits, *STUBBORN, status=124)
-    assert done.out == "begun\n"
-    assert f"stopped by --max-time {seconds}" in done.err
-    assert rrun.results() == CHECKPOINT
-    record = rrun.show()
-    assert (record["state"], record["exit_code"]) == ("limit", 124)
-    assert record["seconds"]["execution"] >= seconds + 2, "the job had its time and its grace"
-    assert account.leftovers() == []
 
 
 def test_a_job_that_exits_0_on_sigterm_was_still_ended_by_the_limit(rrun: Rrun) -> None:

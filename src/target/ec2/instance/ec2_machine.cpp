@@ -74,12 +74,14 @@ aws::Instance Ec2Machine::confirm_missing() {
 
 void Ec2Machine::take_note(const aws::Instance& seen) {
   const bool shows_volume = !seen.volume.empty() && instance_.volume.empty();
-  if (seen.state == instance_.state && seen.address == instance_.address && !shows_volume) return;
+  const Instant started_at = std::min(seen.started_at.value_or(now()) - client().clock_offset(), now());
+  // It may have started and powered off again between two looks.
+  const bool ran_unseen = seen.started_at && machine_.bill.lacks_start_at(started_at);
+  if (seen.state == instance_.state && seen.address == instance_.address && !shows_volume && !ran_unseen) return;
   const bool is_on = is_one_of(seen.state, {"pending", "running"});
-  const bool is_new_start = is_on && !machine_.bill.is_open(kCompute);
+  const bool is_new_start = ran_unseen || (is_on && !machine_.bill.is_open(kCompute));
   const auto price =
       is_new_start && seen.type != plan_.type ? aws::hourly_price(client(), seen.type) : plan_.compute_hourly_usd;
-  const Instant started_at = std::min(seen.started_at.value_or(now()) - client().clock_offset(), now());
   const auto changed_at =
       seen.changed_at ? std::optional(std::min(*seen.changed_at - client().clock_offset(), now())) : std::nullopt;
 

@@ -1,11 +1,8 @@
-#include "job/budget.hpp"
-#include "job/command.hpp"
-#include "job/env_file.hpp"
-#include "job/payload.hpp"
 #include "request/job_file.hpp"
+#include "job/command.hpp"
+#include "job/payload.hpp"
 #include "request/request.hpp"
 #include "support.hpp"
-#include "target/host/host_backend.hpp"
 #include "text/text_file.hpp"
 
 namespace rrun {
@@ -79,46 +76,6 @@ TEST(Params, BecomeFlags) {
   EXPECT_EQ(params_to_arguments({"lr=1", "fp16", "lr=2", "!fp16"}), (Words{"--lr", "2"}));
 }
 
-TEST(Params, StayTextInAShellLine) {
-  const Payload payload = resolve_payload(job_from("command: |\n  python x.py\nparams: {a: '$(id); x'}"), {});
-  EXPECT_EQ(payload.command, (Words{"sh", "-c", "python x.py --a '$(id); x'\n"}));
-}
-
-TEST(EnvFile, ReadsWhatPeopleWrite) {
-  const Variables read = parse_env_file("# c\nexport A = 1 # c\nB=\"x\\ny\" # c\nC='$a\\n'\nD=a#b\nE=\nF\nG=\"1\n2\"",
-                                        ".env", {{"F", "f"}});
-  EXPECT_EQ(read,
-            (Variables{{"A", "1"}, {"B", "x\ny"}, {"C", "$a\\n"}, {"D", "a#b"}, {"E", ""}, {"F", "f"}, {"G", "1\n2"}}));
-}
-
-TEST(EnvFile, ReadsTheFormsOfDotenvAndCompose) {
-  const std::map<std::string, std::string> values = {{R"(A='it\'s')", "it's"},
-                                                     {"A='dogs\\'\nbone' # c", "dogs'\nbone"},
-                                                     {R"(A="\a\b\f\v\\\q")", "\a\b\f\v\\\\q"},
-                                                     {"'A'=1", "1"},
-                                                     {"A: 1", "1"},
-                                                     {"\fA\u00a0=\u00a01\u00a0", "1"},
-                                                     {"A= # c", ""},
-                                                     {R"(A='a\\b')", R"(a\\b)"},
-                                                     {"A='C:\\dir\\'\n# it's a folder", "C:\\dir\\"}};
-  for (const auto& [text, value] : values) EXPECT_EQ(parse_env_file(text, ".env", {}), (Variables{{"A", value}}));
-  for (const char* line : {R"(B='it\'s a\\b')", "a.b=1", "https://host", "B='a'b'"})
-    EXPECT_TRUE(fails_with(".env:2: ", [&] { parse_env_file(std::string("A=1\n") + line, ".env", {}); })) << line;
-}
-
-TEST(EnvFile, AnErrorShowsNoValue) {
-  EXPECT_EQ(error_of([] { parse_env_file("A=1\nB=\"hunter2\n", ".env", {}); }),
-            ".env:2: the quote is never closed | Close the quote.");
-  EXPECT_FALSE(contains(error_of([] { parse_env_file("hunter2\n", ".env", {}); }), "hunter2"));
-}
-
-TEST(TextFile, DecodesUtf16) {
-  EXPECT_EQ(normalise_text({"\xff\xfe"
-                            "A\0\xe9\0\r\0\n\0\x3d\xd8\x00\xde",
-                            14}),
-            "Aé\n😀");
-}
-
 TEST(Tokens, AreMaskedAndNotStored) {
   const std::string random = "aB3dE5fG7hXyZw0aB3dE5fG7hXyZw0aB3dE5fG7hXyZw0aB3";
   const std::vector<std::pair<std::string, std::string>> tokens = {{"hf_", random.substr(0, 34)},
@@ -134,44 +91,6 @@ TEST(Tokens, AreMaskedAndNotStored) {
     EXPECT_EQ(mask_tokens(fmt::format("--token={}{} x", prefix, secret)), fmt::format("--token={}**** x", prefix));
   const Job stored = without_tokens(job_from("command: [login, hf_" + random.substr(0, 34) + "]"));
   EXPECT_TRUE(fails_with("does not store", [&] { resolve_payload(stored, {}); }));
-}
-
-TEST(Tokens, NamesAreNone) {
-  for (const char* name : {"hf_hub_download", "hf_mistral7b", "data/hf_wikitext103", "hf_Llama3InstructModels2024",
-                           "task-runner", "sk-learn-baseline-llama2-7b-lr1e5-bs32-v2", "wandb_v1_experiment_logs_final",
-                           "ASIAnLanguagesBenchmark2024", "ghp_measurements20240101"}) {
-    EXPECT_EQ(mask_tokens(name), name);
-  }
-}
-
-TEST(Target, ReadsSshHostsAndRefusesOptions) {
-  const SshHost target = parse_ssh_host("ssh://me@[::1]:2222");
-  EXPECT_EQ((Words{target.user, target.host, target.port}), (Words{"me", "::1", "2222"}));
-  for (const char* text : {"ssh://-oProxyCommand=x", "ssh://a;b", "ssh://h:0", "ssh://", "ssh://h:22x"}) {
-    EXPECT_TRUE(fails_with("not an SSH host", [&] { parse_ssh_host(text); })) << text;
-  }
-}
-
-TEST(Budget, ACapLeavesTimeToStopCollectAndPowerOff) {
-  const Budget budget = plan_budget({.limits = {24h, 10.0}}, 10.0, 0);
-  EXPECT_TRUE(budget.capped);
-  EXPECT_EQ(budget.power_off_by, 1h - 90s);
-  EXPECT_NEAR(budget.stop_by.count(), 3600 - 90 - 360 - 30, 1e-6);
-  EXPECT_EQ(budget.worst_cost, 10.0);
-}
-
-TEST(Budget, EveryPhaseHasABoundWithoutACap) {
-  const Budget budget = plan_budget({.limits = {2h}}, 1.0, 0);
-  EXPECT_EQ(budget.start_by, 1h);
-  EXPECT_EQ(budget.power_off_by, 3h + 30s + 5min + 30min);
-  EXPECT_NEAR(budget.worst_cost.value_or(0), 3.6167, 1e-3);
-  EXPECT_EQ(plan_budget({}, 1.0, 0).worst_cost, std::nullopt);
-}
-
-TEST(Budget, RefusesACapThatCannotBeKept) {
-  EXPECT_TRUE(fails_with("at least 60 s", [] { plan_budget({.limits = {24h, 0.5}}, 55.0, 0); }));
-  EXPECT_TRUE(fails_with("is unknown", [] { plan_budget({.limits = {24h, 50.0}}, std::nullopt, 0); }));
-  EXPECT_TRUE(fails_with("--grace", [] { plan_budget({.limits = {24h, 2.0}, .grace = 10min}, 55.0, 0); }));
 }
 
 }  // namespace

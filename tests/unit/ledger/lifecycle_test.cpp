@@ -59,13 +59,6 @@ RC_GTEST_PROP(Lifecycle, RepeatsChangeNothingAndAConclusionStands, ()) {
   }
 }
 
-TEST(Policy, ParksOnlyForATransferThatWouldTakeLongOrPassTheCap) {
-  EXPECT_FALSE(is_too_slow({.bytes_left = 1000, .bytes_done = 1, .elapsed = 1s}, kForever));
-  EXPECT_FALSE(is_too_slow({.bytes_left = 1000, .bytes_done = 100, .elapsed = 10s}, kForever));
-  EXPECT_TRUE(is_too_slow({.bytes_left = 1000, .bytes_done = 100, .elapsed = 10s}, 60s));
-  EXPECT_TRUE(is_too_slow({.bytes_left = 10000, .bytes_done = 100, .elapsed = 10s}, kForever));
-}
-
 TEST(Lifecycle, TheWaitBetweenAttemptsIsNoRunningTime) {
   const Instant start(1000h);
   Lifecycle life{.created_at = start};

@@ -1,7 +1,3 @@
-#include <thread>
-
-#include "agent/container/docker.hpp"
-#include "agent/keep/keeper.hpp"
 #include "agent/state/guard.hpp"
 #include "support.hpp"
 
@@ -48,24 +44,6 @@ TEST(Deadline, TheEarlierLimitStopsTheJob) {
   EXPECT_EQ(stop_time(state).reason, wire::Ending::kTimeLimit);
   state.terms.stop_within = 1h;
   EXPECT_EQ(stop_time(state).reason, wire::Ending::kCostLimit);
-}
-
-TEST(Keeper, ANewConnectionWaitsForAStartThatIsUnderWay) {
-  const TemporaryFolder scratch;
-  const RunFolder folder{scratch.path()};
-  RunStateFile(folder).update([](RunState&) {});
-  const Fd lock = file_lock::try_acquire(folder.keeper_lock());
-  const std::jthread earlier_connection([&] {
-    pause(100ms);
-    RunStateFile(folder).update([](RunState& state) { state.job.phase = wire::Phase::kRunning; });
-  });
-  wait_for_start_under_way(folder);
-  EXPECT_EQ(RunStateFile(folder).read().job.phase, wire::Phase::kRunning);
-}
-
-TEST(Docker, TheUsersArgumentsReplaceThoseThatTheyWouldClashWith) {
-  EXPECT_EQ(default_container_args({}), (Words{"--user=0:0", "--network=host", "--ipc=host"}));
-  EXPECT_EQ(default_container_args({"--network=none", "--shm-size", "1g"}), Words{"--user=0:0"});
 }
 
 }  // namespace

@@ -1,9 +1,16 @@
 #include "supervise/session/policy.hpp"
-
+#include "base/units.hpp"
 #include "support.hpp"
 
 namespace rrun {
 namespace {
+
+TEST(Policy, ParksOnlyForATransferThatWouldTakeLongOrPassTheCap) {
+  EXPECT_FALSE(is_too_slow({.bytes_left = 1000, .bytes_done = 1, .elapsed = 1s}, kForever));
+  EXPECT_FALSE(is_too_slow({.bytes_left = 1000, .bytes_done = 100, .elapsed = 10s}, kForever));
+  EXPECT_TRUE(is_too_slow({.bytes_left = 1000, .bytes_done = 100, .elapsed = 10s}, 60s));
+  EXPECT_TRUE(is_too_slow({.bytes_left = 10000, .bytes_done = 100, .elapsed = 10s}, kForever));
+}
 
 wire::Report report_of(wire::Ending ending, bool is_set_up) {
   wire::Report report;

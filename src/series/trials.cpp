@@ -1,0 +1,77 @@
+#include "series/trials.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "control/kept_machines.hpp"
+#include "series/series_plan.hpp"
+
+namespace rrun {
+namespace {
+
+Trial trial_of(const Member& member) {
+  const Traits& traits = traits_of(member.job);
+  return {member.number, reuse_key_of(member.job),
+          member.job.on, member.job.devices,
+          traits,        traits.is_acquired && member.job.nodes == 1};
+}
+
+}  // namespace
+
+double share_of(std::optional<int> devices, int present) {
+  return devices > 0 && present > 0 ? std::min(1.0, static_cast<double>(*devices) / present) : 1;
+}
+
+bool may_still_be_at_work(const RunRecord& run) {
+  return !run.life.parked && !run.attempt.machine_was_taken && run.life.stage > Stage::kPreparing &&
+         !(run.is_guest() && run.life.stage >= Stage::kEnded);
+}
+
+Trials::Trials(ActiveRuns& active) : active_(active) {
+  for_each_member(active_.ledger(), active.series().id, [this](const Member& member) {
+    const bool is_launched = member.state == Member::State::kLaunched;
+    if (is_launched && active_.is_live(member.run_id)) {
+      running[member.run_id] = trial_of(member);
+    } else if (member.state == Member::State::kPending ||
+               (is_launched && active_.ledger().run(member.run_id).attempt.may_be_repeated)) {
+      pending.push_back(trial_of(member));
+    }
+  });
+}
+
+Member Trials::member_of(const Trial& trial) const {
+  return active_.ledger().member(active_.series().id, trial.number).value();
+}
+
+void Trials::skip_pending(const std::function<bool(const Trial&)>& is_meant, Outcome outcome, const Problem& why) {
+  active_.ledger().atomically([&] {
+    std::erase_if(pending, [&](const Trial& trial) {
+      if (!is_meant(trial)) return false;
+      Member member = member_of(trial);
+      active_.skip(member, outcome, why);
+      return true;
+    });
+  });
+}
+
+std::vector<const RunRecord*> Trials::occupants() const {
+  std::vector<const RunRecord*> runs;
+  for (const RunRecord& run : active_.live()) runs.push_back(&run);
+  for (const RunRecord& run : active_.stalled()) {
+    if (may_still_be_at_work(run)) runs.push_back(&run);
+  }
+  return runs;
+}
+
+bool Trials::may_take_another_machine() const {
+  return std::ranges::count_if(occupants(), [](const RunRecord* run) { return !run->is_guest(); }) < most_at_once();
+}
+
+int Trials::machines_wanted(const std::string& reuse_key, int devices) const {
+  double load = 0;
+  for (const Trial& trial : pending) load += trial.reuse_key == reuse_key ? share_of(trial.devices, devices) : 0;
+  for (const auto& [id, trial] : running) load += trial.reuse_key == reuse_key ? share_of(trial.devices, devices) : 0;
+  return std::min(most_at_once(), static_cast<int>(std::ceil(load - 0.001)));
+}
+
+}  // namespace rrun

@@ -1,0 +1,42 @@
+"""The targets that the suite runs against. A new kind of target adds a row to `TARGETS`."""
+
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pytest
+
+
+@dataclass
+class Target:
+    on: str
+    shell: Callable[[str], str]  # runs a script where the job runs, outside any container
+    image: str = "none"
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return ("--on", self.on, "--image", self.image)
+
+
+def this_computer(_: pytest.FixtureRequest, image: str) -> Target:
+    return Target("local", subprocess.getoutput, image)
+
+
+def ssh_host(request: pytest.FixtureRequest, image: str) -> Target:
+    host = request.getfixturevalue("ssh_host")
+    return Target(f"ssh://{host.alias}", lambda script: host.host.shell(script).stdout, image)
+
+
+def ec2(request: pytest.FixtureRequest, image: str) -> Target:
+    account = request.getfixturevalue("account")
+    account.settings.kind = "light" if image == "none" else "booted"
+    return Target("m6i.large", lambda script: account.machines[-1].host.shell(script).stdout, image)
+
+
+TARGETS = {
+    "local": (this_computer, "none"),
+    "ssh": (ssh_host, "none"),
+    "ssh-container": (ssh_host, "busybox"),
+    "ec2": (ec2, "none"),
+    "ec2-container": (ec2, "busybox"),
+}
