@@ -5,6 +5,20 @@ import pytest
 
 from e2e.harness import Rrun
 
+pytest.register_assert_rewrite(
+    "e2e.crash.promises",
+    "e2e.dev.support",
+    "e2e.devices.boxes",
+    "e2e.launch.helpers",
+    "e2e.nodes.support",
+    "e2e.promises.support",
+    "e2e.released.stories",
+    "e2e.seeing.support",
+    "e2e.series.support",
+    "e2e.warm.support",
+    "e2e.warm.tmux",
+)
+
 
 @pytest.fixture
 def rrun(tmp_path: Path, request: pytest.FixtureRequest) -> Iterator[Rrun]:

@@ -21,6 +21,7 @@ class Rrun:
 
     def __init__(self, folder: Path, account: lab.Account | None = None) -> None:
         self.project, self.home = folder / "project", folder / "state"
+        self.program = PROGRAM
         self._dying = threading.Lock()  # so that a command which is started afterwards is not killed too
         self.project.mkdir(parents=True)
         (folder / "user").mkdir()
@@ -44,7 +45,7 @@ class Rrun:
     def start(self, *words: str | bytes | Path, **options: Any) -> subprocess.Popen[bytes]:  # noqa: ANN401
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         with self._dying:
-            return subprocess.Popen([PROGRAM, *words], **{"cwd": self.project, "env": self.env, **defaults, **options})
+            return subprocess.Popen([self.program, *words], **{"cwd": self.project, "env": self.env, **defaults, **options})
 
     def run(self, *words: str | bytes | Path, status: int | None = 0, **options: Any) -> "Result":  # noqa: ANN401
         """Runs a command to its end, and checks its exit status unless `status` is None."""

@@ -43,7 +43,9 @@ class AgentLine : public Line {
   Message receive() override {
     if (!is_look_) world_.step("reply");
     // A host that has never answered is rightly taken for a mistyped one.
-    if (std::exchange(instance_.has_answered, true) && world_.loses_reply()) is_cut_ = true;
+    const bool is_first_word = !std::exchange(has_answered_, true) && instance_.id == World::kHost &&
+                               (!run_ || run_->started_attempts.empty());
+    if (!is_first_word && world_.loses_reply()) is_cut_ = true;
     require_link();
     if (replies_.empty()) throw Broken{"the client waits for a reply that no request has asked for"};
     Message reply = std::move(replies_.front());
@@ -186,6 +188,7 @@ class AgentLine : public Line {
   std::uint64_t connection_ = 0;
   std::string upload_;
   std::deque<Message> replies_;
+  bool has_answered_ = false;
   bool is_look_ = false;
   bool is_cut_ = false;
   bool is_vouched_for_ = false;

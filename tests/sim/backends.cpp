@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "agent.hpp"
+#include "base/files.hpp"
 
 namespace rrun::sim {
 namespace {
@@ -94,10 +95,11 @@ class CloudMachine : public Machine {
       // One command is good for one boot timeout, or else for the first start after it.
       const bool was_asked_for =
           world_.last_command_at > parked.on_since || now() < world_.last_command_at + run.job.boot_timeout;
-      if (run.kind == RunKind::kDev && !was_asked_for && !world_.has_struck(Fault::Kind::kCancel))
+      if (run.kind == RunKind::kDev && !was_asked_for &&
+          !path_exists(context_.ledger.home().run(run.id).cancel_request()))
         throw Broken{"a parked dev machine was started unasked"};
       parked.is_outside_cap = price < kHourlyUsd || (was_asked_for && purpose != Purpose::kWork);
-      parked.boot(now(), now() + std::min(run.job.boot_timeout, longest), price);
+      parked.boot(now(), std::min(now() + run.job.boot_timeout, record_.bill.power_off_by), price);
     });
     observe();
   }
@@ -120,12 +122,13 @@ class CloudMachine : public Machine {
         if (error.kind() == Error::Kind::kCredentials || now() >= give_up_at) throw;
       }
     }
-    if (known_.id != before.instance.id || known_.state != before.instance.state ||
+    if (!is_saved_ || known_.id != before.instance.id || known_.state != before.instance.state ||
         record_.bill.charges.size() != before.bill.charges.size())
       save();
   }
 
   void save() {
+    is_saved_ = false;
     context_.ledger.update_machine(record_.id, [this](MachineRecord& stored) {
       if (!stored.keep.successor_id.empty()) return;
       stored.instance = known_;
@@ -133,6 +136,7 @@ class CloudMachine : public Machine {
       stored.budget_from = record_.budget_from;
       stored.spent_before = record_.spent_before;
     });
+    is_saved_ = true;
   }
 
   void launch(Seconds boot_timeout) {
@@ -175,6 +179,7 @@ class CloudMachine : public Machine {
   MachineContext context_;
   MachineRecord record_;
   MachineState& known_ = record_.instance;
+  bool is_saved_ = true;
 };
 
 class HostMachine : public Machine {

@@ -56,7 +56,7 @@ struct Instance {
   Instant reachable_at;
   Instant boot_deadline = kNever;
   Instant taken_at = kNever;
-  bool has_answered = false;
+
   bool has_notice = false;
   bool was_taken = false;
   int boots = 1;

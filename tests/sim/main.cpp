@@ -7,8 +7,9 @@
 #include <unistd.h>
 #include <cstdlib>
 
-#include <atomic>
+#include <algorithm>
 #include <iostream>
+#include <span>
 #include <thread>
 
 #include "backends.hpp"
@@ -73,32 +74,35 @@ std::vector<Case> seeded(int first, int count) {
   return cases;
 }
 
-bool keeps_promises(const Case& each, bool traces) {
-  const std::string broken = play(each.history, traces).broken_promise;
-  if (!broken.empty())
-    std::cout << fmt::format("BROKEN: {}\n  in: {}\n  again: simulation {}\n", broken, each.history.describe(),
-                             each.arguments)
-              << std::flush;
-  return broken.empty();
+void report(const Case& each, std::string_view broken) {
+  std::cout << fmt::format("BROKEN: {}\n  in: {}\n  again: simulation {}\n", broken, each.history.describe(),
+                           each.arguments)
+            << std::flush;
 }
 
-// In a process for each processor, since a world is global. One that crashes has not kept the promises.
-std::size_t count_kept(const std::vector<Case>& cases) {
-  if (cases.size() == 1) return keeps_promises(cases.front(), true) ? 1 : 0;
-  struct Progress {
-    std::atomic<std::size_t> next;
-    std::atomic<std::size_t> kept;
-  };
-  auto& progress = *static_cast<Progress*>(
-      ::mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-  for (unsigned worker = 0; worker < std::thread::hardware_concurrency(); ++worker) {
+enum class Verdict : char { kNotPlayed, kBegun, kKept, kBroken };
+
+// In a process for each processor, since a world is global.
+std::size_t count_broken(const std::vector<Case>& cases) {
+  void* shared = ::mmap(nullptr, cases.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  const std::span verdicts(static_cast<Verdict*>(shared), cases.size());
+  const unsigned workers = std::thread::hardware_concurrency();
+  for (unsigned worker = 0; worker < workers; ++worker) {
     if (::fork() != 0) continue;
-    for (std::size_t index = progress.next++; index < cases.size(); index = progress.next++)
-      progress.kept += keeps_promises(cases[index], false) ? 1 : 0;
+    for (std::size_t index = worker; index < cases.size(); index += workers) {
+      verdicts[index] = Verdict::kBegun;
+      const std::string broken = play(cases[index].history, cases.size() == 1).broken_promise;
+      if (!broken.empty()) report(cases[index], broken);
+      verdicts[index] = broken.empty() ? Verdict::kKept : Verdict::kBroken;
+    }
+    std::cout.flush();
     ::_exit(0);
   }
   while (::wait(nullptr) > 0) continue;
-  return progress.kept;
+  for (std::size_t index = 0; index < cases.size(); ++index) {
+    if (verdicts[index] == Verdict::kBegun) report(cases[index], "the program crashed");
+  }
+  return cases.size() - static_cast<std::size_t>(std::ranges::count(verdicts, Verdict::kKept));
 }
 
 int run(const std::string& mode, const std::vector<int>& numbers) {
@@ -112,7 +116,7 @@ int run(const std::string& mode, const std::vector<int>& numbers) {
     return 2;
   }
   const Instant began = now();
-  const std::size_t broken = cases.size() - count_kept(cases);
+  const std::size_t broken = count_broken(cases);
   std::cout << fmt::format("{} histories in {:.1f} s, {} broke a promise\n", cases.size(), (now() - began).count(),
                            broken);
   return broken == 0 ? 0 : 1;

@@ -106,8 +106,8 @@ void Promises::check_results(const RunRecord& run, const Attempts& attempts) con
     const bool could_be_saved =
         instance->is_spot ? has_only({kReclaim, kLostReply, kGc}) && (instance->has_notice || !instance->was_taken)
                           : !instance->was_taken;
-    const bool is_said_to_be_here =
-        remote == attempts.back().remote && run.attempt.number == remote->state.attempt && !run.life.results_lost;
+    const bool is_said_to_be_here = remote == attempts.back().remote && run.attempt.number == remote->state.attempt &&
+                                    !run.life.results_lost && !contains(run.life.error.cure, "what had got here");
     if (!could_be_saved && !is_said_to_be_here) continue;
     for (const auto& [path, bytes] : remote->results) {
       require(text_of(fs::path(run.job.results) / path) == bytes, "no result lost: {} of run {} on {} is not here",
@@ -125,7 +125,7 @@ void Promises::check_state(const RunRecord& run, const Attempts& attempts) const
   std::set<int> started;
   Seconds time_run{0};
   for (const auto& [instance, remote] : attempts) {
-    time_run += remote->time_run;
+    time_run += remote->time_run + (instance->has_notice ? 2min : 0min);  // the notice may count as running time
     for (const int attempt : remote->started_attempts)
       require(started.insert(attempt).second, "no false state: run {} was started twice", run.id);
   }

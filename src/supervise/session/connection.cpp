@@ -169,8 +169,8 @@ void Connection::wake(Outage& outage) {
 // Only a command that was given after the machine had parked may take it past its cap, or its idle time.
 Purpose Connection::purpose_of_waking() {
   const RunRecord& run = session_.run();
-  if (run.requests.resume.is_pending() && now() < run.requests.asked_for_at + run.job.boot_timeout)
-    return Purpose::kWork;
+  const bool is_resuming = run.requests.resume.is_pending() && !session_.cancel_requested();
+  if (is_resuming && now() < run.requests.asked_for_at + run.job.boot_timeout) return Purpose::kWork;
   if (was_asked_for_since_power_off(run, session_.machine_record())) return Purpose::kCollect;
   if (run.kind == RunKind::kDev && !run.requests.fetch.is_pending() && !session_.cancel_requested()) {
     throw Error("the dev machine has parked while this computer was away, and may have changes that are not here",

@@ -31,14 +31,16 @@ void require_command(Session& session) {
       to_local_time(known_end(session.ledger(), session.run())), format_usd(machine.bill.most_uncounted())));
 }
 
+constexpr const char* kWhatIsKept = "The results are what had got here before the machine was taken away.";
+
 Problem why_limits_forbid(const RunRecord& run, MachineRecord machine) try {
   if (run.attempt.ran_before >= run.job.limits.max_time)
-    return {"the job was not relaunched, as it has used up --max-time"};
+    return {"the job was not relaunched, as it has used up --max-time", kWhatIsKept};
   machine.spent_before = machine.bill.total(now()).value_or(0);
   if (!run.is_guest()) budget_of(run, machine);
   return {};
 } catch (const Error&) {
-  return {"the job was not relaunched, as too little of --max-cost is left"};
+  return {"the job was not relaunched, as too little of --max-cost is left", kWhatIsKept};
 }
 
 }  // namespace

@@ -2,22 +2,33 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
 import lab
 from e2e.conformance.targets import TARGETS, Target
-from e2e.harness import Rrun
+from e2e.harness import ROOT, Rrun
 from e2e.promises.support import CHECKPOINT, STUBBORN, sh, until, wait_until_clean
 
 
-@pytest.fixture(params=TARGETS)
-def target(request: pytest.FixtureRequest, rrun: Rrun, account: lab.Account) -> Iterator[Target]:
-    make, image = TARGETS[request.param]
+SANITIZED = ROOT / "build/sanitize/bin/rrun"
+
+
+@pytest.fixture(params=[*TARGETS, "local+sanitizers", "ec2+sanitizers"])
+def target(request: pytest.FixtureRequest, rrun: Rrun, account: lab.Account, tmp_path: Path) -> Iterator[Target]:
+    name, _, sanitizers = request.param.partition("+")
+    if sanitizers:
+        if not SANITIZED.exists():
+            pytest.skip("scripts/test has not built the program with the sanitizers")
+        rrun.program = SANITIZED
+        rrun.env |= dict.fromkeys(("ASAN_OPTIONS", "UBSAN_OPTIONS"), f"log_path={tmp_path}/finding")
+    make, image = TARGETS[name]
     yield make(request, image)
     wait_until_clean(account)
     until(lambda: not rrun.processes(), "all of rrun's processes to end")
     assert rrun.json("machines") == []
+    assert [file.read_text() for file in tmp_path.glob("finding.*")] == []
 
 
 def test_a_dry_run_and_the_doctor_start_nothing(rrun: Rrun, account: lab.Account, target: Target) -> None:
@@ -66,9 +77,11 @@ def test_cancel_ends_the_whole_process_tree_and_the_container(rrun: Rrun, accoun
     mark = f"9{os.getpid()}7"
     escapes = f"setsid sleep {mark} & (env -i setsid sh -c 'trap \"\" TERM; sleep {mark}' &); "
     look = f"grep -la '^sleep.{mark}' /proc/[0-9]*/cmdline 2>/dev/null"
+    labelled = ()
     if "busybox" in target.options:
-        look += "; docker ps --all --quiet"
-    run = rrun.detach(*target.options, "--grace", "2s", *sh(escapes + STUBBORN[-1]))
+        look += f"; docker ps --all --quiet --filter label={mark}"
+        labelled = ("--docker-arg", f"--label={mark}")
+    run = rrun.detach(*target.options, *labelled, "--grace", "2s", *sh(escapes + STUBBORN[-1]))
     until(lambda: target.shell(look).count("cmdline") == 2 and "begun" in rrun.run("logs", run).out, "the children")
     remains = []
     account.faults.append(lab.faults.callback("TerminateInstances", lambda _: remains.append(target.shell(look))))

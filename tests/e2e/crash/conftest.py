@@ -11,8 +11,6 @@ from e2e.crash.cells import Cell
 from e2e.crash.trial import Outcome
 from lab import paths, seal
 
-pytest.register_assert_rewrite("e2e.crash.promises")
-
 
 def recorded(module: ModuleType, config: pytest.Config) -> list[Cell]:
     """Two recordings can differ, and all workers must collect the same tests. So the first records for all."""

@@ -1,7 +1,3 @@
-import pytest
-
-pytest.register_assert_rewrite("e2e.dev.support", "e2e.warm.support", "e2e.warm.tmux", "e2e.launch.helpers")
-
-from e2e.warm.tmux import tmux  # noqa: E402
+from e2e.warm.tmux import tmux
 
 __all__ = ["tmux"]

@@ -23,6 +23,7 @@ def outputs_in_the_notebook(rrun: Rrun) -> list[str]:
     return ["".join(output["text"]) for cell in cells for output in cell["outputs"]]
 
 
+@pytest.mark.slow
 def test_a_cell_runs_in_the_container_and_the_notebook_comes_back(rrun: Rrun, account: lab.Account) -> None:
     rrun.write("model.py", "ANSWER = 6")
     dev(rrun, "--on", "m6i.large", *with_jupyterlab(account), *ACTIVATE)

@@ -5,11 +5,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("e2e.devices.boxes", "e2e.launch.helpers")
-
-import lab  # noqa: E402
-from e2e.devices.boxes import KERNEL_WORDS, LocalBox, SshBox  # noqa: E402
-from e2e.harness import Rrun  # noqa: E402
+import lab
+from e2e.devices.boxes import KERNEL_WORDS, LocalBox, SshBox
+from e2e.harness import Rrun
 
 
 @pytest.fixture

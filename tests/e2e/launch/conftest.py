@@ -6,8 +6,6 @@ import pytest
 import lab
 from lab import seal
 
-pytest.register_assert_rewrite("e2e.launch.helpers")
-
 
 @pytest.fixture
 def on_host(ssh_host: lab.SshHost) -> tuple[str, ...]:

@@ -3,10 +3,7 @@ from collections.abc import Iterator
 import pytest
 
 import lab
-
-pytest.register_assert_rewrite("e2e.nodes.support")
-
-from e2e.promises.conftest import other_computer  # noqa: E402, F401
+from e2e.promises.conftest import other_computer  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -35,6 +35,7 @@ def bytes_sent_by(machine: lab.Machine) -> int:
 
 
 @pytest.mark.account(disk_mib=400)  # which is thrown away in one piece
+@pytest.mark.slow
 def test_25000_files_arrive_with_few_descriptors_over_a_link_that_drops(rrun: Rrun, account: lab.Account) -> None:
     job = sh(f"mkdir r; for n in $(seq 25000); do echo $n >r/$n; done; echo begun; {gate()}")
     few_descriptors = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))  # noqa: E731

@@ -14,10 +14,6 @@ from e2e.warm.support import files_sent
 
 
 def launch(scene: Scene, *options: str) -> Result:
-    """An hour after the format was pinned, as no machine is kept for ever."""
-    offset = round(scene.pin.saved_at + 3600 - time.time())
-    scene.rrun.env |= clock(f"{offset:+}")
-    scene.world.account.settings.clock_offset_seconds = offset
     return scene.rrun.run("launch", *options)
 
 
@@ -42,6 +38,10 @@ def only_the_stage_that_failed_runs(scene: Scene) -> None:
 
 
 def the_kept_machine_is_taken_with_its_files_and_setup(scene: Scene) -> None:
+    """An hour after the format was pinned, as no machine is kept for ever."""
+    offset = round(scene.pin.saved_at + 3600 - time.time())
+    scene.rrun.env |= clock(f"{offset:+}")
+    scene.world.account.settings.clock_offset_seconds = offset
     rerun = launch(scene)
     assert (rerun.out, files_sent(rerun), "setting up" in rerun.err) == (job.output(), 0, False)
     assert (scene.rrun.results(scene.name), scene.launched()) == (job.results(), [])

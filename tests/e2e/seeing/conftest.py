@@ -4,11 +4,9 @@ from pathlib import Path
 import pytest
 from selenium.webdriver import Chrome
 
-pytest.register_assert_rewrite("e2e.seeing.support", "e2e.series.support", "e2e.launch.helpers")
-
-import browser  # noqa: E402
-from e2e.devices.boxes import LocalBox  # noqa: E402
-from e2e.harness import Rrun  # noqa: E402
+import browser
+from e2e.devices.boxes import LocalBox
+from e2e.harness import Rrun
 
 
 @pytest.fixture

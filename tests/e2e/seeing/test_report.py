@@ -16,7 +16,7 @@ from e2e.seeing.support import wait_for_samples
 from e2e.series.support import write_stages
 from lab.status_tools import Nvidia
 
-pytestmark = pytest.mark.xdist_group("report")  # one browser
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]  # one browser
 
 MARKUP = """</script><img src=x onerror="window.broken=1"><!--<script>@DATA@"""
 LEARN = """for step in 1 2 3; do echo "{\\"step\\": $step, \\"loss\\": $((9 - step * %s))}"; done >metrics.jsonl"""

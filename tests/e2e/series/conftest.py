@@ -2,11 +2,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("e2e.series.support", "e2e.launch.helpers")
-
-from e2e.devices.boxes import LocalBox  # noqa: E402
-from e2e.harness import Rrun  # noqa: E402
-from e2e.series.support import Tally  # noqa: E402
+from e2e.devices.boxes import LocalBox
+from e2e.harness import Rrun
+from e2e.series.support import Tally
 
 
 @pytest.fixture

@@ -44,6 +44,7 @@ def sweep(rrun: Rrun, names: str) -> Effort:
 
 
 @pytest.mark.timeout(1200)
+@pytest.mark.slow
 def test_a_thousand_trials_cost_ten_times_a_hundred(rrun: Rrun) -> None:
     hundred, thousand = sweep(rrun, "ab"), sweep(rrun, "abc")
     print(hundred, thousand)

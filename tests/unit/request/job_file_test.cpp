@@ -93,5 +93,10 @@ TEST(Tokens, AreMaskedAndNotStored) {
   EXPECT_TRUE(fails_with("does not store", [&] { resolve_payload(stored, {}); }));
 }
 
+TEST(Params, StayTextInAShellLine) {
+  const Payload payload = resolve_payload(job_from("command: |\n  python x.py\nparams: {a: '$(id); x'}"), {});
+  EXPECT_EQ(payload.command, (Words{"sh", "-c", "python x.py --a '$(id); x'\n"}));
+}
+
 }  // namespace
 }  // namespace rrun

@@ -34,6 +34,7 @@ void Ec2Machine::check_identity() {
 // What AWS has answered is remembered even if the ledger cannot be written, so that it can still be undone.
 void Ec2Machine::update(const std::function<void(Ec2Record&)>& change) {
   change(machine_);
+  is_saved_ = false;
   context_.ledger.update_machine(machine_.id, [this](MachineRecord& stored) {
     if (!stored.keep.successor_id.empty()) return;  // the instance is another record's now
     machine_.store_in(stored);
@@ -41,6 +42,7 @@ void Ec2Machine::update(const std::function<void(Ec2Record&)>& change) {
     stored.budget_from = machine_.budget_from;
     stored.spent_before = machine_.spent_before;
   });
+  is_saved_ = true;
 }
 
 fs::path Ec2Machine::key_folder() const { return context_.ledger.home().machine(machine_.shared_id()); }
@@ -77,7 +79,8 @@ void Ec2Machine::take_note(const aws::Instance& seen) {
   const Instant started_at = std::min(seen.started_at.value_or(now()) - client().clock_offset(), now());
   // It may have started and powered off again between two looks.
   const bool ran_unseen = seen.started_at && machine_.bill.lacks_start_at(started_at);
-  if (seen.state == instance_.state && seen.address == instance_.address && !shows_volume && !ran_unseen) return;
+  const bool is_news = seen.state != instance_.state || seen.address != instance_.address || shows_volume || ran_unseen;
+  if (!is_news && is_saved_) return;
   const bool is_on = is_one_of(seen.state, {"pending", "running"});
   const bool is_new_start = ran_unseen || (is_on && !machine_.bill.is_open(kCompute));
   const auto price =

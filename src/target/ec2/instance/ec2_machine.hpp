@@ -77,6 +77,7 @@ class Ec2Machine : public Machine {
   const InstanceState& instance_ = machine_.instance;
   std::optional<aws::Client> client_;
   bool identity_checked_ = false;
+  bool is_saved_ = true;
   Instant last_seen_pending_;
 };
 

@@ -32,7 +32,8 @@ void Ec2Machine::start_as(const std::string& type, const aws::Instance& instance
   const auto price = type == plan_.type ? plan_.compute_hourly_usd : aws::hourly_price(client(), type);
   const RunRecord run = context_.ledger.run(context_.run_id);
   const Seconds longest = time_allowed(run, machine_.general(), purpose, type, price);
-  const BootAllowance allowance{random_id(12), std::min(run.job.boot_timeout, longest)};
+  const BootAllowance allowance{random_id(12), std::min(run.job.boot_timeout, longest),
+                                now() + longest + client().clock_offset()};
   transport(Patience::kShort)->close_kept_connection();
   aws::set_user_data(client(), instance.id, restart_user_data(ensure_keys(key_folder()), plan_.ssh_user, allowance));
   update([&](Ec2Record& machine) {
