@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <ctime>
 
-#include "base/files.hpp"
 #include "base/units.hpp"
 #include "target/registry.hpp"
 

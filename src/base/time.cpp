@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
-#include <string_view>
 #include "base/runtime.hpp"
 
 namespace rrun {

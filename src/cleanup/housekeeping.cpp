@@ -7,7 +7,6 @@
 #include "control/follower.hpp"
 #include "control/kept_machines.hpp"
 #include "control/launch.hpp"
-#include "ledger/nodes.hpp"
 #include "series/series_plan.hpp"
 #include "supervise/supervisor.hpp"
 #include "sync/results_folder.hpp"

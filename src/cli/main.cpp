@@ -6,7 +6,6 @@
 #include "cli/context/context.hpp"
 #include "control/supervisor_process.hpp"
 #include "series/series_supervisor.hpp"
-#include "supervise/supervisor.hpp"
 #include "target/built_in/built_in.hpp"
 
 namespace rrun::cli {

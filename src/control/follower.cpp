@@ -4,7 +4,6 @@
 #include "base/units.hpp"
 #include "control/kept_machines.hpp"
 #include "ledger/nodes.hpp"
-#include "target/machine.hpp"
 
 namespace rrun {
 namespace {

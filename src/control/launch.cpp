@@ -5,14 +5,12 @@
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "control/kept_machines.hpp"
-#include "job/command.hpp"
 #include "ledger/events.hpp"
 #include "ledger/nodes.hpp"
 #include "sync/results.hpp"
 #include "sync/snapshot.hpp"
 #include "transfer/source.hpp"
 #include "transport/ports.hpp"
-#include "transport/transport.hpp"
 
 namespace rrun {
 namespace {

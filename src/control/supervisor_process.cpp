@@ -7,7 +7,6 @@
 
 #include <sys/wait.h>
 #include "base/files.hpp"
-#include "base/units.hpp"
 #include "wire/channel.hpp"
 
 namespace rrun {

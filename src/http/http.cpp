@@ -7,7 +7,6 @@
 #include <memory>
 
 #include "base/environment.hpp"
-#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
 

@@ -1,7 +1,5 @@
 #include "job/input.hpp"
 
-#include <algorithm>
-
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "job/budget.hpp"
-
 namespace rrun {
 
 bool Bill::is_open(Charge::Kind kind) const {

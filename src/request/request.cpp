@@ -6,7 +6,6 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "job/command.hpp"
-#include "job/input.hpp"
 #include "job/values.hpp"
 #include "target/registry.hpp"
 

@@ -4,7 +4,6 @@
 
 #include "base/files.hpp"
 #include "control/requests.hpp"
-#include "ledger/nodes.hpp"
 #include "transfer/copy_results.hpp"
 
 namespace rrun {

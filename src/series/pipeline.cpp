@@ -1,6 +1,5 @@
 #include "series/pipeline.hpp"
 
-#include "base/files.hpp"
 #include "ledger/nodes.hpp"
 
 #include "series/series_plan.hpp"

@@ -1,7 +1,6 @@
 #include "series/series_supervisor.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "base/files.hpp"
 #include "ledger/nodes.hpp"
@@ -10,7 +9,6 @@
 #include "series/sweep.hpp"
 #include "supervise/supervisor.hpp"
 #include "transport/agent_link.hpp"
-#include "transport/transport.hpp"
 
 namespace rrun {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ledger/nodes.hpp"
 #include "series/holders.hpp"
 #include "transport/agent_link.hpp"
 

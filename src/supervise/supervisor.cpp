@@ -1,6 +1,5 @@
 #include "supervise/supervisor.hpp"
 
-#include "base/files.hpp"
 #include "base/units.hpp"
 #include "control/supervisor_process.hpp"
 #include "supervise/session/holder.hpp"

@@ -4,8 +4,6 @@
 #include <map>
 #include <set>
 
-#include "base/error.hpp"
-
 namespace rrun {
 namespace {
 

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,7 +11,6 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "sync/batch.hpp"
-#include "sync/manifest.hpp"
 
 namespace rrun {
 

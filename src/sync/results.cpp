@@ -3,10 +3,8 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
-#include "base/error.hpp"
 #include "base/files.hpp"
 
 namespace rrun {

@@ -6,11 +6,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/system.hpp"
-#include "sync/batch.hpp"
 #include "sync/manifest.hpp"
 
 namespace rrun {

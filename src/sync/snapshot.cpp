@@ -5,12 +5,9 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/system.hpp"
-#include "base/text.hpp"
-#include "sync/manifest.hpp"
 
 namespace rrun {
 namespace {

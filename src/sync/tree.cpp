@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"

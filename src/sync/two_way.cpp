@@ -1,12 +1,8 @@
 #include "sync/two_way.hpp"
 
-#include <set>
-
-#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
-#include "sync/manifest.hpp"
 
 namespace rrun {
 

@@ -6,7 +6,6 @@
 #include "base/files.hpp"
 #include "base/system.hpp"
 #include "sync/checkpoints.hpp"
-#include "transfer/source.hpp"
 
 namespace rrun {
 namespace {

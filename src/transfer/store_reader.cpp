@@ -8,7 +8,6 @@
 #include "base/system.hpp"
 #include "base/units.hpp"
 #include "store/s3.hpp"
-#include "sync/checkpoints.hpp"
 #include "text/encodings.hpp"
 #include "transfer/copy_results.hpp"
 

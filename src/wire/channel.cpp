@@ -9,7 +9,6 @@
 #include <cerrno>
 #include <memory>
 
-#include "base/error.hpp"
 #include "base/system.hpp"
 
 namespace rrun::wire {

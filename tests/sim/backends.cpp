@@ -95,7 +95,8 @@ class CloudMachine : public Machine {
       // One command is good for one boot timeout, or else for the first start after it.
       const bool was_asked_for =
           world_.last_command_at > parked.on_since || now() < world_.last_command_at + run.job.boot_timeout;
-      if (run.kind == RunKind::kDev && !was_asked_for &&
+      const bool changes_type = std::exchange(has_stopped_it_, false) && purpose == Purpose::kWork;
+      if (run.kind == RunKind::kDev && !was_asked_for && !changes_type &&
           !path_exists(context_.ledger.home().run(run.id).cancel_request()))
         throw Broken{"a parked dev machine was started unasked"};
       parked.is_outside_cap = price < kHourlyUsd || (was_asked_for && purpose != Purpose::kWork);
@@ -170,6 +171,7 @@ class CloudMachine : public Machine {
   void end_compute(std::string_view name, bool ends) {
     call(name, [&] {
       note(instance());
+      has_stopped_it_ = instance().state == kOn;
       instance().power_off(now(), ends);
       note(instance());
     });
@@ -180,6 +182,7 @@ class CloudMachine : public Machine {
   MachineRecord record_;
   MachineState& known_ = record_.instance;
   bool is_saved_ = true;
+  bool has_stopped_it_ = false;
 };
 
 class HostMachine : public Machine {

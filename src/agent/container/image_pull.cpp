@@ -1,6 +1,5 @@
 #include "agent/container/image_pull.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 
 #include "base/codec.hpp"

@@ -3,7 +3,6 @@
 #include "agent/os/sockets.hpp"
 #include "agent/os/threads.hpp"
 #include "base/environment.hpp"
-#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace rrun::agent {

@@ -11,7 +11,6 @@
 
 #include "agent/container/docker.hpp"
 #include "agent/state/exit_status.hpp"
-#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/process.hpp"

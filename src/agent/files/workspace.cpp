@@ -1,6 +1,5 @@
 #include "agent/files/workspace.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>

@@ -61,7 +61,7 @@ int exec_outside(const RunFolder& folder, const std::string& encoded) {
   if (!path_exists(folder.exit_status())) throw Error("the job has not started, or is gone from the machine");
   const bool has_terminal = ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0;
   if (has_terminal) std::signal(SIGINT, SIG_IGN);  // that is for the command
-  const std::string ticket = fmt::format("visit-{}", ::getpid());
+  const std::string ticket = fmt::format("exec-{}", ::getpid());
   const Fd lock = file_lock::try_acquire(folder.control_folder() / ticket);
   ::fchmod(lock.get(), 0644);
   Words words = {own_executable(), "join", folder.root, ticket, encoded};

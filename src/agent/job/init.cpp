@@ -19,7 +19,6 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/signals.hpp"
-#include "base/text.hpp"
 #include "base/units.hpp"
 #include "sync/manifest.hpp"
 #include "sync/results.hpp"

@@ -22,7 +22,6 @@
 #include "agent/state/device_claims.hpp"
 #include "agent/state/exit_status.hpp"
 #include "agent/state/guard.hpp"
-#include "agent/state/run_state.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/signals.hpp"

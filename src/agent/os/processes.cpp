@@ -8,7 +8,6 @@
 #include <map>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "base/units.hpp"
 
 namespace rrun::agent {

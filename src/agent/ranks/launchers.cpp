@@ -7,8 +7,6 @@
 #include "agent/os/sockets.hpp"
 #include "agent/ranks/rank.hpp"
 #include "base/files.hpp"
-#include "base/process.hpp"
-#include "base/text.hpp"
 #include "wire/names.hpp"
 
 namespace rrun::agent {

@@ -13,7 +13,6 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/signals.hpp"
-#include "base/text.hpp"
 #include "base/units.hpp"
 #include "wire/names.hpp"
 

@@ -4,7 +4,6 @@
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
-#include "store/s3.hpp"
 
 namespace rrun::agent {
 

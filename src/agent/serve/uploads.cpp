@@ -3,7 +3,6 @@
 #include "agent/ec2/disks.hpp"
 #include "agent/files/workspace.hpp"
 #include "agent/serve/input_fetcher.hpp"
-#include "sync/batch.hpp"
 #include "sync/manifest.hpp"
 #include "wire/channel.hpp"
 

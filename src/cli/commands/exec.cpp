@@ -1,14 +1,11 @@
 #include <unistd.h>
 
-#include <csignal>
-
 #include "base/signals.hpp"
 #include "cli/commands/commands.hpp"
 #include "control/kept_machines.hpp"
 #include "http/http.hpp"
 #include "job/values.hpp"
 #include "ledger/nodes.hpp"
-#include "target/machine.hpp"
 #include "transport/agent_link.hpp"
 #include "transport/ports.hpp"
 

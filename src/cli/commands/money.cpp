@@ -1,11 +1,9 @@
-#include "accel/vendor.hpp"
 #include "analysis/costs.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/context/context.hpp"
 #include "cli/terminal/display.hpp"
 #include "cli/views/json_views.hpp"
-#include "job/values.hpp"
 #include "text/encodings.hpp"
 
 namespace rrun::cli {

@@ -6,7 +6,6 @@
 
 #include "analysis/samples.hpp"
 #include "base/codec.hpp"
-#include "base/files.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/views/views.hpp"

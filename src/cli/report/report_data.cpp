@@ -4,13 +4,11 @@
 #include <cmath>
 #include <optional>
 #include <set>
-#include <string>
 #include <vector>
 
 #include "base/files.hpp"
 #include "cli/report/report_parts.hpp"
 #include "cli/views/series_views.hpp"
-#include "cli/views/views.hpp"
 #include "cli/views/waste.hpp"
 #include "job/payload.hpp"
 #include "ledger/events.hpp"

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 
-#include "analysis/metrics.hpp"
 #include "analysis/samples.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"

@@ -3,7 +3,6 @@
 #include <array>
 #include <cmath>
 
-#include "accel/vendor.hpp"
 #include "base/codec.hpp"
 
 namespace rrun::cli {

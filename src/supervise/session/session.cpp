@@ -4,7 +4,6 @@
 
 #include "base/files.hpp"
 #include "job/budget.hpp"
-#include "job/payload.hpp"
 
 namespace rrun {
 

@@ -2,7 +2,6 @@
 
 #include "base/files.hpp"
 #include "base/signals.hpp"
-#include "base/units.hpp"
 #include "store/s3.hpp"
 #include "store/stored_run.hpp"
 #include "supervise/session/policy.hpp"

@@ -1,7 +1,6 @@
 #include "supervise/steps/mirror.hpp"
 
 #include "base/runtime.hpp"
-#include "transfer/dev_sync.hpp"
 
 namespace rrun {
 

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
 #include "base/units.hpp"
 #include "transfer/registry_login.hpp"
 
 #include "supervise/session/extension.hpp"
 #include "supervise/steps/earlier_results.hpp"
 #include "sync/manifest.hpp"
-#include "sync/snapshot.hpp"
 #include "sync/two_way.hpp"
 #include "transfer/source.hpp"
 

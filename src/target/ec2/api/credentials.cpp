@@ -1,7 +1,5 @@
 #include "target/ec2/api/credentials.hpp"
 
-#include <algorithm>
-
 #include "base/codec.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
-#include "base/text.hpp"
 #include "base/units.hpp"
 
 namespace rrun::aws {

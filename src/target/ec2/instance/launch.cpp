@@ -4,7 +4,6 @@
 #include "target/ec2/api/network.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
 #include "target/ec2/instance/user_data.hpp"
-#include "target/ec2/plan/alternatives.hpp"
 #include "target/ec2/plan/instance_plan.hpp"
 #include "target/ec2/plan/tagging.hpp"
 

@@ -8,7 +8,6 @@
 
 #include "base/parallel.hpp"
 #include "base/units.hpp"
-#include "target/ec2/api/catalog.hpp"
 #include "target/ec2/plan/instance_plan.hpp"
 #include "target/ec2/plan/prices.hpp"
 #include "text/table.hpp"

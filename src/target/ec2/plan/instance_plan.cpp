@@ -5,7 +5,6 @@
 
 #include "accel/vendor.hpp"
 #include "base/process.hpp"
-#include "target/ec2/api/catalog.hpp"
 #include "target/ec2/api/network.hpp"
 #include "target/ec2/plan/needs.hpp"
 #include "target/ec2/plan/tagging.hpp"

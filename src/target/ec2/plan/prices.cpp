@@ -6,7 +6,6 @@
 #include "base/files.hpp"
 #include "base/parallel.hpp"
 #include "base/units.hpp"
-#include "target/ec2/plan/needs.hpp"
 
 namespace rrun::aws {
 
