@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 #include <yaml-cpp/binary.h>
 
+#include <cctype>
 #include <memory>
 #include <sstream>
 
@@ -19,7 +20,10 @@ std::string from_base64(const std::string& text) {
 }
 
 std::optional<Instant> parse_iso8601(const std::string& text) {
-  for (const char* form : {"%FT%T%Ez", "%F %T%Ez", "%FT%T", "%F %T"}) {
+  // The library computes with an unset number where it tries to read seconds and finds none. So does its %T.
+  const std::size_t seconds = text.find(':', text.find(':') + 1) + 1;
+  if (seconds == 0 || std::isdigit(static_cast<unsigned char>(text[seconds])) == 0) return std::nullopt;
+  for (const char* form : {"%FT%R:%S%Ez", "%F %R:%S%Ez", "%FT%R:%S", "%F %R:%S"}) {
     std::istringstream stream(text);
     date::sys_time<std::chrono::microseconds> instant;
     if (date::from_stream(stream, form, instant)) return std::chrono::floor<std::chrono::seconds>(instant);

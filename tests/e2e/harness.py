@@ -87,7 +87,9 @@ class Rrun:
 
 
 def is_client(pid: int) -> bool:
-    return Path(f"/proc/{pid}/exe").resolve().name in (PROGRAM.name, "ssh")
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/exe").readlink().name in (PROGRAM.name, "ssh")
+    return False
 
 
 class Result:

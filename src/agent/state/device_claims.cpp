@@ -1,5 +1,6 @@
 #include "agent/state/device_claims.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -9,7 +10,7 @@
 #include <algorithm>
 
 #include "base/environment.hpp"
-#include "base/text.hpp"
+#include "base/error.hpp"
 #include "base/units.hpp"
 
 namespace rrun::agent::claims {

@@ -12,7 +12,7 @@ import lab
 from e2e.account.helpers import BARE
 from e2e.harness import Rrun, finish
 from e2e.launch.helpers import assert_says, sh
-from e2e.promises.support import TRAINING, begin, on, open_gate, skip_the_hold
+from e2e.promises.support import TRAINING, begin, on, open_gate, park, skip_the_hold
 
 pytestmark = pytest.mark.account(kind="light")
 
@@ -130,3 +130,18 @@ def test_an_end_that_can_no_longer_be_known_is_marked(rrun: Rrun, account: lab.A
     assert row["is_upper_bound"]
     assert row["compute_usd"] >= account.meter().compute_usd
     assert_says(rrun.run("cost").out, "at most")
+
+
+def test_a_start_that_nobody_saw_is_billed(rrun: Rrun, account: lab.Account) -> None:
+    run, machine = park(rrun, account)
+    rrun.run("ls")
+    time.sleep(5)  # or the start could not be told from the stop
+    account.faults.append(lab.faults.callback("StartInstances", lambda _: rrun.die(), when="after"))
+    rrun.run("fetch", run, status=None)
+    account.faults.clear()
+    machine.wait_for("running")
+    machine.stop()
+    machine.wait_for("stopped")
+    rrun.run("down", "--wait-cleanup", run)
+    assert [state for state, _ in machine.history].count("running") == 2
+    assert rrun.json("cost")[0]["compute_usd"] == pytest.approx(account.meter().compute_usd, rel=0.02)

@@ -22,7 +22,7 @@ def target(request: pytest.FixtureRequest, rrun: Rrun, account: lab.Account, tmp
         if not SANITIZED.exists():
             pytest.skip("scripts/test has not built the program with the sanitizers")
         rrun.program = SANITIZED
-        rrun.env |= dict.fromkeys(("ASAN_OPTIONS", "UBSAN_OPTIONS"), f"log_path={tmp_path}/finding")
+        rrun.env |= dict.fromkeys(("ASAN_OPTIONS", "UBSAN_OPTIONS"), f"log_path={tmp_path}/finding:print_stacktrace=1")
     make, image = TARGETS[name]
     yield make(request, image)
     wait_until_clean(account)
@@ -59,11 +59,13 @@ def test_a_job_outlives_this_computer_and_loses_nothing(rrun: Rrun, target: Targ
 
 
 def test_a_kept_machine_serves_the_next_launch(rrun: Rrun, account: lab.Account, target: Target) -> None:
-    launch = ("launch", *target.options, "--keep", "10m", "--setup", "echo set up", "--", "cat", "version")
+    launch = ("launch", *target.options, "--keep", "10m", "--setup", "echo installing", "--", "cat", "version")
     rrun.write("version", "first\n")
-    assert rrun.run(*launch).out == "set up\nfirst\n"
+    first = rrun.run(*launch)
     rrun.write("version", "the second\n")
-    assert rrun.run(*launch).out == "the second\n"
+    second = rrun.run(*launch)
+    assert (first.out, "installing" in first.err) == ("first\n", True)
+    assert (second.out, "installing" in second.err) == ("the second\n", False)
     assert len(account.machines) <= 1
     rrun.run("down", "last")
 
