@@ -8,8 +8,6 @@
 namespace rrun {
 namespace {
 
-using IsUsable = bool (*)(const Device&);
-
 bool is_free(const Device& device) { return !device.busy && device.claimed_by.empty(); }
 bool can_be_waited_for(const Device& device) { return !device.busy || !device.claimed_by.empty(); }
 
@@ -17,9 +15,10 @@ bool is_valid_size(const Vendor& vendor, std::size_t count, std::size_t total) {
   return !vendor.needs_module_groups || count == total || count <= 2 || count == 4;
 }
 
-std::optional<Devices> pick(const Vendor& vendor, Devices devices, std::size_t count, IsUsable is_usable) {
+std::optional<Devices> pick(const Vendor& vendor, Devices devices, std::size_t count,
+                            bool (*is_usable)(const Device&)) {
   const bool is_subset = count < devices.size();
-  std::erase_if(devices, [&](const Device& device) { return !is_usable(device); });
+  std::erase_if(devices, std::not_fn(is_usable));
   std::ranges::sort(devices, {}, &Device::module);
   for (auto first = devices.begin(); count > 0 && devices.end() - first >= static_cast<std::ptrdiff_t>(count);
        ++first) {
@@ -44,10 +43,7 @@ std::string describe_holders(const Device& device) {
 }
 
 [[noreturn]] void refuse(const Vendor& vendor, const Devices& devices, std::size_t count) {
-  Words lines;
-  for (const Device& device : devices) {
-    if (!can_be_waited_for(device)) lines.push_back(describe_holders(device));
-  }
+  const Words lines = each_of(those_of(devices, std::not_fn(can_be_waited_for)), describe_holders);
   const std::size_t free = devices.size() - lines.size();
   throw Error(fmt::format("the job needs {} of {} {} devices, and {} are free{}:\n{}", count, devices.size(), vendor.id,
                           free, free >= count ? ", but not in a group that works together" : "", join(lines, "\n")),

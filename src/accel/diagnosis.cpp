@@ -9,13 +9,14 @@ namespace {
 
 struct KnownCause {
   std::vector<std::string_view> signs;
-  std::string_view cause;
-  std::string_view cure;
+  const char* cause;
+  const char* cure;
   bool is_fallback = false;  // a symptom of many causes, named only if none of them is
 };
 
-std::vector<KnownCause> gaudi_causes() {
+std::vector<KnownCause> known_causes() {
   return {
+      // Gaudi
       {{"already acquired by PID", "No available device to allocate"},
        "Another process holds a Gaudi card.",
        "`rrun doctor --on HOST` names it: stop it (often a notebook kernel), or use fewer --devices."},
@@ -64,11 +65,8 @@ std::vector<KnownCause> gaudi_causes() {
        "differ, or it is resetting.",
        "Run `rrun doctor --on HOST`, and retry. For details add --env ENABLE_CONSOLE=true --env LOG_LEVEL_ALL=4.",
        true},
-  };
-}
 
-std::vector<KnownCause> common_causes() {
-  return {
+      // Any machine
       {{"PT_DEVMEM Allocation failed", "CUDA out of memory", "HIP out of memory"},
        "The device's memory is full.",
        "Use a smaller batch, bf16 or gradient checkpointing."},
@@ -106,13 +104,9 @@ std::vector<KnownCause> common_causes() {
 
 std::vector<Diagnosis> diagnose(std::string_view output, int exit_code, bool machine_ran_out_of_memory) {
   std::vector<Diagnosis> found;
-  for (const auto& causes : {gaudi_causes(), common_causes()}) {
-    for (const KnownCause& known : causes) {
-      const bool shows =
-          std::ranges::any_of(known.signs, [&](std::string_view sign) { return contains(output, sign); });
-      if (shows && (found.empty() || !known.is_fallback))
-        found.push_back({std::string(known.cause), std::string(known.cure)});
-    }
+  for (const KnownCause& known : known_causes()) {
+    const bool shows = std::ranges::any_of(known.signs, [&](std::string_view sign) { return contains(output, sign); });
+    if (shows && (found.empty() || !known.is_fallback)) found.push_back({known.cause, known.cure});
   }
   if (exit_code == 137 && machine_ran_out_of_memory) {
     found.push_back({"The machine ran out of host memory, and the kernel killed the job.",

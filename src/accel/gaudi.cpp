@@ -92,12 +92,9 @@ DeviceAccess access_gaudi(const DeviceGrant& grant) {
   DeviceAccess access{.variables = {{"PT_HPU_LAZY_MODE", "1"}}};
   if (!grant.is_all) access.variables["HABANA_VISIBLE_MODULES"] = comma_list(grant.devices, &Device::module);
   if (grant.devices.empty()) return access;
-  access.docker_args = {"--runtime=habana",
-                        "-e",
-                        "HABANA_VISIBLE_DEVICES=" + (grant.is_all ? "all" : comma_list(grant.devices, &Device::index)),
-                        "-e",
-                        "OMPI_MCA_btl_vader_single_copy_mechanism=none",
-                        "--cap-add=sys_nice"};
+  const std::string cards = grant.is_all ? "all" : comma_list(grant.devices, &Device::index);
+  access.docker_args = {"--runtime=habana", "-e", "HABANA_VISIBLE_DEVICES=" + cards};
+  append(access.docker_args, {"-e", "OMPI_MCA_btl_vader_single_copy_mechanism=none", "--cap-add=sys_nice"});
   return access;
 }
 

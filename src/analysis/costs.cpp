@@ -9,22 +9,7 @@
 namespace rrun {
 namespace {
 
-class Rows {
- public:
-  void add(const std::string& key, const std::string& run_id, const Spending& spending) {
-    if (spending.total() == 0.0) return;
-    const auto [place, is_new] = index_.try_emplace(key, rows_.size());
-    if (is_new) rows_.push_back({key});
-    rows_[place->second].runs.insert(run_id);
-    rows_[place->second].spending += spending;
-  }
-
-  std::vector<CostRow> take() { return std::move(rows_); }
-
- private:
-  std::map<std::string, std::size_t> index_;
-  std::vector<CostRow> rows_;
-};
+using AddToRow = std::function<void(const std::string& key, const Spending& spending)>;
 
 Spending spending_of(const RunRecord& run, const Bill& bill, Instant from, Instant to, Instant at) {
   Spending spending = spending_between(bill, from, to, at);
@@ -34,18 +19,14 @@ Spending spending_of(const RunRecord& run, const Bill& bill, Instant from, Insta
   return spending;
 }
 
-void add_by_day(Rows& rows, const std::string& id, const RunRecord& run, const Bill& bill, Instant since, Instant at) {
+void add_by_day(const AddToRow& add, const RunRecord& run, const Bill& bill, Instant since, Instant at) {
   Instant last = run.life.ended_at.value_or(at);
   for (const Charge& charge : bill.charges) last = std::max(last, bill.end_of(charge, at));
   for (Instant day = start_of_day(std::max(since, run.life.created_at)); day <= last;) {
     const Instant next_day = start_of_day(day + 36h);
-    rows.add(split(to_local_time(day), ' ').front(), id, spending_of(run, bill, std::max(day, since), next_day, at));
+    add(split(to_local_time(day), ' ').front(), spending_of(run, bill, std::max(day, since), next_day, at));
     day = next_day;
   }
-}
-
-std::string key_of(CostsBy by, const RunRecord& whole, const MachineRecord& machine) {
-  return by == CostsBy::kRun ? whole.id : by == CostsBy::kName ? whole.job.name : machine.plan.type;
 }
 
 }  // namespace
@@ -61,22 +42,31 @@ Instant start_of_day(Instant instant) {
 
 std::vector<CostRow> sum_costs(Ledger& ledger, CostsBy by, Instant since) {
   const Instant at = now();
-  Rows rows;
+  std::vector<CostRow> rows;
+  std::map<std::string, std::size_t> places;
   for (const RunRecord& lead : ledger.runs()) {
     if (!traits_of(lead.job).bills || lead.is_series()) continue;
     const RunRecord whole = lead.series_id.empty() ? lead : ledger.run(lead.series_id);
+    const auto add = [&](const std::string& key, const Spending& spending) {
+      if (spending.total() == 0.0) return;
+      if (places.try_emplace(key, rows.size()).second) rows.push_back({key});
+      rows[places[key]].runs.insert(whole.id);
+      rows[places[key]].spending += spending;
+    };
     for (const RunRecord& run : ledger.nodes(lead.id)) {
       const MachineRecord machine = ledger.machine(run.machine_id);
       if (by == CostsBy::kDay) {
-        add_by_day(rows, whole.id, run, machine.bill, since, at);
+        add_by_day(add, run, machine.bill, since, at);
       } else {
-        rows.add(key_of(by, whole, machine), whole.id, spending_of(run, machine.bill, since, kNever, at));
+        const std::string& key = by == CostsBy::kRun    ? whole.id
+                                 : by == CostsBy::kName ? whole.job.name
+                                                        : machine.plan.type;
+        add(key, spending_of(run, machine.bill, since, kNever, at));
       }
     }
   }
-  std::vector<CostRow> all = rows.take();
-  if (by == CostsBy::kDay) std::ranges::sort(all, {}, &CostRow::key);
-  return all;
+  if (by == CostsBy::kDay) std::ranges::sort(rows, {}, &CostRow::key);
+  return rows;
 }
 
 }  // namespace rrun

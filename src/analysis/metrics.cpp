@@ -24,7 +24,8 @@ constexpr std::size_t kMostCurvePoints = 512;
 constexpr std::array kAxisKeys = {"step", "global_step", "_step", "iteration", "epoch"};
 
 // Python's json module writes NaN and Infinity, which are not JSON. They become "NaN", since null means "not measured".
-std::string with_non_finite_quoted(std::string_view text) {
+// The library itself skips a byte order mark and carriage returns.
+Json parse_python_json(std::string_view text) {
   std::string json;
   json.reserve(text.size());
   bool in_string = false;
@@ -38,11 +39,8 @@ std::string with_non_finite_quoted(std::string_view text) {
     json.append(word > 0 ? R"("NaN")" : text.substr(0, plain));
     text.remove_prefix(word > 0 ? word : plain);
   }
-  return json;
+  return parse_json(json);
 }
-
-// The library itself skips a byte order mark and carriage returns.
-Json parse_python_json(std::string_view text) { return parse_json(with_non_finite_quoted(text)); }
 
 // Keeps every `stride`th point, and doubles the stride whenever that is too many.
 class ThinnedCurve {
@@ -97,8 +95,8 @@ class MetricLog {
 
  private:
   [[nodiscard]] bool has_room_for(const std::string& name) const {
-    return curves_.contains(name) || (curves_.size() < kMostMetrics && name.size() <= kLongestMetricName &&
-                                      std::ranges::count(kAxisKeys, name) == 0);
+    return curves_.contains(name) ||
+           (curves_.size() < kMostMetrics && name.size() <= kLongestMetricName && !has(kAxisKeys, name));
   }
 
   std::map<std::string, ThinnedCurve> curves_;

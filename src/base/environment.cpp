@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 
 #ifdef __APPLE__
 #include <mach-o/dyld.h>
@@ -23,6 +22,12 @@ Variables current_environment() {
     const Assignment variable = split_assignment(*entry);
     variables.emplace(variable.name, variable.value.value_or(""));
   }
+  return variables;
+}
+
+Variables variables_in(const Words& assignments) {
+  Variables variables;
+  for (const Assignment& each : each_of(assignments, split_assignment)) variables[each.name] = each.value.value_or("");
   return variables;
 }
 

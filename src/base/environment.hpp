@@ -1,15 +1,17 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
-#include <optional>
-#include <string>
+
+#include "base/text.hpp"
 
 namespace rrun {
 
 using Variables = std::map<std::string, std::string>;
 
 Variables current_environment();
+
+// Of two NAME=VALUE with one name the later wins.
+Variables variables_in(const Words& assignments);
 
 // The value of a variable that configures something; an empty one counts as unset.
 std::optional<std::string> environment_value(const std::string& name);

@@ -54,6 +54,7 @@ Fd open_locked(const fs::path& path, int flags, int kind);
 class TemporaryFolder {
  public:
   TemporaryFolder();
+  explicit TemporaryFolder(fs::path path) : path_(std::move(path)) { make_private_folder(path_); }
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder() { remove_tree(path_); }

@@ -23,25 +23,15 @@ namespace {
 
 constexpr std::array kSignalsToReset = {SIGPIPE, SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGIO};
 
-// A list of words as exec takes it.
-class WordArray {
- public:
-  explicit WordArray(Words words) : words_(std::move(words)) {
-    for (std::string& word : words_) pointers_.push_back(word.data());
-    pointers_.push_back(nullptr);
-  }
-
-  char** get() { return pointers_.data(); }
-
- private:
-  Words words_;
-  std::vector<char*> pointers_;
-};
+// A list of words as exec takes it. It points into `words`.
+std::vector<char*> pointers_to(const Words& words) {
+  std::vector<char*> pointers = each_of(words, [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 Words assignments(const Variables& variables) {
-  Words words;
-  for (const auto& [name, value] : variables) words.push_back(fmt::format("{}={}", name, value));
-  return words;
+  return each_of(variables, [](const auto& variable) { return variable.first + "=" + variable.second; });
 }
 
 // Empty if there is none. posix_spawnp would search our own PATH, not the child's.
@@ -96,8 +86,8 @@ class Spawner {
     const std::string name = words.front();
     const fs::path program = contains(name, "/") ? fs::path(name) : find_program(name, variables);
     pid_t pid = -1;
-    const int failure = ::posix_spawn(&pid, program.c_str(), &actions_, &attributes_, WordArray(words).get(),
-                                      WordArray(assignments(variables)).get());
+    const int failure = ::posix_spawn(&pid, program.c_str(), &actions_, &attributes_, pointers_to(words).data(),
+                                      pointers_to(assignments(variables)).data());
     if (failure == 0) return pid;
     if (failure != ENOEXEC) throw SpawnError(name, failure);
     words.front() = program;  // a script with no #! line, which a shell would run too
@@ -163,10 +153,11 @@ void become(const Command& command) {
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
   for (const int number : kSignalsToReset) std::signal(number, SIG_DFL);
 
-  WordArray words(command.words);
-  WordArray variables(assignments(command.environment ? *command.environment : current_environment()));
-  char** const own_variables = std::exchange(environ, variables.get());  // so that the command's own PATH is searched
-  if (command.folder.empty() || ::chdir(command.folder.c_str()) == 0) ::execvp(*words.get(), words.get());
+  const Words assigned = assignments(command.environment ? *command.environment : current_environment());
+  const std::vector<char*> words = pointers_to(command.words);
+  std::vector<char*> variables = pointers_to(assigned);
+  char** const own_variables = std::exchange(environ, variables.data());  // so that the command's own PATH is searched
+  if (command.folder.empty() || ::chdir(command.folder.c_str()) == 0) ::execvp(words.front(), words.data());
   environ = own_variables;
   throw SpawnError(command.words.front(), errno);
 }

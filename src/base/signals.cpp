@@ -10,22 +10,23 @@ namespace {
 
 std::atomic<int> signal_count;
 
+void handle(int number, void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = SA_RESTART;
+  ::sigaction(number, &action, nullptr);
+}
+
 }  // namespace
 
 void count_signals(std::initializer_list<int> signals) {
-  struct sigaction action {};
-  action.sa_handler = [](int) { ++signal_count; };
-  action.sa_flags = SA_RESTART;
-  for (const int number : signals) ::sigaction(number, &action, nullptr);
+  for (const int number : signals) handle(number, [](int) { ++signal_count; });
 }
 
 int interruptions() { return signal_count; }
 
 void wake_on_child_exit() {
-  struct sigaction action {};
-  action.sa_handler = [](int) {};
-  action.sa_flags = SA_RESTART;
-  ::sigaction(SIGCHLD, &action, nullptr);
+  handle(SIGCHLD, [](int) {});
 }
 
 void prepare_standard_streams() {

@@ -36,9 +36,7 @@ bool contains_any(std::string_view text, std::initializer_list<std::string_view>
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
-bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
-  return std::ranges::find(choices, text) != choices.end();
-}
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) { return has(choices, text); }
 
 bool is_plain(std::string_view text, std::string_view extra) {
   return !text.empty() && std::ranges::all_of(text, [&](char c) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -43,6 +44,23 @@ auto each_of(const Items& items, Get get) {
   all.reserve(items.size());
   for (const auto& item : items) all.push_back(std::invoke(get, item));
   return all;
+}
+
+template <class Item, class IsWanted>
+std::vector<Item> those_of(std::vector<Item> items, IsWanted is_wanted) {
+  std::erase_if(items, std::not_fn(is_wanted));
+  return items;
+}
+
+// Whether `value` is one of `items`, or what `get` gives for one.
+template <class Items, class Value, class Get = std::identity>
+bool has(const Items& items, const Value& value, Get get = {}) {
+  return std::ranges::find(items, value, get) != items.end();
+}
+
+template <class Item>
+void add_once(std::vector<Item>& items, const Item& item) {
+  if (!has(items, item)) items.push_back(item);
 }
 
 // Empty if the key is missing.

@@ -21,8 +21,7 @@ bool lacks_only_clean_up(Ledger& ledger, const RunRecord& run) {
 
 // A kept machine's tags name an earlier run, for a while or, on its group, for good.
 bool is_tracked_machine(Ledger& ledger, const std::string& machine_id) {
-  return std::ranges::any_of(ledger.unsettled_runs(),
-                             [&](const RunRecord& run) { return run.reuse.workspace == machine_id; });
+  return has(ledger.unsettled_runs(), machine_id, [](const RunRecord& run) { return run.reuse.workspace; });
 }
 
 const char* why_left_alone(const RunRecord& run) {
@@ -44,7 +43,7 @@ void clean_run(Ledger& ledger, const RunRecord& run, GcReport& report, const Can
   const bool is_attended = run.life.stage < Stage::kCollected && is_supervised(ledger.home().run(run.id));
   if (is_attended || !lacks_only_clean_up(ledger, run)) {
     const std::string& id = run.series_id.empty() ? run.visible_id() : run.series_id;
-    if (std::ranges::count(report.kept, id, &GcReport::Item::id) == 0)
+    if (!has(report.kept, id, &GcReport::Item::id))
       report.kept.push_back({id, fmt::format(fmt::runtime(why_left_alone(run)), id)});
     return;
   }
@@ -82,7 +81,9 @@ void prune_aside(const std::string& run_id, const fs::path& folder, bool is_old,
   const std::string name = printable(folder.native());
   if (!is_old)
     return report.kept.push_back({name, fmt::format("what run {} has set aside: `rrun gc --prune-logs AGE`", run_id)});
-  remove_aside_folder(folder);
+  if (!remove_tree(folder)) throw Error("cannot delete " + name, "Check its owner and permissions.");
+  const std::vector<fs::path> rest(fs::directory_iterator(folder.parent_path()), {});
+  if (rest.size() == 1 && rest.front().filename() == ".gitignore") remove_tree(folder.parent_path());
   report.cleaned.push_back({run_id, "deleted what it had set aside in " + name});
 } catch (const Error& error) {
   report.failed.push_back({run_id, with_cure(error)});
@@ -162,12 +163,10 @@ Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const CancelCh
 }
 
 std::vector<FoundMachine> untracked_instances(Ledger& ledger, const Discovery& discovery) {
-  std::vector<FoundMachine> instances = discovery.machines;
-  std::erase_if(instances, [&](auto& found) {
-    return found.instance.is_ended() || is_tracked(ledger, run_id_of(found)) ||
-           is_tracked_machine(ledger, found.shared_id);
+  return those_of(discovery.machines, [&](const FoundMachine& found) {
+    return !found.instance.is_ended() && !is_tracked(ledger, run_id_of(found)) &&
+           !is_tracked_machine(ledger, found.shared_id);
   });
-  return instances;
 }
 
 bool is_machine_id(const std::string& reference) {
@@ -189,18 +188,17 @@ std::optional<RunRecord> find_run_or_instance(Ledger& ledger, const std::string&
 }
 
 std::vector<FoundMachine> pick_instances(const Discovery& discovery, const std::string& reference) {
-  std::vector<FoundMachine> fitting = discovery.machines;
-  std::erase_if(fitting, [&](const FoundMachine& found) {
-    return found.instance.is_ended() || !(reference == "last" || found.instance.id == reference ||
+  std::vector<FoundMachine> fitting = those_of(discovery.machines, [&](const FoundMachine& found) {
+    return !found.instance.is_ended() && (reference == "last" || found.instance.id == reference ||
                                           found.name == reference || found.lead_id.starts_with(reference));
   });
   std::ranges::sort(fitting, {}, &FoundMachine::node);
   const auto is_of_first_run = [&](const FoundMachine& found) { return found.lead_id == fitting.front().lead_id; };
-  if (!fitting.empty() && std::ranges::all_of(fitting, is_of_first_run)) return fitting;
-  if (!fitting.empty()) {
+  if (!std::ranges::all_of(fitting, is_of_first_run)) {
     throw Error(fmt::format("{} fits {} machines", in_quotes(reference), fitting.size()),
                 "`rrun machines` lists their ids.");
   }
+  if (!fitting.empty()) return fitting;
   if (!discovery.problems.empty()) throw Error(discovery.problems.front().message, discovery.problems.front().cure);
   throw Error(fmt::format("you have no run or machine {} in the ledger{}", in_quotes(reference),
                           discovery.regions.empty() ? "" : " or in " + join(discovery.regions, ", ")),
@@ -262,13 +260,6 @@ std::vector<fs::path> aside_folders(Ledger& ledger, const RunRecord& run) {
     });
   }
   return {folders.begin(), folders.end()};
-}
-
-void remove_aside_folder(const fs::path& folder) {
-  if (!remove_tree(folder))
-    throw Error(fmt::format("cannot delete {}", printable(folder.native())), "Check its owner and permissions.");
-  const std::vector<fs::path> rest(fs::directory_iterator(folder.parent_path()), {});
-  if (rest.size() == 1 && rest.front().filename() == ".gitignore") remove_tree(folder.parent_path());
 }
 
 }  // namespace rrun

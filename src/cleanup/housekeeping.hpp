@@ -58,6 +58,4 @@ void prune_logs(Ledger& ledger, Seconds age, GcReport& report);
 // The folders in which a run, with its nodes and members, has set files aside. See sync/results_folder.hpp.
 std::vector<fs::path> aside_folders(Ledger& ledger, const RunRecord& run);
 
-void remove_aside_folder(const fs::path& folder);
-
 }  // namespace rrun

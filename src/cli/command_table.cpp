@@ -2,7 +2,6 @@
 #include "cli/command_table.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/terminal/display.hpp"
-#include "job/values.hpp"
 #include "request/options.hpp"
 
 namespace rrun::cli {
@@ -30,22 +29,12 @@ Commands backend_commands() {
   return commands;
 }
 
-// Those that say which machine a job gets.
-Flags backend_flags() {
-  Flags flags;
-  for (const Option& option : all_options()) {
-    if (!option.only_for.empty() && !is_one_of(option.key, {"hold", "retries", "wait_for_capacity"}))
-      flags.push_back(flag_of(option));
-  }
-  return flags;
+bool chooses_machine(const Option& option) {
+  return !option.only_for.empty() && !is_one_of(option.key, {"hold", "retries", "wait_for_capacity"});
 }
 
 Flags option_flags(std::initializer_list<std::string_view> keys) {
-  Flags flags;
-  for (const Option& option : all_options()) {
-    if (keys.size() == 0 || is_one_of(option.key, keys)) flags.push_back(flag_of(option));
-  }
-  return flags;
+  return each_of(those_of(all_options(), [&](const Option& option) { return is_one_of(option.key, keys); }), flag_of);
 }
 
 }  // namespace
@@ -57,7 +46,8 @@ const std::vector<CommandSpec>& all_commands() {
                               option_flags({"profile"}) + Flags{{"--all-regions", "", "Search every enabled region"}};
   static const Flags kJobFile = {
       {"--file", "FILE", "Job file (default: ./rrun.yaml if it exists); flags win over it", "-f"}};
-  static const Flags kMachine = option_flags({"on", "image", "runtime_args", "devices"}) + backend_flags();
+  static const Flags kMachine = option_flags({"on", "image", "runtime_args", "devices"}) +
+                                each_of(those_of(all_options(), chooses_machine), flag_of);
   static const Flags kStore = {{"--store", "S3_URL", "Read a run that this computer does not know from there"}};
   static const Flags kNode = {{"--node", "N", "Which node of the run (default: 0)"}};
   static const Flags kCsv = {{"--csv", "", "Print a table for a spreadsheet"}};
@@ -65,7 +55,7 @@ const std::vector<CommandSpec>& all_commands() {
       Commands{
           {"launch", "", "Run a job: rrun launch [OPTIONS] -- COMMAND...",
            kJobFile + Flags{{"--overlay", "FILE", "A second job file, or - for stdin, whose keys count as flags do"}} +
-               option_flags({}) + kJson,
+               each_of(all_options(), flag_of) + kJson,
            launch_command, true},
           {"ls", "", "List runs: the newest 50, and all that are not over",
            Flags{{"--all", "", "List all, with trials and stages", "-a"}} + kJson, ls_command},

@@ -11,23 +11,17 @@ namespace {
 constexpr int kMostQuickDeaths = 5;
 constexpr int kMostTakeovers = 3;
 
-// What is safe and what to do, for a run whose supervisor could not go on.
-Problem with_advice(const RunRecord& run, const Problem& problem) {
+// With what is safe and what to do.
+[[noreturn]] void throw_stalled(const RunRecord& run, const Problem& problem) {
   const bool may_run = !run.life.parked && (run.life.stage == Stage::kStarting || run.life.stage == Stage::kRunning);
   const bool is_relaunch =
       run.attempt.machine_was_taken || (run.life.stage == Stage::kPreparing && run.attempt.number > 1);
-  if (is_relaunch || run.is_series()) {  // a member's trouble has a cure that names the member
-    return {problem.message,
-            fmt::format("{} Then: rrun attach {}", problem.cure.substr(0, problem.cure.find(" Then: rrun ")), run.id)};
-  }
-  if (!may_run) return problem;
-  return {problem.message + "\nThe job goes on, and its output and results are kept on the machine.",
-          fmt::format("{} Then: rrun attach {}", problem.cure, run.id)};
-}
-
-[[noreturn]] void throw_stalled(const RunRecord& run, const Problem& problem) {
-  const Problem advised = with_advice(run, problem);
-  throw Stalled(advised.message, advised.cure);
+  const std::string attach = " Then: rrun attach " + run.id;
+  if (is_relaunch || run.is_series())  // a member's trouble has a cure that names the member
+    throw Stalled(problem.message, problem.cure.substr(0, problem.cure.find(" Then: rrun ")) + attach);
+  if (!may_run) throw Stalled(problem.message, problem.cure);
+  throw Stalled(problem.message + "\nThe job goes on, and its output and results are kept on the machine.",
+                problem.cure + attach);
 }
 
 // A job that is yet to start needs its secrets, which only its supervisor may have.
@@ -49,10 +43,8 @@ Follower::Follower(Ledger& ledger, const Words& run_ids, Audience audience)
   }
 }
 
-RunRecord Follower::run() { return look(); }
-
 // In this order, and before the output is read: a supervisor writes output, then the ledger, and then ends.
-RunRecord Follower::look() {
+RunRecord Follower::run() {
   std::vector<RunRecord> runs;
   for (Node& node : nodes_) {
     node.is_supervised = is_supervised(node.files);
@@ -128,17 +120,15 @@ void Follower::relieve(Node& node) {
 }
 
 RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& goal, const CancelCheck& cancel_check) {
-  for (Instant last_news_at = now();; pause(now() < last_news_at + 200ms ? 3ms
-                                            : now() < last_news_at + 2s  ? 10ms
-                                                                         : 50ms,
-                                            cancel_check)) {
-    RunRecord whole = look();
+  for (Instant last_news_at = now();;) {
+    RunRecord whole = run();
     for (Node& node : nodes_) {
       if (node.tail.catch_up(audience_)) last_news_at = now();
       if (node.run.life.stage >= Stage::kEnded) node.tail.finish(audience_);
     }
     if (goal(whole)) return whole;
     revive_all();
+    pause(now() < last_news_at + 200ms ? 3ms : now() < last_news_at + 2s ? 10ms : 50ms, cancel_check);
   }
 }
 
@@ -150,13 +140,21 @@ void Follower::revive_all() {
 }
 
 RunRecord Follower::keep_going() {
-  RunRecord whole = look();
+  RunRecord whole = run();
   if (whole.life.stage < Stage::kReleased) revive_all();
   return whole;
 }
 
 RunRecord Follower::follow_to(Stage stage, const CancelCheck& cancel_check) {
   return follow_until([stage](const RunRecord& run) { return run.life.stage >= stage; }, cancel_check);
+}
+
+RunRecord Follower::follow_to_answer(Request Requests::*kind, int number, const CancelCheck& cancel_check) {
+  return follow_until(
+      [=](const RunRecord& seen) {
+        return (seen.requests.*kind).answered >= number || seen.life.stage > Stage::kRunning;
+      },
+      cancel_check);
 }
 
 RunRecord Follower::follow_to_the_very_end(const CancelCheck& cancel_check) {

@@ -38,6 +38,9 @@ class Follower {
   RunRecord follow_until(const std::function<bool(const RunRecord&)>& goal, const CancelCheck& cancel_check);
   RunRecord follow_to(Stage stage, const CancelCheck& cancel_check);
 
+  // Until the supervisor has answered the request of that number, or the job is over.
+  RunRecord follow_to_answer(Request Requests::*kind, int number, const CancelCheck& cancel_check);
+
   // Follows until nothing of the run is left, not even a supervisor. A kept machine is left to its guard.
   RunRecord follow_to_the_very_end(const CancelCheck& cancel_check);
 
@@ -54,7 +57,6 @@ class Follower {
     bool is_supervised = false;  // as of the last look
     RunRecord run;
   };
-  RunRecord look();
   void revive_all();
   void revive(Node& node);
   void relieve(Node& node);

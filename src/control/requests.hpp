@@ -2,7 +2,6 @@
 
 // What commands ask of a run. The supervisor carries it out, so each of these only writes the wish down.
 
-#include <optional>
 #include <string>
 
 #include "ledger/ledger.hpp"

@@ -78,13 +78,9 @@ Fd seize_supervisor_lock(const RunFiles& files) {
 }
 
 void forget_stall_reason(Ledger& ledger, const std::string& run_id) {
-  if (const RunRecord run = ledger.run(run_id);
-      !run.health.stall_reason && !run.health.setback && !run.health.needs_credentials)
-    return;
-  ledger.update_run(run_id, [](RunRecord& run) {
-    run.health.stall_reason = run.health.setback = {};
-    run.health.needs_credentials = false;
-  });
+  const Health health = ledger.run(run_id).health;
+  if (health.stall_reason || health.setback || health.needs_credentials)
+    ledger.update_run(run_id, [](RunRecord& run) { run.health = {}; });
 }
 
 int supervisor_main(const Words& arguments, Supervise supervise) {

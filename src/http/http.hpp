@@ -32,8 +32,6 @@ struct HttpResponse {
 class Http {
  public:
   Http();
-  Http(const Http&) = delete;
-  Http& operator=(const Http&) = delete;
   ~Http();
 
   HttpResponse perform(const HttpRequest& request, const CancelCheck& cancel_check);

@@ -12,23 +12,6 @@
 namespace rrun {
 namespace {
 
-struct Param {
-  std::string name;
-  std::optional<std::string> value;
-  bool adds = false;
-  bool removes = false;
-};
-
-Param parse_param(const std::string& text) {
-  const Assignment assignment = split_assignment(text);
-  Param param{assignment.name, assignment.value};
-  param.adds = param.value && param.name.ends_with('+');
-  param.removes = !param.value && param.name.starts_with('!');
-  if (param.adds) param.name.pop_back();
-  if (param.removes) param.name.erase(0, 1);
-  return param;
-}
-
 std::string launcher_of_words(const Words& words) {
   const auto is_prefix = [](const std::string& word) {
     return word.empty() || contains(word, "=") || is_one_of(word, {"exec", "env", "time"});
@@ -58,6 +41,15 @@ std::string launcher_of_command(const Words& words) {
 }
 
 }  // namespace
+
+Param parse_param(const std::string& text) {
+  Param param{split_assignment(text)};
+  param.adds = param.value && param.name.ends_with('+');
+  param.removes = !param.value && param.name.starts_with('!');
+  if (param.adds) param.name.pop_back();
+  if (param.removes) param.name.erase(0, 1);
+  return param;
+}
 
 std::string checked_param(const std::string& text) {
   const std::string name = parse_param(text).name;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -50,9 +49,7 @@ constexpr std::array<TokenShape, 9> kTokenShapes = {{{"hf_", "", 34},
                                                      {"ASIA", "", 16, has_no_small_letters}}};
 
 std::size_t secret_length(std::string_view text, const TokenShape& shape) {
-  const auto is_secret = [&](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || shape.separators.find(c) != std::string_view::npos;
-  };
+  const auto is_secret = [&](char c) { return is_plain({&c, 1}, shape.separators); };
   return static_cast<std::size_t>(std::ranges::find_if_not(text, is_secret) - text.begin());
 }
 
@@ -97,10 +94,7 @@ Payload resolve_payload(const Job& job, const Variables& environment) {
   if (!job.env_file.empty()) {
     payload.variables = parse_env_file(read_text_file(job.env_file), printable(job.env_file), environment);
   }
-  for (const std::string& text : job.env) {
-    const Assignment variable = split_assignment(text);
-    payload.variables[variable.name] = variable.value.value_or("");
-  }
+  for (const auto& [name, value] : variables_in(job.env)) payload.variables[name] = value;
   for (const std::string& name : job.secrets) {
     const auto value = secret_value(name, environment);
     if (!value) throw Error(fmt::format("the secret {} is not set", name), "Set it and launch again.");

@@ -103,8 +103,7 @@ std::vector<Reading> readings_of(const Words& command) {
 
 bool may_run_its_input(const Words& command) {
   const std::vector<Reading> readings = readings_of(command);
-  return std::ranges::count(readings, Reading::kCode) > 0 ||
-         (std::ranges::count(readings, Reading::kScript) == 0 && std::ranges::any_of(command, is_shell));
+  return has(readings, Reading::kCode) || (!has(readings, Reading::kScript) && std::ranges::any_of(command, is_shell));
 }
 
 }  // namespace rrun

@@ -93,10 +93,7 @@ class ScriptScanner {
     for (const ScriptWord& input : command.here_strings) {
       if (runs_input) mark(input.start, input.end, Quoting::kCode);
     }
-    for (HereDocument& document : command.documents) {
-      document.is_code = runs_input;
-      waiting_.push_back(std::move(document));
-    }
+    for (HereDocument& document : command.documents) waiting_.emplace_back(std::move(document)).is_code = runs_input;
     if (command.words.empty() || in_document_) return;
     outline_.commands.push_back(std::move(words));
     outline_.end_of_last_word = command.words.back().end;

@@ -64,10 +64,7 @@ std::string Ledger::select_one(const std::string& table, const std::string& id) 
 }
 
 std::vector<RunRecord> Ledger::select_runs(const std::string& condition, const Words& values) {
-  std::vector<RunRecord> found;
-  for (const std::string& row : database_.query("SELECT record FROM runs " + condition, values))
-    found.push_back(decode_run(row));
-  return found;
+  return each_of(database_.query("SELECT record FROM runs " + condition, values), decode_run);
 }
 
 RunRecord Ledger::run(const std::string& id) { return decode_run(select_one("runs", id)); }
@@ -82,12 +79,6 @@ std::vector<RunRecord> Ledger::nodes(const std::string& id) {
   std::vector<RunRecord> found = select_runs("WHERE id = ?1 OR lead = ?1", {id});
   std::ranges::sort(found, {}, [](const RunRecord& run) { return run.node.number; });
   return found.empty() ? std::vector{run(id)} : found;
-}
-
-Words Ledger::node_ids(const std::string& id) {
-  Words ids;
-  for (const RunRecord& node : nodes(id)) ids.push_back(node.id);
-  return ids;
 }
 
 std::optional<RunRecord> Ledger::find_run(const std::string& reference) {
@@ -152,12 +143,8 @@ std::optional<Member> Ledger::member(const std::string& series_id, int number) {
 }
 
 std::vector<Member> Ledger::members_like(const std::string& fingerprint) {
-  std::vector<Member> found;
-  for (const std::string& row :
-       database_.query("SELECT record FROM members WHERE fingerprint = ? ORDER BY rowid DESC", {fingerprint})) {
-    found.push_back(decode_member(row));
-  }
-  return found;
+  return each_of(database_.query("SELECT record FROM members WHERE fingerprint = ? ORDER BY rowid DESC", {fingerprint}),
+                 decode_member);
 }
 
 RunRecord Ledger::update_run(const std::string& id, const std::function<void(RunRecord&)>& change) {

@@ -7,6 +7,7 @@
 
 #include "ledger/database.hpp"
 #include "ledger/home.hpp"
+#include "ledger/nodes.hpp"
 #include "ledger/records.hpp"
 
 namespace rrun {
@@ -28,7 +29,8 @@ class Ledger {
 
   // All nodes of a lead, itself first. For a further node, just that one.
   std::vector<RunRecord> nodes(const std::string& id);
-  Words node_ids(const std::string& id);
+  Words node_ids(const std::string& id) { return each_of(nodes(id), &RunRecord::id); }
+  RunRecord whole_run(const std::string& id) { return combine_nodes(nodes(id)); }
 
   // `reference` is an id, `last`, a name (of its newest run) or the start of one id.
   std::optional<RunRecord> find_run(const std::string& reference);

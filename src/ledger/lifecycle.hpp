@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/error.hpp"
 #include "base/time.hpp"
 
 namespace rrun {
@@ -32,6 +33,10 @@ struct Problem {
   explicit operator bool() const { return !message.empty(); }
   bool operator==(const Problem&) const = default;
 };
+
+inline void throw_if_set(const Problem& problem) {
+  if (problem) throw Error(problem.message, problem.cure);
+}
 
 struct Lifecycle {
   Stage stage = Stage::kPreparing;

@@ -3,7 +3,6 @@
 // What the ledger stores, under the keys in record_codec.cpp. A new field needs a default that suits older records.
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 

@@ -79,7 +79,7 @@ std::string check_runtime(const Job& job, const wire::Host& host, const Prefligh
       result.inventory.devices.empty())
     return "none is needed";
   if (!host.runtimes) return "unknown, as Docker does not answer";
-  if (std::ranges::count(*host.runtimes, runtime) > 0) return runtime + " is registered";
+  if (has(*host.runtimes, runtime)) return runtime + " is registered";
   throw Error(fmt::format("Docker has no {} runtime registered, so the container would have no devices", runtime),
               fmt::format("Install {}, add it to /etc/docker/daemon.json and restart Docker; or use --image none.",
                           vendor.runtime_package));

@@ -3,7 +3,6 @@
 // Whether a job can work on a machine, and with what. Pure: `launch` and `doctor` both act on it.
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "accel/allocation.hpp"

@@ -1,7 +1,5 @@
 #include "preflight/start_order.hpp"
 
-#include <algorithm>
-
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "job/command.hpp"
@@ -45,8 +43,7 @@ Variables default_variables(const RunRecord& run, const Preflight& machine, cons
 std::string setup_key(const RunRecord& run, const wire::Start& start) {
   std::string key = run.reuse.setup_key + start.setup;
   for (const auto& [name, value] : start.variables) {
-    if (contains(start.setup, name) && std::ranges::count(run.job.secrets, name) == 0)
-      key += fmt::format("\n{}={}", name, value);
+    if (contains(start.setup, name) && !has(run.job.secrets, name)) key += fmt::format("\n{}={}", name, value);
   }
   return content_hash(key);
 }
@@ -61,8 +58,7 @@ void add_data(wire::Start& start, const RunRecord& run, const Payload& payload) 
   start.store_every = job.mirror;
   start.checkpoints = job.checkpoints;
   for (const auto& [name, value] : payload.variables) {
-    const bool is_public = std::ranges::count(job.env, fmt::format("{}={}", name, value)) > 0 &&
-                           std::ranges::count(job.secrets, name) == 0;
+    const bool is_public = has(job.env, fmt::format("{}={}", name, value)) && !has(job.secrets, name);
     if (!is_public) start.secret_names.push_back(name);
   }
   start.setup_key = setup_key(run, start);
@@ -126,7 +122,7 @@ wire::Start make_start(const RunRecord& run, const Payload& payload, const Prefl
                : run.kind == RunKind::kHolder ? wire::Role::kHolder
                                               : wire::Role::kJob;
   start.vendor = vendor.id;
-  for (const Device& device : devices) start.devices.push_back(device.index);
+  start.devices = each_of(devices, &Device::index);
   return start;
 }
 

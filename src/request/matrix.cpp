@@ -1,11 +1,11 @@
 #include "request/matrix.hpp"
 
-#include <algorithm>
 #include <map>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "job/command.hpp"
 #include "job/values.hpp"
 #include "request/placeholders.hpp"
 
@@ -40,21 +40,19 @@ std::vector<Axis> parse_matrix(const Words& texts) {
   std::vector<Axis> axes;
   std::map<std::string, std::size_t> places;
   for (const std::string& text : texts) {
-    Assignment pair = split_assignment(text);
-    const bool adds = pair.value && pair.name.ends_with('+');
-    const bool empties = !pair.value && pair.name.starts_with('!');
-    if (adds) pair.name.pop_back();
-    if (empties) pair.name.erase(0, 1);
-    if (!checked::is_variable_name(pair.name) || (!empties && !adds && pair.value.value_or("").empty())) {
+    const Param pair = parse_param(text);
+    if (!checked::is_variable_name(pair.name) || (!pair.removes && !pair.adds && pair.value.value_or("").empty())) {
       throw Error(fmt::format("--matrix: {} is not a name with values", in_quotes(text)),
                   "Write it like lr=1e-5,3e-5.");
     }
     if (places.emplace(pair.name, axes.size()).second) axes.push_back({pair.name});
     Words& values = axes[places[pair.name]].values;
-    if (!adds) values.clear();
-    if (adds) values.push_back(*pair.value);
-    for (const std::string& value : adds ? Words() : split(pair.value.value_or(""), ','))
-      values.emplace_back(trim(value));
+    if (pair.adds) {
+      values.push_back(*pair.value);
+    } else {
+      values = each_of(split(pair.value.value_or(""), ','),
+                       [](const std::string& value) { return std::string(trim(value)); });
+    }
   }
   std::erase_if(axes, [](const Axis& axis) { return axis.values.empty(); });
   return axes;
@@ -93,11 +91,7 @@ double mean_bytes_added(const std::vector<Axis>& axes, const Settings& settings)
 }
 
 Settings substitute(Settings settings, const Words& params) {
-  Variables values;
-  for (const std::string& param : params) {
-    const Assignment pair = split_assignment(param);
-    values[pair.name] = pair.value.value_or("");
-  }
+  const Variables values = variables_in(params);
   std::set<std::string_view> used;
   for (const Setting& setting : settings) {
     for (const Placeholder& placeholder : find_placeholders(setting.value, values)) used.insert(placeholder.name);
@@ -110,8 +104,8 @@ Settings substitute(Settings settings, const Words& params) {
       throw Error(fmt::format("--matrix {0} would change nothing, as {{{0}}} appears nowhere", name),
                   fmt::format("Put {{{}}} in the command, in --env or in another option.", name));
     }
-    if (!used.contains(name) || std::ranges::count(settings, name, &Setting::key) == 0)
-      settings.push_back({name, values[name], "--matrix " + name, std::filesystem::current_path()});
+    if (!used.contains(name) || !has(settings, name, &Setting::key))
+      settings.push_back({name, values.at(name), "--matrix " + name, std::filesystem::current_path()});
   }
   return settings;
 }

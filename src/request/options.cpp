@@ -20,8 +20,14 @@ using S = const Setting&;
 
 std::string local_path(S s) { return resolve_path(checked::not_empty(s.value), s.folder); }
 
-std::vector<Option> file_options() {
+std::vector<Option> job_options() {
   return {
+      {"on", kSingle, "TARGET",
+       "local (default), ssh://[USER@]HOST[:PORT], an EC2 type such as g5.xlarge, or a need such as A100:8; "
+       "commas give one host for each node, or EC2 alternatives",
+       [](R r, S s) { r.job.on = backend_for(s.value).checked_target(s.value); }},
+
+      // Files
       {"source", kSingle, "DIR", "Folder to send, less what .gitignore and .rrunignore exclude (default: .)",
        [](R r, S s) {
          r.job.source = local_path(s);
@@ -51,11 +57,7 @@ std::vector<Option> file_options() {
       {"store", kSingle, "S3_URL", "Where the machine itself keeps logs and results, so that they need no laptop",
        [](R r, S s) { r.job.store = checked_s3_url(s.value); }},
 
-  };
-}
-
-std::vector<Option> program_options() {
-  return {
+      // The program
       {"image", kSingle, "IMAGE|auto|none",
        "Container to run in; auto fits the driver (default: auto on EC2, else none)",
        [](R r, S s) { r.job.image = checked::image(s.value); }},
@@ -74,11 +76,8 @@ std::vector<Option> program_options() {
        [](R r, S s) { r.job.secrets.push_back(checked::secret_name(s.value)); }},
       {"port", kList, "[LOCAL:]PORT", "Make a port of the job appear on this computer's loopback",
        [](R r, S s) { r.job.ports.push_back(checked::port_pair(s.value)); }},
-  };
-}
 
-std::vector<Option> parallel_options() {
-  return {
+      // Devices and nodes
       {"devices", kSingle, "N|all",
        "Devices on each node (default: all; on a shared host with no launcher, all that are free)",
        [](R r, S s) {
@@ -92,11 +91,8 @@ std::vector<Option> parallel_options() {
        [](R r, S s) { r.job.procs = checked::count(s.value, 1); }},
       {"nodes", kSingle, "N", "Number of machines (default: 1, or as many as --on names)",
        [](R r, S s) { r.job.nodes = checked::count(s.value, 1); }},
-  };
-}
 
-std::vector<Option> limit_options() {
-  return {
+      // Limits
       {"max_time", kSingle, "DURATION|none", "Stop the job after running this long (default: 24h on EC2, else none)",
        [](R r, S s) { r.job.limits.max_time = checked::limit(s.value); }},
       {"max_cost", kSingle, "USD|none", "Cap on the bill from start-up to power-off (default: none)",
@@ -121,14 +117,13 @@ std::vector<Option> backend_options() {
   std::vector<Option> options;
   for (const auto& backend : all_backends()) {
     for (const Option& option : backend->options()) {
-      if (std::ranges::count(options, option.key, &Option::key) == 0)
-        options.emplace_back(option).only_for = backend->traits().name;
+      if (!has(options, option.key, &Option::key)) options.emplace_back(option).only_for = backend->traits().name;
     }
   }
   return options;
 }
 
-std::vector<Option> series_options() {
+std::vector<Option> launch_options() {
   return {
       {"matrix", kPairs, "NAME=V1,V2", "Run once for each combination of values, with {NAME} replaced",
        [](R r, S s) { r.matrix.push_back(s.value); }},
@@ -136,11 +131,7 @@ std::vector<Option> series_options() {
        [](R r, S s) { r.parallel = checked::count(s.value, 1); }},
       {"rerun", kSwitch, "", "Run every stage, also those that have not changed",
        [](R r, S s) { r.rerun = checked::boolean(s.value); }},
-  };
-}
 
-std::vector<Option> launch_options() {
-  return {
       {"name", kSingle, "NAME", "Name of the run (default: the folder's)",
        [](R r, S s) { r.job.name = checked::run_name(s.value); }},
       {"detach", kSwitch, "", "Return once the job has started, and print the run's id",
@@ -159,18 +150,7 @@ std::vector<Option> launch_options() {
 }  // namespace
 
 const std::vector<Option>& all_options() {
-  static const std::vector<Option> kOptions = [] {
-    std::vector<Option> options = {
-        {"on", kSingle, "TARGET",
-         "local (default), ssh://[USER@]HOST[:PORT], an EC2 type such as g5.xlarge, or a need such as A100:8; "
-         "commas give one host for each node, or EC2 alternatives",
-         [](R r, S s) { r.job.on = backend_for(s.value).checked_target(s.value); }}};
-    for (const auto& group : {file_options(), program_options(), parallel_options(), limit_options(), backend_options(),
-                              series_options(), launch_options()}) {
-      append(options, group);
-    }
-    return options;
-  }();
+  static const std::vector<Option> kOptions = job_options() + backend_options() + launch_options();
   return kOptions;
 }
 

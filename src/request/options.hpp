@@ -1,8 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <functional>
-#include <string>
 #include <string_view>
 #include <vector>
 

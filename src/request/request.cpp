@@ -169,8 +169,8 @@ void check_parallelism(Job& job, bool nodes_were_given) {
     job.nodes = hosts;
   }
   if (job.nodes > kMostNodes) throw Error(fmt::format("a job can have at most {} nodes", kMostNodes), "Use fewer.");
-  if (job.procs && job.launcher.empty())
-    throw Error("--procs needs a --launcher", "Add --launcher mpi, torchrun or deepspeed.");
+  refuse_if(job.procs && job.launcher.empty(), "--procs needs a --launcher",
+            "Add --launcher mpi, torchrun or deepspeed.");
   if (const std::string inner = launcher_in(job); !inner.empty() && !job.launcher.empty()) {
     throw Error(fmt::format("--launcher {} would start a second launcher, {}, for each rank", job.launcher, inner),
                 fmt::format("Give the training command without {}, or leave --launcher out.", inner));

@@ -40,13 +40,12 @@ bool is_of_the_whole(const Setting& setting) {
 }
 
 LaunchRequest build_whole(Settings settings, const fs::path& working_folder) {
-  std::erase_if(settings, [](const Setting& setting) { return !is_of_the_whole(setting); });
   LaunchRequest reruns;
   for (const Setting& setting : settings) {
     if (setting.key == "rerun") find_option(setting.key)->apply(reruns, setting);
   }
   std::erase_if(settings, [](const Setting& setting) { return setting.key == "rerun"; });
-  const bool is_named = std::ranges::count(settings, "name", &Setting::key) > 0;
+  const bool is_named = has(settings, "name", &Setting::key);
   settings.push_back({std::string(kScriptKey), "true", "the series"});
   settings.push_back({"no_source", "true", "the series"});
   LaunchRequest whole = build_request(settings, working_folder);
@@ -62,10 +61,9 @@ void add_member(SeriesRequest& series, MemberJob member, Settings settings, cons
   const auto subject = [](const std::string& warning) { return warning.substr(0, warning.find(" is not used")); };
   Words& unused = series.whole.warnings;
   if (series.members.empty()) unused = request.warnings;
-  std::erase_if(unused,
-                [&](auto& warning) { return std::ranges::count(request.warnings, subject(warning), subject) == 0; });
+  std::erase_if(unused, [&](auto& warning) { return !has(request.warnings, subject(warning), subject); });
   member.job = request.job;
-  member.is_named = std::ranges::count(settings, "name", &Setting::key) > 0;
+  member.is_named = has(settings, "name", &Setting::key);
   if (series.whole.job.name.empty()) series.whole.job.name = member.is_named ? "sweep" : member.job.name;
   series.members.push_back(std::move(member));
 } catch (const Error& error) {
@@ -84,8 +82,7 @@ void add_stage(SeriesRequest& series, Settings settings, const Settings& own, co
       throw Error(setting.origin + " cannot differ by stage", "Move it out of the stage.");
     if (setting.stage > 0 && setting.key == "name") name = setting.value;
   }
-  if (!is_plain(name, "._- ") || name.starts_with('.') ||
-      std::ranges::count(series.members, name, &MemberJob::name) > 0) {
+  if (!is_plain(name, "._- ") || name.starts_with('.') || has(series.members, name, &MemberJob::name)) {
     throw Error(fmt::format("{} cannot name a stage and its results folder", in_quotes(name)),
                 "Give each stage a name of its own, of letters, digits, '.', '_' and '-'.");
   }
@@ -111,14 +108,13 @@ bool is_command(const Setting& setting) { return is_one_of(setting.key, {kComman
 
 std::optional<SeriesRequest> build_series(const Settings& settings, const fs::path& working_folder) {
   const int stages = settings.empty() ? 0 : std::ranges::max(settings, {}, &Setting::stage).stage;
-  const bool has_matrix = std::ranges::count(settings, "matrix", &Setting::key) > 0;
+  const bool has_matrix = has(settings, "matrix", &Setting::key);
   if (stages == 0 && !has_matrix) return std::nullopt;
   if (stages > 0 && has_matrix)
     throw Error("a job has either stages or a matrix", "Sweep over one stage, with --input for the rest.");
   SeriesRequest series{stages > 0};
-  series.whole = build_whole(settings, working_folder);
-  Settings shared = settings;
-  std::erase_if(shared, is_of_the_whole);
+  series.whole = build_whole(those_of(settings, is_of_the_whole), working_folder);
+  Settings shared = those_of(settings, std::not_fn(is_of_the_whole));
   if (series.is_pipeline) {
     add_stages(series, shared, static_cast<std::size_t>(stages), working_folder);
     return series;

@@ -33,11 +33,9 @@ Follower& ActiveRuns::follow(const RunRecord& run) {
 void ActiveRuns::show_setbacks() {
   Problem setback;
   bool needs_credentials = false;
-  for (const std::vector<RunRecord>* runs : {&live_, &stalled_}) {
-    for (const RunRecord& run : *runs) {
-      if (!setback) setback = run.health.setback;
-      needs_credentials = needs_credentials || run.health.needs_credentials;
-    }
+  for (const RunRecord& run : live_ + stalled_) {
+    if (!setback) setback = run.health.setback;
+    needs_credentials = needs_credentials || run.health.needs_credentials;
   }
   if (setback == series_.health.setback && needs_credentials == series_.health.needs_credentials) return;
   series_ = ledger_.update_run(series_.id, [&](RunRecord& run) {
@@ -55,18 +53,12 @@ void ActiveRuns::note_trouble(const std::string& name, const Error& error) {
   if (series_.kind == RunKind::kSweep) events_.warn(fmt::format("{}\n{}", problem.message, problem.cure));
 }
 
-void ActiveRuns::throw_if_troubled() const {
-  if (trouble_) throw Error(trouble_.message, trouble_.cure);
-}
-
 std::vector<RunRecord> ActiveRuns::refresh() {
   while (::waitpid(-1, nullptr, WNOHANG) > 0) continue;  // supervisors that have ended
   series_ = ledger_.run(series_.id);
   const bool was_cancelled = std::exchange(is_cancelled_, path_exists(ledger_.home().run(series_.id).cancel_request()));
   if (is_cancelled_ && !was_cancelled) {
-    for (const std::vector<RunRecord>* runs : {&live_, &stalled_}) {
-      for (const RunRecord& run : *runs) request_cancel(ledger_.home(), ledger_.node_ids(run.id));
-    }
+    for (const RunRecord& run : live_ + stalled_) request_cancel(ledger_.home(), ledger_.node_ids(run.id));
   }
   std::vector<RunRecord> ended;
   for (const RunRecord& before : std::exchange(live_, {})) {
@@ -128,6 +120,17 @@ void ActiveRuns::start(const LaunchPlan& plan, Member* member) {
     ledger_.put_member(series_.id, *member);
   });
   follow(plan.run).take_over(std::move(supervisors), plan.payload);
+}
+
+bool ActiveRuns::start_within_cap(LaunchPlan& plan, Member& member) {
+  try {
+    plan_machine(plan, ledger_.home(), {});
+  } catch (const CapTooSmall&) {
+    skip(member, Outcome::kLimit, {"too little of --max-cost is left for it"});
+    return false;
+  }
+  start(plan, &member);
+  return true;
 }
 
 void ActiveRuns::skip(Member& member, Outcome outcome, const Problem& why) {

@@ -35,7 +35,7 @@ class ActiveRuns {
   void note_trouble(const std::string& name, const Error& error);
   [[nodiscard]] bool is_troubled() const { return static_cast<bool>(trouble_); }
   [[nodiscard]] int troubles_in_a_row() const { return troubles_in_a_row_; }
-  void throw_if_troubled() const;
+  void throw_if_troubled() const { throw_if_set(trouble_); }
 
   // What is left of the cap, with each live machine counted at its whole share. Nothing if there is none.
   std::optional<double> money_left();
@@ -44,6 +44,9 @@ class ActiveRuns {
   LaunchPlan plan_for(const Member& member);
 
   void start(const LaunchPlan& plan, Member* member);
+
+  // On a machine of its own. If too little of the cap is left for one, skips the member and returns false.
+  bool start_within_cap(LaunchPlan& plan, Member& member);
   void skip(Member& member, Outcome outcome, const Problem& why);
 
  private:

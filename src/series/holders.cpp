@@ -25,11 +25,9 @@ bool is_enough(LaunchPlan plan, double cap) try {
 }  // namespace
 
 std::vector<RunRecord> Holders::live(const std::string& reuse_key) const {
-  std::vector<RunRecord> found = active_.live();
-  std::erase_if(found, [&](const RunRecord& run) {
-    return run.kind != RunKind::kHolder || (!reuse_key.empty() && reuse_key_of(run.job) != reuse_key);
+  return those_of(active_.live(), [&](const RunRecord& run) {
+    return run.kind == RunKind::kHolder && (reuse_key.empty() || reuse_key_of(run.job) == reuse_key);
   });
-  return found;
 }
 
 double Holders::load_of(const RunRecord& holder) const {
@@ -68,8 +66,7 @@ bool Holders::skip_if_given_up(const std::string& reuse_key) {
 
 void Holders::dismiss_unneeded() {
   for (const RunRecord& holder : live()) {
-    const bool has_work =
-        load_of(holder) > 0 || std::ranges::count(trials_.pending, reuse_key_of(holder.job), &Trial::reuse_key) > 0;
+    const bool has_work = load_of(holder) > 0 || has(trials_.pending, reuse_key_of(holder.job), &Trial::reuse_key);
     if (!has_work && dismissed_.insert(holder.id).second) request_cancel(ledger_.home(), {holder.id});
   }
 }

@@ -1,7 +1,5 @@
 #include "series/pipeline.hpp"
 
-#include "ledger/nodes.hpp"
-
 #include "series/series_plan.hpp"
 #include "series/stage_cache.hpp"
 #include "supervise/session/stored_results.hpp"
@@ -26,17 +24,11 @@ void begin_stage(ActiveRuns& active, Member& stage, const Words& earlier_runs) {
   LaunchPlan plan = active.plan_for(stage);
   plan.run.reuse.overlays = earlier_runs;
   for (const std::string& id : earlier_runs)
-    plan.run.totals.upload_bytes += combine_nodes(active.ledger().nodes(id)).totals.result_bytes;
+    plan.run.totals.upload_bytes += active.ledger().whole_run(id).totals.result_bytes;
   std::optional<double>& cap = plan.run.job.limits.max_cost;
   if (const auto left = traits_of(stage.job).bills ? active.money_left() : std::nullopt)
     cap = std::min(*left, cap.value_or(*left));
-  try {
-    plan_machine(plan, active.ledger().home(), {});
-  } catch (const CapTooSmall&) {
-    return active.skip(stage, Outcome::kLimit, {"too little of --max-cost is left for it"});
-  }
-
-  active.start(plan, &stage);
+  active.start_within_cap(plan, stage);
 }
 
 // Returns whether it has succeeded.
@@ -48,7 +40,7 @@ bool run_stage(ActiveRuns& active, Member& stage, const Words& earlier_runs) {
     if (stage.state == Member::State::kSkipped) return false;
     for (; active.is_live(stage.run_id); active.refresh()) active.rest();
     active.throw_if_troubled();
-    const RunRecord run = combine_nodes(active.ledger().nodes(stage.run_id));
+    const RunRecord run = active.ledger().whole_run(stage.run_id);
     // The next stage is sent what is here.
     for (const std::string& id : active.ledger().node_ids(run.id))
       bring_from_store(active.ledger(), id, Portion::kAll, {});

@@ -6,7 +6,6 @@
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "control/kept_machines.hpp"
-#include "ledger/nodes.hpp"
 #include "ledger/record_codec.hpp"
 #include "sync/snapshot.hpp"
 #include "transfer/source.hpp"
@@ -59,9 +58,9 @@ void add_cost(SeriesPlan& plan, const Member& member, const Home& home, const Ca
 }
 
 [[noreturn]] void refuse_token(const std::string& member, const Job& masked) {
-  Words texts = {masked.script, masked.setup};
-  for (const Words* words : {&masked.command, &masked.params, &masked.env, &masked.docker_args}) append(texts, *words);
-  std::erase_if(texts, [](const std::string& text) { return !contains(text, "****"); });
+  const Words texts =
+      those_of(Words{masked.script, masked.setup} + masked.command + masked.params + masked.env + masked.docker_args,
+               [](const std::string& text) { return contains(text, "****"); });
   throw Error(fmt::format("{}: {} holds what looks like a token, which cannot wait in the ledger until its turn",
                           member, in_quotes(texts.at(0))),
               "Pass it with --secret.");
@@ -89,7 +88,7 @@ std::string own_fingerprint(const Member& member, const fs::path& snapshot, cons
   for (const std::string& text : job.inputs) {
     if (const Input input = parse_input(text); input.kind == Input::Kind::kLocal) {
       InputFiles files = list_input(input);
-      all += Snapshot::of_live(files.root, std::move(files.manifest)).fingerprint([](const Entry&) { return true; });
+      all += Snapshot(files.root, std::move(files.manifest)).fingerprint([](const Entry&) { return true; });
     }
   }
   if (!job.env_file.empty())
@@ -154,12 +153,10 @@ SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Ca
       append(not_copied, Snapshot::add_large_files(source.first, files.snapshot() / name, cancel_check));
     }
 
-    Words fingerprints;
-    for (const Member& member : plan.members) {
-      fingerprints.push_back(plan.run.kind == RunKind::kPipeline
-                                 ? own_fingerprint(member, files.snapshot() / member.snapshot, plan.job_file)
-                                 : "");
-    }
+    const Words fingerprints = each_of(plan.members, [&](const Member& member) {
+      const fs::path snapshot = files.snapshot() / member.snapshot;
+      return plan.run.kind == RunKind::kPipeline ? own_fingerprint(member, snapshot, plan.job_file) : "";
+    });
     ledger.atomically([&] {
       ledger.add_without_machine(plan.run);
       for (Member member : plan.members) {
@@ -187,7 +184,7 @@ int reopen_series(Ledger& ledger, const std::string& series_id, std::optional<in
       throw Error(fmt::format("run {} is not over", series_id), "Wait for it, or cancel it.");
     for_each_member(ledger, series_id, [&](Member& member) {
       const bool has_succeeded = member.state != Member::State::kSkipped &&
-                                 combine_nodes(ledger.nodes(member.run_id)).life.outcome == Outcome::kSucceeded;
+                                 ledger.whole_run(member.run_id).life.outcome == Outcome::kSucceeded;
       if (number ? member.number != *number : has_succeeded) return;
       if (!path_exists(files.snapshot() / member.snapshot)) {
         throw Error("the folder as it was at the launch is kept only while something has failed",

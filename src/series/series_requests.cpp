@@ -16,19 +16,16 @@ void extend_series(Ledger& ledger, const std::string& series_id, const Extension
                 "`rrun retry` runs what did not succeed.");
   std::optional<double> cap;
   ledger.atomically([&] {
-    cap = ledger
-              .update_run(series_id,
-                          [&](RunRecord& run) { raise_limits(run.job.limits, {.max_cost = extension.max_cost}); })
-              .job.limits.max_cost;
+    const auto raise_cap = [&](RunRecord& run) { raise_limits(run.job.limits, {.max_cost = extension.max_cost}); };
+    cap = ledger.update_run(series_id, raise_cap).job.limits.max_cost;
     for_each_member(ledger, series_id, [&](Member& member) {
       raise_limits(member.job.limits, {.max_time = extension.max_time});
       ledger.put_member(series_id, member);
     });
   });
 
-  std::vector<RunRecord> live = ledger.unsettled_in_series(series_id);
-  std::erase_if(live, [](const RunRecord& run) {
-    return run.node.number > 0 || run.life.stage > Stage::kRunning || run.life.parked;
+  std::vector<RunRecord> live = those_of(ledger.unsettled_in_series(series_id), [](const RunRecord& run) {
+    return run.node.number == 0 && run.life.stage <= Stage::kRunning && !run.life.parked;
   });
   // Holders first, since their guests' terms follow from theirs.
   std::stable_partition(live.begin(), live.end(), [](const RunRecord& run) { return !run.is_guest(); });
@@ -40,15 +37,9 @@ void extend_series(Ledger& ledger, const std::string& series_id, const Extension
     if (has_own_machine(run) && cap != before.job.limits.max_cost)
       own.max_cost = cap ? fmt::format("+{:.6f}", (*cap - before.job.limits.max_cost.value_or(0)) / machines) : "none";
     const int request = request_extension(ledger, ledger.node_ids(run.id), own);
-    const RunRecord answered =
-        Follower(ledger, ledger.node_ids(run.id))
-            .follow_until(
-                [request](const RunRecord& seen) {
-                  return seen.requests.extend.answered >= request || seen.life.stage > Stage::kRunning;
-                },
-                cancel_check);
-    const Problem& problem = answered.requests.extend.problem;
-    if (problem && problem.message != kTooLateToExtend) throw Error(problem.message, problem.cure);
+    Follower follower(ledger, ledger.node_ids(run.id));
+    const Problem problem = follower.follow_to_answer(&Requests::extend, request, cancel_check).requests.extend.problem;
+    if (problem.message != kTooLateToExtend) throw_if_set(problem);
   }
 }
 

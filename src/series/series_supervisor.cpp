@@ -1,9 +1,6 @@
 #include "series/series_supervisor.hpp"
 
-#include <algorithm>
-
 #include "base/files.hpp"
-#include "ledger/nodes.hpp"
 #include "series/pipeline.hpp"
 #include "series/series_plan.hpp"
 #include "series/sweep.hpp"
@@ -22,10 +19,10 @@ void record_end(Ledger& ledger, const std::string& series_id, bool was_cancelled
   for_each_member(ledger, series_id, [&](const Member& member) {
     LifecycleEvent own{LifecycleEvent::Kind::kJobEnded, member.skipped_as, member.why_skipped};
     if (member.state != Member::State::kSkipped) {
-      const RunRecord run = combine_nodes(ledger.nodes(member.run_id));
+      const RunRecord run = ledger.whole_run(member.run_id);
       own = {LifecycleEvent::Kind::kJobEnded, run.life.outcome, run.life.error, run.life.job_exit_code};
       for (const Problem& found : run.failure.diagnosis) {
-        if (std::ranges::count(diagnosis, found.cure, &Problem::cure) == 0)
+        if (!has(diagnosis, found.cure, &Problem::cure))
           diagnosis.push_back({member.name + ": " + found.message, found.cure});
       }
       files += run.totals.result_files;

@@ -101,9 +101,7 @@ class Dispatcher {
       LaunchPlan plan = active_.plan_for(member);
       plan.machine.plan = held.plan;
       plan.run.reuse.workspace = active_.series().id;
-      plan.run.holder.id = holder.id;
-      plan.run.holder.attempt = holder.attempt.number;
-      plan.run.holder.share = share;
+      plan.run.holder = {holder.id, holder.attempt.number, share};
       active_.start(plan, &member);
       trials_.running[plan.run.id] = trial;
       return true;
@@ -138,14 +136,7 @@ class Dispatcher {
     if (!trial.traits.is_acquired) plan.run.reuse.workspace = active_.series().id;
     if (const auto left = trial.traits.bills ? active_.money_left() : std::nullopt)
       plan.run.job.limits.max_cost = *left / holders_.machines_to_come(trial.reuse_key, 0);
-    try {
-      plan_machine(plan, ledger_.home(), {});
-    } catch (const CapTooSmall&) {
-      active_.skip(member, Outcome::kLimit, {"too little of --max-cost is left for it"});
-      return true;
-    }
-    active_.start(plan, &member);
-    trials_.running[plan.run.id] = trial;
+    if (active_.start_within_cap(plan, member)) trials_.running[plan.run.id] = trial;
     return true;
   }
 

@@ -11,9 +11,8 @@ namespace {
 
 Trial trial_of(const Member& member) {
   const Traits& traits = traits_of(member.job);
-  return {member.number, reuse_key_of(member.job),
-          member.job.on, member.job.devices,
-          traits,        traits.is_acquired && member.job.nodes == 1};
+  const bool is_guest = traits.is_acquired && member.job.nodes == 1;
+  return {member.number, reuse_key_of(member.job), member.job.on, member.job.devices, traits, is_guest};
 }
 
 }  // namespace
@@ -55,8 +54,7 @@ void Trials::skip_pending(const std::function<bool(const Trial&)>& is_meant, Out
 }
 
 std::vector<const RunRecord*> Trials::occupants() const {
-  std::vector<const RunRecord*> runs;
-  for (const RunRecord& run : active_.live()) runs.push_back(&run);
+  std::vector<const RunRecord*> runs = each_of(active_.live(), [](const RunRecord& run) { return &run; });
   for (const RunRecord& run : active_.stalled()) {
     if (may_still_be_at_work(run)) runs.push_back(&run);
   }

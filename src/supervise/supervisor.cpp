@@ -17,13 +17,6 @@ namespace {
 
 using enum LifecycleEvent::Kind;
 
-// A store that cannot be read now is read again when the run is fetched.
-bool is_stored(Ledger& ledger, const std::string& run_id, Machine& machine) try {
-  return note_if_stored(ledger, run_id, machine);
-} catch (const Error&) {
-  return false;
-}
-
 Problem ended_too_early() { return {"rrun was ended before the job had started", "Launch it again."}; }
 
 class Supervisor {
@@ -71,7 +64,10 @@ class Supervisor {
     switch (next_step(session_.stage(), mode, session_.run().attempt.number > 1)) {
       case Step::kStart: start_run(session_, connection_, payload); break;
       case Step::kConfirmStart: confirm_start(session_, connection_); break;
-      case Step::kWatch: return watch(payload);
+      case Step::kWatch:
+        if (session_.run().kind == RunKind::kDev) return supervise_dev_machine(session_, connection_, payload);
+        watch_job(session_, connection_);
+        break;
       case Step::kCollect: collect(); break;
       case Step::kRelease: release_machine(session_, connection_); break;
       case Step::kCleanUp: clean_up(session_, connection_); break;
@@ -99,12 +95,6 @@ class Supervisor {
       pause(kCancelCheckInterval);
   }
 
-  bool watch(const std::optional<Payload>& payload) {
-    if (session_.run().kind == RunKind::kDev) return supervise_dev_machine(session_, connection_, payload);
-    watch_job(session_, connection_);
-    return true;
-  }
-
   void abandon() {
     session_.give_up();
     session_.machine().check_identity();
@@ -125,10 +115,11 @@ class Supervisor {
   } catch (const std::exception& failure) {
     const Error error = as_error(failure);
     if (session_.run().life.parked || error.may_pass()) throw;
+    const std::string cure = fmt::format("{} Then: rrun fetch {} [--results DIR]", error.cure(), session_.run().id);
     if (session_.job().cloud.spot) {
       throw Error(fmt::format("{}\nA spot instance cannot park, so the results last only for {}.", error.what(),
                               format_duration(session_.job().hold)),
-                  fmt::format("{} Then: rrun fetch {} [--results DIR]", error.cure(), session_.run().id));
+                  cure);
     }
     try {
       session_.machine().park();
@@ -136,8 +127,7 @@ class Supervisor {
       // The guard does it a little later.
     }
     session_.record({kParked});
-    throw Error(fmt::format("{}\nThe results are kept on the machine.", error.what()),
-                fmt::format("{} Then: rrun fetch {} [--results DIR]", error.cure(), session_.run().id));
+    throw Error(fmt::format("{}\nThe results are kept on the machine.", error.what()), cure);
   }
 
   Ledger& ledger_;
@@ -170,7 +160,7 @@ void supervise(Ledger& ledger, const std::string& run_id, SupervisorMode mode, c
 
 void note_presence(Ledger& ledger, const std::string& run_id, Machine& machine) {
   const Presence presence = machine.observe();
-  if (presence != Presence::kUp && is_stored(ledger, run_id, machine)) return;
+  if (presence != Presence::kUp && note_if_stored(ledger, run_id, machine)) return;
   bill_until_last_seen(ledger, run_id, machine);
   const RunRecord run = ledger.run(run_id);
   const Lifecycle& life = run.life;

@@ -111,8 +111,7 @@ Manifest superseded(const Manifest& mirrored, const Listing& listing) {
   Manifest gone;
   std::set<std::string_view> unfinished_folders;
   for (const Entry& entry : mirrored) {
-    if (find_entry(listing.entries, entry.path) != nullptr || std::ranges::count(listing.busy, entry.path) > 0)
-      continue;
+    if (find_entry(listing.entries, entry.path) != nullptr || has(listing.busy, entry.path)) continue;
     if (!entry.is_file() || newest_of_shape[without_numbers(entry.path)] > entry.changed_ns) {
       gone.push_back(entry);
     } else if (find_entry(listing.entries, parent_of(entry.path)) == nullptr) {

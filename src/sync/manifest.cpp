@@ -110,6 +110,10 @@ bool is_in(const Manifest& manifest, const Entry& entry) {
   return found != nullptr && *found == entry;
 }
 
+Manifest missing_from(const Manifest& manifest, Manifest entries) {
+  return those_of(std::move(entries), [&](const Entry& entry) { return find_entry(manifest, entry.path) == nullptr; });
+}
+
 std::uint64_t total_size(const Manifest& manifest) {
   std::uint64_t total = 0;
   for (const Entry& entry : manifest) total += entry.size;

@@ -45,6 +45,8 @@ Manifest scan_tree(const fs::path& root, const std::function<bool(const Entry&)>
 
 const Entry* find_entry(const Manifest& manifest, std::string_view path);
 bool is_in(const Manifest& manifest, const Entry& entry);  // in this very version
+// Those of `entries` whose paths `manifest` lacks.
+Manifest missing_from(const Manifest& manifest, Manifest entries);
 std::uint64_t total_size(const Manifest& manifest);
 std::size_t count_files(const Manifest& manifest);  // links included
 

@@ -28,8 +28,6 @@ void remove_special_files(const fs::path& folder) {
 
 }  // namespace
 
-Manifest Replica::last_offer() const { return load_manifest_if_any(record_); }
-
 bool Replica::holds(const Manifest& offered) const { return path_exists(seal_file()) && last_offer() == offered; }
 
 void Replica::remove(const std::string& path) const {

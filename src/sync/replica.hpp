@@ -27,7 +27,7 @@ class Replica {
   Replica(fs::path tree, fs::path record) : tree_(std::move(tree)), record_(std::move(record)) {}
 
   [[nodiscard]] const fs::path& tree() const { return tree_; }
-  [[nodiscard]] Manifest last_offer() const;
+  [[nodiscard]] Manifest last_offer() const { return load_manifest_if_any(record_); }
   [[nodiscard]] bool holds(const Manifest& offered) const;
 
   // What is not in the offer goes, unless it is to be kept alone (a folder: to be looked into) or with all in it.

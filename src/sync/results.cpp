@@ -72,11 +72,9 @@ Listing choose_results(const Manifest& current, const Manifest& baseline, const 
       changed.emplace_back(entry.path);
   }
   Listing listing;
-  for (const std::string& output : outputs) {
-    if (std::ranges::none_of(changed, [&](auto path) { return matches_output(output, path); })) {
-      listing.unmatched.push_back(output);
-    }
-  }
+  listing.unmatched = those_of(outputs, [&](const std::string& output) {
+    return std::ranges::none_of(changed, [&](auto path) { return matches_output(output, path); });
+  });
   const bool narrowed = !outputs.empty() && listing.unmatched.empty();
   std::set<std::string_view> chosen;
   for (std::string_view path : changed) {

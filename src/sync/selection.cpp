@@ -25,8 +25,8 @@ class Selector {
         return std::pair(std::ranges::count(path, '/'), std::string_view(path));
       });
     }
-    std::ranges::copy_if(selection_.folders_left_out, std::back_inserter(selection_.left_out),
-                         [](const std::string& path) { return parent_of(path).empty() && path != ".git"; });
+    selection_.left_out = those_of(selection_.folders_left_out,
+                                   [](const std::string& path) { return parent_of(path).empty() && path != ".git"; });
     return std::move(selection_);
   }
 

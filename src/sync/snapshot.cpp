@@ -171,9 +171,9 @@ void Snapshot::send(Batcher& batcher, const Needs& needs) const {
     if (!needs.wants(index)) continue;
     const Entry& entry = manifest[index];
     if (!send_file(batcher, index, std::min(needs.offset_of(index), entry.size))) {
-      throw SourceChanged(fmt::format("{} changed after the launch, before it was sent", printable(entry.path)),
-                          "Inputs, and files over 16 MiB, are not copied at launch. Leave it alone until the job "
-                          "starts, and launch again.");
+      throw Error(fmt::format("{} changed after the launch, before it was sent", printable(entry.path)),
+                  "Inputs, and files over 16 MiB, are not copied at launch. Leave it alone until the job "
+                  "starts, and launch again.");
     }
   }
   // Writing into a read-only folder opened it up, so it gets its mode once more, innermost first.

@@ -13,11 +13,6 @@
 
 namespace rrun {
 
-class SourceChanged : public Error {
- public:
-  using Error::Error;
-};
-
 // Brings `entry` up to date, and returns the file's content unless it is too large to be captured.
 std::string read_steadily(const fs::path& path, Entry& entry);
 
@@ -42,9 +37,7 @@ class Snapshot {
 
   // With nothing copied. `places` has, by their paths in the manifest, the files that lie elsewhere in `source`.
   using Places = std::map<std::string, std::string>;
-  static Snapshot of_live(fs::path source, Manifest manifest, Places places = {}) {
-    return {std::move(source), std::move(manifest), std::move(places)};
-  }
+  Snapshot(fs::path source, Manifest manifest, Places places = {});
 
   [[nodiscard]] const Manifest& manifest() const { return own_.manifest; }
 
@@ -61,7 +54,6 @@ class Snapshot {
     Fd file;
   };
 
-  Snapshot(fs::path source, Manifest manifest, Places places);
   static Pack open_pack(const fs::path& folder, const Manifest& held_elsewhere);
   [[nodiscard]] Batcher::Reader captured(std::size_t index) const;
 

@@ -5,10 +5,7 @@
 namespace rrun {
 namespace {
 
-Backends& registered() {
-  static Backends backends;
-  return backends;
-}
+Backends registered;
 
 // A sweep's instance is to a trial as a host of the user's: the holder pays for it and ends it.
 class GuestMachine : public Machine {
@@ -22,9 +19,7 @@ class GuestMachine : public Machine {
 
  private:
   // Anew each time, as the holder may have got another.
-  [[nodiscard]] std::unique_ptr<Machine> held() const {
-    return open_machine({.ledger = ledger_, .run_id = holder_id_});
-  }
+  [[nodiscard]] std::unique_ptr<Machine> held() const { return open_machine({ledger_, holder_id_}); }
 
   Ledger& ledger_;
   std::string holder_id_;
@@ -32,9 +27,9 @@ class GuestMachine : public Machine {
 
 }  // namespace
 
-void use_backends(Backends backends) { registered() = std::move(backends); }
+void use_backends(Backends backends) { registered = std::move(backends); }
 
-const Backends& all_backends() { return registered(); }
+const Backends& all_backends() { return registered; }
 
 const Backend& backend_for(std::string_view target) {
   Words spellings;
@@ -66,9 +61,7 @@ std::unique_ptr<Machine> open_machine(const MachineContext& context) {
 }
 
 std::unique_ptr<Transport> transport_to(Ledger& ledger, const MachineRecord& machine) {
-  return backend_for(machine.target)
-      .open({.ledger = ledger, .run_id = machine.run_id}, machine)
-      ->transport(Patience::kLong);
+  return backend_for(machine.target).open({ledger, machine.run_id}, machine)->transport(Patience::kLong);
 }
 
 std::unique_ptr<Transport> transport_to(Ledger& ledger, const RunRecord& run) {

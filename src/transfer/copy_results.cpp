@@ -82,8 +82,7 @@ ResultsFolder open_results(const RunRecord& run, const RunFiles& files) {
 }
 
 void follow_deletions(ResultsFolder& folder, const Listing& listing, bool is_final) {
-  Manifest gone = folder.received();
-  std::erase_if(gone, [&](const Entry& entry) { return find_entry(listing.entries, entry.path) != nullptr; });
+  const Manifest gone = missing_from(listing.entries, folder.received());
   if (!gone.empty()) folder.remove(is_final ? gone : superseded(gone, listing));
 }
 
@@ -99,11 +98,11 @@ Copied copy_results(AgentLink& link, const RunRecord& run, const RunFiles& files
     done += file.offset;
     total += file.entry.size;
   }
-  if (!wanted.empty()) progress(done, total);
+  if (progress && !wanted.empty()) progress(done, total);
   download(link, wanted, [&](const Batch& batch) {
     folder.stage(batch);
     copied.downloaded_bytes += batch.bytes.size();
-    progress(std::min(done + copied.downloaded_bytes, total), total);
+    if (progress) progress(std::min(done + copied.downloaded_bytes, total), total);
   });
   if (is_running) leave_incomplete_for_later(folder, listing, run.job.checkpoints);
   ResultsFolder::Published published = folder.publish(listing.entries);

@@ -23,7 +23,7 @@ struct Copied {
 using CopyProgress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
 // One pass that brings the results folder up to date with the machine. It resumes where an earlier one broke off.
-Copied copy_results(AgentLink& link, const RunRecord& run, const RunFiles& files, const CopyProgress& progress);
+Copied copy_results(AgentLink& link, const RunRecord& run, const RunFiles& files, const CopyProgress& progress = {});
 
 // Returns whether the job is still running.
 bool ask_for_listing(AgentLink& link, const wire::List& request, Listing& listing);

@@ -59,13 +59,11 @@ Problem problem_in(const SyncReport& report, FolderSync::Effort effort) {
     return first_of(report.not_fetched, "brought back from the machine",
                     "Make room for it here, or move it out of the folder there.");
   if (effort >= FolderSync::Effort::kBeforeParking) {
-    return report.has_all_here()
-               ? Problem()
-               : Problem{"files on the machine keep changing: " + some_of(report.busy_there), "Stop what writes them."};
+    if (report.has_all_here()) return {};
+    return {"files on the machine keep changing: " + some_of(report.busy_there), "Stop what writes them."};
   }
-  return report.not_sent.empty()
-             ? Problem()
-             : first_of(report.not_sent, "sent to the machine", "See to that, or have git ignore it.");
+  if (report.not_sent.empty()) return {};
+  return first_of(report.not_sent, "sent to the machine", "See to that, or have git ignore it.");
 }
 
 }  // namespace
@@ -79,12 +77,12 @@ DevSync::DevSync(const RunRecord& run, const Home& home)
 
 Copied DevSync::run(AgentLink& link, FolderSync::Effort effort) {
   // A computer that has found the machine by its tags has no source folder.
-  if (run_.job.source.empty()) return copy_results(link, run_, files_, [](std::uint64_t, std::uint64_t) {});
+  if (run_.job.source.empty()) return copy_results(link, run_, files_);
   LinkedFolder machine(link);
   const SyncReport report = sync_.run(machine, effort);
   Copied copied;
-  copied.listing = {report.fetched, report.busy_there};
-  append(copied.listing.busy, report.busy_here);
+  copied.listing.entries = report.fetched;
+  copied.listing.busy = report.busy_there + report.busy_here;
   if (report.needs_another_pass && copied.listing.busy.empty()) copied.listing.busy = report.conflict_copies;
   copied.downloaded_bytes = report.downloaded_bytes;
   copied.problem = problem_in(report, effort);

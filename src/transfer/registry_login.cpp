@@ -49,13 +49,14 @@ std::string find_login(const std::string& registry, const Job& job, const Cancel
   return from_docker_config(registry, cancel_check);
 }
 
-}  // namespace
-
+// The name under which Docker files a login for the image.
 std::string registry_of(const std::string& image) {
   const std::string first = image.substr(0, image.find('/'));
   const bool is_host = first != image && (contains_any(first, {".", ":"}) || first == "localhost");
   return is_host && !is_one_of(first, {"docker.io", "index.docker.io"}) ? first : kDockerHub;
 }
+
+}  // namespace
 
 void add_registry_login(wire::Pull& request, const Job& job, const CancelCheck& cancel_check) {
   constexpr std::string_view kToken = "<token>:";

@@ -11,9 +11,8 @@ constexpr const char* kControlSocket = "connection";
 
 }  // namespace
 
-// ssh takes the first value of each option.
-Command SshTransport::ssh(Words overrides, const std::string& line) const {
-  Words options = std::move(overrides);
+// ssh takes the first value of each option, so `options` override the rest.
+Command SshTransport::ssh(Words options, const std::string& line) const {
   append(options, settings_.options);
   // The supervisor has no terminal to ask on.
   append(options, {fmt::format("ConnectTimeout={:.0f}", settings_.connect_timeout.count()), "RequestTTY=no",

@@ -25,7 +25,7 @@ class SshTransport : public Transport {
   void close_kept_connection() const override;
 
  private:
-  [[nodiscard]] Command ssh(Words overrides, const std::string& line) const;
+  [[nodiscard]] Command ssh(Words options, const std::string& line) const;
 
   SshSettings settings_;
 };

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -25,9 +24,7 @@ struct Sample {
   std::vector<DeviceUsage> devices;
   std::vector<int> job_devices;  // the indices of those that the job was given
 
-  [[nodiscard]] bool is_of_job(const DeviceUsage& device) const {
-    return std::ranges::count(job_devices, device.index) > 0;
-  }
+  [[nodiscard]] bool is_of_job(const DeviceUsage& device) const { return has(job_devices, device.index); }
 };
 
 std::string sample_line(const Sample& sample);  // without a newline

@@ -41,33 +41,18 @@ bool wants_login(std::string_view output) {
                       {"unauthorized", "denied", "authentication required", "basic auth", "forbidden"});
 }
 
-// A Docker configuration that holds one login, in memory and only while it is needed.
-class Login {
- public:
-  Login(const Docker& docker, const wire::Pull& request) {
-    const Finished endpoint =
-        run_to_end({docker.command({"context", "inspect", "--format={{.Endpoints.docker.Host}}"})}, 60s);
-    if (endpoint.ok())
-      arguments_ = {"--host", std::string(trim(endpoint.output))};  // contexts are part of the configuration
-    append(arguments_, {"--config", folder_});
-
-    Json config;
-    Json& entry = config["auths"][request.registry];
-    if (!request.identity_token.empty()) entry["identitytoken"] = request.identity_token;
-    entry["auth"] = request.login;
-    make_private_folder(folder_);
-    write_file_atomically(folder_ / "config.json", to_json_text(config));
-  }
-  Login(const Login&) = delete;
-  Login& operator=(const Login&) = delete;
-  ~Login() { remove_tree(folder_); }
-
-  [[nodiscard]] const Words& arguments() const { return arguments_; }
-
- private:
-  fs::path folder_ = "/dev/shm/rrun-login-" + random_id(12);
-  Words arguments_;
-};
+// Writes a Docker configuration that holds one login, and returns the arguments that make Docker use it.
+Words log_in(const Docker& docker, const wire::Pull& request, const fs::path& folder) {
+  // Contexts are part of the configuration.
+  const Finished endpoint =
+      run_to_end({docker.command({"context", "inspect", "--format={{.Endpoints.docker.Host}}"})}, 60s);
+  Json config;
+  Json& entry = config["auths"][request.registry];
+  if (!request.identity_token.empty()) entry["identitytoken"] = request.identity_token;
+  entry["auth"] = request.login;
+  write_file_atomically(folder / "config.json", to_json_text(config));
+  return (endpoint.ok() ? Words{"--host", std::string(trim(endpoint.output))} : Words()) + Words{"--config", folder};
+}
 
 Error pull_error(const std::string& image, std::string_view cause, std::string_view output, std::string cure) {
   return Error(fmt::format("cannot pull {}: {}\nDocker said: {}", image, cause, last_lines(output, 1)),
@@ -138,8 +123,9 @@ wire::PullState ImagePull::prepare(const wire::Pull& request, const CancelCheck&
 // Returns Docker's output if it fails. Each layer counts two steps: downloaded, and unpacked.
 std::optional<std::string> ImagePull::pull(const Docker& docker, const wire::Pull& request,
                                            const CancelCheck& cancel_check) {
-  std::optional<Login> login;
-  Words arguments = request.login.empty() ? Words() : login.emplace(docker, request).arguments();
+  std::optional<TemporaryFolder> login;  // in memory, and only while it is needed
+  if (!request.login.empty()) login.emplace("/dev/shm/rrun-login-" + random_id(12));
+  Words arguments = login ? log_in(docker, request, login->path()) : Words();
   append(arguments, {"pull", request.image});
   Pipe pipe = make_pipe();
   Process process({docker.command(arguments)}, {.output = pipe.write_end.get(), .errors = pipe.write_end.get()});

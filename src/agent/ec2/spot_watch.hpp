@@ -1,22 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <thread>
+#include <stop_token>
 
 namespace rrun::agent {
 
-// Asks the instance's metadata service every two seconds whether AWS is about to take it back.
-class SpotWatch {
- public:
-  SpotWatch();
-
-  [[nodiscard]] bool has_notice() const { return has_notice_; }
-
- private:
-  void watch(const std::stop_token& stop);
-
-  std::atomic<bool> has_notice_ = false;
-  std::jthread thread_;  // last, so that it ends before the field above does
-};
+// Asks the instance's metadata service every two seconds, until AWS is about to take it back or `stop` is requested.
+void watch_for_spot_notice(const std::stop_token& stop, std::atomic<bool>& has_notice);
 
 }  // namespace rrun::agent

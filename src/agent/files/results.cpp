@@ -120,8 +120,7 @@ Listing list_results(const RunFolder& folder, const RunState& state) {
   Listing listing = state.job.phase == wire::Phase::kRunning ? steady_listing(folder.work(), look) : look();
   if (is_reclaimed) {
     const Words cut_off = words_in(folder.cut_off());
-    set_apart(listing,
-              [&](const Entry& entry) { return !is_log(entry.path) && std::ranges::count(cut_off, entry.path) > 0; });
+    set_apart(listing, [&](const Entry& entry) { return !is_log(entry.path) && has(cut_off, entry.path); });
   }
   Tree work(folder.work());
   for (const std::string& path : listing.busy) {

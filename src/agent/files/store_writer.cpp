@@ -92,7 +92,7 @@ void StoreWriter::send_outbox() {
 
 void StoreWriter::send_state(const RunState& state, const Words& unfinished) {
   StoredRun run{state.attempt, state.job, {}, {spares_.begin(), spares_.end()}, unfinished};
-  for (const auto& item : stored_) run.results.push_back(item.second);
+  run.results = manifest_of(stored_);
   write_file_atomically(folder_.root / kStoredState, encode_stored_run(run));
   is_state_unsure_ = true;
   s3({"cp", folder_.root / kStoredState, fmt::format("{}/{}", url_, kStoredState)});
@@ -182,10 +182,7 @@ void StoreWriter::send_to_own_places(const Manifest& spares) {
 }
 
 void StoreWriter::forget_deleted(const Listing& listing, const RunState& state) {
-  Manifest gone;
-  for (const auto& [path, entry] : stored_) {
-    if (find_entry(listing.entries, path) == nullptr) gone.push_back(entry);
-  }
+  const Manifest gone = missing_from(listing.entries, manifest_of(stored_));
   for (const Entry& entry : state.job.has_succeeded() ? gone : superseded(gone, listing)) {
     stored_.erase(entry.path);
     spares_.erase(entry.path);
@@ -193,10 +190,7 @@ void StoreWriter::forget_deleted(const Listing& listing, const RunState& state) 
 }
 
 void StoreWriter::remove_unlisted() {
-  Manifest gone;
-  for (const auto& [path, entry] : may_be_there_) {
-    if (!stored_.contains(path)) gone.push_back(entry);
-  }
+  const Manifest gone = missing_from(manifest_of(stored_), manifest_of(may_be_there_));
   std::set<std::string_view> folders;
   for (const Entry& entry : gone) {
     const std::string key = fmt::format("{}/{}", kStoredResults, entry.path);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <atomic>
-#include <future>
 #include <map>
 #include <set>
 
@@ -9,6 +7,7 @@
 #include "agent/state/run_folder.hpp"
 #include "agent/state/run_state.hpp"
 #include "sync/results.hpp"
+#include "sync/two_way.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun::agent {
@@ -50,8 +49,8 @@ class StoreWriter {
   Words checkpoints_;
   Seconds interval_;
   Instant next_pass_at_;
-  std::map<std::string, Entry> stored_;        // what `state` lists
-  std::map<std::string, Entry> may_be_there_;  // also from passes that were cut short
+  FilesByPath stored_;        // what `state` lists
+  FilesByPath may_be_there_;  // also from passes that were cut short
   std::set<std::string> spares_;
   bool has_used_spares_ = false;
   bool is_state_unsure_ = false;  // sending it has failed, and may yet have taken effect

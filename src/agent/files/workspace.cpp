@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <set>
 
 #include "agent/container/docker.hpp"
@@ -67,7 +66,7 @@ void add_data(const RunFolder& folder, const RunState& state, wire::Start& start
 void leave_variables(const RunFolder& folder, const wire::Start& start) {
   std::string text;
   for (const auto& [name, value] : start.variables) {
-    if (std::ranges::count(start.secret_names, name) == 0) text += fmt::format("{}={}{}", name, value, '\0');
+    if (!has(start.secret_names, name)) text += fmt::format("{}={}{}", name, value, '\0');
   }
   write_in_place(folder.variables(), text);
 }
@@ -113,15 +112,13 @@ Needs reconcile_work(const RunFolder& folder, const Manifest& offered) {
   // What the folder held after --setup, beyond what was sent, is what --setup made. No --setup is an empty one.
   Manifest made = path_exists(folder.kept_setup()) ? load_manifest_if_any(folder.baseline()) : Manifest();
   bool is_intact = !path_exists(folder.kept_setup()) || work.is_untouched_in(made);
-  if (const Manifest sent = made.empty() ? Manifest() : work.last_offer(); !sent.empty()) {
-    std::erase_if(made, [&](const Entry& entry) { return find_entry(sent, entry.path) != nullptr; });
-  }
+  if (!made.empty()) made = missing_from(work.last_offer(), std::move(made));
   const Words environments =
       path_exists(folder.kept_setup()) ? split(read_if_any(folder.environments(), kMiB), '\0') : Words();
   std::size_t survivors = 0;
   Needs needs = work.reconcile(offered, [&](const Entry& stray) {
     const Entry* before = find_entry(made, stray.path);
-    const bool is_environment = std::ranges::count(environments, stray.path) > 0;
+    const bool is_environment = has(environments, stray.path);
     if (!is_environment && (before == nullptr || *before != stray)) return Replica::Stray::kRemove;
     ++survivors;
     return is_environment ? Replica::Stray::kKeepWhole : Replica::Stray::kKeep;

@@ -37,10 +37,9 @@ Command surroundings_of_job(const RunFolder& folder) {
       exit_status::read(folder) == exit_status::kRunning ? read_if_any(process / "environ", 8 * kMiB) : "";
   const bool is_running = !variables.empty();
   if (!is_running) variables = read_if_any(folder.variables(), 8 * kMiB);
-  for (const std::string& text : split(variables, '\0')) {
-    const Assignment variable = split_assignment(text);
-    if (variable.name != "TERM") (*command.environment)[variable.name] = variable.value.value_or("");
-    if (variable.name == "PWD" && path_exists(variable.value.value_or(""))) command.folder = *variable.value;
+  for (const auto& [name, value] : variables_in(split(variables, '\0'))) {
+    if (name != "TERM") (*command.environment)[name] = value;
+    if (name == "PWD" && path_exists(value)) command.folder = value;
   }
   if (!is_running) recall_setup(folder, command);
   (*command.environment)["PWD"] = command.folder;

@@ -132,9 +132,8 @@ Process start_job(const RunFolder& folder, const wire::Start& start, const Fd& e
 // What an earlier attempt wrote is a result still, so it is left out.
 void save_baseline(const RunFolder& folder) {
   Words environments;
-  Manifest baseline = scan_job_folder(folder.work(), {}, &environments);
-  const Manifest restored = load_manifest_if_any(folder.restored());
-  std::erase_if(baseline, [&](const Entry& entry) { return find_entry(restored, entry.path) != nullptr; });
+  Manifest present = scan_job_folder(folder.work(), {}, &environments);
+  const Manifest baseline = missing_from(load_manifest_if_any(folder.restored()), std::move(present));
   if (!environments.empty()) write_file_atomically(folder.environments(), join(environments, {"\0", 1}));
   save_manifest(folder.baseline(), baseline);
   for (const fs::path& file : {folder.baseline(), folder.environments()}) ::chmod(file.c_str(), 0644);
@@ -191,11 +190,9 @@ int init(const RunFolder& folder) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   const auto start = std::get<wire::Start>(wire::Channel(Fd(::dup(STDIN_FILENO)), Fd()).receive());
   for (const Vendor& vendor : all_vendors()) {
-    const auto fault =
-        vendor.runtime_fault_variable.empty() ? std::nullopt : environment_value(vendor.runtime_fault_variable);
-    if (fault)
-      throw Error(
-          fmt::format("the container has no {} devices: {}={}", vendor.id, vendor.runtime_fault_variable, *fault));
+    const std::string& name = vendor.runtime_fault_variable;
+    if (const auto fault = name.empty() ? std::nullopt : environment_value(name))
+      throw Error(fmt::format("the container has no {} devices: {}={}", vendor.id, name, *fault));
   }
   JobTree tree(start_job(folder, start, open_file(folder.stderr_pipe(), O_WRONLY)).release());
   exit_status::write(folder, exit_status::kRunning);

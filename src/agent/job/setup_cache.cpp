@@ -57,9 +57,8 @@ void mark_before_setup(Variables& variables, const wire::Start& start) {
   if (start.setup_key.empty()) return;
   Words marks;
   for (const auto& [name, value] : variables) {
-    if (is_plain(name, "_"))
-      marks.push_back(
-          fmt::format("{}={}{}", name, short_hash(value), std::ranges::count(start.secret_names, name) > 0 ? "!" : ""));
+    const char* secrecy = has(start.secret_names, name) ? "!" : "";
+    if (is_plain(name, "_")) marks.push_back(fmt::format("{}={}{}", name, short_hash(value), secrecy));
   }
   variables[kBefore] = join(marks, " ");
 }
@@ -99,7 +98,7 @@ bool recall_setup(const RunFolder& folder, Command& command) {
 void clear_temporary_files(const RunFolder& folder) {
   const auto changes = load(folder);
   for (const std::string& path : changes ? temporary_files(folder) : Words()) {
-    if (std::ranges::count(changes->temporary_files, path) == 0) remove_tree(path);
+    if (!has(changes->temporary_files, path)) remove_tree(path);
   }
 }
 

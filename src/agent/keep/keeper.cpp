@@ -92,7 +92,7 @@ class Keeper {
         stdout_(folder.stdout_pipe(), folder.stdout_spool()),
         stderr_(folder.stderr_pipe(), folder.stderr_spool()),
         sampler_(folder.samples(), folder.root, start_.vendor, start_.devices) {
-    if (state_file_.read().terms.spot) spot_.emplace();
+    if (state_file_.read().terms.spot) spot_watch_ = std::jthread(watch_for_spot_notice, std::ref(has_notice_));
     if (!start_.store.empty()) store_.emplace(folder, start_);
   }
 
@@ -149,7 +149,7 @@ class Keeper {
     next_renewal_ = now() + 2s;
     return state_file_.update([this](RunState& state) {
       state.job.ended_at = now();
-      state.has_spot_notice = spot_ && spot_->has_notice();
+      state.has_spot_notice = has_notice_;
       state.keeper_host = host_name();
       state.keeper_pid = ::getpid();
       state.store_problem = store_ ? store_->problem().substr(0, kLongestStoreProblem) : "";
@@ -164,7 +164,7 @@ class Keeper {
 
   void check_terms() try {
     next_check_ = now() + kCancelCheckInterval;
-    const bool has_notice = spot_ && spot_->has_notice();
+    const bool has_notice = has_notice_;
     const RunState state = now() >= next_renewal_ || (has_notice && !stop_reason_) ? renew() : state_file_.read();
     if (store_) store_->poll();
     // Nothing can stop a job that has ended.
@@ -210,7 +210,8 @@ class Keeper {
   Spool stdout_;
   Spool stderr_;
   Sampler sampler_;
-  std::optional<SpotWatch> spot_;
+  std::atomic<bool> has_notice_ = false;
+  std::jthread spot_watch_;  // ends before the field above does
   std::optional<StoreWriter> store_;
   Instant next_idle_check_;
   std::string complaints_;

@@ -90,9 +90,7 @@ Instant last_use_by_guests(const RunFolder& holder) {
 
 bool has_working_device(const wire::Start& start) {
   const auto usage = measure_devices(start.vendor, [](const Words& tool) { return run_to_end({tool}, 10s); });
-  return std::ranges::any_of(usage, [&](const DeviceUsage& each) {
-    return each.is_working() && std::ranges::count(start.devices, each.index) > 0;
-  });
+  return std::ranges::any_of(usage, [&](auto& each) { return each.is_working() && has(start.devices, each.index); });
 }
 
 // The job itself reports on what runs inside its container. Logins to an instance are outside it.

@@ -44,27 +44,22 @@ void teach_mpirun_the_nodes(const RunFolder& folder, const Layout& layout, Varia
 // Paths differ from node to node, so each takes the wrapper from its own variables. The wrapper also binds to cores,
 // which spares us the mapping options that Open MPI 4 and 5 disagree on.
 Words mpirun(const Layout& layout) {
-  return {"mpirun",
-          "--oversubscribe",
-          "--bind-to",
-          "none",
-          "-n",
-          std::to_string(std::stoul(layout.procs) * layout.addresses.size()),
-          "/bin/sh",
-          "-c",
-          R"(exec "$RRUN_AGENT" rank "$RRUN_RUN_FOLDER")"};
+  const std::string ranks = std::to_string(std::stoul(layout.procs) * layout.addresses.size());
+  const std::string wrapper = R"(exec "$RRUN_AGENT" rank "$RRUN_RUN_FOLDER")";
+  return {"mpirun", "--oversubscribe", "--bind-to", "none", "-n", ranks, "/bin/sh", "-c", wrapper};
 }
 
 // Through the command's own Python where it names one: torchrun in PATH may belong to another. Underscores suit all
 // versions.
 Words torchrun(const Layout& layout, const std::string& program) {
-  Words words = fs::path(program).filename().native().starts_with("python")
-                    ? Words{program, "-m", "torch.distributed.run"}
-                    : Words{"torchrun"};
-  append(words, {fmt::format("--nnodes={}", layout.addresses.size()), "--nproc_per_node=" + layout.procs,
-                 "--node_rank=" + layout.node, "--master_addr=" + layout.addresses.front(),
-                 "--master_port=" + layout.master_port, "--no_python"});
-  return words;
+  const bool is_python = fs::path(program).filename().native().starts_with("python");
+  return (is_python ? Words{program, "-m", "torch.distributed.run"} : Words{"torchrun"}) +
+         Words{fmt::format("--nnodes={}", layout.addresses.size()),
+               "--nproc_per_node=" + layout.procs,
+               "--node_rank=" + layout.node,
+               "--master_addr=" + layout.addresses.front(),
+               "--master_port=" + layout.master_port,
+               "--no_python"};
 }
 
 Words deepspeed(const RunFolder& folder, const Layout& layout) {

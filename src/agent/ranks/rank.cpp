@@ -78,9 +78,16 @@ Cores usable_cores() {
                         topology_value(cpu, "core_id", static_cast<double>(cpu))}]
         .push_back(cpu);
   }
-  Cores cores;
-  for (const auto& core : by_socket_and_core) cores.push_back(core.second);
-  return cores;
+  return each_of(by_socket_and_core, [](const auto& core) { return core.second; });
+}
+
+// Confines this process, and so its children, to its share of the cores that it may use.
+void bind_to_share_of_cores(std::size_t rank, std::size_t ranks) {
+  cpu_set_t share{};
+  for (const auto& core : share_of_cores(usable_cores(), rank, ranks)) {
+    for (const std::size_t cpu : core) CPU_SET(cpu, &share);
+  }
+  ::sched_setaffinity(0, sizeof share, &share);  // where that is forbidden, the rank runs unbound
 }
 
 }  // namespace
@@ -125,14 +132,6 @@ Cores share_of_cores(const Cores& cores, std::size_t rank, std::size_t ranks) {
   if (cores.empty()) return {};
   const auto first = cores.begin() + static_cast<std::ptrdiff_t>(rank % ranks * cores.size() / ranks);
   return {first, first + static_cast<std::ptrdiff_t>(std::max<std::size_t>(1, cores.size() / ranks))};
-}
-
-void bind_to_share_of_cores(std::size_t rank, std::size_t ranks) {
-  cpu_set_t share{};
-  for (const auto& core : share_of_cores(usable_cores(), rank, ranks)) {
-    for (const std::size_t cpu : core) CPU_SET(cpu, &share);
-  }
-  ::sched_setaffinity(0, sizeof share, &share);  // where that is forbidden, the rank runs unbound
 }
 
 }  // namespace rrun::agent

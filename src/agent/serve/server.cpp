@@ -117,8 +117,9 @@ class Server {
   }
 
   Message answer(const Prepare& request) {
-    if (!fetcher_) fetcher_.emplace(folder_, state_file_.read().terms.may_install, request);
-    return fetcher_->state(request.patience);
+    if (!inputs_)
+      inputs_.emplace(std::bind_front(fetch_inputs, folder_, state_file_.read().terms.may_install, request));
+    return inputs_->ends_within(request.patience) ? Prepared{true, inputs_->get()} : Prepared();
   }
 
   Message answer(const Seal& /*request*/) { return uploads_.seal(); }
@@ -252,7 +253,7 @@ class Server {
   Uploads uploads_;
   std::uint64_t connection_ = 0;
   bool has_login_ = false;
-  std::optional<InputFetcher> fetcher_;
+  std::optional<Background<Variables>> inputs_;
   Fd claim_;
   std::optional<ImagePull> pull_;
   std::jthread heartbeat_;

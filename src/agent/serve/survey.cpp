@@ -121,8 +121,7 @@ wire::Host survey_host(const std::string& run_id, const wire::Survey& request) {
   if (!request.wants_network) return host;
   find_network(host);
   while (host.free_ports.size() < wire::kPortsPerNode) {
-    const int port = find_free_port([](int each) { return static_cast<bool>(listen_on(each)); });
-    if (std::ranges::count(host.free_ports, port) == 0) host.free_ports.push_back(port);
+    add_once(host.free_ports, find_free_port([](int each) { return static_cast<bool>(listen_on(each)); }));
   }
   return host;
 }

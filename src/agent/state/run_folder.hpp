@@ -57,9 +57,8 @@ struct RunFolder {
   [[nodiscard]] fs::path exited() const { return control_folder() / "exited"; }  // the job has, by itself
   [[nodiscard]] fs::path exit_status() const { return control_folder() / "verdict"; }
   [[nodiscard]] fs::path job_pid() const { return control_folder() / "pid"; }
-  [[nodiscard]] fs::path variables() const {
-    return control_folder() / "variables";
-  }  // for a later `rrun exec`; no secrets
+  // For a later `rrun exec`; no secrets.
+  [[nodiscard]] fs::path variables() const { return control_folder() / "variables"; }
   [[nodiscard]] fs::path restored() const { return control_folder() / "restored"; }
   [[nodiscard]] fs::path chowned() const { return control_folder() / "reclaimed"; }  // since the job's end
   [[nodiscard]] fs::path entered() const { return control_folder() / "visited"; }    // holds the image's name

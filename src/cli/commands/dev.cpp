@@ -27,95 +27,78 @@ std::optional<RunRecord> find_dev_machine(Ledger& ledger, const Job& job, bool b
   return std::nullopt;
 }
 
-// Whether the flag would have made another machine than the one there is.
-bool contradicts(const Job& job, const Setting& flag) {
+Job with_flag(const Job& job, const Setting& flag) {
   LaunchRequest changed{job};
   find_option(flag.key)->apply(changed, flag);
-  Job same = job;
-  for (Job* each : {&changed.job, &same}) {
-    for (Words* list : {&each->env, &each->secrets, &each->excludes, &each->docker_args, &each->inputs, &each->ports,
-                        &each->cloud.tags}) {
-      const std::set<std::string> distinct(list->begin(), list->end());
-      list->assign(distinct.begin(), distinct.end());
-    }
+  return changed.job;
+}
+
+// Equal for jobs that would make the same machine.
+std::string comparable(Job job) {
+  for (Words* list :
+       {&job.env, &job.secrets, &job.excludes, &job.docker_args, &job.inputs, &job.ports, &job.cloud.tags}) {
+    const std::set<std::string> distinct(list->begin(), list->end());
+    list->assign(distinct.begin(), distinct.end());
   }
-  return encode_record(changed.job) != encode_record(same);
+  return encode_record(job);
 }
 
 // Ports and JupyterLab can be added at any time, and limits can change when the machine is resumed. Nothing else can.
 void apply_flags(RunRecord& run, const Settings& settings) {
-  const auto refuse = [&](const std::string& flag, bool may_change_when_parked) {
-    if (may_change_when_parked && run.life.parked) return;
-    throw Error(
-        fmt::format("the dev machine {} is there already, and was not started with this {}", run.job.name, flag),
-        fmt::format("Leave it out; or end the machine with `rrun cancel {}`, or start a second one with --name.",
-                    run.id));
-  };
   for (const Setting& flag : settings) {
-    if (flag.from_file || find_option(flag.key) == nullptr || !contradicts(run.job, flag)) continue;
-    if (flag.key != "port") refuse(flag.origin, is_one_of(flag.key, {"max_time", "max_cost", "idle_timeout"}));
-    LaunchRequest changed{run.job};
-    find_option(flag.key)->apply(changed, flag);
-    run.job = changed.job;
+    if (flag.from_file || find_option(flag.key) == nullptr) continue;
+    const Job changed = with_flag(run.job, flag);
+    if (comparable(changed) == comparable(run.job)) continue;
+    if (flag.key != "port" && !(run.life.parked && is_one_of(flag.key, {"max_time", "max_cost", "idle_timeout"}))) {
+      throw Error(
+          fmt::format("the dev machine {} is there already, and was not started with this {}", run.job.name,
+                      flag.origin),
+          fmt::format("Leave it out; or end the machine with `rrun cancel {}`, or start a second one with --name.",
+                      run.id));
+    }
+    run.job = changed;
   }
   if (run.life.parked && !is_port_free(run.dev.jupyter_port)) run.dev.jupyter_port = find_free_port();
 }
 
-void join_or_resume(Context& context, const RunRecord& run, const Settings& settings) {
-  Ledger& ledger = context.ledger();
-  Follower follower(ledger, {run.id}, context.audience(Context::Shows::kEvents, context.cancel_check()));
+Follower follow_from_now(Context& context, const std::string& run_id) {
+  Follower follower(context.ledger(), {run_id}, context.audience(Context::Shows::kEvents, context.cancel_check()));
   follower.skip_past_events();
-  const int request = request_resume(ledger, run.id, [&](RunRecord& changed) { apply_flags(changed, settings); });
-  const RunRecord ready = follower.follow_until(
-      [request](const RunRecord& seen) {
-        return seen.requests.resume.answered >= request || seen.life.stage > Stage::kRunning;
-      },
-      context.cancel_check());
-  if (ready.requests.resume.problem)
-    throw Error(ready.requests.resume.problem.message, ready.requests.resume.problem.cure);
+  return follower;
 }
 
 std::string jupyter_url(const Home& home, const RunRecord& run) {
-  return run.job.jupyter
-             ? fmt::format("http://127.0.0.1:{}/lab?token={}", run.dev.jupyter_port, jupyter_token(home.run(run.id)))
-             : "";
+  if (!run.job.jupyter) return {};
+  return fmt::format("http://127.0.0.1:{}/lab?token={}", run.dev.jupyter_port, jupyter_token(home.run(run.id)));
 }
 
 RunRecord wait_until_set_up(Follower& follower, const CancelCheck& cancel_check) {
-  return follower.follow_until(
-      [](const RunRecord& run) {
-        return run.life.stage > Stage::kRunning || run.life.parked ||
-               (run.life.stage == Stage::kRunning && run.dev.is_set_up);
-      },
-      cancel_check);
+  const auto is_decided = [](const RunRecord& run) {
+    return run.life.stage > Stage::kRunning || run.life.parked ||
+           (run.life.stage == Stage::kRunning && run.dev.is_set_up);
+  };
+  return follower.follow_until(is_decided, cancel_check);
 }
 
 RunRecord wait_for_jupyter(Follower& follower, const CancelCheck& cancel_check) {
   Http http;
   const Instant give_up_at = now() + 15min;
-  return follower.follow_until(
-      [&](const RunRecord& run) {
-        if (!run.job.jupyter || run.life.stage > Stage::kRunning || run.life.parked) return true;
-        if (now() > give_up_at)
-          throw Error("JupyterLab does not answer", fmt::format("`rrun logs {}` may say why.", run.id));
-        pause(200ms, cancel_check);
-        return http.perform({.url = fmt::format("http://127.0.0.1:{}/api", run.dev.jupyter_port),
-                             .direct_ipv4 = true,
-                             .timeout = 5s},
-                            cancel_check)
-                   .status == 200;
-      },
-      cancel_check);
+  const auto is_decided = [&](const RunRecord& run) {
+    if (!run.job.jupyter || run.life.stage > Stage::kRunning || run.life.parked) return true;
+    if (now() > give_up_at)
+      throw Error("JupyterLab does not answer", fmt::format("`rrun logs {}` may say why.", run.id));
+    pause(200ms, cancel_check);
+    const std::string url = fmt::format("http://127.0.0.1:{}/api", run.dev.jupyter_port);
+    return http.perform({.url = url, .direct_ipv4 = true, .timeout = 5s}, cancel_check).status == 200;
+  };
+  return follower.follow_until(is_decided, cancel_check);
 }
 
 // It does no harm if JupyterLab is running, and brings back one that was shut down.
 void start_jupyter(Context& context, const RunRecord& run) {
-  if (exec_unattended(
-          context, run,
-          {"sh", "-c", fmt::format(R"({}: >"$RRUN_SCRATCH/{}")", jupyter::kInstall, jupyter::kRequestFile)}) != 0) {
-    throw Error("JupyterLab cannot be installed on the machine",
-                fmt::format("Install it yourself: rrun ssh {}", run.id));
-  }
+  const std::string script = fmt::format(R"({}: >"$RRUN_SCRATCH/{}")", jupyter::kInstall, jupyter::kRequestFile);
+  if (exec_unattended(context, run, {"sh", "-c", script}) != 0)
+    throw Error("JupyterLab cannot be installed on the machine", "Install it yourself: rrun ssh " + run.id);
   context.ledger().update_run(run.id, [](RunRecord& changed) { changed.job.jupyter = true; });
 }
 
@@ -167,9 +150,11 @@ int finish(Context& context, Follower& follower, bool detaches, const CancelChec
 }
 
 int join_machine(Context& context, const RunRecord& found, const Settings& settings, bool detaches) {
-  join_or_resume(context, found, settings);
-  Follower follower(context.ledger(), {found.id}, context.audience(Context::Shows::kEvents, context.cancel_check()));
-  follower.skip_past_events();
+  Follower resuming = follow_from_now(context, found.id);
+  const int request = request_resume(context.ledger(), found.id, [&](RunRecord& run) { apply_flags(run, settings); });
+  throw_if_set(resuming.follow_to_answer(&Requests::resume, request, context.cancel_check()).requests.resume.problem);
+
+  Follower follower = follow_from_now(context, found.id);
   const RunRecord run = wait_until_set_up(follower, context.cancel_check());
   const bool wants_jupyter = context.invocation().is_on("--jupyter") || run.job.jupyter;
   if (wants_jupyter && run.life.stage == Stage::kRunning && !run.life.parked) start_jupyter(context, run);
@@ -201,16 +186,14 @@ int dev_command(Context& context) {
   const Invocation& invocation = context.invocation();
   const Settings settings = gather_settings(invocation);
   if (invocation.is_on("--dry-run")) return create_machine(context, settings, {});
-  Job wish{.source = fs::current_path()};
-  LaunchRequest which{wish};  // as little as finds the machine, since the rest may be amiss without --on
+  Job wish{.source = fs::current_path()};  // as little as finds the machine, since the rest may be amiss without --on
   for (const Setting& setting : settings) {
-    if (setting.stage == 0 && is_one_of(setting.key, {"name", "source"}))
-      find_option(setting.key)->apply(which, setting);
+    if (setting.stage == 0 && is_one_of(setting.key, {"name", "source"})) wish = with_flag(wish, setting);
   }
   Fd lock;  // or two terminals would each make one
   while (!(lock = file_lock::try_acquire(context.ledger().home().root / "dev.lock")))
     pause(50ms, context.cancel_check());
-  const auto found = find_dev_machine(context.ledger(), which.job, !invocation.value("--name").empty());
+  const auto found = find_dev_machine(context.ledger(), wish, !invocation.value("--name").empty());
   if (!found) return create_machine(context, settings, std::move(lock));
   lock.close();
   return join_machine(context, *found, settings, invocation.is_on("--detach"));

@@ -57,8 +57,7 @@ int show_command(Context& context) {
   const bool wants_csv = context.wants_csv();
   if (!view.run.is_series() && (wants_csv || !order.empty()))
     throw Error("--sort and --csv are for sweeps and pipelines", "Leave them out.");
-  std::vector<MemberView> members =
-      view.run.is_series() ? member_views(context.ledger(), view.run, Detail::kMetrics) : std::vector<MemberView>();
+  std::vector<MemberView> members = member_views(context.ledger(), view.run, Detail::kMetrics);
   if (!order.empty()) sort_members(members, order);
   if (context.wants_json() || wants_csv) {
     print(wants_csv ? format_csv(member_rows(members, Reader::kProgram)) : run_json(view, members));

@@ -16,11 +16,9 @@ namespace rrun::cli {
 namespace {
 
 std::vector<RunRecord> runs_with_instances(Ledger& ledger) {
-  std::vector<RunRecord> runs = ledger.unsettled_runs();
-  std::erase_if(runs, [&](const RunRecord& run) {
-    return !traits_of(run.job).is_acquired || run.is_series() || !is_in_charge(run, ledger.machine(run.machine_id));
+  return those_of(ledger.unsettled_runs(), [&](const RunRecord& run) {
+    return traits_of(run.job).is_acquired && !run.is_series() && is_in_charge(run, ledger.machine(run.machine_id));
   });
-  return runs;
 }
 
 // Reports what could not be searched, and returns the exit status that follows from it.
@@ -102,10 +100,10 @@ MachinesToEnd choose_machines(Context& context) {
     return {.runs = ledger.nodes(known->id)};
   MachinesToEnd chosen{.discovery = discover_with_ledger(ledger, context.search_scope(), context.cancel_check())};
   if (all) {
-    chosen.runs = runs_with_instances(ledger);
     const std::string region = context.search_scope().region;
-    std::erase_if(chosen.runs,
-                  [&](auto& run) { return !region.empty() && ledger.machine(run.machine_id).plan.region != region; });
+    chosen.runs = those_of(runs_with_instances(ledger), [&](const RunRecord& run) {
+      return region.empty() || ledger.machine(run.machine_id).plan.region == region;
+    });
     chosen.strays = untracked_instances(ledger, chosen.discovery);
   } else if (known && untracked_instances(ledger, chosen.discovery).empty()) {
     chosen.runs = {*known};

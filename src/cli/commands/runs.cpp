@@ -50,7 +50,7 @@ int follow_to_end(Context& context, Follower& follower) try {
 RunRecord run_to_fetch(Context& context) {
   const std::string& reference = context.invocation().operand;
   auto known = find_run_or_instance(context.ledger(), reference);
-  if (known) known = combine_nodes(context.ledger().nodes(known->id));
+  if (known) known = context.ledger().whole_run(known->id);
   const bool was_given_up =
       known && known->life.results_lost && known->life.stage == Stage::kSettled && traits_of(known->job).is_acquired;
   if (known && !was_given_up) return *known;
@@ -66,7 +66,7 @@ RunRecord run_to_fetch(Context& context) {
     }
   }
   const Words ids = each_of(nodes, [&](auto& found) { return adopt(context.ledger(), found, context.cancel_check()); });
-  return combine_nodes(context.ledger().nodes(known ? known->id : ids.front()));
+  return context.ledger().whole_run(known ? known->id : ids.front());
 }
 
 RunRecord redirect_results(Context& context, const RunRecord& run) {
@@ -85,15 +85,24 @@ RunRecord redirect_results(Context& context, const RunRecord& run) {
   }
   if (!is_here) check_results_folder(folder);
   if (folder == run.job.results) return run;
-  for (const std::string& id : context.ledger().node_ids(run.id)) {
-    context.ledger().update_run(id,
-                                [&](RunRecord& node) { node.job.results = results_of_node(folder, node.node.number); });
-  }
+  const auto redirect = [&](RunRecord& node) { node.job.results = results_of_node(folder, node.node.number); };
+  for (const std::string& id : context.ledger().node_ids(run.id)) context.ledger().update_run(id, redirect);
   return run;
 }
 
-void throw_if_set(const Problem& problem) {
-  if (problem) throw Error(problem.message, problem.cure);
+// Until a running job has answered the request, or the run has got to `end`.
+RunRecord follow_fetch(Context& context, Follower& follower, int request, Stage end) {
+  const auto is_answered = [=](const RunRecord& seen) {
+    return seen.life.stage >= end || (seen.life.stage == Stage::kRunning && seen.requests.fetch.answered >= request);
+  };
+  return follower.follow_until(is_answered, context.cancel_check());
+}
+
+// The last words of a command that has done its part.
+int conclude(Context& context, const RunRecord& run, const std::string& note) {
+  context.display().note(note);
+  publish_state(context, run);
+  return 0;
 }
 
 // Brings back what its runs have so far, and starts no further one.
@@ -111,24 +120,17 @@ int fetch_series(Context& context, const RunRecord& series) {
     const int request =
         run.kind == RunKind::kHolder ? std::numeric_limits<int>::max() : request_fetch(ledger, ledger.node_ids(run.id));
     try {  // one that cannot be fetched must not keep the others back
-      throw_if_set(follower_for(context, run.id, Shows::kEvents)
-                       .follow_until(
-                           [request](const RunRecord& seen) {
-                             return seen.life.stage >= Stage::kReleased ||
-                                    (seen.life.stage == Stage::kRunning && seen.requests.fetch.answered >= request);
-                           },
-                           context.cancel_check())
-                       .requests.fetch.problem);
+      Follower follower = follower_for(context, run.id, Shows::kEvents);
+      throw_if_set(follow_fetch(context, follower, request, Stage::kReleased).requests.fetch.problem);
     } catch (const Error& error) {
       context.report(error);
       status = kExitFailure;
     }
   }
   if (status != 0) return status;
-  context.display().note(fmt::format("All that there is so far is in {}. `rrun attach {}` sees to the rest",
-                                     short_path(series.job.results), series.id));
-  publish_state(context, series);
-  return 0;
+  return conclude(context, series,
+                  fmt::format("All that there is so far is in {}. `rrun attach {}` sees to the rest",
+                              short_path(series.job.results), series.id));
 }
 
 }  // namespace
@@ -184,24 +186,14 @@ int fetch_command(Context& context) {
   RunRecord run = redirect_results(context, run_to_fetch(context));
   bring_stored_results(context, run.id, true);
   if (run.is_series() && run.life.stage < Stage::kCollected) return fetch_series(context, run);
-  if (run.kind == RunKind::kDev && run.life.parked && run.dev.is_synced) {
-    context.display().note("The dev machine is parked, and all of its files are here");
-    publish_state(context, run);
-    return 0;
-  }
-  if (run.life.stage == Stage::kPreparing) {
-    context.display().note("The job has not started, so there is nothing to fetch");
-    publish_state(context, run);
-    return 0;
-  }
+  if (run.kind == RunKind::kDev && run.life.parked && run.dev.is_synced)
+    return conclude(context, run, "The dev machine is parked, and all of its files are here");
+  if (run.life.stage == Stage::kPreparing)
+    return conclude(context, run, "The job has not started, so there is nothing to fetch");
   Follower follower = follower_for(context, run.id, Shows::kEvents);
   const int request =
       run.life.stage < Stage::kEnded ? request_fetch(context.ledger(), context.ledger().node_ids(run.id)) : 0;
-  const auto is_answered = [request](const RunRecord& seen) {
-    return seen.life.stage >= Stage::kCollected ||
-           (seen.life.stage == Stage::kRunning && seen.requests.fetch.answered >= request);
-  };
-  run = follower.follow_until(is_answered, context.cancel_check());
+  run = follow_fetch(context, follower, request, Stage::kCollected);
   if (run.life.stage >= Stage::kCollected) {
     follow_to_end(context, follower);
     return run.life.results_lost ? kExitFailure : 0;
@@ -235,30 +227,23 @@ int extend_command(Context& context) {
   const std::string& id = named.id;
   if (named.is_series()) {
     extend_series(context.ledger(), id, extension, context.cancel_check());
-    context.display().note("The new limits hold for its machines, and for all that has not started");
-    publish_state(context, named);
-    return 0;
+    return conclude(context, named, "The new limits hold for its machines, and for all that has not started");
   }
   if (named.is_guest() && !(extension.max_cost + extension.disk).empty()) {
     throw Error("a trial has no cap and no disk of its own", "Extend its sweep: rrun extend " + named.series_id);
   }
   Follower follower = follower_for(context, id, Shows::kEvents);
   const int request = request_extension(context.ledger(), context.ledger().node_ids(id), extension);
-  const auto is_answered = [request](const RunRecord& seen) {
-    return seen.requests.extend.answered >= request || seen.life.stage > Stage::kRunning;
-  };
-  const RunRecord run = follower.follow_until(is_answered, context.cancel_check());
+  const RunRecord run = follower.follow_to_answer(&Requests::extend, request, context.cancel_check());
   if (run.requests.extend.answered < request) throw Error(kTooLateToExtend);
   throw_if_set(run.requests.extend.problem);
 
   const MachinePlan plan = context.ledger().machine(run.machine_id).plan;
   if (!extension.disk.empty()) context.display().note(fmt::format("The disk now has {}G", plan.disk_gib));
-  context.display().note(
-      traits_of(run.job).bills && !run.is_guest()
-          ? budget_line(run.job, plan_budget(run.job, plan.worst_hourly_usd(), run.totals.upload_bytes))
-          : "The limit on the running time is now " + format_duration(run.job.limits.max_time));
-  publish_state(context, run);
-  return 0;
+  if (traits_of(run.job).bills && !run.is_guest())
+    return conclude(context, run,
+                    budget_line(run.job, plan_budget(run.job, plan.worst_hourly_usd(), run.totals.upload_bytes)));
+  return conclude(context, run, "The limit on the running time is now " + format_duration(run.job.limits.max_time));
 }
 
 }  // namespace rrun::cli

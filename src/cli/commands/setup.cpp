@@ -14,13 +14,13 @@ namespace {
 
 constexpr const char* kTemplate =
     R"(# `rrun launch` runs this job. Every option of `rrun launch --help` is a key here, with _ for -; flags win.
-command: [python3, {script}]
+command: [python3, {}]
 
 # local, ssh://[USER@]HOST[:PORT], or an EC2 type such as g5.xlarge
 on: local
 
 # Shell lines that run first. The files that they make are not results.
-{setup}
+# setup: pip install {}
 
 # image: pytorch/pytorch:2.9.1-cuda12.8-cudnn9-runtime
 # env:
@@ -56,11 +56,8 @@ int init_command(Context& context) {
   if (path_exists(path))
     throw Error(fmt::format("{} exists already", kDefaultJobFile), "Edit it, or move it away first.");
   // Commented out, since on `local` it would install into the user's own Python.
-  const std::string setup = path_exists("requirements.txt") ? "# setup: pip install -r requirements.txt"
-                                                            : "# setup: pip install transformers";
-  write_users_file(path,
-                   fmt::format(fmt::runtime(kTemplate), fmt::arg("script", likely_script()), fmt::arg("setup", setup)),
-                   O_EXCL);
+  const char* packages = path_exists("requirements.txt") ? "-r requirements.txt" : "transformers";
+  write_users_file(path, fmt::format(fmt::runtime(kTemplate), likely_script(), packages), O_EXCL);
   print(context.wants_json() ? path_json(path)
                              : fmt::format("Wrote {}. Check its command, then: rrun launch\n", kDefaultJobFile));
   if (path_exists(Home::from_environment().ledger())) context.ledger();
@@ -72,7 +69,7 @@ int doctor_command(Context& context) {
   Settings settings =
       Settings{{std::string(kScriptKey), "true", "the default command"}} + gather_settings(context.invocation());
   std::erase_if(settings, [](const Setting& setting) { return setting.stage > 0 || setting.key == "matrix"; });
-  const bool has_target = std::ranges::count(settings, "on", &Setting::key) > 0;
+  const bool has_target = has(settings, "on", &Setting::key);
   bool names_account = false;
   for (Setting& setting : settings) {  // with no target, these two say which account to look at
     if (!has_target && is_one_of(setting.key, {"region", "profile"})) names_account = setting.from_file = true;

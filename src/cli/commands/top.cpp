@@ -30,11 +30,9 @@ struct TopFrame {
   RunView view;
   std::optional<double> hourly_usd;
   std::vector<Reading> readings;
-
-  static TopFrame of(Ledger& ledger, const std::string& run_id);
 };
 
-TopFrame TopFrame::of(Ledger& ledger, const std::string& run_id) {
+TopFrame frame_of(Ledger& ledger, const std::string& run_id) {
   TopFrame frame;
   frame.view = RunView::of(ledger, run_id);
   frame.hourly_usd = frame.view.machine.bill.hourly_now();
@@ -167,7 +165,7 @@ void watch_frames(Context& context, const std::string& run_id, const std::functi
     if (has_nothing_to_sample(context.ledger(), run)) return true;
     if (now() < next_frame_at) return false;
     next_frame_at = now() + kTopRedrawInterval;
-    return is_enough(TopFrame::of(context.ledger(), run_id));
+    return is_enough(frame_of(context.ledger(), run_id));
   };
   Follower(context.ledger(), context.ledger().node_ids(run_id)).follow_until(goal, context.cancel_check());
 }
@@ -200,7 +198,7 @@ int top_command(Context& context) {
   const bool is_live = !context.wants_json() && ::isatty(STDOUT_FILENO) != 0 && environment_value("TERM") != "dumb";
   if (!has_nothing_to_sample(context.ledger(), run))
     (is_live ? watch_on_terminal : wait_for_fresh_samples)(context, run.id);
-  const TopFrame frame = TopFrame::of(context.ledger(), run.id);
+  const TopFrame frame = frame_of(context.ledger(), run.id);
   print(context.wants_json() ? top_json(frame) : top_text(frame));
   return 0;
 }

@@ -12,7 +12,6 @@
 #include "cli/views/json_views.hpp"
 #include "control/launch.hpp"
 #include "job/input.hpp"
-#include "ledger/nodes.hpp"
 #include "supervise/session/stored_results.hpp"
 
 namespace rrun::cli {
@@ -33,7 +32,7 @@ Ledger& Context::ledger() {
 }
 
 RunRecord Context::named_run() {
-  if (auto run = ledger().find_run(invocation_.operand)) return combine_nodes(ledger().nodes(run->id));
+  if (auto run = ledger().find_run(invocation_.operand)) return ledger().whole_run(run->id);
   const Words names = each_of(ledger().runs(), [](const RunRecord& run) { return run.job.name; });
   throw Error(names.empty() && invocation_.operand == "last" ? "there are no runs yet"
                                                              : "there is no run " + in_quotes(invocation_.operand),

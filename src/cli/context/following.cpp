@@ -52,9 +52,7 @@ void publish_state(Context& context, const RunRecord& run) {
   const RunView view = RunView::of(context.ledger(), run.id);
   context.display().settle();
   context.write_event(run_event(run.life.stage >= Stage::kReleased ? "finished" : "detached", view));
-  if (context.wants_json())
-    print(run_json(view, view.run.is_series() ? member_views(context.ledger(), view.run, Detail::kMetrics)
-                                              : std::vector<MemberView>()));
+  if (context.wants_json()) print(run_json(view, member_views(context.ledger(), view.run, Detail::kMetrics)));
 }
 
 void tell_of_replaced_files(Context& context, const RunRecord& run) {

@@ -12,11 +12,8 @@
 namespace rrun::cli {
 
 std::string Invocation::value(std::string_view flag) const {
-  std::string last;
-  for (const auto& [name, text] : flags) {
-    if (name == flag) last = text;
-  }
-  return last;
+  const auto last = std::find_if(flags.rbegin(), flags.rend(), [&](const auto& given) { return given.first == flag; });
+  return last == flags.rend() ? "" : last->second;
 }
 
 bool Invocation::is_on(std::string_view flag) const { return !value(flag).empty() && checked::boolean(value(flag)); }

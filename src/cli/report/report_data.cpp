@@ -75,9 +75,7 @@ std::string machine_text(const RunView& view, const std::vector<MemberView>& mem
   const MachinePlan& plan = view.machine.plan;
   const std::string nodes = view.run.job.nodes > 1 ? fmt::format("{} nodes of ", view.run.job.nodes) : "";
   Words targets;
-  for (const MemberView& member : members) {
-    if (std::ranges::count(targets, member.on) == 0) targets.push_back(member.on);
-  }
+  for (const MemberView& member : members) add_once(targets, member.on);
   if (plan.type.empty()) return nodes + join(targets, ", ");
   const std::string devices = plan.devices > 0 ? fmt::format(" ({} × {})", plan.devices, plan.device_name) : "";
   return fmt::format("{}{}{} in {}", nodes, plan.type, devices, plan.region);
@@ -173,39 +171,34 @@ OrderedJson described_metrics(const OrderedJson& parts, const char* list) {
   return array;
 }
 
-// What each phase took and cost over all lanes, in the order in which they first appear.
-class PhaseTotals {
- public:
-  void add(const PhaseSpan& span) {
-    auto total = std::ranges::find(totals_, span.phase, &Total::phase);
-    if (total == totals_.end()) total = totals_.insert(total, {span.phase});
-    total->seconds += span.to - span.from;
-    total->cost = total->cost && span.cost_usd ? std::optional(*total->cost + *span.cost_usd) : std::nullopt;
-  }
-
-  // What `bill` has beyond the phases is listed as "other", so that the list adds up.
-  [[nodiscard]] OrderedJson against(std::optional<double> bill) const {
-    OrderedJson array = OrderedJson::array();
-    for (const Total& total : totals_) {
-      array.push_back({{"phase", total.phase}, {"seconds", to_millis(total.seconds)}, {"cost_usd", total.cost}});
-      if (bill) *bill -= total.cost.value_or(0);
-    }
-    if (bill > 0.00005) array.push_back({{"phase", "other"}, {"seconds", 0}, {"cost_usd", bill}});
-    return array;
-  }
-
- private:
-  struct Total {
-    std::string phase;
-    Seconds seconds{0};
-    std::optional<double> cost = 0;
-  };
-  std::vector<Total> totals_;
+struct PhaseTotal {
+  std::string phase;
+  Seconds seconds{0};
+  std::optional<double> cost = 0;
 };
+
+// Phases stay in the order in which they first appear.
+void add_span(std::vector<PhaseTotal>& totals, const PhaseSpan& span) {
+  auto total = std::ranges::find(totals, span.phase, &PhaseTotal::phase);
+  if (total == totals.end()) total = totals.insert(total, {span.phase});
+  total->seconds += span.to - span.from;
+  total->cost = total->cost && span.cost_usd ? std::optional(*total->cost + *span.cost_usd) : std::nullopt;
+}
+
+// What `bill` has beyond the phases is listed as "other", so that the list adds up.
+OrderedJson report_phases(const std::vector<PhaseTotal>& totals, std::optional<double> bill) {
+  OrderedJson array = OrderedJson::array();
+  for (const PhaseTotal& total : totals) {
+    array.push_back({{"phase", total.phase}, {"seconds", to_millis(total.seconds)}, {"cost_usd", total.cost}});
+    if (bill) *bill -= total.cost.value_or(0);
+  }
+  if (bill > 0.00005) array.push_back({{"phase", "other"}, {"seconds", 0}, {"cost_usd", bill}});
+  return array;
+}
 
 // While an instance serves trials, their phases are summed in place of its own.
 void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, const std::vector<MemberView>& members) {
-  PhaseTotals totals;
+  std::vector<PhaseTotal> totals;  // over all lanes
   report["timeline"] = OrderedJson::array();
   for (const std::string& id : whole.run.is_series() ? ledger.ids_in_series(whole.run.id) : Words{whole.run.id}) {
     const RunView view = RunView::of(ledger, id);
@@ -217,7 +210,7 @@ void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, con
                         {"from", to_millis(span.from - whole.run.life.created_at)},
                         {"seconds", to_millis(span.to - span.from)},
                         {"cost_usd", span.cost_usd}});
-      if (span.phase != "serve") totals.add(span);
+      if (span.phase != "serve") add_span(totals, span);
     }
     const auto member = std::ranges::find(members, id, &MemberView::run_id);
     const std::string label = view.run.kind == RunKind::kHolder ? view.machine.plan.type : view.run.job.name;
@@ -226,7 +219,7 @@ void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, con
                                   {"cost_usd", member == members.end() ? view.cost() : member->cost},
                                   {"phases", phases}});
   }
-  report["phases"] = totals.against(whole.cost());
+  report["phases"] = report_phases(totals, whole.cost());
 }
 
 OrderedJson report_waste(const Waste& waste) {
@@ -243,9 +236,8 @@ std::string report_data(Ledger& ledger, const RunView& view) {
   const RunRecord& run = view.run;
   const std::vector<MemberView> members =
       run.is_series() ? member_views(ledger, run, Detail::kMetrics) : std::vector{as_only_member(ledger, view)};
-  OrderedJson parts = OrderedJson::array();
-  for (const MemberView& member : members)
-    parts.push_back(report_part(ledger, member, ReportRation::for_parts(members.size())));
+  const ReportRation ration = ReportRation::for_parts(members.size());
+  OrderedJson parts = each_of(members, [&](const MemberView& member) { return report_part(ledger, member, ration); });
   const Words parameters = each_of(members.empty() ? Words() : members.front().params,
                                    [](const std::string& param) { return split_assignment(param).name; });
   const char* series_kind = run.kind == RunKind::kSweep ? "sweep" : "pipeline";

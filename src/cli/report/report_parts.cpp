@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <span>
 
 #include "analysis/samples.hpp"
 #include "base/files.hpp"
@@ -115,11 +116,7 @@ OrderedJson report_usage(const fs::path& samples, bool only_own_devices, const R
 
 std::string report_log(const fs::path& log, const ReportRation& ration) {
   const Words lines = split(read_end_of(log, ration.log_bytes), '\n');
-  Words shown;
-  for (std::size_t i = lines.size() - std::min(lines.size(), kMostLogLines); i < lines.size(); ++i) {
-    shown.push_back(as_last_drawn(lines[i]));
-  }
-  return mask_tokens(join(shown, "\n"));
+  return mask_tokens(join(each_of(std::span(lines).last(std::min(lines.size(), kMostLogLines)), as_last_drawn), "\n"));
 }
 
 }  // namespace rrun::cli

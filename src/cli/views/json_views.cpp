@@ -17,13 +17,6 @@ Object seconds(Seconds span) { return is_finite(span) ? Object(std::round(span.c
 Object moment(std::optional<Instant> instant) { return instant ? Object(to_iso8601(*instant)) : Object(); }
 Object dollars(std::optional<double> amount) { return amount ? Object(std::round(*amount * 1e6) / 1e6) : Object(); }
 
-template <class Items, class ToObject>
-Object array_of(const Items& items, ToObject to_object) {
-  Object array = Object::array();
-  for (const auto& item : items) array.push_back(to_object(item));
-  return array;
-}
-
 Object instance_object(const MachineRecord& machine) {
   if (!backend_for(machine.target).traits().is_acquired) return {};
   const MachinePlan& plan = machine.plan;
@@ -48,10 +41,7 @@ Object durations_object(const Durations& took) {
           {"total", seconds(took.total)}};
 }
 
-const char* kind_name(RunKind kind) {
-  constexpr std::array kNames = {"run", "dev", "sweep", "pipeline", "holder"};
-  return kNames.at(static_cast<std::size_t>(kind));
-}
+constexpr std::array kKindNames = {"run", "dev", "sweep", "pipeline", "holder"};
 
 Object params_object(const Words& params) {
   Object object = Object::object();
@@ -79,7 +69,7 @@ Object run_object(const RunView& view) {
   const RunRecord& run = view.run;
 
   const Problem& problem = view.problem();
-  const Object diagnosis = array_of(run.failure.diagnosis, [](const Problem& found) {
+  const Object diagnosis = each_of(run.failure.diagnosis, [](const Problem& found) {
     return Object{{"cause", found.message}, {"cure", found.cure}};
   });
   return {{"id", run.id},
@@ -92,7 +82,7 @@ Object run_object(const RunView& view) {
           {"failed_rank", run.failure.rank},
           {"diagnosis", diagnosis},
           {"nodes", run.job.nodes},
-          {"kind", kind_name(run.kind)},
+          {"kind", kKindNames.at(static_cast<std::size_t>(run.kind))},
           {"part_of", or_null(run.series_id)},
           {"seconds", durations_object(durations(run.life, now()))},
           {"cost_usd", dollars(view.cost())},
@@ -139,14 +129,13 @@ Object plan_object(const LaunchPlan& plan) {
 }
 
 Object series_plan_object(const SeriesPlan& plan) {
-  Object members = Object::array();
-  for (const Member& member : plan.members) {
-    members.push_back({{"number", member.number},
-                       {"name", member.name},
-                       {"params", params_object(member.params)},
-                       {"on", member.job.on},
-                       {"command", describe_command(member.job)}});
-  }
+  const Object members = each_of(plan.members, [](const Member& member) -> Object {
+    return {{"number", member.number},
+            {"name", member.name},
+            {"params", params_object(member.params)},
+            {"on", member.job.on},
+            {"command", describe_command(member.job)}};
+  });
   const Job& job = plan.run.job;
   return {{"name", job.name},
           {"on", job.on},
@@ -181,7 +170,7 @@ std::string dev_json(const RunView& view, const std::string& jupyter_url, const 
 }
 
 std::string offers_json(const std::vector<Offer>& offers) {
-  return document(array_of(offers, [](const Offer& offer) -> Object {
+  return document(each_of(offers, [](const Offer& offer) -> Object {
     return {{"type", offer.type},
             {"region", offer.region},
             {"accelerator", offer.vendor},
@@ -196,32 +185,31 @@ std::string offers_json(const std::vector<Offer>& offers) {
 }
 
 std::string costs_json(const std::vector<CostRow>& rows) {
-  Object array = Object::array();
-  for (const auto& [key, runs, paid] : rows) {
-    array.push_back({{"key", key},
-                     {"runs", runs.size()},
-                     {"compute_usd", dollars(paid.compute)},
-                     {"disk_usd", dollars(paid.disk)},
-                     {"parked_disk_usd", dollars(paid.parked_disk)},
-                     {"address_usd", dollars(paid.address)},
-                     {"transfer_usd", dollars(paid.transfer)},
-                     {"spot_savings_usd", dollars(paid.spot_savings)},
-                     {"total_usd", dollars(paid.total())},
-                     {"is_upper_bound", paid.is_upper_bound}});
-  }
-  return document(array);
+  return document(each_of(rows, [](const CostRow& row) -> Object {
+    const Spending& paid = row.spending;
+    return {{"key", row.key},
+            {"runs", row.runs.size()},
+            {"compute_usd", dollars(paid.compute)},
+            {"disk_usd", dollars(paid.disk)},
+            {"parked_disk_usd", dollars(paid.parked_disk)},
+            {"address_usd", dollars(paid.address)},
+            {"transfer_usd", dollars(paid.transfer)},
+            {"spot_savings_usd", dollars(paid.spot_savings)},
+            {"total_usd", dollars(paid.total())},
+            {"is_upper_bound", paid.is_upper_bound}};
+  }));
 }
 
 std::string series_plan_json(const SeriesPlan& plan) { return document(series_plan_object(plan)); }
 
 std::string plan_event(const SeriesPlan& plan) { return plan_event_of(series_plan_object(plan)); }
 
-std::string runs_json(const std::vector<RunView>& views) { return document(array_of(views, run_object)); }
+std::string runs_json(const std::vector<RunView>& views) { return document(each_of(views, run_object)); }
 
 std::string plan_json(const LaunchPlan& plan) { return document(plan_object(plan)); }
 
 std::string machines_json(const std::vector<MachineView>& machines) {
-  return document(array_of(machines, [](const MachineView& machine) -> Object {
+  return document(each_of(machines, [](const MachineView& machine) -> Object {
     return {{"id", machine.id},
             {"run", machine.run_id},
             {"name", machine.name},
@@ -236,9 +224,9 @@ std::string machines_json(const std::vector<MachineView>& machines) {
 }
 
 std::string gc_json(const GcReport& report) {
-  return document({{"cleaned", array_of(report.cleaned, gc_object)},
-                   {"kept", array_of(report.kept, gc_object)},
-                   {"failed", array_of(report.failed, gc_object)}});
+  return document({{"cleaned", each_of(report.cleaned, gc_object)},
+                   {"kept", each_of(report.kept, gc_object)},
+                   {"failed", each_of(report.failed, gc_object)}});
 }
 
 std::string logs_json(const std::string& run_id, const std::string& stdout_text, const std::string& stderr_text) {
@@ -246,7 +234,7 @@ std::string logs_json(const std::string& run_id, const std::string& stdout_text,
 }
 
 std::string checks_json(const std::vector<Check>& checks) {
-  return document(array_of(checks, [](const Check& check) -> Object {
+  return document(each_of(checks, [](const Check& check) -> Object {
     return {{"on", check.place},
             {"name", check.name},
             {"passed", check.passed},

@@ -2,7 +2,6 @@
 
 // Everything that --json prints. Programs read these: fields may be added, but none changes or goes.
 
-#include <optional>
 #include <string>
 #include <vector>
 

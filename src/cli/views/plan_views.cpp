@@ -66,9 +66,8 @@ Words upload_lines(const std::string& source, const Selection& upload, bool in_f
     lines.push_back(fmt::format("Links are sent as links: {} leads out of the folder, to {}", printable(links.front()),
                                 printable(find_entry(manifest, links.front())->link_target)));
   }
-  append(lines, left_out_lines("Folders", upload.folders_left_out, in_full));
-  append(lines, left_out_lines("Files", upload.files_left_out, in_full));
-  return lines;
+  return lines + left_out_lines("Folders", upload.folders_left_out, in_full) +
+         left_out_lines("Files", upload.files_left_out, in_full);
 }
 
 }  // namespace
@@ -92,8 +91,7 @@ Words plan_lines(const LaunchPlan& plan, bool dry_run) {
     lines.push_back(
         fmt::format("Port {} of the job will be at http://127.0.0.1:{}", split(pair, ':')[1], split(pair, ':')[0]));
   }
-  append(lines, upload_lines(job.source, plan.upload, dry_run));
-  return lines;
+  return lines + upload_lines(job.source, plan.upload, dry_run);
 }
 
 Words plan_warnings(const LaunchPlan& plan) {
@@ -124,10 +122,7 @@ Words series_plan_lines(const SeriesPlan& plan, bool dry_run) {
     lines.push_back(fmt::format("  {} on {}: {}", member.name, member.job.on, printable(describe_command(member.job))));
   }
   for (const LaunchPlan& kind : plan.machines) {
-    Words more = kind.description;
-    append(more, plan_warnings(kind));
-    std::ranges::copy_if(more, std::back_inserter(lines),
-                         [&](const std::string& line) { return std::ranges::count(lines, line) == 0; });
+    for (const std::string& line : kind.description + plan_warnings(kind)) add_once(lines, line);
   }
   if (!plan.machines.empty()) {
     lines.push_back(
@@ -135,13 +130,13 @@ Words series_plan_lines(const SeriesPlan& plan, bool dry_run) {
                     plan.worst_cost ? format_usd(*plan.worst_cost) : "unknown"));
   }
   std::set<std::string> snapshots;
-  std::set<std::string> said;
+  Words uploads;
   for (const Member& member : plan.members) {
     if (!snapshots.insert(member.snapshot).second) continue;
-    std::ranges::copy_if(upload_lines(member.job.source, plan.sources.at(member.snapshot).second, dry_run),
-                         std::back_inserter(lines), [&](const std::string& line) { return said.insert(line).second; });
+    for (const std::string& line : upload_lines(member.job.source, plan.sources.at(member.snapshot).second, dry_run))
+      add_once(uploads, line);
   }
-  return lines;
+  return lines + uploads;
 }
 
 }  // namespace rrun::cli

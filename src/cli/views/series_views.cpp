@@ -37,9 +37,8 @@ MemberView view_of(Ledger& ledger, const Member& member, Detail detail) {
 void add_speedups(std::vector<MemberView>& members) {
   std::map<Words, std::vector<MemberView*>> alike;
   for (MemberView& member : members) {
-    Words rest = member.params;
-    std::erase_if(rest, [](const std::string& param) {
-      return is_one_of(split_assignment(param).name, {"devices", "on", "nodes"});
+    const Words rest = those_of(member.params, [](const std::string& param) {
+      return !is_one_of(split_assignment(param).name, {"devices", "on", "nodes"});
     });
     if (rest.size() < member.params.size() && member.state == "succeeded" && member.took->execution > 0s)
       alike[rest].push_back(&member);
@@ -78,10 +77,6 @@ Words metric_names(const std::vector<MemberView>& members, Reader reader) {
   return names;
 }
 
-std::optional<double> metric_of(const MemberView& member, const std::string& name) {
-  return member.metrics.contains(name) ? std::optional(member.metrics.at(name)) : std::nullopt;
-}
-
 Words heading_of(const MemberView& first, const Words& metrics, bool has_speedups, Reader reader) {
   const auto title = [&](const char* person, const char* program) {
     return reader == Reader::kPerson ? person : program;
@@ -89,9 +84,8 @@ Words heading_of(const MemberView& first, const Words& metrics, bool has_speedup
   Words heading =
       first.params.empty() ? Words{title("STAGE", "stage"), title("ON", "on")} : Words{title("TRIAL", "trial")};
   for (const std::string& param : first.params) heading.push_back(split_assignment(param).name);
-  heading.emplace_back(title("STATE", "state"));
-  append(heading, metrics);
-  append(heading, {title("TIME", "seconds"), title("COST", "cost_usd")});
+  append(heading,
+         Words{title("STATE", "state")} + metrics + Words{title("TIME", "seconds"), title("COST", "cost_usd")});
   if (has_speedups) heading.emplace_back(title("SPEED-UP", "speedup"));
   heading.emplace_back(title("RUN", "id"));
   return heading;
@@ -141,7 +135,8 @@ std::vector<Words> member_rows(const std::vector<MemberView>& members, Reader re
     if (!are_trials) row.push_back(member.on);
     row.push_back(member.state);
     for (const std::string& name : metrics) {
-      row.push_back(cell(metric_of(member, name), [](double value) { return fmt::format("{:.5g}", value); }));
+      const auto value = member.metrics.contains(name) ? std::optional(member.metrics.at(name)) : std::nullopt;
+      row.push_back(cell(value, [](double number) { return fmt::format("{:.5g}", number); }));
     }
     row.push_back(cell(member.took ? std::optional(member.took->execution.count()) : std::nullopt,
                        [](double span) { return format_duration(Seconds(span)); }));

@@ -27,7 +27,7 @@ struct MemberView {
 
 enum class Detail { kState, kMetrics };  // reading metrics means walking each results folder
 
-// For a run with `is_series()`.
+// A run that is no series has none.
 std::vector<MemberView> member_views(Ledger& ledger, const RunRecord& series, Detail detail);
 
 // `key` is a metric, a parameter, "time" or "cost"; with - in front the largest comes first. Those that lack it go

@@ -1,7 +1,7 @@
 #include "cli/views/text_views.hpp"
 
 #include "base/units.hpp"
-#include "cli/terminal/display.hpp"
+#include "text/table.hpp"
 
 namespace rrun::cli {
 namespace {

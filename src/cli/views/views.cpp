@@ -42,8 +42,7 @@ RunView RunView::of(Ledger& ledger, const std::string& run_id) {
   for (const RunRecord& node : nodes) {
     view.supervised =
         view.supervised || (node.life.stage != Stage::kSettled && is_supervised(ledger.home().run(node.id)));
-    if (node.id == run_id) continue;
-    add_to(view.machine.bill, ledger.machine(node.machine_id).bill);
+    if (node.id != run_id) add_to(view.machine.bill, ledger.machine(node.machine_id).bill);
   }
   if (view.run.is_guest()) view.machine.bill = share_of_holder(view.run, ledger.machine(view.run.holder.id).bill);
   for (const std::string& id : view.run.is_series() ? ledger.ids_in_series(run_id) : Words())
@@ -64,17 +63,12 @@ std::string RunView::command() const {
 MachineView MachineView::of(const RunRecord& run, const MachineRecord& machine, bool in_ledger) {
   const MachineState& instance = machine.instance;
   const bool is_idle = is_waiting_for_a_run(machine) && instance.is_running();
-  return {instance.id,
-          run.kind == RunKind::kHolder && !run.series_id.empty() ? run.series_id : run.visible_id(),
-          run.job.name,
-          instance.type,
-          machine.plan.region,
-          is_idle                 ? "idle"
-          : instance.is_stopped() ? "parked"
-                                  : instance.state,
-          machine.bill.hourly_now(),
-          in_ledger,
-          is_idle ? std::optional(*machine.keep.idle_until - now()) : std::nullopt};
+  const std::string& id = run.kind == RunKind::kHolder && !run.series_id.empty() ? run.series_id : run.visible_id();
+  const std::string state = is_idle ? "idle" : instance.is_stopped() ? "parked" : instance.state;
+  MachineView view{instance.id, id, run.job.name, instance.type, machine.plan.region, state, machine.bill.hourly_now(),
+                   in_ledger};
+  if (is_idle) view.idle_left = *machine.keep.idle_until - now();
+  return view;
 }
 
 std::vector<std::pair<std::string, std::uint64_t>> largest_paths(const Manifest& manifest) {

@@ -156,10 +156,9 @@ Waste measure_waste(Ledger& ledger, const RunView& view) {
 Words waste_lines(Ledger& ledger, const RunView& view) {
   const Waste waste = measure_waste(ledger, view);
   if (waste.advice.empty()) return {};
-  Words lines = {fmt::format("Idle devices: {:.0f}% of their time{}", 100 * waste.idle_share(),
-                             waste.idle_usd ? ", which cost " + format_usd(*waste.idle_usd) : "")};
-  for (const std::string& line : waste.advice) lines.push_back(printable(line));
-  return lines;
+  const std::string cost = waste.idle_usd ? ", which cost " + format_usd(*waste.idle_usd) : "";
+  return Words{fmt::format("Idle devices: {:.0f}% of their time{}", 100 * waste.idle_share(), cost)} +
+         each_of(waste.advice, printable);
 }
 
 }  // namespace rrun::cli

@@ -38,9 +38,8 @@ void wait_for_guests(Session& session, Connection& connection) {
     is_needed = false;
     for (const RunRecord& guest : session.ledger().unsettled_in_series(holder.series_id)) {
       if (guest.holder.id != holder.id || guest.holder.attempt > holder.attempt.number ||
-          guest.life.stage >= Stage::kReleased)
+          guest.life.stage >= Stage::kReleased || stalled.contains(guest.id))
         continue;
-      if (stalled.contains(guest.id)) continue;
       is_needed = true;
       try {
         followers.try_emplace(guest.id, session.ledger(), Words{guest.id}).first->second.keep_going();

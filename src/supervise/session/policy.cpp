@@ -30,9 +30,8 @@ LifecycleEvent end_of_job(const wire::Report& report, const RunRecord& run, bool
                           now() - (report.clock - job.ended_at)};
   };
   if (job.phase != wire::Phase::kEnded) {
-    return {LifecycleEvent::Kind::kJobEnded,
-            Outcome::kLost,
-            {"the run's folder is gone from the machine", "Check what deleted it."}};
+    const Problem why{"the run's folder is gone from the machine", "Check what deleted it."};
+    return {LifecycleEvent::Kind::kJobEnded, Outcome::kLost, why};
   }
   switch (job.ending) {
     case wire::Ending::kExited:

@@ -7,12 +7,6 @@
 
 namespace rrun {
 
-namespace {
-
-constexpr Seconds kLongestSlowCall = 2min;
-
-}  // namespace
-
 Session::Session(Ledger& ledger, const std::string& run_id)
     : ledger_(ledger),
       run_(ledger.run(run_id)),
@@ -26,11 +20,10 @@ void Session::set_has_remote_folder(bool holds) {
   ledger_.update_machine(run_.machine_id, [holds](MachineRecord& changed) { changed.has_remote_folder = holds; });
 }
 
-std::vector<RunRecord> Session::all_nodes() { return ledger_.nodes(run_.visible_id()); }
-
 bool Session::cancel_requested() const { return path_exists(files_.cancel_request()); }
 
 CancelCheck Session::cancel_check() {
+  static constexpr Seconds kLongestSlowCall = 2min;
   return [this] {
     if (stage() != Stage::kPreparing || is_giving_up_) return;
     if (cancel_requested()) throw Interrupted{Interrupted::Reason::kCancelled};

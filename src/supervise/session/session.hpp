@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "base/error.hpp"
@@ -27,7 +26,7 @@ class Session {
   [[nodiscard]] const Traits& traits() const { return traits_of(run_.job); }
   [[nodiscard]] const RunFiles& files() const { return files_; }
   MachineRecord machine_record() { return ledger_.machine(run_.machine_id); }
-  std::vector<RunRecord> all_nodes();
+  std::vector<RunRecord> all_nodes() { return ledger_.nodes(run_.visible_id()); }
   Ledger& ledger() { return ledger_; }
   EventLog& events() { return events_; }
   Machine& machine() { return *machine_; }

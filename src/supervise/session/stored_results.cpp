@@ -69,7 +69,7 @@ bool collect_from_store(Session& session, Presence presence) try {
   return false;
 }
 
-bool note_if_stored(Ledger& ledger, const std::string& run_id, Machine& machine) {
+bool note_if_stored(Ledger& ledger, const std::string& run_id, Machine& machine) try {
   const RunRecord run = ledger.run(run_id);
   if (run.job.store.empty() || run.kind != RunKind::kJob || run.life.stage == Stage::kPreparing ||
       run.life.stage >= Stage::kCollected)
@@ -87,6 +87,8 @@ bool note_if_stored(Ledger& ledger, const std::string& run_id, Machine& machine)
     changed.totals.only_in_store = true;
   });
   return true;
+} catch (const Error&) {
+  return false;  // a store that cannot be read now is read again when the run is fetched
 }
 
 void bring_from_store(Ledger& ledger, const std::string& run_id, Portion portion, const CancelCheck& cancel_check) {
@@ -132,10 +134,9 @@ RunRecord find_in_store(const std::string& store, const std::string& run_id, con
   if (is_whole(stored, run)) {
     record_as_collected(run, *stored);
   } else {
-    run.life = after(run.life, {kMachineLost,
-                                Outcome::kLost,
-                                {"the store holds the run only up to " + to_local_time(stored->job.ended_at),
-                                 "If it is still running, fetch it again later."}});
+    const Problem why{"the store holds the run only up to " + to_local_time(stored->job.ended_at),
+                      "If it is still running, fetch it again later."};
+    run.life = after(run.life, {kMachineLost, Outcome::kLost, why});
   }
   run.life = after(run.life, {.kind = kReleased, .at = stored->job.ended_at});
   return run;

@@ -1,7 +1,5 @@
 #include "supervise/steps/dev.hpp"
 
-#include <algorithm>
-
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
@@ -21,7 +19,7 @@ void sync_all(Session& session, Connection& connection) {
   const auto effort = session.cancel_requested() ? FolderSync::Effort::kLast : FolderSync::Effort::kBeforeParking;
   const Copied copied = connection.with_link([&](AgentLink& link) { return sync.run(link, effort); });
   for (const std::string& warning : copied.warnings) session.events().warn(warning);
-  if (copied.problem) throw Error(copied.problem.message, copied.problem.cure);
+  throw_if_set(copied.problem);
   if (!copied.missing.empty()) {
     throw Error(fmt::format("{} cannot be brought back from the machine", some_of(copied.missing)),
                 "Check its permissions, there and here.");
@@ -127,12 +125,7 @@ std::string jupyter_token(const RunFiles& files) {
 
 std::string ssh_name(const RunRecord& run) {
   std::string name = run.job.name;
-  std::ranges::replace_if(
-      name,
-      [](char c) {
-        return !is_plain({&c, 1}, "._-");
-      },
-      '-');
+  for (char& c : name) c = is_plain({&c, 1}, "._-") ? c : '-';
   return name.starts_with('-') ? "dev" + name : name;
 }
 

@@ -38,8 +38,8 @@ void add_stage(Session& session, const std::string& stage_id, std::vector<Overla
       if (place != entry.path) places[entry.path] = place;
     }
     std::ranges::sort(held.entries, {}, &Entry::path);
-    overlays.push_back({node.id, " from " + node.job.name,
-                        Snapshot::of_live(node.job.results, std::move(held.entries), std::move(places))});
+    overlays.push_back(
+        {node.id, " from " + node.job.name, Snapshot(node.job.results, std::move(held.entries), std::move(places))});
   }
 }
 
@@ -50,8 +50,8 @@ Overlay of_earlier_attempts(Session& session) {
   std::erase_if(held.entries, [&](const Entry& entry) { return held.left_behind.contains(entry.path); });
   Manifest whole = whole_checkpoints(held.entries, session.job().checkpoints);
   Words left_out;
-  for (const Entry& entry : held.entries) {
-    if (!entry.is_folder() && find_entry(whole, entry.path) == nullptr) left_out.push_back(entry.path);
+  for (const Entry& entry : missing_from(whole, held.entries)) {
+    if (!entry.is_folder()) left_out.push_back(entry.path);
   }
   if (!left_out.empty()) {
     session.events().warn(
@@ -61,7 +61,7 @@ Overlay of_earlier_attempts(Session& session) {
   }
   results.expect_back(whole);
   return {wire::kRestored, " that the job had written",
-          Snapshot::of_live(session.job().results, std::move(whole), std::move(held.places))};
+          Snapshot(session.job().results, std::move(whole), std::move(held.places))};
 }
 
 }  // namespace

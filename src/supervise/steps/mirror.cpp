@@ -6,17 +6,13 @@ namespace rrun {
 
 void Mirror::poll() {
   if (pass_.valid()) {
-    if (pass_.wait_for(0s) != std::future_status::timeout) conclude_pass();
+    if (pass_.wait_for(0s) != std::future_status::timeout) finish_pass();
   } else if (session_.run().requests.fetch.is_pending() || now() >= next_pass_at_) {
     answering_ = session_.run().requests.fetch.asked;
     began_at_ = now();
     pass_ = std::async(runtime->background(), &Mirror::copy, this, session_.machine().transport(Patience::kLong),
                        session_.run());
   }
-}
-
-void Mirror::finish_pass() {
-  if (pass_.valid()) conclude_pass();
 }
 
 Copied Mirror::copy(std::unique_ptr<Transport> transport, const RunRecord& run) try {
@@ -31,7 +27,7 @@ Copied Mirror::copy(std::unique_ptr<Transport> transport, const RunRecord& run) 
     return dev_sync_->run(
         *link_, run.requests.fetch.is_pending() ? FolderSync::Effort::kThorough : FolderSync::Effort::kRoutine);
   }
-  return copy_results(*link_, run, session_.files(), [](std::uint64_t, std::uint64_t) {});
+  return copy_results(*link_, run, session_.files());
 } catch (...) {
   link_.reset();
   throw;
@@ -39,13 +35,13 @@ Copied Mirror::copy(std::unique_ptr<Transport> transport, const RunRecord& run) 
 
 // Each once, since these are what a machine that vanishes takes with it.
 void Mirror::name_waiting_files(const Words& busy) {
-  Words fresh = busy;
-  std::erase_if(fresh, [this](const std::string& path) { return !named_as_waiting_.insert(path).second; });
+  const Words fresh = those_of(busy, [this](const std::string& path) { return named_as_waiting_.insert(path).second; });
   if (!fresh.empty())
     session_.events().note("Not copied yet, as the job is writing them or their checkpoint: " + some_of(fresh));
 }
 
-void Mirror::conclude_pass() {
+void Mirror::finish_pass() {
+  if (!pass_.valid()) return;
   Copied copied;
   try {
     copied = pass_.get();
@@ -72,8 +68,7 @@ void Mirror::conclude_pass() {
     run.totals.downloaded_bytes += copied.downloaded_bytes;
     run.totals.result_files = count_files(copied.listing.entries) - copied.missing.size();
     run.totals.result_bytes = total_size(copied.listing.entries);
-    Words waiting = copied.listing.busy;
-    append(waiting, copied.missing);
+    const Words waiting = copied.listing.busy + copied.missing;
     run.totals.busy_files = waiting.size();
     run.totals.busy_names = some_of(waiting);
   });

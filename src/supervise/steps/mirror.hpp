@@ -17,8 +17,6 @@ class Mirror {
  public:
   explicit Mirror(Session& session)
       : session_(session), interval_(session.job().mirror), next_pass_at_(now() + interval_) {}
-  Mirror(const Mirror&) = delete;
-  Mirror& operator=(const Mirror&) = delete;
   ~Mirror() { abandoned_ = true; }
 
   // Starts a pass when one is due, and reports one that has finished. Never waits.
@@ -35,7 +33,6 @@ class Mirror {
 
  private:
   Copied copy(std::unique_ptr<Transport> transport, const RunRecord& run);
-  void conclude_pass();
   void name_waiting_files(const Words& busy);
 
   Session& session_;

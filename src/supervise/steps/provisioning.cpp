@@ -138,7 +138,7 @@ Variables finish_inputs(Session& session, Connection& connection) {
     if (!path.empty()) continue;
     InputFiles files = list_input(input);
     path = upload_with_events(session, connection, {wire::Upload::Place::kInput, input.location},
-                              Snapshot::of_live(files.root, std::move(files.manifest)), " of the input " + input.name);
+                              Snapshot(files.root, std::move(files.manifest)), " of the input " + input.name);
     if (!files.file.empty()) path += "/" + files.file;
   }
   return paths;

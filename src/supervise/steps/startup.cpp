@@ -145,13 +145,11 @@ class Startup {
     for (Words announced;; pause(1s, session_.cancel_check())) {
       examine(link, 0, !machine_.image.image.empty());
       machine_.require();
-      const Allocation& allocation = machine_.allocation;
-      wire::Claim claim;
-      for (const Device& device : allocation.devices) claim.devices.push_back(device.index);
-      if (allocation.waiting_for.empty() && link.ask<wire::Claimed>(claim).granted) return;
-      if (!allocation.waiting_for.empty() &&
-          std::exchange(announced, allocation.waiting_for) != allocation.waiting_for) {
-        events_.warn(fmt::format("Waiting for devices that run {} is using", join(announced, " and run ")));
+      const auto& [devices, holders] = machine_.allocation;
+      if (holders.empty()) {
+        if (link.ask<wire::Claimed>(wire::Claim{each_of(devices, &Device::index)}).granted) return;
+      } else if (std::exchange(announced, holders) != holders) {
+        events_.warn(fmt::format("Waiting for devices that run {} is using", join(holders, " and run ")));
       }
     }
   }
@@ -246,10 +244,8 @@ LifecycleEvent out_of_time(Session& session) {
   if (budget.start_by == budget.stop_by) {
     return {kAborted, Outcome::kLimit, {"--max-cost was reached before the job could start", "Raise it."}};
   }
-  return {kAborted,
-          Outcome::kFailed,
-          {fmt::format("the job had not started {} after the launch", format_duration(budget.start_by)),
-           "If the upload or the pull is just slow, allow more with --boot-timeout."}};
+  const std::string why = fmt::format("the job had not started {} after the launch", format_duration(budget.start_by));
+  return {kAborted, Outcome::kFailed, {why, "If the upload or the pull is just slow, allow more with --boot-timeout."}};
 }
 
 }  // namespace
@@ -291,8 +287,7 @@ void end_startup(Session& session, Connection& connection, Interrupted::Reason r
 }
 
 void confirm_start(Session& session, Connection& connection) {
-  if (session.stage() != Stage::kStarting) return;
-  record_start(session, connection.greet());
+  if (session.stage() == Stage::kStarting) record_start(session, connection.greet());
 }
 
 void restart_job(Session& session, Connection& connection, const Payload& payload) {

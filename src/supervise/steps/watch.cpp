@@ -51,11 +51,10 @@ void explain_failure(RunRecord& run, const wire::Report& report, const RunFiles&
   if (run.life.outcome != Outcome::kFailed) return;
   run.failure.rank = job.failed_rank;
   if (job.failed_rank) run.failure.rank_failed_at = now() - (report.clock - job.rank_failed_at);
-  run.failure.diagnosis.clear();
-  for (const Diagnosis& found : diagnose(tail_of(files.stdout_log()) + tail_of(files.stderr_log()) + job.detail,
-                                         job.exit_code, job.ran_out_of_memory)) {
-    run.failure.diagnosis.push_back({found.cause, found.cure});
-  }
+  const std::string output = tail_of(files.stdout_log()) + tail_of(files.stderr_log()) + job.detail;
+  run.failure.diagnosis = each_of(diagnose(output, job.exit_code, job.ran_out_of_memory), [](const Diagnosis& found) {
+    return Problem{found.cause, found.cure};
+  });
 }
 
 Words ports_of(const RunRecord& run) {
@@ -123,10 +122,10 @@ class Watch {
   void answer_resume() {
     if (report_.is_set_up && !session_.run().dev.is_set_up)
       session_.update([](RunRecord& run) { run.dev.is_set_up = true; });
-    if (session_.run().requests.resume.is_pending())
-      session_.update([](RunRecord& run) {
-        run.requests.resume = {run.requests.resume.asked, run.requests.resume.asked};
-      });
+    const auto answer = [](RunRecord& run) {
+      run.requests.resume = {run.requests.resume.asked, run.requests.resume.asked};
+    };
+    if (session_.run().requests.resume.is_pending()) session_.update(answer);
   }
 
   void copy_output() {
@@ -170,8 +169,7 @@ class Watch {
       mirror_.hurry();
     }
     warn_of_store();
-    if (!warned_of_limit_ && limit_is_near(report_)) {
-      warned_of_limit_ = true;
+    if (limit_is_near(report_) && !std::exchange(warned_of_limit_, true)) {
       const bool by_time = report_.clock + report_.time_left + 1s >=
                            report_.job.started_at + session_.job().limits.max_time - session_.run().attempt.ran_before;
       session_.events().warn(fmt::format("A limit stops the job in {}. To give it more: rrun extend {} {}",

@@ -34,11 +34,7 @@ bool is_ours(const aws::Tags& tags, const Place& place) {
 }
 
 MachineState state_of(const aws::Instance& instance) {
-  return {.id = instance.id,
-          .state = instance.state,
-          .type = instance.type,
-          .address = instance.address,
-          .volume = instance.volume};
+  return {instance.id, instance.state, instance.type, instance.address, instance.volume};
 }
 
 InstancePlan plan_of(aws::Client& client, const Place& place, const aws::Instance& instance) {

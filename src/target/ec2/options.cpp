@@ -66,14 +66,10 @@ std::string checked_tag(const std::string& text) {
 Option own_option(const std::string& key, std::string placeholder, std::string help,
                   const std::function<std::string(const std::string&)>& check,
                   std::string (*why_unused)(const Job&) = nullptr) {
-  return {key,
-          Option::Shape::kSingle,
-          std::move(placeholder),
-          std::move(help),
-          [key, check](LaunchRequest& request, const Setting& setting) {
-            request.job.cloud.set(key, check(setting.value));
-          },
-          why_unused};
+  const auto apply = [key, check](LaunchRequest& request, const Setting& setting) {
+    request.job.cloud.set(key, check(setting.value));
+  };
+  return {key, Option::Shape::kSingle, std::move(placeholder), std::move(help), apply, why_unused};
 }
 
 std::string why_cidr_is_unused(const Job& job) {
@@ -138,10 +134,8 @@ void check_options(const Job& job) {
 
 std::string checked_regions(const std::string& text) {
   Words list;
-  for (const std::string& part : checked::list(checked::not_empty(text))) {
-    if (const std::string name = aws::checked_region(std::string(trim(part))); std::ranges::count(list, name) == 0)
-      list.push_back(name);
-  }
+  for (const std::string& part : checked::list(checked::not_empty(text)))
+    add_once(list, aws::checked_region(std::string(trim(part))));
   return join(list, ",");
 }
 

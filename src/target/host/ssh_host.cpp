@@ -1,6 +1,5 @@
 
 #include <fmt/core.h>
-#include <algorithm>
 
 #include "base/files.hpp"
 #include "base/units.hpp"
@@ -37,8 +36,7 @@ class SshBackend : public HostBackend {
     for (const std::string& part : checked::list(target)) {
       const std::string host = fmt::format("{}{}", recognises(trim(part)) ? "" : kSshScheme, trim(part));
       parse_ssh_host(host);
-      checked::require(std::ranges::count(hosts, host) == 0, host, "a further host: it is named twice",
-                       "Name each host once.");
+      checked::require(!has(hosts, host), host, "a further host: it is named twice", "Name each host once.");
       hosts.push_back(host);
     }
     return join(hosts, ",");

@@ -56,9 +56,8 @@ std::optional<double> price_of(Client& client, std::map<std::string, std::string
     const Json page =
         Json::parse(client.json("pricing", "us-east-1", "AWSPriceListService.GetProducts", to_json_text(request)));
     if (const auto price = price_in(page)) return price;
-    const Json token = page.value("NextToken", Json());
-    if (!token.is_string() || token.get<std::string>().empty()) return std::nullopt;
-    request["NextToken"] = token;
+    if (text_in(page, "NextToken").empty()) return std::nullopt;
+    request["NextToken"] = page["NextToken"];
   }
 } catch (const Failure&) {
   return std::nullopt;

@@ -25,14 +25,20 @@ constexpr Seconds kWrongClock = 4min;
 std::string form_body(const std::string& action, const std::string& version, Params params) {
   params["Action"] = action;
   params["Version"] = version;
-  Words fields;
-  for (const auto& [name, value] : params) fields.push_back(name + "=" + percent_encode(value));
-  return join(fields, "&");
+  return join(each_of(params, [](const auto& field) { return field.first + "=" + percent_encode(field.second); }), "&");
 }
 
 // A captive portal answers 200 too, and its page must not be read as an empty list.
 bool is_from_aws(const std::string& body, const std::string& action) {
   return trim(body).starts_with('{') ? trim(body).ends_with('}') : contains(body, action + "Response");
+}
+
+void add_tag_fields(Params& params, const std::string& prefix, const Tags& tags) {
+  int number = 0;
+  for (const auto& [key, value] : tags) {
+    params[fmt::format("{}Tag.{}.Key", prefix, ++number)] = key;
+    params[fmt::format("{}Tag.{}.Value", prefix, number)] = value;
+  }
 }
 
 }  // namespace
@@ -126,7 +132,7 @@ std::string Client::perform(const Call& call) {
       credentials_.reset();
       continue;
     }
-    const bool passing = failure.may_pass() || std::ranges::count(call.not_yet, failure.code()) > 0;
+    const bool passing = failure.may_pass() || has(call.not_yet, failure.code());
     if (!passing || now() >= give_up_at) throw Failure(failure);
     pause(backoff.next(), options_.cancel_check);
   }
@@ -164,11 +170,8 @@ std::vector<Xml> Client::describe(const std::string& action, const std::string& 
 
 std::string Client::json(const std::string& service, const std::string& region, const std::string& target,
                          std::string body) {
-  return perform({service,
-                  region,
-                  target.substr(target.find('.') + 1),
-                  {"Content-Type: application/x-amz-json-1.1", "X-Amz-Target: " + target},
-                  std::move(body)});
+  const Words headers = {"Content-Type: application/x-amz-json-1.1", "X-Amz-Target: " + target};
+  return perform({service, region, target.substr(target.find('.') + 1), headers, std::move(body)});
 }
 
 std::string Client::public_address() {
@@ -194,11 +197,7 @@ void add_tags(Params& params, const Words& resource_types, const Tags& tags) {
   int block = 0;
   for (const std::string& type : resource_types) {
     params[fmt::format("TagSpecification.{}.ResourceType", ++block)] = type;
-    int number = 0;
-    for (const auto& [key, value] : tags) {
-      params[fmt::format("TagSpecification.{}.Tag.{}.Key", block, ++number)] = key;
-      params[fmt::format("TagSpecification.{}.Tag.{}.Value", block, number)] = value;
-    }
+    add_tag_fields(params, fmt::format("TagSpecification.{}.", block), tags);
   }
 }
 
@@ -210,11 +209,7 @@ Tags read_tags(const Xml& resource) {
 
 void change_tags(Client& client, const std::string& resource, const Tags& tags) {
   Params params = {{"ResourceId.1", resource}};
-  int number = 0;
-  for (const auto& [key, value] : tags) {
-    params[fmt::format("Tag.{}.Key", ++number)] = key;
-    params[fmt::format("Tag.{}.Value", number)] = value;
-  }
+  add_tag_fields(params, "", tags);
   client.ec2("CreateTags", params);
 }
 

@@ -11,14 +11,13 @@ namespace {
 constexpr Seconds kHelperTimeLimit = 2min;
 
 Credentials from_keys(const Section& keys, const std::string& place) {
-  const auto value = [&](const char* key) { return value_in(keys, key); };
-  if (value("aws_secret_access_key").empty()) {
+  const std::string secret = value_in(keys, "aws_secret_access_key");
+  if (secret.empty()) {
     throw CredentialsError(fmt::format("{} has an AWS access key id but no secret access key", place),
                            "Add the secret key.");
   }
-  const std::string token = value("aws_security_token");  // the older name wins in the CLI too
-  return {value("aws_access_key_id"), value("aws_secret_access_key"),
-          token.empty() ? value("aws_session_token") : token};
+  const std::string token = value_in(keys, "aws_security_token");  // the older name wins in the CLI too
+  return {value_in(keys, "aws_access_key_id"), secret, token.empty() ? value_in(keys, "aws_session_token") : token};
 }
 
 Credentials from_environment() {

@@ -15,9 +15,8 @@ struct Complaint {
 
 Complaint read_complaint(const std::string& body) {
   if (const Json reply = Json::parse(body, nullptr, false); reply.is_object()) {
-    const auto text = [&](const char* key) { return text_in(reply, key); };
-    const std::string type = text("__type");
-    return {type.substr(type.find('#') + 1), text("message") + text("Message")};
+    const std::string type = text_in(reply, "__type");
+    return {type.substr(type.find('#') + 1), text_in(reply, "message") + text_in(reply, "Message")};
   }
   pugi::xml_document document;
   document.load_string(body.c_str());

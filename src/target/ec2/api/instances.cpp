@@ -44,9 +44,8 @@ Instance read_instance(const Xml& item) {
 
 std::vector<Instance> describe_instances(Client& client, const Params& params) {
   std::vector<Instance> instances;
-  for (const Xml& reservation : client.describe("DescribeInstances", "reservationSet", params)) {
-    for (const Xml& item : reservation.items("instancesSet")) instances.push_back(read_instance(item));
-  }
+  for (const Xml& reservation : client.describe("DescribeInstances", "reservationSet", params))
+    append(instances, each_of(reservation.items("instancesSet"), read_instance));
   return instances;
 }
 

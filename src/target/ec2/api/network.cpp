@@ -86,11 +86,10 @@ std::vector<Subnet> public_subnets(Client& client, std::vector<Subnet> subnets) 
 }
 
 std::vector<SecurityGroup> find_groups(Client& client, const Filters& filters) {
-  std::vector<SecurityGroup> groups;
-  for (const Xml& item : client.describe("DescribeSecurityGroups", "securityGroupInfo", with_filters(filters))) {
-    groups.push_back({item.text("groupId"), item.text("groupName"), item.text("vpcId"), read_tags(item)});
-  }
-  return groups;
+  return each_of(client.describe("DescribeSecurityGroups", "securityGroupInfo", with_filters(filters)),
+                 [](const Xml& item) {
+                   return SecurityGroup{item.text("groupId"), item.text("groupName"), read_tags(item)};
+                 });
 }
 
 std::string create_group(Client& client, const std::string& name, const std::string& vpc, const Tags& tags) {

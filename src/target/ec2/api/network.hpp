@@ -30,7 +30,6 @@ std::optional<std::string> connect_endpoint_group(Client& client, const std::str
 struct SecurityGroup {
   std::string id;
   std::string name;
-  std::string vpc;
   Tags tags;
 };
 std::vector<SecurityGroup> find_groups(Client& client, const Filters& filters);

@@ -142,8 +142,7 @@ Profile load_profile(const std::string& flag) {
       read_config_file("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", ConfigKind::kCredentials);
   const std::string title = profile.name == "default" ? "default" : "profile " + profile.name;
   if (profile.name != "default" && !config.contains(title) && !credentials.contains(profile.name)) {
-    Words names;
-    for (const auto& section : credentials) names.push_back(section.first);
+    Words names = each_of(credentials, &Sections::value_type::first);
     for (const auto& section : config) names.push_back(replace_all(section.first, "profile ", ""));
     throw Error(
         fmt::format("there is no AWS profile {}", in_quotes(profile.name)),

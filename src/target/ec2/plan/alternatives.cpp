@@ -29,11 +29,10 @@ struct Candidate {
 void add_fits(std::vector<Candidate>& candidates, std::vector<PricedType> offers, bool spot) {
   offers.resize(std::min(offers.size(), kMostFits));
   for (const PricedType& offer : offers) {
-    const Candidate candidate{offer.region, offer.type.name};
     const PricedType& best = offers.front();
     const bool is_near =
         offer.price(spot) <= kDearestFit * best.price(spot) && (best.hourly_usd || offer.type.name == best.type.name);
-    if (is_near && std::ranges::count(candidates, candidate) == 0) candidates.push_back(candidate);
+    if (is_near) add_once(candidates, {offer.region, offer.type.name});
   }
 }
 
@@ -41,11 +40,10 @@ void add_fits(std::vector<Candidate>& candidates, std::vector<PricedType> offers
 std::vector<Candidate> list_candidates(const Job& job, const Caller& caller, const Home& home,
                                        std::vector<Refusal>& ruled_out, const CancelCheck& cancel_check) {
   std::vector<Candidate> candidates;
-  const Words wishes = split(job.on, ',');
   for (const std::string& region : caller.regions) {
-    for (const std::string& wish : wishes) {
+    for (const std::string& wish : split(job.on, ',')) {
       if (!is_need(wish)) {
-        if (std::ranges::count(candidates, Candidate{region, wish}) == 0) candidates.push_back({region, wish});
+        add_once(candidates, {region, wish});
       } else if (region == caller.regions.front()) {
         const PriceQuery query{caller.regions, job.cloud.profile, caller.identity.account, parse_need(wish),
                                job.cloud.spot};
@@ -114,29 +112,22 @@ Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home&
 }
 
 Refusal refusal_for(const InstancePlan& plan, const std::string& zone, const aws::Failure& failure) {
+  Refusal refusal{plan.region, plan.type, "", failure.what(), failure.cure()};
   if (failure.reaction() == aws::Reaction::kNextZone) {
-    return {plan.region,
-            plan.type,
-            zone,
-            failure.code(),
-            "Try --wait-for-capacity 1h, or name more types and regions: --on TYPE,TYPE --region REGION,REGION.",
-            failure.code() != "Unsupported"};
+    refusal.zone = zone;
+    refusal.why = failure.code();
+    refusal.cure = "Try --wait-for-capacity 1h, or name more types and regions: --on TYPE,TYPE --region REGION,REGION.";
+    refusal.may_pass = failure.code() != "Unsupported";
+  } else if (is_one_of(failure.code(), {"VcpuLimitExceeded", "MaxSpotInstanceCountExceeded"})) {
+    const aws::Quota quota = aws::vcpu_quota(plan.type, plan.spot);
+    refusal.quota = quota.code;
+    refusal.vcpus = plan.vcpus * plan.nodes;
+    refusal.why = fmt::format("the {} vCPU quota \"{}\" ({}) in {} is too low for {}, which needs {} vCPUs ({})",
+                              plan.spot ? "spot" : "on-demand", quota.name, quota.code, plan.region, plan.type,
+                              refusal.vcpus, failure.code());
+    refusal.cure = aws::quota_cure(quota, plan.region);
   }
-  if (!is_one_of(failure.code(), {"VcpuLimitExceeded", "MaxSpotInstanceCountExceeded"})) {
-    return {plan.region, plan.type, "", failure.what(), failure.cure()};
-  }
-  const aws::Quota quota = aws::vcpu_quota(plan.type, plan.spot);
-  const int vcpus = plan.vcpus * plan.nodes;
-  return {plan.region,
-          plan.type,
-          "",
-          fmt::format("the {} vCPU quota \"{}\" ({}) in {} is too low for {}, which needs {} vCPUs ({})",
-                      plan.spot ? "spot" : "on-demand", quota.name, quota.code, plan.region, plan.type, vcpus,
-                      failure.code()),
-          aws::quota_cure(quota, plan.region),
-          false,
-          quota.code,
-          vcpus};
+  return refusal;
 }
 
 bool is_ruled_out(const InstancePlan& plan, const std::vector<Refusal>& refusals) {
@@ -152,14 +143,11 @@ Error nothing_launched(const std::string& target, const std::vector<Refusal>& re
   Words cures;
   for (const Refusal& refusal : refusals) {
     rows.push_back({refusal.region, refusal.type, refusal.zone.empty() ? "all" : refusal.zone, refusal.why});
-    if (std::ranges::count(cures, refusal.cure) == 0) cures.push_back(refusal.cure);
+    add_once(cures, refusal.cure);
   }
   const bool is_full = std::ranges::all_of(refusals, &Refusal::may_pass);
-  return Error(fmt::format("{}:\n{}",
-                           is_full ? fmt::format("AWS has no {} to spare", target)
-                                   : fmt::format("no {} can be launched", target),
-                           trim(format_table(rows))),
-               join(cures, "\n"));
+  const std::string what = is_full ? "AWS has no " + target + " to spare" : "no " + target + " can be launched";
+  return Error(fmt::format("{}:\n{}", what, trim(format_table(rows))), join(cures, "\n"));
 }
 
 Words describe(const Ec2Record& machine) {

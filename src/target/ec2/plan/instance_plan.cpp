@@ -34,10 +34,10 @@ Maker maker_of(const aws::InstanceType& type, const Job& job) {
 }
 
 aws::Image choose_image(aws::Client& client, const Job& job, const aws::InstanceType& type, const AmiSource& source) {
-  if (!job.cloud.option("ami").empty()) {
-    const auto image = aws::find_image(client, job.cloud.option("ami"));
+  if (const std::string ami = job.cloud.option("ami"); !ami.empty()) {
+    const auto image = aws::find_image(client, ami);
     if (!image) {
-      throw Error(fmt::format("there is no AMI {} in {}", job.cloud.option("ami"), client.region()),
+      throw Error(fmt::format("there is no AMI {} in {}", ami, client.region()),
                   "AMI ids differ by region: check --ami and --region.");
     }
     if (image->architecture != type.architecture) {
@@ -68,30 +68,27 @@ struct Network {
 };
 
 Network choose_network(aws::Client& client, const CloudOptions& options) {
+  const std::string named = options.option("subnet");
+  const std::string group = options.option("security_group");
   std::vector<aws::Subnet> subnets;
-  if (options.option("subnet").empty()) {
+  if (named.empty()) {
     subnets = aws::default_subnets(client);
-    if (subnets.empty()) {
+    if (subnets.empty())
       throw Error(fmt::format("{} has no default VPC", client.region()), "Name a subnet with --subnet.");
-    }
-  } else if (const auto subnet = aws::find_subnet(client, options.option("subnet"))) {
+  } else if (const auto subnet = aws::find_subnet(client, named)) {
     subnets = {*subnet};
   } else {
-    throw Error(fmt::format("there is no subnet {} in {}", options.option("subnet"), client.region()),
-                "Check --subnet and --region.");
+    throw Error(fmt::format("there is no subnet {} in {}", named, client.region()), "Check --subnet and --region.");
   }
   const std::string vpc = subnets.front().vpc;
-  if (!options.option("security_group").empty() &&
-      aws::find_groups(client, {{"group-id", {options.option("security_group")}}, {"vpc-id", {vpc}}}).empty()) {
-    throw Error(
-        fmt::format("there is no security group {} in {} ({})", options.option("security_group"), vpc, client.region()),
-        "Give a --security-group and a --subnet of one VPC.");
+  if (!group.empty() && aws::find_groups(client, {{"group-id", {group}}, {"vpc-id", {vpc}}}).empty()) {
+    throw Error(fmt::format("there is no security group {} in {} ({})", group, vpc, client.region()),
+                "Give a --security-group and a --subnet of one VPC.");
   }
   const std::vector<aws::Subnet> routed = aws::public_subnets(client, subnets);
   if (routed.empty() && options.option("tunnel").empty()) {
     throw Error(fmt::format("{} has no route to the internet, so SSH could not reach the instance",
-                            options.option("subnet").empty() ? "the default VPC of " + client.region()
-                                                             : options.option("subnet")),
+                            named.empty() ? "the default VPC of " + client.region() : named),
                 "Name a --subnet whose route table leads to an internet gateway, or use --tunnel ssm or eice.");
   }
   return {routed.empty() ? subnets : routed, !routed.empty()};
@@ -142,7 +139,7 @@ void place(InstancePlan& plan, const Network& network, const Words& zones) {
   plan.vpc = subnets.front().vpc;
   plan.has_public_address = network.is_public;
   for (const aws::Subnet& subnet : subnets) {
-    if (std::ranges::count(zones, subnet.zone) == 0) continue;
+    if (!has(zones, subnet.zone)) continue;
     plan.subnets.push_back(subnet.id);
     plan.zones.push_back(subnet.zone);
   }
@@ -159,15 +156,13 @@ void set_image(InstancePlan& plan, const aws::Image& image, const CloudOptions& 
         fmt::format("--disk {}G is too small: the AMI {} needs {}G", *options.disk_gib, image.id, image.root_gib),
         fmt::format("Give --disk {}G or more.", image.root_gib));
   }
-  const std::string name = to_lower(image.name);
-  const bool is_amazon_linux = contains_any(name, {"amazon linux", "amzn", "al2023"});
+  const bool is_amazon_linux = contains_any(to_lower(image.name), {"amazon linux", "amzn", "al2023"});
   plan.system_image = image.id;
   plan.system_image_name = image.name;
   plan.root_device = image.root_device.empty() ? "/dev/sda1" : image.root_device;
   plan.disk_gib = options.disk_gib.value_or(std::max(kDefaultDiskGib, image.root_gib));
-  plan.ssh_user = !options.option("ssh_user").empty() ? options.option("ssh_user")
-                  : is_amazon_linux                   ? "ec2-user"
-                                                      : "ubuntu";
+  plan.ssh_user = options.option("ssh_user");
+  if (plan.ssh_user.empty()) plan.ssh_user = is_amazon_linux ? "ec2-user" : "ubuntu";
 }
 
 }  // namespace

@@ -64,8 +64,7 @@ Catalog load_catalog(aws::Client& client, const fs::path& file) {
   }
   Catalog catalog{now(), aws::all_instance_types(client)};
   const Words offered = aws::offered_types(client);
-  std::erase_if(catalog.types,
-                [&](const aws::InstanceType& type) { return std::ranges::count(offered, type.name) == 0; });
+  std::erase_if(catalog.types, [&](const aws::InstanceType& type) { return !has(offered, type.name); });
   return catalog;
 }
 

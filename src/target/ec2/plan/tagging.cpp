@@ -26,10 +26,7 @@ aws::Tags tags_for(const RunRecord& run, const Ec2Record& machine) {
   if (run.kind != RunKind::kJob) tags[kKindTag] = run.kind == RunKind::kDev ? "dev" : "sweep";
   if (!machine.plan.tunnel.empty()) tags[kTunnelTag] = machine.plan.tunnel;
   if (!run.job.store.empty() && run.job.store.size() <= kLongestValue) tags[kStoreTag] = run.job.store;
-  for (const std::string& text : run.job.cloud.tags) {
-    const Assignment tag = split_assignment(text);
-    tags[tag.name] = tag.value.value_or("");
-  }
+  for (const auto& [key, value] : variables_in(run.job.cloud.tags)) tags[key] = value;
   return tags;
 }
 
