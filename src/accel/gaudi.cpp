@@ -118,9 +118,8 @@ std::string gaudi_misfit(const Inventory& machine, std::string_view image) {
   const Words parts = split(image, '/');
   const std::string release = parts.size() > 2 && parts[1] == "gaudi-docker" ? leading_version(parts[2]) : "";
   if (release.empty()) return {};
-  if (is_too_new_for_the_cards(machine, release)) {
+  if (is_too_new_for_the_cards(machine, release))
     return fmt::format("the image is for release {}, and first-generation Gaudi works only up to 1.21", release);
-  }
   // On first-generation cards the last image that knows them is the best there is, whatever the driver.
   const bool is_best_left =
       is_too_new_for_the_cards(machine, machine.driver) && minor_of(release) == kLastMinorForFirstGeneration;

@@ -82,9 +82,8 @@ Inventory survey_amd(const AskTool& ask) {
   for (const Json& gpu : amd_gpus(ask({"amd-smi", "process", "--json"}))) {
     const auto device =
         std::ranges::find(machine.devices, leading_number(text_at(gpu, "gpu")).value_or(-1), &Device::index);
-    for (const Json& process : device == machine.devices.end() ? Json::array() : list_at(gpu, "process_list")) {
+    for (const Json& process : device == machine.devices.end() ? Json::array() : list_at(gpu, "process_list"))
       add_holder(*device, text_at(process, "process_info/pid"), text_at(process, "process_info/name"));
-    }
   }
   return machine;
 }
@@ -96,9 +95,8 @@ DeviceAccess access_amd(const DeviceGrant& grant) {
       grant.in_container && !grant.is_all &&
       std::ranges::all_of(grant.devices, [](const Device& device) { return device.address.starts_with("/dev/"); });
   DeviceAccess access{{"--device=/dev/kfd", "--cap-add=SYS_PTRACE", "--security-opt=seccomp=unconfined"}};
-  for (const Device& device : by_node ? grant.devices : Devices{{.address = "/dev/dri"}}) {
+  for (const Device& device : by_node ? grant.devices : Devices{{.address = "/dev/dri"}})
     access.docker_args.push_back("--device=" + device.address);
-  }
   if (!by_node && !grant.is_all) access.variables["ROCR_VISIBLE_DEVICES"] = comma_list(grant.devices, &Device::index);
   return access;
 }

@@ -60,9 +60,8 @@ std::string to_cbor(const Json& value) {
 }
 
 Json parse_cbor(std::string_view bytes) {
-  if (!has_sound_outline(bytes)) {
+  if (!has_sound_outline(bytes))
     throw Error(fmt::format("damaged data: not CBOR, or nested deeper than {} levels", kMaxCborDepth));
-  }
   return Json::from_cbor(bytes);
 }
 

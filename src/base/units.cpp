@@ -33,9 +33,8 @@ std::optional<double> seconds_per(const std::string& unit) {
                                                        {"m", 60},     {"min", 60},    {"minute", 60}, {"h", 3600},
                                                        {"hr", 3600},  {"hour", 3600}, {"d", 86400},   {"day", 86400}};
   auto found = kUnits.find(unit);
-  if (found == kUnits.end() && unit.size() > 2 && unit.back() == 's') {
+  if (found == kUnits.end() && unit.size() > 2 && unit.back() == 's')
     found = kUnits.find(unit.substr(0, unit.size() - 1));
-  }
   return found == kUnits.end() ? std::nullopt : std::optional(found->second);
 }
 
@@ -60,9 +59,8 @@ Seconds parse_duration(std::string_view text) {
       total = part.amount && scale ? std::optional(*total + *part.amount * *scale) : std::nullopt;
     }
   }
-  if (!total || *total < 0 || *total > kTenYears) {
+  if (!total || *total < 0 || *total > kTenYears)
     throw Error(fmt::format("{} is not a duration", in_quotes(text)), "Write it like 30s, 15m, 1h30m or 2d.");
-  }
   return Seconds(*total);
 }
 
@@ -73,9 +71,8 @@ int parse_gibibytes(std::string_view text) {
   std::string_view rest = trim(text);
   const Quantity size = take_quantity(rest);
   const double gibibytes = size.amount && kUnits.contains(size.unit) ? *size.amount * kUnits.at(size.unit) : 0;
-  if (!rest.empty() || gibibytes < 1 || gibibytes > kLargestVolume) {
+  if (!rest.empty() || gibibytes < 1 || gibibytes > kLargestVolume)
     throw Error(fmt::format("{} is not a disk size from 1G to 64T", in_quotes(text)), "Write it like 150G or 1T.");
-  }
   return static_cast<int>(std::ceil(gibibytes));
 }
 

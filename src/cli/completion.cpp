@@ -62,9 +62,8 @@ std::string zsh_script() {
         if (!name.empty()) cases += " \\\n      " + shell_quote(fmt::format("*{}{}", name, meaning));
       }
     }
-    if (const std::string operands = list_operands(command); !operands.empty()) {
+    if (const std::string operands = list_operands(command); !operands.empty())
       cases += " \\\n      " + shell_quote(fmt::format("1:operand:{{compadd -- $({})}}", operands));
-    }
     cases += command.takes_command ? " '*:command:_files' ;;\n" : " ;;\n";
   }
   return fmt::format(R"sh(#compdef rrun
@@ -101,9 +100,8 @@ std::string fish_script() {
       script += fmt::format("{} -l {}{}{} -d {}\n", within, flag.name.substr(2), letter,
                             flag.placeholder.empty() ? "" : value, fish_quote(flag.help));
     }
-    if (const std::string operands = list_operands(command); !operands.empty()) {
+    if (const std::string operands = list_operands(command); !operands.empty())
       script += fmt::format("{} -f -a {}\n", within, fish_quote("(" + operands + ")"));
-    }
   }
   return script;
 }
@@ -112,9 +110,8 @@ std::string fish_script() {
 
 int completion_command(Context& context) {
   const std::string& shell = context.invocation().operand;
-  if (!is_one_of(shell, {"bash", "zsh", "fish"})) {
+  if (!is_one_of(shell, {"bash", "zsh", "fish"}))
     throw Error("there is no completion for " + in_quotes(shell), "Give bash, zsh or fish.");
-  }
   print(shell == "bash" ? bash_script() : shell == "zsh" ? zsh_script() : fish_script());
   return 0;
 }

@@ -174,9 +174,8 @@ std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, co
   }
   warn_if_not_copied(home.run(plan.run.id), not_copied);
   std::vector<SupervisorProcess> supervisors;
-  for (std::size_t node = 0; node < runs.size(); ++node) {
+  for (std::size_t node = 0; node < runs.size(); ++node)
     supervisors.emplace_back(home, runs[node].id, std::move(locks[node]), SupervisorMode::kFull, plan.payload);
-  }
   return supervisors;
 }
 

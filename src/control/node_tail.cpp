@@ -20,9 +20,8 @@ std::string NodeTail::labelled_lines(Output& output, std::string_view bytes) con
     output.open_line += bytes[at];
     const bool is_too_long = output.open_line.size() >= kMiB;
     if (is_too_long) output.open_line += '\n';
-    if (bytes[at] == '\n' || is_too_long || (bytes[at] == '\r' && bytes.substr(at + 1, 1) != "\n")) {
+    if (bytes[at] == '\n' || is_too_long || (bytes[at] == '\r' && bytes.substr(at + 1, 1) != "\n"))
       text += fmt::format("[node {}] {}", node_.value_or(0), std::exchange(output.open_line, {}));
-    }
   }
   return text;
 }

@@ -90,9 +90,8 @@ int request_extension(Ledger& ledger, const Words& run_ids, const Extension& ext
     const Lifecycle life = ledger.run(id).life;
     return life.stage > Stage::kRunning || life.parked;
   };
-  if (std::ranges::all_of(run_ids, is_over)) {
+  if (std::ranges::all_of(run_ids, is_over))
     throw Error(fmt::format("run {} cannot be extended, because its job is over", run_ids.front()), "Launch it again.");
-  }
   for (const std::string& id : run_ids) {
     ledger.update_run(id, [&](RunRecord& run) {
       if (!run.requests.extend.is_pending()) run.requests.limits_before_extend = run.job.limits;

@@ -63,9 +63,8 @@ std::optional<SupervisorProcess> try_start_supervisor(const Home& home, const st
 void SupervisorRunner::kill(const RunFiles& files) {
   const Fd file = try_open_file(files.supervisor_identity(), O_RDWR);
   struct flock holder = whole_file();
-  if (file && ::fcntl(file.get(), F_GETLK, &holder) == 0 && holder.l_type != F_UNLCK && holder.l_pid > 0) {
+  if (file && ::fcntl(file.get(), F_GETLK, &holder) == 0 && holder.l_type != F_UNLCK && holder.l_pid > 0)
     ::kill(holder.l_pid, SIGKILL);
-  }
 }
 
 Fd seize_supervisor_lock(const RunFiles& files) {

@@ -53,9 +53,8 @@ Param parse_param(const std::string& text) {
 
 std::string checked_param(const std::string& text) {
   const std::string name = parse_param(text).name;
-  if (!is_plain(name, "_-.")) {
+  if (!is_plain(name, "_-."))
     throw Error(fmt::format("{} is not the name of a flag", in_quotes(name)), "Use letters, digits, '_', '-' and '.'.");
-  }
   return text;
 }
 

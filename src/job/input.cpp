@@ -46,9 +46,8 @@ std::string place_in_source(const Job& job, const Input& input) {
 std::string checked_s3_url(const std::string& text) {
   constexpr std::string_view kScheme = "s3://";
   const std::string rest = text.starts_with(kScheme) ? text.substr(kScheme.size()) : "";
-  if (!is_plain(rest.substr(0, rest.find('/')), "._-") || printable(text) != text) {
+  if (!is_plain(rest.substr(0, rest.find('/')), "._-") || printable(text) != text)
     throw Error(fmt::format("{} is not a place in S3", in_quotes(text)), "Write s3://BUCKET or s3://BUCKET/PREFIX.");
-  }
   return text.substr(0, text.find_last_not_of('/') + 1);
 }
 

@@ -81,19 +81,16 @@ void check_sizes(const Payload& payload) {
 }  // namespace
 
 void refuse_oversized(std::string_view what, std::size_t size) {
-  if (size > kMaxWordSize) {
+  if (size > kMaxWordSize)
     throw Error(fmt::format("{} is longer than the 128 KiB that Linux allows", what), "Pass it in a file instead.");
-  }
 }
 
 Payload resolve_payload(const Job& job, const Variables& environment) {
-  if (job.had_tokens) {
+  if (job.had_tokens)
     throw Error("the job was given a token, which rrun does not store", "Launch it again; --secret is the safer way.");
-  }
   Payload payload{.command = command_with_params(job), .setup = job.setup, .docker_args = job.docker_args};
-  if (!job.env_file.empty()) {
+  if (!job.env_file.empty())
     payload.variables = parse_env_file(read_text_file(job.env_file), printable(job.env_file), environment);
-  }
   for (const auto& [name, value] : variables_in(job.env)) payload.variables[name] = value;
   for (const std::string& name : job.secrets) {
     const auto value = secret_value(name, environment);

@@ -42,9 +42,8 @@ void Ledger::add(const std::vector<RunRecord>& runs, const std::vector<MachineRe
       database_.query("INSERT INTO runs (id, name, lead, series, record) VALUES (?, ?, ?, ?, ?)",
                       {run.id, run.job.name, run.visible_id(), run.series_id, encode_record(run)});
     }
-    for (const MachineRecord& machine : machines) {
+    for (const MachineRecord& machine : machines)
       database_.query("INSERT INTO machines (id, record) VALUES (?, ?)", {machine.id, encode_record(machine)});
-    }
   });
 }
 

@@ -36,9 +36,8 @@ std::string check_free(const Job& job, bool watches_devices, Preflight& result) 
   result.allocation =
       allocate(vendor_by_id(result.inventory.vendor), result.inventory.devices, {job.devices, takes_what_is_free});
   const Words& others = result.allocation.waiting_for;
-  if (is_finite(job.idle_timeout) && watches_devices && result.allocation.devices.empty() && others.empty()) {
+  if (is_finite(job.idle_timeout) && watches_devices && result.allocation.devices.empty() && others.empty())
     throw Error("--idle-timeout watches the job's devices, and it has none", "Use --max-time instead.");
-  }
   return others.empty() ? count_of(result.allocation.devices.size(), "device") + " for the job"
                         : "the job would wait for run " + join(others, ", ");
 }

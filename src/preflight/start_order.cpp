@@ -25,9 +25,8 @@ Variables default_variables(const RunRecord& run, const Preflight& machine, cons
     variables["OMPI_MCA_btl_vader_single_copy_mechanism"] = variables["OMPI_MCA_btl_sm_single_copy_mechanism"] = "none";
   }
   // Even on one node, mpirun insists on finding one of these.
-  if (!machine.image.image.empty() || run.job.launcher == "mpi") {
+  if (!machine.image.image.empty() || run.job.launcher == "mpi")
     variables["OMPI_MCA_plm_rsh_agent"] = variables["PRTE_MCA_plm_ssh_agent"] = "ssh : rsh : false";
-  }
   if (run.job.nodes == 1) return variables;
   // Left alone, each library may pick Docker's bridge, which has the same address on every node.
   for (const char* name : {"NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"})

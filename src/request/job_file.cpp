@@ -69,9 +69,8 @@ class OutlineCheck : public YAML::EventHandler {
 
  private:
   void descend(const YAML::Mark& mark) {
-    if (++depth_ > kMaxJobFileNesting) {
+    if (++depth_ > kMaxJobFileNesting)
       throw YAML::ParserException(mark, fmt::format("nested deeper than the limit of {} levels", kMaxJobFileNesting));
-    }
   }
 
   std::string_view text_;
@@ -180,9 +179,8 @@ class JobFileReader {
     if (node.IsScalar()) return has_short_escapes_ ? with_whole_characters(node.Scalar()) : node.Scalar();
     refuse_depth(node, depth);
     // To YAML a sweep's {lr} is a map.
-    if (node.IsMap() && node.Style() == YAML::EmitterStyle::Flow && node.size() == 1 && node.begin()->second.IsNull()) {
+    if (node.IsMap() && node.Style() == YAML::EmitterStyle::Flow && node.size() == 1 && node.begin()->second.IsNull())
       return "{" + scalar(node.begin()->first, depth + 1) + "}";
-    }
     if (!node.IsNull()) fail(node, "expected a single value here", "If it is text with ': ' or brackets, quote it.");
     const auto position = std::min(static_cast<std::size_t>(node.Mark().pos), text_.size());
     for (const std::string_view spelling : {"null", "Null", "NULL", "~"}) {

@@ -85,9 +85,8 @@ void report_unused(LaunchRequest& request, const Settings& settings) {
     const std::string reason = why_unused(setting, request, traits);
     if (reason.empty()) continue;
     if (!setting.from_file) throw Error(fmt::format("{} {}", setting.origin, reason), "Leave it out.");
-    if (last.at(setting.key) == &setting) {
+    if (last.at(setting.key) == &setting)
       request.warnings.push_back(fmt::format("{} is not used: it {}", setting.origin, reason));
-    }
   }
 }
 

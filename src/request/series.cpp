@@ -132,9 +132,8 @@ std::optional<SeriesRequest> build_series(const Settings& settings, const fs::pa
   for (std::size_t index = 0; index < trials; ++index) {
     const Words params = combination(axes, index);
     add_member(series, {fmt::format("trial-{}", index + 1), params}, substitute(shared, params), working_folder);
-    if (series.members.back().job.longest_keep() > 0s) {
+    if (series.members.back().job.longest_keep() > 0s)
       throw Error("a sweep keeps its machines from trial to trial, and no longer", "Leave --keep out.");
-    }
   }
   return series;
 }

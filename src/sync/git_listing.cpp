@@ -38,9 +38,8 @@ class Git {
   Git(const fs::path& folder, CancelCheck cancel_check)
       : base_{{"git", "-c", "core.fsmonitor="}, folder, current_environment()}, cancel_check_(std::move(cancel_check)) {
     // Inside a git hook these would point every call at the hook's repository.
-    for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"}) {
+    for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"})
       base_.environment->erase(name);
-    }
     // The repository may be someone else's, so nothing that its configuration names may run. For a listing, that is
     // a file system monitor, and whatever fetches the missing objects of a partial clone.
     (*base_.environment)["GIT_NO_LAZY_FETCH"] = "1";

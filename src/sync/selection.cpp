@@ -37,9 +37,8 @@ class Selector {
     for (const std::string& path : listing.ignored) ignored_.insert(prefix + path);
     for (const std::string& path : listing.kept) {
       const std::string& kept = *kept_.insert(prefix + path).first;
-      for (auto parent = parent_of(kept); !parent.empty() && leading_to_kept_.emplace(parent).second;) {
+      for (auto parent = parent_of(kept); !parent.empty() && leading_to_kept_.emplace(parent).second;)
         parent = parent_of(parent);
-      }
     }
     if (kept_.size() > kMaxUploadEntries) refuse(fmt::format("{} files", kMaxUploadEntries));
   }

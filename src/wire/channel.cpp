@@ -154,9 +154,8 @@ Message read_frame(const std::function<std::string(std::size_t)>& read) {
   encoded.body = read(sent_size);
   if (sent_size != body_size) {
     const std::string packed = std::exchange(encoded.body, std::string(body_size, '\0'));
-    if (ZSTD_decompress(encoded.body.data(), body_size, packed.data(), packed.size()) != body_size) {
+    if (ZSTD_decompress(encoded.body.data(), body_size, packed.data(), packed.size()) != body_size)
       throw Error("damaged data: a frame does not decompress");
-    }
   }
   return decode(std::move(encoded));
 }

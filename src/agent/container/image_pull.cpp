@@ -67,12 +67,10 @@ std::optional<Error> explain_pull_failure(const std::string& image, std::string_
     return pull_error(image, "the machine's disk is full", output,
                       "Give it a larger --disk, or free space on the host.");
   }
-  if (contains(said, "no matching manifest")) {
+  if (contains(said, "no matching manifest"))
     return pull_error(image, "it is not built for this machine's processor", output, "Choose another --image.");
-  }
-  if (contains_any(said, {"manifest unknown", "not found", "name unknown", "invalid reference"})) {
+  if (contains_any(said, {"manifest unknown", "not found", "name unknown", "invalid reference"}))
     return pull_error(image, "there is no image of that name and tag", output, "Check the spelling of --image.");
-  }
   if (wants_login(said)) {
     return pull_error(
         image, "the registry wants a login", output,

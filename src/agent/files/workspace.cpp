@@ -150,9 +150,8 @@ void prepare_work_folder(const RunFolder& folder, const RunState& state, wire::S
     save_manifest(folder.restored(), entries);
     ::chmod(folder.restored().c_str(), 0644);
   }
-  for (const auto& [place, variable] : start.links) {
+  for (const auto& [place, variable] : start.links)
     work.make_link({.path = place, .kind = Entry::Kind::kLink, .link_target = start.inputs.at(variable)});
-  }
   // Without a key, what --setup does is not kept. Overlays would pass for its work.
   if (!folder.has_workspace() || !start.overlays.empty()) start.setup_key.clear();
 }

@@ -31,9 +31,8 @@ Effort measure_effort() {
   for (const pid_t pid : processes_with_variable("RRUN_JOB=" + environment_value("RRUN_JOB").value_or(""))) {
     const Words fields = status_fields(pid);
     if (fields.size() <= kChildrensSystemTime) continue;
-    for (std::size_t field = kUserTime; field <= kChildrensSystemTime; ++field) {
+    for (std::size_t field = kUserTime; field <= kChildrensSystemTime; ++field)
       effort.seconds_on_cpu += parse_number(fields[field]).value_or(0) / static_cast<double>(::sysconf(_SC_CLK_TCK));
-    }
     if (fields[kTerminal] != "0") effort.terminal_traffic += read_if_any(fmt::format("/proc/{}/io", pid), kKiB);
   }
   return effort;

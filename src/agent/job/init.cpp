@@ -198,9 +198,8 @@ int init(const RunFolder& folder) {
   exit_status::write(folder, exit_status::kRunning);
 
   bool told_to_stop = false;
-  while (tree.reap() && !tree.status() && interruptions() == 0 && !told_to_stop) {
+  while (tree.reap() && !tree.status() && interruptions() == 0 && !told_to_stop)
     told_to_stop = wait_until_ready(STDIN_FILENO, POLLIN, kCancelCheckInterval);
-  }
   const bool shut_down = interruptions() > 0;
   if (tree.status()) {
     try_open_file(folder.exited(), O_WRONLY | O_CREAT);  // so that no limit which passes from here on is blamed

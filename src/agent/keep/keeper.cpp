@@ -102,9 +102,8 @@ class Keeper {
     Conclusion end = conclude();
     // The rank's own status says more than the launcher's, and may be why another node stopped this one.
     const auto failure = first_rank_failure(folder_);
-    if (failure && (end.ending == Ending::kOtherNode || (end.ending == Ending::kExited && end.exit_code != 0))) {
+    if (failure && (end.ending == Ending::kOtherNode || (end.ending == Ending::kExited && end.exit_code != 0)))
       end = {Ending::kExited, failure->status, "", failure};
-    }
     end.ran_out_of_memory = out_of_memory_count() != memory_kills_before;
     claim_.close();
     peers_.announce(end.ending == Ending::kExited && end.exit_code == 0 ? Peers::State::kSucceeded
@@ -196,9 +195,8 @@ class Keeper {
       return {Ending::kInterrupted, 0, "the machine or Docker shut down"};
     if (said == exit_status::kNotEntered) return {Ending::kCouldNotRun, 0, last_lines(complaints_, 6)};
     if (said == exit_status::kRunning) return {Ending::kInterrupted, 0, "its container or rrun's agent was killed"};
-    if (!path_exists(folder_.baseline())) {
+    if (!path_exists(folder_.baseline()))
       return {said == 0 ? Ending::kCouldNotRun : Ending::kExited, said, "--setup ended before the command could start"};
-    }
     return {Ending::kExited, said, whole ? "" : "the end of the output is missing, because the machine's disk is full"};
   }
 

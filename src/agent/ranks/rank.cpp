@@ -104,9 +104,8 @@ int run_rank(const RunFolder& folder) {
   count_signals({SIGTERM, SIGINT, SIGHUP});
   const Command command = command_of_rank(current_environment());
   const Variables& variables = *command.environment;
-  if (variables.at(rank_variables::kLauncher) == "mpi") {
+  if (variables.at(rank_variables::kLauncher) == "mpi")
     bind_to_share_of_cores(std::stoul(variables.at("LOCAL_RANK")), std::stoul(variables.at("LOCAL_WORLD_SIZE")));
-  }
   const int status = wait_for_rank(command, folder);
   // While the job is being stopped, a failure would make the launcher kill the ranks that are still saving.
   if (path_exists(folder.stopping())) return 0;

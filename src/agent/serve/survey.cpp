@@ -120,9 +120,8 @@ wire::Host survey_host(const std::string& run_id, const wire::Survey& request) {
   host.has_rdma = path_exists("/dev/infiniband");
   if (!request.wants_network) return host;
   find_network(host);
-  while (host.free_ports.size() < wire::kPortsPerNode) {
+  while (host.free_ports.size() < wire::kPortsPerNode)
     add_once(host.free_ports, find_free_port([](int each) { return static_cast<bool>(listen_on(each)); }));
-  }
   return host;
 }
 

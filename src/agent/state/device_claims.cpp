@@ -33,9 +33,8 @@ std::map<int, std::string> read_live_claims(const std::string& except_run) {
     const std::string run_id = item.path().filename();
     const Fd claim = run_id == except_run || !item.is_regular_file() ? Fd() : open_claim(run_id);
     if (!claim || ::flock(claim.get(), LOCK_EX | LOCK_NB) == 0) continue;
-    for (const std::string& index : split(read_at(claim.get(), 0, kKiB), ' ')) {
+    for (const std::string& index : split(read_at(claim.get(), 0, kKiB), ' '))
       runs[static_cast<int>(parse_number(index).value_or(-1))] = printable(run_id);
-    }
   }
   return runs;
 }

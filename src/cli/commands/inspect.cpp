@@ -97,9 +97,8 @@ int logs_command(Context& context) {
     follower.follow_to(Stage::kEnded, context.cancel_check());
   } else {
     follower.catch_up();
-    if (run.life.stage < Stage::kEnded && !is_supervised(files)) {
+    if (run.life.stage < Stage::kEnded && !is_supervised(files))
       context.display().warn(fmt::format("More output may be on the machine. `rrun logs -f {}` gets it.", run.id));
-    }
   }
   if (context.wants_json()) print(logs_json(run.id, stdout_text, stderr_text));
   return 0;

@@ -220,18 +220,16 @@ int fetch_command(Context& context) {
 int extend_command(Context& context) {
   const Invocation& invocation = context.invocation();
   const Extension extension{invocation.value("--max-time"), invocation.value("--max-cost"), invocation.value("--disk")};
-  if (extension.max_time.empty() && extension.max_cost.empty() && extension.disk.empty()) {
+  if (extension.max_time.empty() && extension.max_cost.empty() && extension.disk.empty())
     throw Error("nothing to extend was given", "Give --max-time, --max-cost or --disk.");
-  }
   const RunRecord named = context.named_run();
   const std::string& id = named.id;
   if (named.is_series()) {
     extend_series(context.ledger(), id, extension, context.cancel_check());
     return conclude(context, named, "The new limits hold for its machines, and for all that has not started");
   }
-  if (named.is_guest() && !(extension.max_cost + extension.disk).empty()) {
+  if (named.is_guest() && !(extension.max_cost + extension.disk).empty())
     throw Error("a trial has no cap and no disk of its own", "Extend its sweep: rrun extend " + named.series_id);
-  }
   Follower follower = follower_for(context, id, Shows::kEvents);
   const int request = request_extension(context.ledger(), context.ledger().node_ids(id), extension);
   const RunRecord run = follower.follow_to_answer(&Requests::extend, request, context.cancel_check());

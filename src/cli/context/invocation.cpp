@@ -25,9 +25,8 @@ Settings gather_settings(const Invocation& invocation) {
   if (gone) throw Error("cannot find the current folder: " + gone.message(), "If it was replaced, `cd` into it again.");
   std::string file = invocation.value("--file");
   if (file.empty() && path_exists(kDefaultJobFile)) file = kDefaultJobFile;
-  if (file.empty() && path_exists("rrun.yml")) {
+  if (file.empty() && path_exists("rrun.yml"))
     throw Error("there is an rrun.yml here, but the job file is called rrun.yaml", "Rename it, or give -f rrun.yml.");
-  }
   Settings settings;
   if (!file.empty()) {
     std::error_code unreadable;
@@ -55,9 +54,8 @@ Settings gather_settings(const Invocation& invocation) {
   const auto is_given_command = [](const Setting& setting) {
     return !setting.from_file && setting.stage == 0 && is_one_of(setting.key, {kCommandKey, kScriptKey});
   };
-  if (std::ranges::any_of(settings, is_given_command)) {
+  if (std::ranges::any_of(settings, is_given_command))
     std::erase_if(settings, [](const Setting& setting) { return setting.from_file && setting.stage > 0; });
-  }
   return settings;
 }
 

@@ -165,9 +165,8 @@ OrderedJson described_metrics(const OrderedJson& parts, const char* list) {
     }
   }
   OrderedJson array = OrderedJson::array();
-  for (const auto& [is_side, is_unknown, is_of_training, worse, name] : ranked) {
+  for (const auto& [is_side, is_unknown, is_of_training, worse, name] : ranked)
     array.push_back({{"name", name}, {"better", -worse}, {"is_side", is_side}});
-  }
   return array;
 }
 

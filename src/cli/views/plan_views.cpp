@@ -118,9 +118,8 @@ Words series_plan_lines(const SeriesPlan& plan, bool dry_run) {
   const RunRecord& run = plan.run;
   Words lines = {dry_run ? "Would run " + run.job.script
                          : fmt::format("Run {} ({}): {}", run.id, run.job.name, run.job.script)};
-  for (const Member& member : dry_run ? std::span(plan.members) : std::span<const Member>()) {
+  for (const Member& member : dry_run ? std::span(plan.members) : std::span<const Member>())
     lines.push_back(fmt::format("  {} on {}: {}", member.name, member.job.on, printable(describe_command(member.job))));
-  }
   for (const LaunchPlan& kind : plan.machines) {
     for (const std::string& line : kind.description + plan_warnings(kind)) add_once(lines, line);
   }

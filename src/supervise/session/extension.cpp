@@ -34,9 +34,8 @@ bool handle_extension(Session& session, AgentLink& link) {
   try {
     const auto before = link.ask<wire::Report>(wire::Hello{session.run().id});
     const wire::Phase phase = before.job.phase;
-    if (phase == wire::Phase::kEnded || (phase == wire::Phase::kRunning && before.time_left <= 0s)) {
+    if (phase == wire::Phase::kEnded || (phase == wire::Phase::kRunning && before.time_left <= 0s))
       throw Error(kTooLateToExtend);
-    }
     renew_terms(session, link);
     if (disk_gib) grow_disk(session, link, *disk_gib, before.disk_size);
   } catch (const wire::LinkLost&) {

@@ -18,9 +18,8 @@ struct Progress {
 Copied copy_once(Session& session, AgentLink& link, Progress& progress) {
   // Each new connection keeps the instance on, so a link that always breaks at the same point must not be tried for
   // ever.
-  if (++progress.connections_without > kMostFruitlessConnections && has_own_machine(session.run())) {
+  if (++progress.connections_without > kMostFruitlessConnections && has_own_machine(session.run()))
     throw Error("the connection keeps breaking before any more of the results has arrived", "Try another network.");
-  }
   SlowLinkCheck slow_link(session);
   return copy_results(link, session.run(), session.files(), [&](std::uint64_t done, std::uint64_t total) {
     if (done > progress.most_done) progress = {done};

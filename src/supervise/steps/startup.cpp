@@ -241,9 +241,8 @@ LifecycleEvent holder_has_ended(Session& session) {
 
 LifecycleEvent out_of_time(Session& session) {
   const Budget budget = budget_of(session.run(), session.machine_record());
-  if (budget.start_by == budget.stop_by) {
+  if (budget.start_by == budget.stop_by)
     return {kAborted, Outcome::kLimit, {"--max-cost was reached before the job could start", "Raise it."}};
-  }
   const std::string why = fmt::format("the job had not started {} after the launch", format_duration(budget.start_by));
   return {kAborted, Outcome::kFailed, {why, "If the upload or the pull is just slow, allow more with --boot-timeout."}};
 }
@@ -253,9 +252,8 @@ LifecycleEvent out_of_time(Session& session) {
 void start_run(Session& session, Connection& connection, const std::optional<Payload>& payload) try {
   if (session.cancel_requested()) throw Interrupted{Interrupted::Reason::kCancelled};
   try {
-    if (session.machine_record().instance.started_for_collection || !path_exists(session.files().snapshot())) {
+    if (session.machine_record().instance.started_for_collection || !path_exists(session.files().snapshot()))
       throw Error("the machine powered off before the job had started", "Launch it again.");
-    }
     Startup(session, connection).run(payload ? *payload : payload_from_here(session.run()));
   } catch (const Error& error) {
     if (error.may_pass() || !may_start_over(session) || session.machine().observe() == Presence::kUp) throw;

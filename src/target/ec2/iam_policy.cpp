@@ -69,9 +69,8 @@ std::string iam_policy(const std::string& partition, const std::string& role, co
         {"ssm:*:*:session/${aws:userid}-*", "ssm:*:*:session/${aws:username}-*"});
   allow("TunnelByEndpoint", {"ec2-instance-connect:OpenTunnel"}, {"ec2:*:*:instance-connect-endpoint/*"},
         when("NumericEquals", "ec2-instance-connect:remotePort", "22"));
-  if (!role.empty()) {
+  if (!role.empty())
     allow("PassRole", {"iam:PassRole"}, {role}, when("StringLike", "iam:PassedToService", "ec2.amazonaws.com*"));
-  }
   if (!store.empty()) {
     const std::string place = store.substr(std::string_view("s3://").size());
     allow("ReadStore", {"s3:GetObject", "s3:ListBucket"},

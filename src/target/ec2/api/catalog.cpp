@@ -49,9 +49,8 @@ std::optional<double> price_of(Client& client, std::map<std::string, std::string
   if (partition_of(region) != "aws") return std::nullopt;
   attributes["regionCode"] = region;
   Json request = {{"ServiceCode", "AmazonEC2"}, {"MaxResults", 100}};
-  for (const auto& [field, value] : attributes) {
+  for (const auto& [field, value] : attributes)
     request["Filters"].push_back({{"Type", "TERM_MATCH"}, {"Field", field}, {"Value", value}});
-  }
   while (true) {
     const Json page =
         Json::parse(client.json("pricing", "us-east-1", "AWSPriceListService.GetProducts", to_json_text(request)));

@@ -55,9 +55,8 @@ Params with_filters(const Filters& filters, Params params) {
 
 Client::Client(ClientOptions options) : options_(std::move(options)), profile_(load_profile(options_.profile)) {
   if (options_.region.empty()) options_.region = default_region(profile_);
-  if (options_.region.empty()) {
+  if (options_.region.empty())
     throw Error("no AWS region is set", "Give --region, set AWS_REGION, or add a region to your AWS profile.");
-  }
   options_.region = checked_region(options_.region);
 }
 

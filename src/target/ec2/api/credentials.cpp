@@ -22,9 +22,8 @@ Credentials from_keys(const Section& keys, const std::string& place) {
 
 Credentials from_environment() {
   Section keys;
-  for (const char* name : {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"}) {
+  for (const char* name : {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"})
     keys[to_lower(name)] = trim(environment_value(name).value_or(""));
-  }
   return from_keys(keys, "the environment");
 }
 

@@ -25,14 +25,12 @@ Complaint read_complaint(const std::string& body) {
 }
 
 std::string cure_for(const std::string& code, const std::string& action, Reaction reaction) {
-  if (is_one_of(code, {"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"})) {
+  if (is_one_of(code, {"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"}))
     return fmt::format("Ask your administrator to allow {}; `rrun iam-policy` prints all that rrun needs.", action);
-  }
   if (code == "OptInRequired") return "Subscribe to the AMI in the AWS Marketplace, or finish activating the account.";
   if (is_one_of(code, {"PendingVerification", "Blocked"})) return "AWS is holding the account back: ask AWS Support.";
-  if (code == "AuthFailure.ServiceLinkedRoleCreationNotPermitted") {
+  if (code == "AuthFailure.ServiceLinkedRoleCreationNotPermitted")
     return "Have an administrator run once: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com";
-  }
   if (code == "ReservationCapacityExceeded") return "The reservation is in use: free it, or leave it out.";
   if (code == "TagPolicyViolation") return "Add the tags that your organisation demands with --tag.";
   if (code.starts_with("InvalidAMIID")) return "AMI ids differ by region: check --ami and --region.";

@@ -29,9 +29,8 @@ Instance read_instance(const Xml& item) {
   instance.token = item.text("clientToken");
   instance.is_spot = item.text("instanceLifecycle") == "spot";
   for (const Xml& mapping : item.items("blockDeviceMapping")) {
-    if (instance.volume.empty() || mapping.text("deviceName") == item.text("rootDeviceName")) {
+    if (instance.volume.empty() || mapping.text("deviceName") == item.text("rootDeviceName"))
       instance.volume = mapping.text("ebs/volumeId");
-    }
   }
   for (const Xml& group : item.items("groupSet"))
     instance.groups.push_back({group.text("groupId"), group.text("groupName")});
@@ -81,12 +80,10 @@ Params launch_params(const LaunchOrder& order) {
   add_interfaces(params, order);
   if (order.no_cpu_surcharge) params["CreditSpecification.CpuCredits"] = "standard";
   if (!order.placement_group.empty()) params["Placement.GroupName"] = order.placement_group;
-  if (const std::string& profile = order.instance_profile; !profile.empty()) {
+  if (const std::string& profile = order.instance_profile; !profile.empty())
     params[profile.starts_with("arn:") ? "IamInstanceProfile.Arn" : "IamInstanceProfile.Name"] = profile;
-  }
-  if (!order.reservation.empty()) {
+  if (!order.reservation.empty())
     params["CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId"] = order.reservation;
-  }
   if (order.is_capacity_block) params["InstanceMarketOptions.MarketType"] = "capacity-block";
   if (order.spot) {  // one-time, or the request would outlive its instance
     params["InstanceMarketOptions.MarketType"] = "spot";

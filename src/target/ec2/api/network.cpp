@@ -7,9 +7,8 @@ namespace {
 
 std::vector<Subnet> describe_subnets(Client& client, const Filters& filters) {
   std::vector<Subnet> subnets;
-  for (const Xml& item : client.describe("DescribeSubnets", "subnetSet", with_filters(filters))) {
+  for (const Xml& item : client.describe("DescribeSubnets", "subnetSet", with_filters(filters)))
     subnets.push_back({item.text("subnetId"), item.text("vpcId"), item.text("availabilityZone")});
-  }
   std::ranges::sort(subnets, {}, &Subnet::zone);
   return subnets;
 }
@@ -152,9 +151,8 @@ Deletion delete_placement_group(Client& client, const std::string& name) {
 
 std::map<std::string, Tags> find_placement_groups(Client& client, const Filters& filters) try {
   std::map<std::string, Tags> groups;
-  for (const Xml& item : client.describe("DescribePlacementGroups", "placementGroupSet", with_filters(filters))) {
+  for (const Xml& item : client.describe("DescribePlacementGroups", "placementGroupSet", with_filters(filters)))
     groups[item.text("groupName")] = read_tags(item);
-  }
   return groups;
 } catch (const Failure& failure) {
   if (failure.code() == "UnauthorizedOperation") return {};  // whoever never uses many nodes needs no such permission
