@@ -92,12 +92,9 @@ DeviceAccess access_gaudi(const DeviceGrant& grant) {
   DeviceAccess access{.variables = {{"PT_HPU_LAZY_MODE", "1"}}};
   if (!grant.is_all) access.variables["HABANA_VISIBLE_MODULES"] = comma_list(grant.devices, &Device::module);
   if (grant.devices.empty()) return access;
-  access.docker_args = {"--runtime=habana",
-                        "-e",
-                        "HABANA_VISIBLE_DEVICES=" + (grant.is_all ? "all" : comma_list(grant.devices, &Device::index)),
-                        "-e",
-                        "OMPI_MCA_btl_vader_single_copy_mechanism=none",
-                        "--cap-add=sys_nice"};
+  const std::string cards = grant.is_all ? "all" : comma_list(grant.devices, &Device::index);
+  access.docker_args = {"--runtime=habana", "-e", "HABANA_VISIBLE_DEVICES=" + cards};
+  append(access.docker_args, {"-e", "OMPI_MCA_btl_vader_single_copy_mechanism=none", "--cap-add=sys_nice"});
   return access;
 }
 
@@ -121,9 +118,8 @@ std::string gaudi_misfit(const Inventory& machine, std::string_view image) {
   const Words parts = split(image, '/');
   const std::string release = parts.size() > 2 && parts[1] == "gaudi-docker" ? leading_version(parts[2]) : "";
   if (release.empty()) return {};
-  if (is_too_new_for_the_cards(machine, release)) {
+  if (is_too_new_for_the_cards(machine, release))
     return fmt::format("the image is for release {}, and first-generation Gaudi works only up to 1.21", release);
-  }
   // On first-generation cards the last image that knows them is the best there is, whatever the driver.
   const bool is_best_left =
       is_too_new_for_the_cards(machine, machine.driver) && minor_of(release) == kLastMinorForFirstGeneration;

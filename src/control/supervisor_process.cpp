@@ -63,9 +63,8 @@ std::optional<SupervisorProcess> try_start_supervisor(const Home& home, const st
 void SupervisorRunner::kill(const RunFiles& files) {
   const Fd file = try_open_file(files.supervisor_identity(), O_RDWR);
   struct flock holder = whole_file();
-  if (file && ::fcntl(file.get(), F_GETLK, &holder) == 0 && holder.l_type != F_UNLCK && holder.l_pid > 0) {
+  if (file && ::fcntl(file.get(), F_GETLK, &holder) == 0 && holder.l_type != F_UNLCK && holder.l_pid > 0)
     ::kill(holder.l_pid, SIGKILL);
-  }
 }
 
 Fd seize_supervisor_lock(const RunFiles& files) {
@@ -78,13 +77,9 @@ Fd seize_supervisor_lock(const RunFiles& files) {
 }
 
 void forget_stall_reason(Ledger& ledger, const std::string& run_id) {
-  if (const RunRecord run = ledger.run(run_id);
-      !run.health.stall_reason && !run.health.setback && !run.health.needs_credentials)
-    return;
-  ledger.update_run(run_id, [](RunRecord& run) {
-    run.health.stall_reason = run.health.setback = {};
-    run.health.needs_credentials = false;
-  });
+  const Health health = ledger.run(run_id).health;
+  if (health.stall_reason || health.setback || health.needs_credentials)
+    ledger.update_run(run_id, [](RunRecord& run) { run.health = {}; });
 }
 
 int supervisor_main(const Words& arguments, Supervise supervise) {

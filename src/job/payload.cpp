@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -50,9 +49,7 @@ constexpr std::array<TokenShape, 9> kTokenShapes = {{{"hf_", "", 34},
                                                      {"ASIA", "", 16, has_no_small_letters}}};
 
 std::size_t secret_length(std::string_view text, const TokenShape& shape) {
-  const auto is_secret = [&](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || shape.separators.find(c) != std::string_view::npos;
-  };
+  const auto is_secret = [&](char c) { return is_plain({&c, 1}, shape.separators); };
   return static_cast<std::size_t>(std::ranges::find_if_not(text, is_secret) - text.begin());
 }
 
@@ -84,23 +81,17 @@ void check_sizes(const Payload& payload) {
 }  // namespace
 
 void refuse_oversized(std::string_view what, std::size_t size) {
-  if (size > kMaxWordSize) {
+  if (size > kMaxWordSize)
     throw Error(fmt::format("{} is longer than the 128 KiB that Linux allows", what), "Pass it in a file instead.");
-  }
 }
 
 Payload resolve_payload(const Job& job, const Variables& environment) {
-  if (job.had_tokens) {
+  if (job.had_tokens)
     throw Error("the job was given a token, which rrun does not store", "Launch it again; --secret is the safer way.");
-  }
   Payload payload{.command = command_with_params(job), .setup = job.setup, .docker_args = job.docker_args};
-  if (!job.env_file.empty()) {
+  if (!job.env_file.empty())
     payload.variables = parse_env_file(read_text_file(job.env_file), printable(job.env_file), environment);
-  }
-  for (const std::string& text : job.env) {
-    const Assignment variable = split_assignment(text);
-    payload.variables[variable.name] = variable.value.value_or("");
-  }
+  for (const auto& [name, value] : variables_in(job.env)) payload.variables[name] = value;
   for (const std::string& name : job.secrets) {
     const auto value = secret_value(name, environment);
     if (!value) throw Error(fmt::format("the secret {} is not set", name), "Set it and launch again.");

@@ -85,9 +85,8 @@ void report_unused(LaunchRequest& request, const Settings& settings) {
     const std::string reason = why_unused(setting, request, traits);
     if (reason.empty()) continue;
     if (!setting.from_file) throw Error(fmt::format("{} {}", setting.origin, reason), "Leave it out.");
-    if (last.at(setting.key) == &setting) {
+    if (last.at(setting.key) == &setting)
       request.warnings.push_back(fmt::format("{} is not used: it {}", setting.origin, reason));
-    }
   }
 }
 
@@ -169,8 +168,8 @@ void check_parallelism(Job& job, bool nodes_were_given) {
     job.nodes = hosts;
   }
   if (job.nodes > kMostNodes) throw Error(fmt::format("a job can have at most {} nodes", kMostNodes), "Use fewer.");
-  if (job.procs && job.launcher.empty())
-    throw Error("--procs needs a --launcher", "Add --launcher mpi, torchrun or deepspeed.");
+  refuse_if(job.procs && job.launcher.empty(), "--procs needs a --launcher",
+            "Add --launcher mpi, torchrun or deepspeed.");
   if (const std::string inner = launcher_in(job); !inner.empty() && !job.launcher.empty()) {
     throw Error(fmt::format("--launcher {} would start a second launcher, {}, for each rank", job.launcher, inner),
                 fmt::format("Give the training command without {}, or leave --launcher out.", inner));

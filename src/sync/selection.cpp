@@ -25,8 +25,8 @@ class Selector {
         return std::pair(std::ranges::count(path, '/'), std::string_view(path));
       });
     }
-    std::ranges::copy_if(selection_.folders_left_out, std::back_inserter(selection_.left_out),
-                         [](const std::string& path) { return parent_of(path).empty() && path != ".git"; });
+    selection_.left_out = those_of(selection_.folders_left_out,
+                                   [](const std::string& path) { return parent_of(path).empty() && path != ".git"; });
     return std::move(selection_);
   }
 
@@ -37,9 +37,8 @@ class Selector {
     for (const std::string& path : listing.ignored) ignored_.insert(prefix + path);
     for (const std::string& path : listing.kept) {
       const std::string& kept = *kept_.insert(prefix + path).first;
-      for (auto parent = parent_of(kept); !parent.empty() && leading_to_kept_.emplace(parent).second;) {
+      for (auto parent = parent_of(kept); !parent.empty() && leading_to_kept_.emplace(parent).second;)
         parent = parent_of(parent);
-      }
     }
     if (kept_.size() > kMaxUploadEntries) refuse(fmt::format("{} files", kMaxUploadEntries));
   }

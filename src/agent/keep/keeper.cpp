@@ -92,7 +92,7 @@ class Keeper {
         stdout_(folder.stdout_pipe(), folder.stdout_spool()),
         stderr_(folder.stderr_pipe(), folder.stderr_spool()),
         sampler_(folder.samples(), folder.root, start_.vendor, start_.devices) {
-    if (state_file_.read().terms.spot) spot_.emplace();
+    if (state_file_.read().terms.spot) spot_watch_ = std::jthread(watch_for_spot_notice, std::ref(has_notice_));
     if (!start_.store.empty()) store_.emplace(folder, start_);
   }
 
@@ -102,9 +102,8 @@ class Keeper {
     Conclusion end = conclude();
     // The rank's own status says more than the launcher's, and may be why another node stopped this one.
     const auto failure = first_rank_failure(folder_);
-    if (failure && (end.ending == Ending::kOtherNode || (end.ending == Ending::kExited && end.exit_code != 0))) {
+    if (failure && (end.ending == Ending::kOtherNode || (end.ending == Ending::kExited && end.exit_code != 0)))
       end = {Ending::kExited, failure->status, "", failure};
-    }
     end.ran_out_of_memory = out_of_memory_count() != memory_kills_before;
     claim_.close();
     peers_.announce(end.ending == Ending::kExited && end.exit_code == 0 ? Peers::State::kSucceeded
@@ -149,7 +148,7 @@ class Keeper {
     next_renewal_ = now() + 2s;
     return state_file_.update([this](RunState& state) {
       state.job.ended_at = now();
-      state.has_spot_notice = spot_ && spot_->has_notice();
+      state.has_spot_notice = has_notice_;
       state.keeper_host = host_name();
       state.keeper_pid = ::getpid();
       state.store_problem = store_ ? store_->problem().substr(0, kLongestStoreProblem) : "";
@@ -164,7 +163,7 @@ class Keeper {
 
   void check_terms() try {
     next_check_ = now() + kCancelCheckInterval;
-    const bool has_notice = spot_ && spot_->has_notice();
+    const bool has_notice = has_notice_;
     const RunState state = now() >= next_renewal_ || (has_notice && !stop_reason_) ? renew() : state_file_.read();
     if (store_) store_->poll();
     // Nothing can stop a job that has ended.
@@ -196,9 +195,8 @@ class Keeper {
       return {Ending::kInterrupted, 0, "the machine or Docker shut down"};
     if (said == exit_status::kNotEntered) return {Ending::kCouldNotRun, 0, last_lines(complaints_, 6)};
     if (said == exit_status::kRunning) return {Ending::kInterrupted, 0, "its container or rrun's agent was killed"};
-    if (!path_exists(folder_.baseline())) {
+    if (!path_exists(folder_.baseline()))
       return {said == 0 ? Ending::kCouldNotRun : Ending::kExited, said, "--setup ended before the command could start"};
-    }
     return {Ending::kExited, said, whole ? "" : "the end of the output is missing, because the machine's disk is full"};
   }
 
@@ -210,7 +208,8 @@ class Keeper {
   Spool stdout_;
   Spool stderr_;
   Sampler sampler_;
-  std::optional<SpotWatch> spot_;
+  std::atomic<bool> has_notice_ = false;
+  std::jthread spot_watch_;  // ends before the field above does
   std::optional<StoreWriter> store_;
   Instant next_idle_check_;
   std::string complaints_;

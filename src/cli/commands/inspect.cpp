@@ -57,8 +57,7 @@ int show_command(Context& context) {
   const bool wants_csv = context.wants_csv();
   if (!view.run.is_series() && (wants_csv || !order.empty()))
     throw Error("--sort and --csv are for sweeps and pipelines", "Leave them out.");
-  std::vector<MemberView> members =
-      view.run.is_series() ? member_views(context.ledger(), view.run, Detail::kMetrics) : std::vector<MemberView>();
+  std::vector<MemberView> members = member_views(context.ledger(), view.run, Detail::kMetrics);
   if (!order.empty()) sort_members(members, order);
   if (context.wants_json() || wants_csv) {
     print(wants_csv ? format_csv(member_rows(members, Reader::kProgram)) : run_json(view, members));
@@ -98,9 +97,8 @@ int logs_command(Context& context) {
     follower.follow_to(Stage::kEnded, context.cancel_check());
   } else {
     follower.catch_up();
-    if (run.life.stage < Stage::kEnded && !is_supervised(files)) {
+    if (run.life.stage < Stage::kEnded && !is_supervised(files))
       context.display().warn(fmt::format("More output may be on the machine. `rrun logs -f {}` gets it.", run.id));
-    }
   }
   if (context.wants_json()) print(logs_json(run.id, stdout_text, stderr_text));
   return 0;

@@ -145,13 +145,11 @@ class Startup {
     for (Words announced;; pause(1s, session_.cancel_check())) {
       examine(link, 0, !machine_.image.image.empty());
       machine_.require();
-      const Allocation& allocation = machine_.allocation;
-      wire::Claim claim;
-      for (const Device& device : allocation.devices) claim.devices.push_back(device.index);
-      if (allocation.waiting_for.empty() && link.ask<wire::Claimed>(claim).granted) return;
-      if (!allocation.waiting_for.empty() &&
-          std::exchange(announced, allocation.waiting_for) != allocation.waiting_for) {
-        events_.warn(fmt::format("Waiting for devices that run {} is using", join(announced, " and run ")));
+      const auto& [devices, holders] = machine_.allocation;
+      if (holders.empty()) {
+        if (link.ask<wire::Claimed>(wire::Claim{each_of(devices, &Device::index)}).granted) return;
+      } else if (std::exchange(announced, holders) != holders) {
+        events_.warn(fmt::format("Waiting for devices that run {} is using", join(holders, " and run ")));
       }
     }
   }
@@ -243,13 +241,10 @@ LifecycleEvent holder_has_ended(Session& session) {
 
 LifecycleEvent out_of_time(Session& session) {
   const Budget budget = budget_of(session.run(), session.machine_record());
-  if (budget.start_by == budget.stop_by) {
+  if (budget.start_by == budget.stop_by)
     return {kAborted, Outcome::kLimit, {"--max-cost was reached before the job could start", "Raise it."}};
-  }
-  return {kAborted,
-          Outcome::kFailed,
-          {fmt::format("the job had not started {} after the launch", format_duration(budget.start_by)),
-           "If the upload or the pull is just slow, allow more with --boot-timeout."}};
+  const std::string why = fmt::format("the job had not started {} after the launch", format_duration(budget.start_by));
+  return {kAborted, Outcome::kFailed, {why, "If the upload or the pull is just slow, allow more with --boot-timeout."}};
 }
 
 }  // namespace
@@ -257,9 +252,8 @@ LifecycleEvent out_of_time(Session& session) {
 void start_run(Session& session, Connection& connection, const std::optional<Payload>& payload) try {
   if (session.cancel_requested()) throw Interrupted{Interrupted::Reason::kCancelled};
   try {
-    if (session.machine_record().instance.started_for_collection || !path_exists(session.files().snapshot())) {
+    if (session.machine_record().instance.started_for_collection || !path_exists(session.files().snapshot()))
       throw Error("the machine powered off before the job had started", "Launch it again.");
-    }
     Startup(session, connection).run(payload ? *payload : payload_from_here(session.run()));
   } catch (const Error& error) {
     if (error.may_pass() || !may_start_over(session) || session.machine().observe() == Presence::kUp) throw;
@@ -291,8 +285,7 @@ void end_startup(Session& session, Connection& connection, Interrupted::Reason r
 }
 
 void confirm_start(Session& session, Connection& connection) {
-  if (session.stage() != Stage::kStarting) return;
-  record_start(session, connection.greet());
+  if (session.stage() == Stage::kStarting) record_start(session, connection.greet());
 }
 
 void restart_job(Session& session, Connection& connection, const Payload& payload) {
