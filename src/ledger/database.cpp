@@ -12,9 +12,8 @@ namespace {
 constexpr int kBusyPatienceMs = 60'000;
 
 std::string cure_for(int result) {
-  if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB) {
+  if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
     return "Move the file away. `rrun machines` then finds your instances by their tags.";
-  }
   return result == SQLITE_BUSY ? "Another process holds it: try again." : "If that disk is full, free some space.";
 }
 
@@ -32,9 +31,8 @@ Database::Database(fs::path file, const Words& migrations)
   execute("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
   if (format_version(migrations.size()) == migrations.size()) return;
   transaction([&] {
-    for (std::size_t version = format_version(migrations.size()); version < migrations.size(); ++version) {
+    for (std::size_t version = format_version(migrations.size()); version < migrations.size(); ++version)
       execute(migrations[version]);
-    }
     execute(fmt::format("PRAGMA user_version = {}", migrations.size()));
   });
 }

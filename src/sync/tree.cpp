@@ -55,9 +55,8 @@ Fd Tree::open_folder(std::string_view path, IfMissing if_missing) {
 }
 
 Fd Tree::open_parent(const std::string& path, IfMissing if_missing) {
-  if (!is_safe_path(path)) {
+  if (!is_safe_path(path))
     throw Error(fmt::format("refusing the path {}, which would leave {}", in_quotes(path), printable(root_.native())));
-  }
   return open_folder(parent_of(path), if_missing);
 }
 
@@ -146,16 +145,14 @@ bool Tree::is_open_for_writing(const std::string& path) { return has_a_writer(op
 
 void Tree::set_folder_mode(const Entry& folder) {
   if (!is_safe_path(folder.path)) return;
-  if (const Fd opened = open_folder(folder.path, IfMissing::kGiveUp)) {
+  if (const Fd opened = open_folder(folder.path, IfMissing::kGiveUp))
     ::fchmod(opened.get(), static_cast<mode_t>(folder.mode & 0777U));
-  }
 }
 
 void Tree::remove(const std::string& path) {
   const Fd parent = open_parent(path, IfMissing::kGiveUp);
-  if (parent && ::unlinkat(parent.get(), leaf(path).c_str(), 0) != 0) {
+  if (parent && ::unlinkat(parent.get(), leaf(path).c_str(), 0) != 0)
     ::unlinkat(parent.get(), leaf(path).c_str(), AT_REMOVEDIR);
-  }
 }
 
 bool have_same_content(Tree& one, const std::string& path, Tree& other, const std::string& other_path) {

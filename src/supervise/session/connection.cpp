@@ -34,9 +34,8 @@ void Connection::open(Patience patience) {
   try {
     if (!has_own_machine(session_.run())) session_.set_has_remote_folder(true);
     const auto report = link_->ask<wire::Report>(session_.hello());
-    if (const auto at = report.powered_off_at) {
+    if (const auto at = report.powered_off_at)
       session_.machine().amend_bill([&](Bill& bill) { bill.learn_end(now() - (report.clock - *at)); });
-    }
   } catch (...) {
     link_.reset();
     throw;

@@ -4,7 +4,6 @@
 #include <future>
 
 #include "target/ec2/api/catalog.hpp"
-#include "target/ec2/plan/tagging.hpp"
 
 namespace rrun::ec2 {
 
@@ -150,9 +149,9 @@ void Ec2Machine::park_on_power_off(bool parks) {
   // The tags of a kept instance must name the run whose results it holds, for a computer that has no ledger.
 
   aws::Client& ec2 = client();
-  const aws::Tags tags = tags_for(context_.ledger.run(context_.run_id), machine_);
+  const aws::Tags wanted = tags();
   auto tagging = std::async(std::launch::async, [&] {
-    if (!machine_.keep.first_id.empty()) aws::change_tags(ec2, instance_.id, tags);
+    if (!machine_.keep.first_id.empty()) aws::change_tags(ec2, instance_.id, wanted);
   });
   if (!plan_.spot) aws::stop_on_power_off(ec2, instance_.id);
   tagging.get();

@@ -5,6 +5,7 @@
 
 #include "target/ec2/api/instances.hpp"
 #include "target/ec2/plan/records.hpp"
+#include "target/ec2/plan/tagging.hpp"
 #include "target/machine.hpp"
 
 namespace rrun::ec2 {
@@ -34,6 +35,8 @@ class Ec2Machine : public Machine {
 
  private:
   // Every call goes through here, so none is made under another account.
+  [[nodiscard]] RunRecord current_run() const { return context_.ledger.run(context_.run_id); }
+  [[nodiscard]] aws::Tags tags() const { return tags_for(current_run(), machine_); }
   aws::Client& client();
   void update(const std::function<void(Ec2Record&)>& change);
   [[nodiscard]] fs::path key_folder() const;

@@ -9,7 +9,7 @@
 namespace rrun::ec2 {
 
 void Ec2Machine::launch_somewhere() {
-  const int attempt = context_.ledger.run(context_.run_id).attempt.number;
+  const int attempt = current_run().attempt.number;
   if (instance_.attempt < attempt) start_over();
   while (true) {
     if (instance_.id.empty()) move_on();
@@ -70,14 +70,13 @@ void Ec2Machine::move_on() {
 }
 
 void Ec2Machine::wait_for_capacity() {
-  const RunRecord run = context_.ledger.run(context_.run_id);
+  const RunRecord run = current_run();
   // An instance that was just reclaimed counts against the quota for a while, and its pool is empty for now.
   const bool is_relaunch = run.attempt.number > 1;
   const Seconds patience = run.job.wait_for_capacity == 0s && is_relaunch ? 2min : run.job.wait_for_capacity;
   const Seconds left = instance_.first_asked_at.value_or(now()) + patience - now();
-  if (left <= 0s || !(is_relaunch || std::ranges::any_of(machine_.refusals, &Refusal::may_pass))) {
+  if (left <= 0s || !(is_relaunch || std::ranges::any_of(machine_.refusals, &Refusal::may_pass)))
     throw nothing_launched(run.job.on, machine_.refusals);
-  }
   if (!instance_.is_waiting) context_.note(fmt::format("Waiting for capacity, for {} at most", format_duration(left)));
   pause(std::min(left, std::clamp<Seconds>((patience - left) / 4, 2s, 1min)), context_.cancel_check);
   machine_.instance.is_waiting = true;
@@ -107,7 +106,7 @@ void Ec2Machine::switch_to(std::size_t alternative) {
 void Ec2Machine::start_over() {
   release();
   transport(Patience::kShort)->close_kept_connection();
-  const int attempt = context_.ledger.run(context_.run_id).attempt.number;
+  const int attempt = current_run().attempt.number;
   update([&](Ec2Record& machine) {
     forget_instance();
     InstanceState& instance = machine.instance;

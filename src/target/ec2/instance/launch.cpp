@@ -5,7 +5,6 @@
 #include "target/ec2/instance/ec2_machine.hpp"
 #include "target/ec2/instance/user_data.hpp"
 #include "target/ec2/plan/instance_plan.hpp"
-#include "target/ec2/plan/tagging.hpp"
 
 namespace rrun::ec2 {
 namespace {
@@ -32,8 +31,7 @@ void Ec2Machine::ensure_group() {
   aws::Client& ec2 = client();
   if (!instance_.group_asked_at) update([](Ec2Record& machine) { machine.instance.group_asked_at = now(); });
   try {
-    const std::string group = aws::create_group(ec2, group_name(machine_.shared_id()), plan_.vpc,
-                                                tags_for(context_.ledger.run(context_.run_id), machine_));
+    const std::string group = aws::create_group(ec2, group_name(machine_.shared_id()), plan_.vpc, tags());
     update([&](Ec2Record& machine) { machine.instance.group = group; });
   } catch (const aws::Failure& failure) {
     if (failure.is_refusal()) update([](Ec2Record& machine) { machine.instance.group_asked_at.reset(); });
@@ -43,7 +41,7 @@ void Ec2Machine::ensure_group() {
 
 // False only after a definite no: in another zone the same token would launch a second instance.
 bool Ec2Machine::launch_in_this_zone() {
-  const RunRecord run = context_.ledger.run(context_.run_id);
+  const RunRecord run = current_run();
   if (!instance_.launch_asked_at) {
     const InstanceKeys keys = ensure_keys(key_folder());
     ensure_group();
@@ -82,7 +80,7 @@ void Ec2Machine::send_launch() {
   order.token = client_token();
   order.group = instance_.group;
   order.user_data = read_file(key_folder() / kUserDataFile, kMiB);
-  order.tags = tags_for(context_.ledger.run(context_.run_id), machine_);
+  order.tags = tags();
   if (plan_.has_placement_group) order.placement_group = group_name(machine_.id);
   Words batch;
   try {

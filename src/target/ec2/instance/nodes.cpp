@@ -5,7 +5,6 @@
 #include "base/files.hpp"
 #include "target/ec2/api/network.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
-#include "target/ec2/plan/tagging.hpp"
 
 namespace rrun::ec2 {
 
@@ -14,8 +13,7 @@ void Ec2Machine::prepare_cluster() {
   if (plan_.owns_group) aws::open_group_to_itself(client(), instance_.group);
   if (!plan_.has_placement_group) return;
   update([](Ec2Record& machine) { machine.instance.placement_asked = true; });
-  aws::create_placement_group(client(), group_name(machine_.id),
-                              tags_for(context_.ledger.run(context_.run_id), machine_));
+  aws::create_placement_group(client(), group_name(machine_.id), tags());
 }
 
 // False if the lead has launched nothing, and never will.

@@ -30,7 +30,7 @@ void Ec2Machine::park() {
 
 void Ec2Machine::start_as(const std::string& type, const aws::Instance& instance, Purpose purpose) {
   const auto price = type == plan_.type ? plan_.compute_hourly_usd : aws::hourly_price(client(), type);
-  const RunRecord run = context_.ledger.run(context_.run_id);
+  const RunRecord run = current_run();
   const Seconds longest = time_allowed(run, machine_.general(), purpose, type, price);
   const BootAllowance allowance{random_id(12), std::min(run.job.boot_timeout, longest),
                                 now() + longest + client().clock_offset()};

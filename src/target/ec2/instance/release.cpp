@@ -3,7 +3,6 @@
 #include "base/files.hpp"
 #include "target/ec2/api/network.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
-#include "target/ec2/plan/tagging.hpp"
 
 namespace rrun::ec2 {
 namespace {
@@ -98,9 +97,8 @@ void Ec2Machine::delete_groups() {
     delete_once_unused("security group " + instance_.group,
                        [this] { return aws::delete_group(client(), instance_.group); });
   }
-  if (const std::string name = group_name(machine_.shared_id()); instance_.placement_asked) {
+  if (const std::string name = group_name(machine_.shared_id()); instance_.placement_asked)
     delete_once_unused("placement group " + name, [&] { return aws::delete_placement_group(client(), name); });
-  }
 }
 
 }  // namespace rrun::ec2
