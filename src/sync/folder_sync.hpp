@@ -34,7 +34,6 @@ struct SyncReport {
   bool began_anew = false;  // the folder here is another than before, or was emptied
 
   [[nodiscard]] bool has_all_here() const { return busy_there.empty() && not_fetched.empty() && !needs_another_pass; }
-  [[nodiscard]] bool is_up_to_date() const { return has_all_here() && busy_here.empty() && not_sent.empty(); }
 };
 
 // Keeps a folder here and one on a dev machine alike, and never overwrites or removes a version that the other side

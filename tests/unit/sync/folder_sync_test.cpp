@@ -22,6 +22,10 @@
 namespace rrun {
 namespace {
 
+bool is_up_to_date(const auto& report) {
+  return report.has_all_here() && report.busy_here.empty() && report.not_sent.empty();
+}
+
 class CableIsCut : public std::exception {};
 
 bool is_ignored(const std::string& path) { return path.starts_with("ignored"); }
@@ -68,8 +72,8 @@ class History : public MachineFolder {
         const bool is_thorough = one_in(2);
         const SyncReport report =
             sync_->run(*this, is_thorough ? FolderSync::Effort::kThorough : FolderSync::Effort::kRoutine);
-        note(report.is_up_to_date() ? "up to date" : "a pass");
-        if (report.is_up_to_date() && !is_restless_) check_alike();
+        note(is_up_to_date(report) ? "up to date" : "a pass");
+        if (is_up_to_date(report) && !is_restless_) check_alike();
       } catch (const CableIsCut&) {
         note("the link breaks");
       }
@@ -78,7 +82,7 @@ class History : public MachineFolder {
     }
     writers_.clear();
     is_restless_ = false;
-    if (!sync_->run(*this, FolderSync::Effort::kLast).is_up_to_date()) complain("it does not settle");
+    if (!is_up_to_date(sync_->run(*this, FolderSync::Effort::kLast))) complain("it does not settle");
     check_alike();
     check_all_kept(words_in(here_), {});
     return has_failed_ ? story_ : "";

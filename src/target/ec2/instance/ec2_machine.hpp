@@ -34,9 +34,9 @@ class Ec2Machine : public Machine {
   void clean_up() override;
 
  private:
-  // Every call goes through here, so none is made under another account.
   [[nodiscard]] RunRecord current_run() const { return context_.ledger.run(context_.run_id); }
   [[nodiscard]] aws::Tags tags() const { return tags_for(current_run(), machine_); }
+  // Every call goes through here, so none is made under another account.
   aws::Client& client();
   void update(const std::function<void(Ec2Record&)>& change);
   [[nodiscard]] fs::path key_folder() const;
