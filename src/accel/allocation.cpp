@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/error.hpp"
-
 namespace rrun {
 namespace {
 

@@ -9,7 +9,6 @@
 
 #include "base/codec.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "base/units.hpp"
 #include "ledger/nodes.hpp"
 #include "sync/results_folder.hpp"

@@ -1,7 +1,6 @@
 #include "analysis/samples.hpp"
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "base/units.hpp"
 
 namespace rrun {

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "job/shell_command.hpp"
 #include "job/shell_outline.hpp"
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "job/values.hpp"
 #include "text/text_file.hpp"
 

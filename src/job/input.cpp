@@ -2,7 +2,6 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "base/text.hpp"
 
 namespace rrun {
 

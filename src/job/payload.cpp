@@ -5,7 +5,6 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "job/command.hpp"
 #include "job/env_file.hpp"
 #include "text/text_file.hpp"

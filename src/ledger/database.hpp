@@ -4,8 +4,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include "base/fd.hpp"
 #include "base/text.hpp"

@@ -1,7 +1,5 @@
 #include "ledger/nodes.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <tuple>
 

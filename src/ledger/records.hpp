@@ -63,8 +63,7 @@ struct FileTotals {
 };
 
 struct Requests {
-  Instant
-      asked_for_at;  // when a command last asked for the run, which may allow spending that rrun would not do unasked
+  Instant asked_for_at;  // by a command, which may allow spending that rrun would not do unasked
   Request fetch;
   Request resume;  // a dev machine
   Request extend;

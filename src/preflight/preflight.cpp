@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "accel/diagnosis.hpp"
-#include "base/error.hpp"
 #include "base/units.hpp"
 #include "target/registry.hpp"
 

@@ -1,7 +1,6 @@
 #include "preflight/start_order.hpp"
 
 #include "base/hash.hpp"
-#include "base/text.hpp"
 #include "job/command.hpp"
 #include "job/input.hpp"
 #include "target/registry.hpp"

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "job/command.hpp"
 #include "job/values.hpp"
 #include "request/placeholders.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/environment.hpp"
-#include "base/text.hpp"
 #include "base/units.hpp"
 #include "job/command.hpp"
 #include "job/input.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "job/payload.hpp"
 #include "job/shell_outline.hpp"
 

@@ -1,7 +1,5 @@
 #include "target/registry.hpp"
 
-#include <fmt/core.h>
-
 namespace rrun {
 namespace {
 

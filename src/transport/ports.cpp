@@ -1,6 +1,5 @@
 #include "transport/ports.hpp"
 
-#include "base/fd.hpp"
 #include "base/units.hpp"
 
 namespace rrun {

@@ -1,7 +1,5 @@
 #include "transport/ssh.hpp"
 
-#include <fmt/core.h>
-
 #include "base/files.hpp"
 
 namespace rrun {

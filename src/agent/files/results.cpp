@@ -15,7 +15,6 @@
 #include "base/hash.hpp"
 #include "base/process.hpp"
 #include "base/system.hpp"
-#include "base/text.hpp"
 #include "sync/checkpoints.hpp"
 #include "sync/manifest.hpp"
 

@@ -9,7 +9,6 @@
 
 #include "agent/container/docker.hpp"
 #include "agent/container/warm_container.hpp"
-#include "base/error.hpp"
 #include "base/units.hpp"
 #include "wire/channel.hpp"
 

@@ -1,7 +1,6 @@
 #include "agent/keep/peers.hpp"
 
 #include "agent/os/sockets.hpp"
-#include "base/error.hpp"
 #include "base/units.hpp"
 
 namespace rrun::agent {

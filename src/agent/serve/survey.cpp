@@ -14,7 +14,6 @@
 #include "agent/os/processes.hpp"
 #include "agent/os/sockets.hpp"
 #include "agent/state/device_claims.hpp"
-#include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
 

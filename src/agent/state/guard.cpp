@@ -5,9 +5,7 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "base/units.hpp"
 #include "wire/names.hpp"
 

@@ -9,7 +9,6 @@
 #include <cerrno>
 
 #include "base/environment.hpp"
-#include "base/fd.hpp"
 #include "base/units.hpp"
 #include "job/payload.hpp"
 

@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 
-#include "base/error.hpp"
 #include "base/units.hpp"
 #include "series/series_plan.hpp"
 

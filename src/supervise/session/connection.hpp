@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "control/follower.hpp"
 #include "supervise/session/session.hpp"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "base/units.hpp"
 #include "target/registry.hpp"
 

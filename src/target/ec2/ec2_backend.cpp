@@ -1,7 +1,5 @@
 #include "target/ec2/ec2_backend.hpp"
 
-#include <fmt/core.h>
-
 #include "job/values.hpp"
 #include "target/ec2/api/catalog.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"

@@ -1,7 +1,5 @@
 #include "target/ec2/plan/alternatives.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <atomic>
 #include <span>
