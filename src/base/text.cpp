@@ -43,6 +43,11 @@ bool is_plain(std::string_view text, std::string_view extra) {
   });
 }
 
+std::string made_plain(std::string text, char stand_in) {
+  for (char& c : text) c = is_plain({&c, 1}, "._-") ? c : stand_in;
+  return text;
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   const auto first = text.find_first_not_of(kSpace);

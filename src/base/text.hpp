@@ -20,6 +20,8 @@ bool is_one_of(std::string_view text, std::initializer_list<std::string_view> ch
 // Whether `text` is not empty and holds only ASCII letters, digits and characters of `extra`.
 bool is_plain(std::string_view text, std::string_view extra);
 
+// With `stand_in` for each byte that is not an ASCII letter, a digit or one of "._-".
+std::string made_plain(std::string text, char stand_in);
 std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
 std::string to_upper(std::string_view text);

@@ -237,9 +237,8 @@ template <class Record>
 const Record& decode(std::string_view bytes) {
   constexpr std::size_t kMostKept = 12;
   thread_local std::deque<std::pair<std::string, Record>> recent;
-  for (const auto& [known, record] : recent) {
-    if (known == bytes) return record;
-  }
+  const auto found = std::ranges::find(recent, bytes, &std::pair<std::string, Record>::first);
+  if (found != recent.end()) return found->second;
   if (recent.size() == kMostKept) recent.pop_back();
   return recent.emplace_front(bytes, from_cbor<Record>(bytes)).second;
 }

@@ -28,14 +28,8 @@ bool is_rounding_of(std::int64_t kept, std::int64_t given) {
 // Any file system takes it, and tells it from all others.
 std::string stand_in_for(std::string_view name) {
   constexpr std::size_t kMostKept = 100;
-  std::string plain(name.substr(0, kMostKept));
-  std::ranges::replace_if(
-      plain,
-      [](char c) {
-        return !is_plain({&c, 1}, "._-");
-      },
-      '_');
-  return fmt::format("{}.{}", plain, content_hash(name).substr(0, 12));
+  return fmt::format("{}.{}", made_plain(std::string(name.substr(0, kMostKept)), '_'),
+                     content_hash(name).substr(0, 12));
 }
 
 Entry with_path(Entry entry, std::string path) {
@@ -218,11 +212,7 @@ ResultsFolder::Published ResultsFolder::publish(const Manifest& entries) {
   Published published;
   for (const Entry& entry : entries) {
     if (is_here(entry)) continue;
-    if (entry.is_file() && !is_staged(entry)) {
-      published.missing.push_back(entry.path);
-    } else {
-      place(entry, published);
-    }
+    entry.is_file() && !is_staged(entry) ? published.missing.push_back(entry.path) : place(entry, published);
   }
   for (auto item = received_.rbegin(); item != received_.rend(); ++item) {
     if (item->second.is_folder()) tree_.set_folder_mode(with_path(item->second, item->first));
@@ -240,11 +230,8 @@ std::optional<fs::path> ResultsFolder::place_of_untouched(const std::string& pat
 }
 
 Words ResultsFolder::absent(const Manifest& entries) {
-  Words paths;
-  for (const Entry& entry : entries) {
-    if (entry.is_file() && !is_here(entry) && !is_staged(entry)) paths.push_back(entry.path);
-  }
-  return paths;
+  return paths_of(
+      those_of(entries, [this](const Entry& it) { return it.is_file() && !is_here(it) && !is_staged(it); }));
 }
 
 ResultsFolder::Held ResultsFolder::held() {

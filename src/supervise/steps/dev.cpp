@@ -124,8 +124,7 @@ std::string jupyter_token(const RunFiles& files) {
 }
 
 std::string ssh_name(const RunRecord& run) {
-  std::string name = run.job.name;
-  for (char& c : name) c = is_plain({&c, 1}, "._-") ? c : '-';
+  const std::string name = made_plain(run.job.name, '-');
   return name.starts_with('-') ? "dev" + name : name;
 }
 
