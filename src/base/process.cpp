@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,7 +12,6 @@
 #include <csignal>
 #include <system_error>
 
-#include <spawn.h>
 #include "base/units.hpp"
 
 #ifdef __APPLE__

@@ -1,11 +1,11 @@
 #include "control/supervisor_process.hpp"
 
 #include <fcntl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
-#include <sys/wait.h>
 #include "base/files.hpp"
 #include "wire/channel.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+
 #include "job/job.hpp"
 
 namespace rrun {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
-#include <map>
 #include "base/text.hpp"
 #include "base/time.hpp"
 

@@ -1,6 +1,7 @@
 #include "ledger/record_codec.hpp"
 
 #include <deque>
+
 #include "base/codec.hpp"
 
 namespace rrun {

@@ -1,8 +1,9 @@
 #include "text/table.hpp"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 
-#include <utf8proc.h>
 #include "base/units.hpp"
 
 namespace rrun {

@@ -1,6 +1,7 @@
 #include "backends.hpp"
 
 #include <algorithm>
+
 #include "agent.hpp"
 #include "base/files.hpp"
 

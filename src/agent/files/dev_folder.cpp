@@ -1,6 +1,7 @@
 #include "agent/files/dev_folder.hpp"
 
 #include <algorithm>
+
 #include "agent/files/results.hpp"
 #include "agent/files/workspace.hpp"
 #include "base/files.hpp"

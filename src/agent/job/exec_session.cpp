@@ -1,6 +1,5 @@
 #include "agent/job/exec_session.hpp"
 
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "agent/state/run_folder.hpp"
-#include "base/text.hpp"
 
 namespace rrun::agent {
 

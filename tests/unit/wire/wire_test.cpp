@@ -2,6 +2,7 @@
 #include <rapidcheck/gtest.h>
 
 #include <thread>
+
 #include "support.hpp"
 #include "wire/channel.hpp"
 

@@ -1,6 +1,7 @@
 #include "target/ec2/api/instances.hpp"
 
 #include <algorithm>
+
 #include "text/encodings.hpp"
 
 namespace rrun::aws {
