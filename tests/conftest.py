@@ -89,8 +89,12 @@ def account(sealed_lab: None, request: pytest.FixtureRequest) -> Iterator[lab.Ac
         yield fresh
 
 
+def _offer_only_a_cheap_key_exchange(host: lab.Host) -> None:
+    host.path("/etc/ssh/sshd_config.d/cheap.conf").write_text("KexAlgorithms curve25519-sha256\n")
+
+
 @pytest.fixture(scope="session")
 def ssh_host(sealed_lab: None) -> Iterator[lab.SshHost]:
     """A booted host with Docker, shared by the whole run and already in ~/.ssh/config."""
-    with lab.SshHost() as host:
+    with lab.SshHost(before_boot=_offer_only_a_cheap_key_exchange) as host:
         yield host

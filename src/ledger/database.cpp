@@ -80,10 +80,10 @@ Words Database::query(const std::string& sql, const Words& values) {
 
 void Database::transaction(const std::function<void()>& body) {
   if (sqlite3_get_autocommit(connection_.get()) == 0) return body();
-  query("BEGIN IMMEDIATE");
+  execute("BEGIN IMMEDIATE");
   try {
     body();
-    query("COMMIT");
+    execute("COMMIT");
   } catch (...) {
     sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
     throw;

@@ -150,7 +150,9 @@ RunRecord Ledger::update_run(const std::string& id, const std::function<void(Run
   database_.transaction([&] {
     const std::string stored = select_one("runs", id);
     record = decode_run(stored);
+    const Stage stage = record.life.stage;
     change(record);
+    if (record.life.stage != stage) record.health.setback = {};  // or it would pass for one of the next step
     database_.query(
         fmt::format("UPDATE runs SET record = ?, settled = {:d} WHERE id = ?", record.life.stage == Stage::kSettled),
         {encode_record(record, stored), id});

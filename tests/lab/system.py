@@ -34,11 +34,14 @@ def run(*command: str | Path, stdin: str = "") -> str:
 def wait_until(condition: Callable[[], T | None], timeout: float = 60, what: str = "a condition") -> T:
     """Polls until the condition gives a true value, and returns that."""
     deadline = time.monotonic() + timeout
-    while not (value := condition()):
+    while True:
+        asked_at = time.monotonic()
+        if value := condition():
+            return value
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout} s for {what}")
-        time.sleep(0.02)
-    return value
+        # A condition that starts a process is asked less often, or waiting would take the processors from the work.
+        time.sleep(min(max(0.02, 5 * (time.monotonic() - asked_at)), 0.7))
 
 
 def remove_cgroup(group: Path) -> None:

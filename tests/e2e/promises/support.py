@@ -45,8 +45,7 @@ CHECKPOINT = {"checkpoint": b"saved\n"}
 
 
 def until(condition: Callable[[], object], what: str) -> None:
-    """Waits like `lab.wait_until`, but asks seldom enough for conditions that start a process."""
-    lab.wait_until(lambda: condition() or time.sleep(0.2), PATIENCE, what)
+    lab.wait_until(condition, PATIENCE, what)
 
 
 def begin(rrun: Rrun, account: lab.Account, *words: str | Path) -> tuple[str, lab.Machine]:

@@ -113,6 +113,7 @@ STORIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", cases(STORIES), ids=str)
 def test_attach(case: Case, ssh_host: lab.SshHost) -> None:
     case.play(ssh_host)

@@ -53,6 +53,7 @@ STORIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", cases(STORIES), ids=str)
 def test_cancel(case: Case, ssh_host: lab.SshHost) -> None:
     case.play(ssh_host)

@@ -106,6 +106,7 @@ STORIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", cases(STORIES), ids=str)
 def test_going_on(case: Case, ssh_host: lab.SshHost) -> None:
     case.play(ssh_host)

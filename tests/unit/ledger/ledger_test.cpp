@@ -23,6 +23,15 @@ TEST(Ledger, FindsRunsByIdNamePrefixAndLast) {
   EXPECT_EQ(ledger.run("abc1").job.command, Words{"\xff\x01"});
 }
 
+TEST(Ledger, ASetbackDoesNotOutlastItsStage) {
+  const TemporaryFolder home;
+  Ledger ledger(Home{home.path()});
+  add_run(ledger, "abc1", "name");
+  ledger.update_run("abc1", [](RunRecord& run) { run.health.setback = {"throttled"}; });
+  EXPECT_EQ(ledger.run("abc1").health.setback.message, "throttled");
+  EXPECT_FALSE(ledger.record("abc1", {LifecycleEvent::Kind::kAborted, Outcome::kCancelled}).health.setback);
+}
+
 TEST(Ledger, AChangeThatFailsLeavesNoTrace) {
   const TemporaryFolder home;
   Ledger ledger(Home{home.path()});
