@@ -230,8 +230,8 @@ std::optional<fs::path> ResultsFolder::place_of_untouched(const std::string& pat
 }
 
 Words ResultsFolder::absent(const Manifest& entries) {
-  return paths_of(
-      those_of(entries, [this](const Entry& it) { return it.is_file() && !is_here(it) && !is_staged(it); }));
+  const auto is_absent = [this](const Entry& entry) { return entry.is_file() && !is_here(entry) && !is_staged(entry); };
+  return each_of(those_of(entries, is_absent), &Entry::path);
 }
 
 ResultsFolder::Held ResultsFolder::held() {

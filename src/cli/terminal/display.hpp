@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/time.hpp"
 #include "ledger/events.hpp"
 #include "text/table.hpp"

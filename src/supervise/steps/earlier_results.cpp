@@ -49,7 +49,8 @@ Overlay of_earlier_attempts(Session& session) {
   warn_of_changes(session, held, "the last attempt");
   std::erase_if(held.entries, [&](const Entry& entry) { return held.left_behind.contains(entry.path); });
   Manifest whole = whole_checkpoints(held.entries, session.job().checkpoints);
-  const Words left_out = paths_of(those_of(missing_from(whole, held.entries), std::not_fn(&Entry::is_folder)));
+  const Words left_out =
+      each_of(those_of(missing_from(whole, held.entries), std::not_fn(&Entry::is_folder)), &Entry::path);
   if (!left_out.empty()) {
     session.events().warn(
         fmt::format("These look like half a checkpoint, so they stay among the results but are not restored: "

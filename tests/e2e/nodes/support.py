@@ -55,7 +55,14 @@ def begin(rrun: Rrun, account: lab.Account, *words: str | Path) -> tuple[str, li
 def launch_and_die_after(rrun: Rrun, account: lab.Account, action: str, *words: str) -> None:
     """The laptop dies once this call to AWS has taken effect. Returns when it is safe to start new commands."""
     dead = threading.Event()
-    account.faults.append(lab.faults.callback(action, lambda _: (rrun.die(), dead.set()), when="after"))
+
+    def die(_: lab.Call) -> None:
+        """Holds up the same call of every node, or the others would get further meanwhile."""
+        if not dead.is_set():
+            rrun.die()
+            dead.set()
+
+    account.faults.append(lab.faults.callback(action, die, when="after", times=None))
     rrun.run("launch", "--wait-cleanup", *words, status=-9)
     assert dead.wait(PATIENCE)
 
