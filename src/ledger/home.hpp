@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/environment.hpp"
 #include "base/fd.hpp"
 
 namespace rrun {
@@ -32,8 +33,10 @@ struct RunFiles {
 struct Home {
   fs::path root;
 
-  // $RRUN_HOME, else $XDG_STATE_HOME/rrun, else ~/.local/state/rrun
-  static Home from_environment();
+  static Home from_environment() {
+    if (const auto home = environment_value("RRUN_HOME")) return {resolve_path(*home, ".")};
+    return {resolve_path(environment_value("XDG_STATE_HOME").value_or("~/.local/state"), ".") / "rrun"};
+  }
 
   [[nodiscard]] fs::path ledger() const { return root / "ledger.sqlite"; }
   [[nodiscard]] fs::path cache() const { return root / "cache"; }

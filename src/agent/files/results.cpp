@@ -10,7 +10,7 @@
 #include <memory>
 
 #include "agent/container/docker.hpp"
-#include "agent/state/exit_status.hpp"
+#include "agent/state/run_state.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/process.hpp"

@@ -10,7 +10,6 @@
 #include "agent/container/docker.hpp"
 #include "agent/job/setup_cache.hpp"
 #include "agent/os/processes.hpp"
-#include "agent/state/exit_status.hpp"
 #include "agent/state/run_state.hpp"
 #include "base/files.hpp"
 #include "base/signals.hpp"

@@ -15,7 +15,7 @@
 #include "agent/os/processes.hpp"
 #include "agent/ranks/launchers.hpp"
 #include "agent/ranks/rank.hpp"
-#include "agent/state/exit_status.hpp"
+#include "agent/state/run_state.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/signals.hpp"

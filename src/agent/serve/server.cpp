@@ -19,7 +19,6 @@
 #include "agent/serve/survey.hpp"
 #include "agent/serve/uploads.hpp"
 #include "agent/state/device_claims.hpp"
-#include "agent/state/exit_status.hpp"
 #include "agent/state/guard.hpp"
 #include "agent/state/run_state.hpp"
 #include "base/files.hpp"

@@ -67,4 +67,13 @@ RunState RunStateFile::update(const std::function<void(RunState&)>& change) {
   return state;
 }
 
+// In place and of one width, so that a full disk does not matter.
+void exit_status::write(const RunFolder& folder, int status) {
+  write_all(open_file(folder.exit_status(), O_WRONLY | O_CREAT).get(), fmt::format("{:4}", status), "the job's status");
+}
+
+int exit_status::read(const RunFolder& folder) {
+  return static_cast<int>(parse_number(trim(read_if_any(folder.exit_status(), kKiB))).value_or(kNotEntered));
+}
+
 }  // namespace rrun::agent

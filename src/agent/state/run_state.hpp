@@ -43,4 +43,16 @@ class RunStateFile {
   fs::path path_;
 };
 
+// How `init` tells the keeper what became of the job, since Docker's own exit statuses look like a job's.
+// It is the job's exit status, or one of these.
+namespace exit_status {
+
+inline constexpr int kNotEntered = -1;
+inline constexpr int kRunning = -2;
+inline constexpr int kShutDown = -3;  // a signal from outside ended it
+
+void write(const RunFolder& folder, int exit_status);
+int read(const RunFolder& folder);
+
+}  // namespace exit_status
 }  // namespace rrun::agent
