@@ -29,6 +29,11 @@ void add_by_day(const AddToRow& add, const RunRecord& run, const Bill& bill, Ins
   }
 }
 
+std::string key_of(CostsBy by, const RunRecord& run, const MachineRecord& machine) {
+  if (by == CostsBy::kType) return machine.plan.type;
+  return by == CostsBy::kRun ? run.id : run.job.name;
+}
+
 }  // namespace
 
 Instant start_of_day(Instant instant) {
@@ -58,10 +63,7 @@ std::vector<CostRow> sum_costs(Ledger& ledger, CostsBy by, Instant since) {
       if (by == CostsBy::kDay) {
         add_by_day(add, run, machine.bill, since, at);
       } else {
-        const std::string& key = by == CostsBy::kRun    ? whole.id
-                                 : by == CostsBy::kName ? whole.job.name
-                                                        : machine.plan.type;
-        add(key, spending_of(run, machine.bill, since, kNever, at));
+        add(key_of(by, whole, machine), spending_of(run, machine.bill, since, kNever, at));
       }
     }
   }

@@ -68,7 +68,7 @@ Json parse_cbor(std::string_view bytes) {
 void Keys::other_text(std::map<std::string, std::string>& pairs, std::initializer_list<std::string_view> named) {
   if (target_ != nullptr) return target_->update(Json(pairs));
   for (const auto& [key, value] : *source_) {
-    if (value.is_string() && value != "" && !is_one_of(key, named)) pairs[key] = value;
+    if (value.is_string() && !value.get<std::string>().empty() && !is_one_of(key, named)) pairs[key] = value;
   }
 }
 

@@ -24,6 +24,12 @@ void Bill::close(Charge::Kind kind, Instant to) {
   }
 }
 
+void Bill::leave_out_start_up(Instant until) {
+  for (Charge& charge : charges) {
+    if (charge.kind == Charge::Kind::kCompute && !charge.to) charge.from = std::max(charge.from, until);
+  }
+}
+
 void Bill::close_unseen(Instant noticed_at) {
   for (Charge& charge : charges) {
     if (charge.kind == Charge::Kind::kDisk || charge.to) continue;

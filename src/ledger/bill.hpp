@@ -40,6 +40,7 @@ struct Bill {
   // Does nothing if such a charge is open.
   void open(Charge::Kind kind, std::optional<double> hourly_usd, Instant from);
   void close(Charge::Kind kind, Instant to);
+  void leave_out_start_up(Instant until);  // a machine is free of charge while its cloud starts it
 
   // Ends compute and address, which stopped at some time before `noticed_at`.
   void close_unseen(Instant noticed_at);

@@ -45,7 +45,9 @@ class Rrun:
     def start(self, *words: str | bytes | Path, **options: Any) -> subprocess.Popen[bytes]:  # noqa: ANN401
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         with self._dying:
-            return subprocess.Popen([self.program, *words], **{"cwd": self.project, "env": self.env, **defaults, **options})
+            return subprocess.Popen(
+                [self.program, *words], **{"cwd": self.project, "env": self.env, **defaults, **options}
+            )
 
     def run(self, *words: str | bytes | Path, status: int | None = 0, **options: Any) -> "Result":  # noqa: ANN401
         """Runs a command to its end, and checks its exit status unless `status` is None."""

@@ -53,7 +53,9 @@ class AgentLine : public Line {
     return reply;
   }
 
-  [[nodiscard]] std::string agent_command(const std::string&, const std::string&) const override { return {}; }
+  [[nodiscard]] std::string agent_command(const std::string& /*role*/, const std::string& /*run_id*/) const override {
+    return {};
+  }
 
  private:
   void require_link() {
@@ -101,8 +103,8 @@ class AgentLine : public Line {
     reply(report());
   }
 
-  void answer(const Survey&) { reply(Host{.address = instance_.id, .free_ports = {1, 2, 3}}); }
-  void answer(const Claim&) { reply(Claimed{true}); }
+  void answer(const Survey& /*request*/) { reply(Host{.address = instance_.id, .free_ports = {1, 2, 3}}); }
+  void answer(const Claim& /*request*/) { reply(Claimed{true}); }
 
   void answer(const Upload& offer) {
     if (run_->state.job.phase != Phase::kWaiting) return fail("the job has started already");
@@ -119,7 +121,7 @@ class AgentLine : public Line {
     });
   }
 
-  void answer(const Seal&) { reply(Sealed{}); }
+  void answer(const Seal& /*request*/) { reply(Sealed{}); }
 
   void answer(const Start& start) {
     is_cut_ = run_->state.connection != connection_;
@@ -139,7 +141,7 @@ class AgentLine : public Line {
     reply(news);
   }
 
-  void answer(const Stop&) {
+  void answer(const Stop& /*request*/) {
     run_->state.cancel_requested = true;
     Instance::stop_job(*run_, Ending::kCancelled, now());
     reply(Done{});
@@ -168,14 +170,14 @@ class AgentLine : public Line {
     reply(Done{});
   }
 
-  void answer(const Remove&) {
+  void answer(const Remove& /*request*/) {
     Instance::stop_job(*run_, Ending::kCancelled, now());
     instance_.folders.erase(run_->id);
     reply(Done{});
   }
 
   template <class Other>
-  static void answer(const Other&) {
+  static void answer(const Other& /*request*/) {
     throw Broken{"the client sent what no story needs"};
   }
 
@@ -199,7 +201,7 @@ class AgentTransport : public Transport {
   AgentTransport(World& world, std::string instance_id)
       : Transport(kDefaultRemoteDir), world_(world), instance_id_(std::move(instance_id)) {}
 
-  [[nodiscard]] Command command(const std::string&, Terminal) const override { return {}; }
+  [[nodiscard]] Command command(const std::string& /*script*/, Terminal /*terminal*/) const override { return {}; }
 
   [[nodiscard]] std::unique_ptr<Line> open_line(const CancelCheck& cancel_check) const override {
     pause(1ms, cancel_check);

@@ -21,7 +21,7 @@ class CloudMachine : public Machine {
   CloudMachine(MachineContext context, MachineRecord record)
       : context_(std::move(context)), record_(std::move(record)) {}
 
-  [[nodiscard]] std::unique_ptr<Transport> transport(Patience) const override {
+  [[nodiscard]] std::unique_ptr<Transport> transport(Patience /*patience*/) const override {
     return transport_to_instance(world_, known_.id);
   }
   [[nodiscard]] std::string advice_if_silent() const override { return {}; }
@@ -188,7 +188,7 @@ class CloudMachine : public Machine {
 
 class HostMachine : public Machine {
  public:
-  [[nodiscard]] std::unique_ptr<Transport> transport(Patience) const override {
+  [[nodiscard]] std::unique_ptr<Transport> transport(Patience /*patience*/) const override {
     return transport_to_instance(World::current(), World::kHost);
   }
   [[nodiscard]] std::string advice_if_silent() const override { return {}; }
@@ -221,7 +221,10 @@ class SimulatedBackend : public Backend {
     return std::make_unique<HostMachine>();
   }
 
-  [[nodiscard]] std::vector<Check> examine(const Job&, const Home&, const CancelCheck&) const override { return {}; }
+  [[nodiscard]] std::vector<Check> examine(const Job& /*job*/, const Home& /*home*/,
+                                           const CancelCheck& /*cancel_check*/) const override {
+    return {};
+  }
 
  private:
   Traits traits_;

@@ -14,7 +14,7 @@ namespace {
 
 World* current_world = nullptr;
 
-int hook_commits(sqlite3* connection, const char**, const sqlite3_api_routines*) {
+int hook_commits(sqlite3* connection, const char** /*error*/, const sqlite3_api_routines* /*routines*/) {
   sqlite3_commit_hook(
       connection, [](void*) { return current_world->may_commit() ? 0 : 1; }, nullptr);
   return SQLITE_OK;
@@ -53,7 +53,7 @@ void World::trace(std::string_view text) const {
                            scheduler.running_name(), text);
 }
 
-std::function<bool()> World::start(const Home&, const std::string& run_id, Fd lock, SupervisorMode mode,
+std::function<bool()> World::start(const Home& /*home*/, const std::string& run_id, Fd lock, SupervisorMode mode,
                                    const std::optional<Payload>& payload) {
   now();  // where a killed process ends
   trace("starts a supervisor for " + run_id);

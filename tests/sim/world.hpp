@@ -26,7 +26,7 @@ class World : public Outside, public SupervisorRunner {
  public:
   static constexpr const char* kHost = "host";
 
-  World(std::uint64_t seed, fs::path folder, std::vector<Fault> faults, bool traces);
+  World(std::uint64_t seed, fs::path root, std::vector<Fault> faults, bool traces);
   World(const World&) = delete;
   World& operator=(const World&) = delete;
   ~World() override;

@@ -123,8 +123,9 @@ std::vector<Words> member_rows(const std::vector<MemberView>& members, Reader re
   const bool has_speedups =
       std::ranges::any_of(members, [](const MemberView& member) { return member.speedup.has_value(); });
   const Words metrics = metric_names(members, reader);
+  const char* nothing = for_people ? "-" : "";
   const auto cell = [&](std::optional<double> number, const auto& for_a_person) -> std::string {
-    if (!number) return for_people ? "-" : "";
+    if (!number) return nothing;
     return for_people ? for_a_person(*number) : fmt::format("{}", *number);
   };
   std::vector<Words> rows = {heading_of(members.front(), metrics, has_speedups, reader)};
@@ -141,7 +142,7 @@ std::vector<Words> member_rows(const std::vector<MemberView>& members, Reader re
                        [](double span) { return format_duration(Seconds(span)); }));
     row.push_back(cell(member.cost, format_usd));
     if (has_speedups) row.push_back(cell(member.speedup, [](double ratio) { return fmt::format("{:.2f}x", ratio); }));
-    row.push_back(member.run_id.empty() && for_people ? "-" : member.run_id);
+    row.push_back(member.run_id.empty() ? nothing : member.run_id);
   }
   return rows;
 }

@@ -11,7 +11,6 @@ from e2e.conformance.targets import TARGETS, Target
 from e2e.harness import ROOT, Rrun
 from e2e.promises.support import CHECKPOINT, STUBBORN, sh, until, wait_until_clean
 
-
 SANITIZED = ROOT / "build/sanitize/bin/rrun"
 
 

@@ -92,10 +92,7 @@ void Ec2Machine::take_note(const aws::Instance& seen) {
       machine.bill.open(kCompute, price, started_at);
       machine.bill.open(kAddress, plan_.address_hourly(), started_at);
     }
-    for (Charge& charge : machine.bill.charges) {
-      if (charge.kind == kCompute && !charge.to)
-        charge.from = std::max(charge.from, last_seen_pending_);  // pending is free
-    }
+    machine.bill.leave_out_start_up(last_seen_pending_);
     if (!is_on) machine.bill.find_off(changed_at, seen.is_ended());
     // What AWS has said of its end still holds once it has forgotten the instance.
     if (!seen.reason_code.empty() || !is_one_of(instance_.state, {"shutting-down", "terminated"}))
