@@ -14,7 +14,6 @@ inline constexpr std::string_view kScriptKey = "script";
 inline constexpr std::string_view kStagesKey = "stages";
 
 // Those of every backend too.
-
 const std::vector<Option>& all_options();
 const Option* find_option(std::string_view key);
 

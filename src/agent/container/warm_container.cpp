@@ -16,9 +16,7 @@
 #include "base/signals.hpp"
 #include "base/units.hpp"
 
-namespace rrun::agent {
-
-namespace warm_container {
+namespace rrun::agent::warm_container {
 namespace {
 
 constexpr const char* kSocket = "socket";
@@ -98,6 +96,4 @@ void remove(const RunFolder& folder, const std::string& container) {
   fs::remove(folder.kept() / kMade);
 }
 
-}  // namespace warm_container
-
-}  // namespace rrun::agent
+}  // namespace rrun::agent::warm_container

@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "base/units.hpp"
-#include "transfer/registry_login.hpp"
-
 #include "supervise/session/extension.hpp"
 #include "supervise/steps/earlier_results.hpp"
 #include "sync/manifest.hpp"
 #include "sync/two_way.hpp"
+#include "transfer/registry_login.hpp"
 #include "transfer/source.hpp"
 
 namespace rrun {

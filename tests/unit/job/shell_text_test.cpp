@@ -224,7 +224,8 @@ TEST(ShellText, ParamsReachTheLastCommand) {
                              "echo \"$(echo a # b\n)\"", "if true; then :; fi; X=1 echo a"}) {
     const Job job{.script = script, .params = {"lr=3 #"}};
     EXPECT_TRUE(can_take_params(job)) << script;
-    EXPECT_EQ(printed_by(resolve_payload(job, {}).command), "a --lr 3 #\n") << script;
+    const Words waits_for_all_output = {"sh", "-c", R"("$@" | cat)", "sh"};  // also for that of `echo a &`
+    EXPECT_EQ(printed_by(waits_for_all_output + resolve_payload(job, {}).command), "a --lr 3 #\n") << script;
   }
 }
 
