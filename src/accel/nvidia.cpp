@@ -56,7 +56,6 @@ Vendor nvidia_vendor() {
   return {.id = "nvidia",
           .runtime = "nvidia",
           .runtime_package = "the NVIDIA Container Toolkit",
-
           .survey = survey_nvidia,
           .access = access_nvidia,
           .choose_image = nvidia_image,

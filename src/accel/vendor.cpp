@@ -9,7 +9,6 @@ namespace {
 
 Vendor no_vendor() {
   return {.id = "none",
-
           .survey = [](const AskTool&) { return Inventory(); },
           .access = [](const DeviceGrant&) { return DeviceAccess(); },
           .choose_image = [](const Inventory&, std::string_view architecture) -> std::optional<ImageChoice> {

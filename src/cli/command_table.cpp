@@ -1,4 +1,3 @@
-
 #include "cli/command_table.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/terminal/display.hpp"

@@ -221,7 +221,6 @@ void name_keys(MachineRecord& it, Keys& key) {
   key("bill", it.bill);
   key("lead_id", it.lead_id);
   key("node", it.node);
-
   key("budget_from", it.budget_from);
   key("spent_before", it.spent_before);
   key("fit", it.keep.reuse_key);

@@ -71,7 +71,6 @@ std::string why_unused(const Setting& setting, const LaunchRequest& request, con
   if (setting.key == "nodes" && setting.value != std::to_string(job.nodes) && !traits.is_acquired)
     return "does not fit the hosts of " + job.on;
   if (setting.key == "exclude" && request.no_source) return "has nothing to exclude from, as no folder is sent";
-
   if (setting.key == "parallel" && request.matrix.empty()) return "is for sweeps, and there is no --matrix";
   if (setting.key == "rerun") return "is for stages, and there are none";
   return {};

@@ -89,7 +89,6 @@ std::optional<double> ActiveRuns::money_left() {
     const MachineRecord machine = ledger_.machine(run.machine_id);
     const bool may_spend_more = !run.is_guest() && run.life.stage < Stage::kReleased;
     const double share = may_spend_more ? run.job.limits.max_cost.value_or(0) / run.job.nodes : 0;
-
     *left -= std::max(machine.bill.total(now()).value_or(0),
                       machine.is_idle() ? machine.bill.total(*machine.keep.idle_until).value_or(0) : share);
   }

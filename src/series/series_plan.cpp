@@ -101,7 +101,6 @@ std::string own_fingerprint(const Member& member, const fs::path& snapshot, cons
 SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, const Home& home,
                        const CancelCheck& cancel_check) {
   SeriesPlan plan;
-
   plan.run = plan_run(request.whole.job).run;
   plan.job_file = job_file;
   RunRecord& run = plan.run;
@@ -129,7 +128,6 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
       job.results = fs::path(job.results) / member.name;
     if (job.results.empty()) job.results = fs::path(run.job.results) / member.name;
     if (!wish.is_named) job.name = run.job.name + "/" + member.name;
-
     member.reuse_key = reuse_key_of(job);
     add_source(plan, member, not_sent, home, cancel_check);
     add_cost(plan, member, home, cancel_check);

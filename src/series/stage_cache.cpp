@@ -43,7 +43,6 @@ void copy_cached_results(Ledger& ledger, const std::string& pipeline_id, const M
     const RunFiles own{ledger.home().run(pipeline_id).root / "cached"};
     remove_tree(own.root);
     make_private_folder(own.root);
-
     ResultsFolder results = open_results(copy, own);
     for (const Entry& entry : entries) {
       if (entry.is_file()) results.stage_copy(entry, fs::path(node.job.results) / entry.path);

@@ -13,7 +13,6 @@ namespace rrun {
 struct Copied {
   Listing listing;
   Words missing;
-
   std::uint64_t downloaded_bytes = 0;
   Words warnings;
   Problem problem;  // with some files, which has not held up the others

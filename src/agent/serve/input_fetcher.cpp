@@ -16,7 +16,6 @@ const char* cure_for_s3(bool may_install) { return may_install ? kCheckS3Role : 
 fs::path download(const RunFolder& folder, bool may_install, const std::string& url, const CancelCheck& cancel_check) {
   require_s3_client(may_install, cancel_check);
   const fs::path slot = input_pool(folder, data_folder(folder, may_install), url).take();
-
   const std::string action = "read " + url + " on the machine";
   if (const auto version = s3_object_version(url, cancel_check)) {
     fs::path file = slot / "object" / (is_safe_path(name_of(url)) ? name_of(url) : "data");

@@ -51,7 +51,6 @@ void Context::adopt_from_store() {
   RunRecord run = find_in_store(checked_s3_url(store), invocation_.operand,
                                 {invocation_.value("--region"), invocation_.value("--profile")}, cancel_check());
   run.job.results = default_results_folder(run.id);
-
   make_private_folder(ledger().home().run(run.id).root);
   ledger().add_without_machine(run);
   ledger().record(run.id, {LifecycleEvent::Kind::kCleanedUp});

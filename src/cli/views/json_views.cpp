@@ -67,7 +67,6 @@ Object member_object(const MemberView& member) {
 
 Object run_object(const RunView& view) {
   const RunRecord& run = view.run;
-
   const Problem& problem = view.problem();
   const Object diagnosis = each_of(run.failure.diagnosis, [](const Problem& found) {
     return Object{{"cause", found.message}, {"cure", found.cure}};

@@ -1,4 +1,3 @@
-
 #include <sys/utsname.h>
 
 #include "target/host/host_backend.hpp"

@@ -25,8 +25,15 @@ def said(rrun: Rrun, text: str, times: int = 1) -> None:
 
 def mirrored(rrun: Rrun, *names: str) -> dict[str, bytes]:
     """Waits until these files have arrived, and returns all that has."""
-    folder = Path(rrun.show()["results"])
-    lab.wait_until(lambda: all((folder / name).exists() for name in names), 120, f"{names} to be mirrored")
+    run = rrun.show()
+    folder, receipt = Path(run["results"]), rrun.home / "runs" / run["id"] / "receipt"
+
+    def have_arrived() -> bool:
+        # The receipt is written after the files. What a killed rrun has not listed there stays, but is not restored.
+        listed = receipt.read_bytes() if receipt.exists() else b""
+        return all((folder / name).exists() and name.encode() in listed for name in names)
+
+    lab.wait_until(have_arrived, 120, f"{names} to be mirrored")
     return {name: content for name, content in files_in(folder).items() if not name.startswith(".rrun-")}
 
 
