@@ -14,7 +14,7 @@ from xdist.workermanage import WorkerController
 import lab
 from lab import paths, seal
 
-WORKERS_PER_CORE = 6  # Most tests wait for machines and deadlines.
+WORKERS_PER_CORE = 4  # Most tests wait for machines and deadlines.
 MOST_WORKERS = 32
 
 

@@ -151,6 +151,7 @@ def test_groups_filter_by_the_public_address(account: Account) -> None:
     assert is_dropped(instance.machine.address)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["light", "booted"])
 def test_a_machine_reboots_parks_and_starts_as_another_type(account: Account, kind: Any) -> None:  # noqa: ANN401
     account.settings.kind = kind
@@ -186,6 +187,7 @@ def test_a_machine_reboots_parks_and_starts_as_another_type(account: Account, ki
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 @pytest.mark.account(disk_mib=400)
 def test_a_small_disk_fills_and_grows(account: Account) -> None:
     ec2, instance = account.boto("ec2"), Instance(account, image="habana-1.5", InstanceType="dl1.24xlarge")
@@ -201,6 +203,7 @@ def test_a_small_disk_fills_and_grows(account: Account) -> None:
     instance.output("sudo xfs_growfs /home && head -c 50M /dev/zero >/var/tmp/more")
 
 
+@pytest.mark.slow
 @pytest.mark.account(docker=False)
 def test_docker_can_be_installed(account: Account) -> None:
     instance = Instance(account)
@@ -210,6 +213,7 @@ def test_docker_can_be_installed(account: Account) -> None:
     assert instance.output("sudo docker run --rm alpine echo hello") == "hello\n"
 
 
+@pytest.mark.slow
 def test_ssh_host_and_registry(ssh_host: SshHost) -> None:
     assert ssh_host.ssh("id -un; sudo -n true || docker ps || echo neither", user="plain").stdout == "plain\nneither\n"
     run = ssh_host.ssh("docker run --rm --ulimit memlock=-1 lab/python bash -c 'python -c \"import sklearn.svm\"'")
@@ -220,6 +224,7 @@ def test_ssh_host_and_registry(ssh_host: SshHost) -> None:
     assert ssh_host.ssh("timeout 1 docker pull registry.lab/hang").returncode == 124
 
 
+@pytest.mark.slow
 def test_accounts_work_side_by_side_and_leave_nothing(sealed_lab: None) -> None:
     def use(_: int) -> int:
         with lab.account(kind="light") as account:

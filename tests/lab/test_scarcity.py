@@ -57,6 +57,7 @@ def test_instances_volumes_and_groups_can_be_tagged_again(account: Account) -> N
     assert [group["GroupId"] for group in found["SecurityGroups"]] == [instance.group_id]
 
 
+@pytest.mark.slow
 def test_an_instance_writes_to_s3_as_far_as_its_role_may(account: Account) -> None:
     bucket = account.add_bucket()
     rule = {"Effect": "Allow", "Action": "s3:PutObject", "Resource": f"arn:aws:s3:::{bucket}/open/*"}
@@ -69,6 +70,7 @@ def test_an_instance_writes_to_s3_as_far_as_its_role_may(account: Account) -> No
     assert account.objects(bucket) == {"open/in parts": bytes(9_000_000)}
 
 
+@pytest.mark.slow
 def test_registries_check_passwords(sealed_lab: None) -> None:
     def pull(server: str, image: str, password: str) -> bool:
         own.host.write("/tmp/password", password)

@@ -5,4 +5,6 @@ target_compile_definitions(simulation PRIVATE SOURCE_FOLDER="${CMAKE_CURRENT_SOU
 set_target_properties(simulation PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_test(NAME simulation-matrix COMMAND simulation matrix)
-add_test(NAME simulation-random COMMAND simulation random 1 5000)
+add_test(NAME simulation-random COMMAND simulation random 1 2000)
+add_test(NAME simulation-more-random COMMAND simulation random 2001 8000)
+set_tests_properties(simulation-more-random PROPERTIES LABELS slow)

@@ -39,6 +39,7 @@ def assert_matches_the_meter(rrun: Rrun, account: lab.Account) -> None:
         assert (row[part] > 0) == (usd > 0), part
 
 
+@pytest.mark.slow
 def test_short_runs_cost_a_minute_each_and_are_grouped(rrun: Rrun, account: lab.Account) -> None:
     for name, instance_type in (("one", "g5.xlarge"), ("two", "g5.xlarge"), ("two", "m6i.large")):
         sh(rrun, "true", "--on", instance_type, "--name", name, *BARE)
@@ -88,6 +89,7 @@ def test_bad_options_are_named(rrun: Rrun, words: tuple[str, str]) -> None:
     assert_says(rrun.run("cost", *words, status=125, stdout=subprocess.DEVNULL).err, words[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("market", [(), ("--spot",)], ids=["on demand", "spot"])
 def test_an_attended_run_matches_the_meter(rrun: Rrun, account: lab.Account, market: tuple[str, ...]) -> None:
     open_gate(long_run(rrun, account, *market).host)
@@ -103,6 +105,7 @@ def end_unattended(rrun: Rrun, account: lab.Account, *options: str) -> lab.Machi
     return machine
 
 
+@pytest.mark.slow
 def test_a_parked_run_has_an_upper_bound_until_the_machine_tells_its_end(rrun: Rrun, account: lab.Account) -> None:
     skip_the_hold(end_unattended(rrun, account))
     time.sleep(6)  # more than 2% of the run
@@ -114,6 +117,7 @@ def test_a_parked_run_has_an_upper_bound_until_the_machine_tells_its_end(rrun: R
     assert_matches_the_meter(rrun, account)
 
 
+@pytest.mark.slow
 def test_the_time_that_aws_gives_for_a_stop_is_used(rrun: Rrun, account: lab.Account) -> None:
     machine = end_unattended(rrun, account)
     account.boto("ec2").stop_instances(InstanceIds=[machine.id])
@@ -122,6 +126,7 @@ def test_the_time_that_aws_gives_for_a_stop_is_used(rrun: Rrun, account: lab.Acc
     assert_matches_the_meter(rrun, account)
 
 
+@pytest.mark.slow
 def test_an_end_that_can_no_longer_be_known_is_marked(rrun: Rrun, account: lab.Account) -> None:
     machine = end_unattended(rrun, account, "--spot")
     machine.vanish(lab.machine.BY_GUEST)

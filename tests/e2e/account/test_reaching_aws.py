@@ -92,6 +92,7 @@ def test_a_login_needs_version_2_of_the_cli(sso_user: Rrun) -> None:
     assert_says(refused(sso_user, *SMALL, "--", "true"), "AWS CLI version 2")
 
 
+@pytest.mark.slow
 def test_a_login_that_is_renewed_during_a_run_serves_the_next_call(sso_user: Rrun, account: lab.Account) -> None:
     run, machine = begin(sso_user, account, *on(), *TRAINING)
     account.expire_temporary_keys()

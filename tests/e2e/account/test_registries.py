@@ -5,6 +5,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 import lab
 from e2e.account.helpers import calls_of, write_home
 from e2e.harness import Result, Rrun
@@ -46,6 +48,7 @@ def test_a_docker_login_is_passed_on_and_left_nowhere(rrun: Rrun, ssh_host: lab.
     assert_left_nowhere(rrun, ssh_host, password, result)
 
 
+@pytest.mark.slow
 def test_docker_hub_is_logged_in_to_through_a_helper(rrun: Rrun, ssh_host: lab.SshHost) -> None:
     password = registry.add_login(registry.HUB, "ada")
     answer = write_home(rrun, "answer", json.dumps({"Username": "ada", "Secret": password}))
@@ -61,6 +64,7 @@ def test_docker_hub_is_logged_in_to_through_a_helper(rrun: Rrun, ssh_host: lab.S
     assert_left_nowhere(rrun, ssh_host, password, result)
 
 
+@pytest.mark.slow
 def test_a_wrong_password_is_a_failed_login(rrun: Rrun, ssh_host: lab.SshHost) -> None:
     password = registry.add_login("elsewhere", "ada")
     write_home(rrun, ".docker/config.json", json.dumps({"auths": {"login.lab": {"auth": encoded("ada", password)}}}))

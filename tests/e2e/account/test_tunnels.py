@@ -20,6 +20,7 @@ def subnet(rrun: Rrun, account: lab.Account) -> str:
     return account.add_subnet(routed=False)
 
 
+@pytest.mark.slow
 def test_ssm_needs_no_address_and_no_rule_and_uses_the_profile(rrun: Rrun, account: lab.Account, subnet: str) -> None:
     keys = account.add_user("ada")
     write_home(rrun, ".aws/credentials", "[my work]\n" + "".join(f"{k} = {v}\n" for k, v in keys.env.items()))
@@ -65,6 +66,7 @@ def test_what_a_tunnel_lacks_is_named_before_launch(rrun: Rrun, account: lab.Acc
     assert_only_read(account)
 
 
+@pytest.mark.slow
 def test_a_tunnel_that_never_opens_gives_its_own_reason(rrun: Rrun, account: lab.Account, subnet: str) -> None:
     account.faults.append(lab.faults.error("StartSession", "TargetNotConnected", times=None))
     result = sh(rrun, "true", "--on", "t3.micro", *BARE, "--subnet", subnet, *SSM, "--boot-timeout", "20s", status=125)

@@ -12,9 +12,11 @@ from e2e.harness import ROOT, Rrun
 from e2e.promises.support import CHECKPOINT, STUBBORN, sh, until, wait_until_clean
 
 SANITIZED = ROOT / "build/sanitize/bin/rrun"
+CASES = [*TARGETS, "local+sanitizers", "ec2+sanitizers"]
+SLOW_CASES = {"ec2-container", "local+sanitizers"}
 
 
-@pytest.fixture(params=[*TARGETS, "local+sanitizers", "ec2+sanitizers"])
+@pytest.fixture(params=[pytest.param(case, marks=[pytest.mark.slow] * (case in SLOW_CASES)) for case in CASES])
 def target(request: pytest.FixtureRequest, rrun: Rrun, account: lab.Account, tmp_path: Path) -> Iterator[Target]:
     name, _, sanitizers = request.param.partition("+")
     if sanitizers:

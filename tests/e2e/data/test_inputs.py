@@ -79,6 +79,7 @@ def test_an_earlier_runs_results_are_an_input(rrun: Rrun, account: lab.Account) 
     assert len(account.machines) == 1
 
 
+@pytest.mark.slow
 def test_the_instance_downloads_from_s3_with_its_own_role(rrun: Rrun, account: lab.Account, bucket: str) -> None:
     for key in ("sets/a b/one", "sets/a b/deep/two", "sets/a b-not-this", "model.bin"):
         account.boto("s3").put_object(Bucket=bucket, Key=key, Body=f"{key}\n".encode())
@@ -88,6 +89,7 @@ def test_the_instance_downloads_from_s3_with_its_own_role(rrun: Rrun, account: l
     assert {call.arn.rpartition("/")[2] for call in account.calls if call.action == "GetObject"} == {"instance-worker"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["empty", "forbidden"])
 def test_s3_that_gives_nothing_stops_the_run(rrun: Rrun, account: lab.Account, bucket: str, fault: str) -> None:
     place = f"s3://{bucket if fault == 'empty' else account.add_bucket()}/typo"

@@ -45,6 +45,7 @@ def test_without_a_local_disk_all_is_on_the_root_disk(rrun: Rrun, account: lab.A
     assert [path.startswith("/home/ubuntu/.rrun/") for path in places(rrun)] == [True] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.account(kind="booted")
 def test_the_disk_that_a_deep_learning_ami_has_mounted_is_used(rrun: Rrun, account: lab.Account) -> None:
     account.before_boot(lambda host: host.disk.add_file_system("/opt/dlami/nvme"))

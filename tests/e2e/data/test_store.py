@@ -39,6 +39,7 @@ def stored(account: lab.Account, store: str, run: str) -> dict[str, bytes]:
     return account.objects(bucket, f"{prefix}/{run}/")
 
 
+@pytest.mark.slow
 def test_the_instance_writes_during_the_job_and_at_its_end(rrun: Rrun, account: lab.Account, store: str) -> None:
     script = f"echo 1 >early; echo 1 >deleted; echo begun; {gate()}; rm deleted; echo 2 >late; echo warned >&2"
     run, machine = begin(rrun, account, *into(store), "--mirror", "1s", *sh(script))
@@ -58,6 +59,7 @@ def test_the_instance_writes_during_the_job_and_at_its_end(rrun: Rrun, account: 
     assert {call.arn.rpartition("/")[2] for call in account.calls if call.action == "PutObject"} == {"instance-worker"}
 
 
+@pytest.mark.slow
 def test_a_parked_run_is_read_from_the_store_under_the_least_policy(
     rrun: Rrun, account: lab.Account, store: str
 ) -> None:
@@ -72,6 +74,7 @@ def test_a_parked_run_is_read_from_the_store_under_the_least_policy(
     assert "StartInstances" not in account.actions()
 
 
+@pytest.mark.slow
 def test_gc_ends_a_parked_instance_whose_results_are_stored(rrun: Rrun, account: lab.Account, store: str) -> None:
     run, _ = park(rrun, account, *into(store), *JOB)
     rrun.run("gc")
@@ -81,6 +84,7 @@ def test_gc_ends_a_parked_instance_whose_results_are_stored(rrun: Rrun, account:
     assert "StartInstances" not in account.actions()
 
 
+@pytest.mark.slow
 def test_a_store_that_is_not_complete_leaves_the_disk_to_be_collected(
     rrun: Rrun, account: lab.Account, store: str
 ) -> None:
@@ -96,6 +100,7 @@ def test_a_store_that_is_not_complete_leaves_the_disk_to_be_collected(
     assert rrun.results() == RESULTS
 
 
+@pytest.mark.slow
 def test_a_spot_run_survives_the_laptop_and_is_read_with_no_ledger(
     rrun: Rrun, other_computer: Rrun, account: lab.Account, store: str
 ) -> None:
@@ -114,6 +119,7 @@ def test_a_spot_run_survives_the_laptop_and_is_read_with_no_ledger(
     assert (rrun.results(), len(account.machines)) == (RESULTS, 1)
 
 
+@pytest.mark.slow
 def test_what_was_saved_at_the_notice_with_no_laptop_is_restored(rrun: Rrun, account: lab.Account, store: str) -> None:
     job = attempts("trap 'echo saved >state; echo told; exit' TERM", "cat state")
     run, machine = begin(rrun, account, *into(store), "--spot", *job)
@@ -131,6 +137,7 @@ def test_what_was_saved_at_the_notice_with_no_laptop_is_restored(rrun: Rrun, acc
     assert stored(account, store, run)["logs/attempt-2.stdout"] == b"saved\n"
 
 
+@pytest.mark.slow
 def test_a_store_that_cannot_be_written_stops_the_run_before_the_job(
     rrun: Rrun, account: lab.Account, bucket: str
 ) -> None:
@@ -149,6 +156,7 @@ def test_on_ec2_it_needs_an_instance_profile_that_exists(rrun: Rrun, account: la
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 def test_the_cli_is_installed_where_the_ami_lacks_it(rrun: Rrun, account: lab.Account) -> None:
     store, profile = f"s3://{account.add_bucket()}/runs", account.add_instance_profile("worker")
     account.add_aws_cli("/var/lib/snap/aws")
@@ -158,6 +166,7 @@ def test_the_cli_is_installed_where_the_ami_lacks_it(rrun: Rrun, account: lab.Ac
     assert stored(account, store, rrun.show()["id"])["results/model"] == b"x\n"
 
 
+@pytest.mark.slow
 def test_a_host_of_ones_own_uses_its_own_cli_and_credentials(
     rrun: Rrun, account: lab.Account, ssh_host: lab.SshHost, store: str
 ) -> None:

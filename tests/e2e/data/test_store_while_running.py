@@ -11,7 +11,7 @@ from e2e.spot.support import LINGER, NOTICE_SECONDS, attempts, end
 
 __all__ = ["other_computer", "store"]
 
-pytestmark = pytest.mark.account(kind="light")
+pytestmark = [pytest.mark.slow, pytest.mark.account(kind="light")]
 
 
 def written_keys(account: lab.Account) -> list[str]:

@@ -17,6 +17,7 @@ from e2e.warm.tmux import COLUMNS, ROWS, Tmux
 pytestmark = pytest.mark.account(kind="light")
 
 
+@pytest.mark.slow
 @pytest.mark.account(kind="booted")
 def test_dev_gives_a_shell_in_the_container_with_the_devices_and_the_folder(
     rrun: Rrun, account: lab.Account, tmux: Tmux
@@ -55,6 +56,7 @@ def test_two_commands_at_once_start_one_machine(rrun: Rrun, account: lab.Account
     assert len(account.machines) == 1
 
 
+@pytest.mark.slow
 def test_another_folder_of_the_same_name_gets_its_own(rrun: Rrun, account: lab.Account, tmp_path: Path) -> None:
     (other := tmp_path / "elsewhere/project").mkdir(parents=True)
     (other / "theirs").touch()
@@ -84,6 +86,7 @@ def test_a_port_can_be_added_to_it(rrun: Rrun, account: lab.Account) -> None:
         assert connection.recv(8) == b"SSH-2.0-"
 
 
+@pytest.mark.slow
 def test_a_launch_never_takes_it(rrun: Rrun, account: lab.Account) -> None:
     run = dev(rrun, *EC2)
     rrun.run("launch", *EC2, "--", "true")
@@ -101,6 +104,7 @@ def test_fetch_and_gc_never_end_it(rrun: Rrun, account: lab.Account) -> None:
     assert account.machines[0].state == "running"
 
 
+@pytest.mark.slow
 def test_cancel_brings_the_last_changes_and_terminates_it(rrun: Rrun, account: lab.Account) -> None:
     run = dev(rrun, *EC2)
     there(rrun, "echo cells >a.ipynb")

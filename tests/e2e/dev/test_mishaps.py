@@ -53,6 +53,7 @@ def test_a_resume_that_aws_refuses_leaves_the_machine_parked_and_its_files_here(
     assert account.computing() == []
 
 
+@pytest.mark.slow
 def test_a_file_that_arrived_during_setup_can_be_edited_afterwards(rrun: Rrun, account: lab.Account) -> None:
     command = rrun.start("dev", "--detach", *EC2, "--setup", f"echo begun; {gate()}")
     until(lambda: "begun" in rrun.run("logs", "last", status=None).err, "--setup to begin")

@@ -37,6 +37,7 @@ def held_up(rrun: Rrun, account: lab.Account, *options: str) -> tuple[str, lab.M
     return dev(rrun, *(options or GPU), *SOON_IDLE), account.machines[0]
 
 
+@pytest.mark.slow
 def test_it_resumes_with_its_files_and_what_was_installed(rrun: Rrun, account: lab.Account) -> None:
     account.settings.kind = "booted"
     rrun.write("train.py", "old")
@@ -62,6 +63,7 @@ def test_it_resumes_with_its_files_and_what_was_installed(rrun: Rrun, account: l
     wait_until_parked(rrun, machine)
 
 
+@pytest.mark.slow
 def test_a_busy_device_is_not_idle_and_only_down_ends_a_parked_one(rrun: Rrun, account: lab.Account) -> None:
     run, machine = held_up(rrun, account)
     assert_stays_up(machine)
@@ -78,6 +80,7 @@ def test_a_busy_device_is_not_idle_and_only_down_ends_a_parked_one(rrun: Rrun, a
     wait_until_clean(account)
 
 
+@pytest.mark.slow
 def test_a_terminal_in_use_is_not_idle_and_a_forgotten_one_is(rrun: Rrun, account: lab.Account) -> None:
     _, machine = held_up(rrun, account)
     with terminal(rrun) as tmux:
@@ -91,6 +94,7 @@ def test_a_terminal_in_use_is_not_idle_and_a_forgotten_one_is(rrun: Rrun, accoun
         tmux.status()
 
 
+@pytest.mark.slow
 def test_a_terminal_of_plain_ssh_is_not_idle(rrun: Rrun, account: lab.Account) -> None:
     _, machine = held_up(rrun, account)
     work = f"touch {DEVICE_IS_IDLE}; for n in $(seq {int(2.5 * IDLE_SECONDS)}); do echo $n; sleep 1; done"
@@ -99,6 +103,7 @@ def test_a_terminal_of_plain_ssh_is_not_idle(rrun: Rrun, account: lab.Account) -
     wait_until_parked(rrun, machine)
 
 
+@pytest.mark.slow
 def test_a_busy_kernel_is_not_idle_and_a_resting_one_is(rrun: Rrun, account: lab.Account) -> None:
     account.settings.kind = "booted"
     add_busy_device(account)
@@ -115,6 +120,7 @@ def test_a_busy_kernel_is_not_idle_and_a_resting_one_is(rrun: Rrun, account: lab
     assert Jupyter(rrun.run("dev", "--jupyter")).ask("kernels") == []
 
 
+@pytest.mark.slow
 def test_with_the_laptop_dead_it_parks_and_keeps_what_was_made(rrun: Rrun, account: lab.Account) -> None:
     add_busy_device(account)
     run, (machine,) = dev(rrun, *GPU, *SOON_IDLE, "--hold", "1s"), account.machines
@@ -136,6 +142,7 @@ def test_with_the_laptop_dead_it_parks_and_keeps_what_was_made(rrun: Rrun, accou
     wait_there(rrun, "cat a.ipynb b.py", "cells\nmore")
 
 
+@pytest.mark.slow
 def test_max_time_parks_it_however_busy(rrun: Rrun, account: lab.Account) -> None:
     _, machine = held_up(rrun, account, *GPU, "--max-time", "25s", "--grace", "2s")
     there(rrun, "echo cells >a.ipynb")

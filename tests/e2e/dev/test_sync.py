@@ -33,6 +33,7 @@ def conflict_copies(rrun: Rrun) -> dict[str, str]:
     return {file.name: file.read_text() for file in rrun.project.rglob("*.conflict-*")}
 
 
+@pytest.mark.slow
 def test_local_edits_arrive_as_they_are_saved(rrun: Rrun, machine: lab.Machine) -> None:
     assert there(rrun, "cat train.py") == "train.py"
     for version in ("lr = 1", "lr = 2"):
@@ -45,6 +46,7 @@ def test_local_edits_arrive_as_they_are_saved(rrun: Rrun, machine: lab.Machine) 
     assert conflict_copies(rrun) == {}
 
 
+@pytest.mark.slow
 def test_local_deletions_and_renames_are_passed_on(rrun: Rrun, machine: lab.Machine) -> None:
     (rrun.project / "train.py").rename(rrun.project / "main.py")
     shutil.rmtree(rrun.project / "lib")
@@ -67,6 +69,7 @@ def test_ignored_files_stay_here(rrun: Rrun, machine: lab.Machine) -> None:
     assert there(rrun, "ls -A") == ".gitignore\nlib\nping\npong\ntrain.py\n"
 
 
+@pytest.mark.slow
 def test_files_made_or_changed_there_come_back(rrun: Rrun, machine: lab.Machine) -> None:
     there(rrun, f"mkdir -p plots/1; head -c {20 * MIB} /dev/zero >plots/1/big; echo cells >a.ipynb; echo new >train.py")
     wait_here(rrun, "a.ipynb", "cells\n")
@@ -80,6 +83,7 @@ def test_files_made_or_changed_there_come_back(rrun: Rrun, machine: lab.Machine)
     assert conflict_copies(rrun) == {}
 
 
+@pytest.mark.slow
 def test_caches_environments_and_git_do_not_come_back(rrun: Rrun, machine: lab.Machine) -> None:
     names = "__pycache__/a.pyc .ipynb_checkpoints/a.ipynb env/pyvenv.cfg .git/config"
     there(rrun, f"for name in {names}; do mkdir $(dirname $name); touch $name; done")
@@ -96,6 +100,7 @@ def test_a_deletion_there_deletes_nothing_here(rrun: Rrun, machine: lab.Machine)
     wait_there(rrun, "cat train.py", "edited")
 
 
+@pytest.mark.slow
 def test_what_has_not_changed_is_not_written_again(rrun: Rrun, machine: lab.Machine) -> None:
     def stamps() -> tuple[list[int], str]:
         here = [(rrun.project / name).stat().st_ctime_ns for name in ("train.py", "made")]
@@ -108,6 +113,7 @@ def test_what_has_not_changed_is_not_written_again(rrun: Rrun, machine: lab.Mach
     assert stamps() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["train.py", "new.ipynb", "data/large"], ids=["changed", "made", "ignored_here"])
 def test_when_both_sides_changed_a_file_both_versions_are_kept(rrun: Rrun, machine: lab.Machine, name: str) -> None:
     with asleep(rrun):
@@ -143,6 +149,7 @@ def test_a_change_there_survives_a_deletion_here(rrun: Rrun, machine: lab.Machin
     assert [file.read_text() for file in rrun.project.glob("lib/model*")] == ["work"]
 
 
+@pytest.mark.slow
 def test_files_folders_and_links_swapped_there_harm_nothing_here(
     rrun: Rrun, machine: lab.Machine, tmp_path: Path
 ) -> None:

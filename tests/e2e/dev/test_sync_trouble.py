@@ -103,6 +103,7 @@ def test_nothing_is_deleted_there_while_a_drive_is_away_or_when_it_is_back(rrun:
     assert ((rrun.project / "progress").read_text(), conflict_copies(rrun)) == ("1\n", [])
 
 
+@pytest.mark.slow
 def test_cancel_keeps_the_machine_while_its_folder_is_missing(rrun: Rrun, account: lab.Account) -> None:
     rrun.write("train.py")
     run, renamed = dev(rrun, *EC2), rrun.project.with_name("renamed")

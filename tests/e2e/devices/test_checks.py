@@ -112,6 +112,7 @@ def test_a_container_that_the_runtime_left_without_cards_does_not_run_the_job(re
     assert_says(result.err, "failed to mount accel0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cards", "runtime"),
     [(Gaudi(), "habana.container.runtime"), (Nvidia(), "nvidia.container.toolkit")],
@@ -125,6 +126,7 @@ def test_a_runtime_that_docker_lacks_is_named(neglected: SshBox, cards: Cards, r
     neglected.doctor()
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("neglected")
 def test_a_nearly_full_disk_is_named(neglected: SshBox) -> None:
     neglected.doctor()

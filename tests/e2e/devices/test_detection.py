@@ -105,6 +105,7 @@ def test_lazy_mode_is_set_in_any_image_before_the_setup(remote: SshBox) -> None:
     assert remote.sh("echo $EARLIER $PT_HPU_LAZY_MODE", *BUSYBOX, *setup).out == "1 1\n"
 
 
+@pytest.mark.slow
 def test_a_neuron_instance_gets_its_ami_image_and_devices(rrun: Rrun, account: lab.Account) -> None:
     result = sh(rrun, f"{SHOW_DEVICES} /dev/neuron*", "--on", "trn1.2xlarge", "--wait-cleanup")
     assert result.out == "neuron 1 /dev/neuron0\n"

@@ -11,6 +11,7 @@ GAUDI = "vault.habana.ai/gaudi-docker/{}/ubuntu20.04/habanalabs/pytorch-installe
 SHOW_DEVICES = "echo $RRUN_ACCELERATOR $RRUN_NUM_DEVICES"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("instance_type", "ami", "image", "devices", "flags"),
     [
@@ -32,18 +33,21 @@ def test_each_vendor_gets_its_ami_image_and_flags(
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 def test_the_gaudi_image_fits_the_driver_that_the_machine_reports(rrun: Rrun, account: lab.Account) -> None:
     account.add_file("/usr/local/bin/hl-smi", "#!/bin/sh\necho 1.4.1-abc1234\n")
     sh(rrun, "true", "--on", "dl1.24xlarge")
     assert rrun.show()["image"] == GAUDI.format("1.4.1", "1.10.2")
 
 
+@pytest.mark.slow
 def test_a_gaudi_image_of_another_release_is_named_before_the_job_starts(rrun: Rrun, account: lab.Account) -> None:
     options = ("--ami", account.image_id("habana-1.4"), "--image", GAUDI.format("1.10.0", "2.0.1"))
     said = sh(rrun, "echo STARTED$? >&2", "--on", "dl1.24xlarge", "--quiet", *options, status=None).err
     assert_says(said.partition("STARTED0")[0], "1.4.1", "1.10.0")
 
 
+@pytest.mark.slow
 @pytest.mark.account(docker=False)
 def test_docker_is_installed_where_the_ami_lacks_it(rrun: Rrun, account: lab.Account) -> None:
     result = sh(rrun, "ls /.dockerenv; umask 077; echo 1 >model", "--on", "t3.micro", "--image", "busybox")
@@ -65,6 +69,7 @@ def test_a_failed_pull_names_its_cause(
     assert rrun.show()["id"] not in ssh_host.ssh("find ~/.rrun").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.account(disk_mib=400)
 def test_a_pull_that_fills_the_disk_says_so_and_leaves_nothing(rrun: Rrun, account: lab.Account) -> None:
     result = sh(rrun, "true", "--on", "t3.micro", "--image", "lab/huge", "--wait-cleanup", status=125)
@@ -101,6 +106,7 @@ def test_the_setup_runs_in_an_image_without_bash(rrun: Rrun, on_host: tuple[str,
     assert sh(rrun, "echo $A", *on_host, "--image", "busybox", "--setup", "export A=1").out == "1\n"
 
 
+@pytest.mark.slow
 def test_a_host_with_no_docker_and_no_sudo_runs_jobs_bare(rrun: Rrun, sealed_lab: None) -> None:
     with lab.SshHost(docker=False) as host:
         on = ("--on", f"ssh://plain@{host.alias}")

@@ -36,6 +36,7 @@ def test_it_trains_on_this_computer(rrun: Rrun) -> None:
     assert (rrun.show()["name"], rrun.show()["cost_usd"]) == ("digits", 0)
 
 
+@pytest.mark.slow
 def test_it_trains_in_a_container_on_an_ssh_host(
     rrun: Rrun, ssh_host: lab.SshHost, in_container: tuple[str, ...]
 ) -> None:
@@ -45,6 +46,7 @@ def test_it_trains_in_a_container_on_an_ssh_host(
     assert run not in ssh_host.ssh("docker ps --all --no-trunc; find ~/.rrun; ps -eo args").stdout
 
 
+@pytest.mark.slow
 def test_it_trains_in_a_container_on_ec2(rrun: Rrun, account: lab.Account) -> None:
     result = train(rrun, "--on", "c6i.large", "--image", "lab/python", "--wait-cleanup")
     (machine,) = account.machines

@@ -32,6 +32,7 @@ def test_a_subnet_with_no_route_to_the_internet_is_refused(rrun: Rrun, account: 
     assert_says(refused_early(rrun, account, "--subnet", subnet), subnet, "no route to the internet")
 
 
+@pytest.mark.slow
 def test_ssh_that_never_answers_ends_at_the_boot_timeout(rrun: Rrun, account: lab.Account) -> None:
     result = sh(rrun, "true", *BARE_EC2, "--ssh-cidr", "192.0.2.1/32", "--boot-timeout", "3s", status=125)
     assert_says(result.err, "boot timeout", "port 22", "--ssh-cidr", "--ssh-user")

@@ -51,6 +51,7 @@ def test_everything_is_tagged_as_it_is_created(rrun: Rrun, account: lab.Account)
         assert rrun.show()["id"] in tags.values()
 
 
+@pytest.mark.slow
 def test_each_run_has_fresh_keys_that_are_gone_afterwards(rrun: Rrun, account: lab.Account) -> None:
     for _ in range(2):
         sh(rrun, "true", *BARE_EC2)

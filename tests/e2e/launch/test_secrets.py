@@ -33,6 +33,7 @@ def all_process_arguments() -> str:
     return text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("image", ["none", "busybox"])
 def test_secrets_reach_the_job_and_are_kept_nowhere(
     rrun: Rrun, account: lab.Account, tmp_path: Path, image: str

@@ -15,6 +15,7 @@ CAP_USD = 0.05
 NODE_HOURLY_USD = HOURLY_USD["g5.xlarge"] + 150 * GP3_MONTHLY_USD / 720 + 0.005
 
 
+@pytest.mark.slow
 def test_a_lost_node_ends_the_other_which_is_collected(rrun: Rrun, account: lab.Account) -> None:
     begin(rrun, account, *BRIEF, *STUBBORN)
     account.machines[1].terminate()
@@ -24,6 +25,7 @@ def test_a_lost_node_ends_the_other_which_is_collected(rrun: Rrun, account: lab.
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 def test_a_lost_node_ends_the_other_with_no_client(rrun: Rrun, account: lab.Account) -> None:
     begin(rrun, account, *BRIEF, *STUBBORN)
     rrun.die()
@@ -34,6 +36,7 @@ def test_a_lost_node_ends_the_other_with_no_client(rrun: Rrun, account: lab.Acco
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 def test_nodes_that_lose_each_other_both_stop_and_keep_their_results(rrun: Rrun, account: lab.Account) -> None:
     begin(rrun, account, *BRIEF, *STUBBORN)
     rrun.die()
@@ -63,6 +66,7 @@ def test_nodes_whose_job_never_started_power_off_and_gc_ends_them(rrun: Rrun, ac
     wait_until_clean(account)
 
 
+@pytest.mark.slow
 def test_the_cap_is_divided_among_the_nodes(rrun: Rrun, account: lab.Account) -> None:
     begin(rrun, account, *pair("g5.xlarge"), "--max-cost", str(CAP_USD), "--grace", "3s", *STUBBORN)
     rrun.die()

@@ -13,6 +13,7 @@ JOB = sh("echo weights $RRUN_NODE_RANK >model")
 ZONES = [f"us-east-1{letter}" for letter in "abcdef"]
 
 
+@pytest.mark.slow
 def test_three_nodes_share_a_request_a_subnet_and_a_placement_group(rrun: Rrun, account: lab.Account) -> None:
     job = sh("echo $RRUN_NODE_RANK $RRUN_NUM_NODES $RRUN_NODE_IPS; hostname >name")
     output = rrun.run("launch", "--wait-cleanup", *on(), "--nodes", "3", *job).out

@@ -28,6 +28,7 @@ def test_a_failed_node_ends_the_other_and_gives_its_status(rrun: Rrun, account: 
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("node", [0, 1])
 def test_a_failed_node_ends_the_other_with_no_client(rrun: Rrun, account: lab.Account, node: int) -> None:
     run, machines = begin(rrun, account, *BRIEF, *failing_on(node))
@@ -49,6 +50,7 @@ def test_cancel_stops_collects_and_releases_all(rrun: Rrun, account: lab.Account
     assert rrun.processes() == []
 
 
+@pytest.mark.slow
 def test_the_time_limit_stops_collects_and_releases_all(rrun: Rrun, account: lab.Account) -> None:
     rrun.run("launch", "--wait-cleanup", *BRIEF, "--max-time", "5s", *STUBBORN, status=124)
     assert rrun.show()["state"] == "limit"
@@ -64,6 +66,7 @@ def test_machines_lists_every_node_and_down_ends_them(rrun: Rrun, account: lab.A
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 def test_down_on_a_new_laptop_ends_every_node(rrun: Rrun, account: lab.Account, other_computer: Rrun) -> None:
     run, _ = begin(rrun, account, *BRIEF, *STUBBORN)
     rrun.die()
@@ -71,6 +74,7 @@ def test_down_on_a_new_laptop_ends_every_node(rrun: Rrun, account: lab.Account, 
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 def test_extend_reaches_every_node(rrun: Rrun, account: lab.Account) -> None:
     run, machines = begin(rrun, account, *BRIEF, "--max-time", "20s", *TRAINING)
     first_limit = time.time() + 20
@@ -86,6 +90,7 @@ def test_extend_reaches_every_node(rrun: Rrun, account: lab.Account) -> None:
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 @pytest.mark.account(kind="booted", disk_mib=300)
 def test_extend_grows_every_disk(rrun: Rrun, account: lab.Account) -> None:
     run, machines = begin(rrun, account, *BRIEF, "--disk", "20G", *TRAINING)

@@ -69,6 +69,7 @@ def test_a_command_may_call_mpirun_itself_as_root(rrun: Rrun, host: tuple[str, .
     assert lines(rrun.run("launch", *host, *job).out) == ["0", *SUMS]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("failure", "status"), [("exit 7", 7), ("kill -SEGV $$", 139)])
 def test_the_first_rank_that_failed_is_named_and_its_status_returned(
     rrun: Rrun, host: tuple[str, ...], failure: str, status: int

@@ -20,6 +20,7 @@ def test_attach_resumes_every_node_with_no_line_lost_or_repeated(rrun: Rrun, acc
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 def test_parked_nodes_leave_their_placement_group_and_start_as_a_cheap_type(rrun: Rrun, account: lab.Account) -> None:
     run, machines = park(rrun, account)
     rrun.run("gc")
@@ -56,6 +57,7 @@ def test_a_node_that_fails_to_start_keeps_its_results_for_the_next_fetch(rrun: R
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 @pytest.mark.account(kind="booted")
 def test_another_computer_fetches_every_node(rrun: Rrun, account: lab.Account, other_computer: Rrun) -> None:
     run, _ = park(rrun, account)

@@ -1,5 +1,7 @@
 """A list of SSH hosts is one run, with its output labelled and its results kept apart."""
 
+import pytest
+
 import lab
 from e2e.harness import Rrun
 from e2e.nodes.support import MODELS, lines
@@ -40,11 +42,13 @@ def test_a_node_that_succeeds_early_leaves_the_other_to_finish(rrun: Rrun, two_h
         assert rrun.results() == MODELS
 
 
+@pytest.mark.slow
 def test_a_failed_setup_on_one_host_ends_the_other(rrun: Rrun, two_hosts: tuple[str, ...]) -> None:
     setup = ("--setup", '[ "$RRUN_NODE_RANK" = 0 ] || exit 5')
     rrun.run("launch", "--wait-cleanup", *two_hosts, *setup, "--", "sleep", "1000", status=5)
 
 
+@pytest.mark.slow
 def test_an_unreachable_host_starts_the_job_nowhere(
     rrun: Rrun, ssh_host: lab.SshHost, second_host: lab.SshHost
 ) -> None:

@@ -87,6 +87,7 @@ def test_rrun_returns_at_shutting_down_and_the_group_goes_afterwards(rrun: Rrun,
     assert rrun.show()["cleaned_up"]
 
 
+@pytest.mark.slow
 def test_a_group_that_is_still_in_use_does_not_hinder_a_run_of_the_same_name(rrun: Rrun, account: lab.Account) -> None:
     in_use = lab.faults.error("DeleteSecurityGroup", "DependencyViolation", times=None)
     account.faults.append(in_use)

@@ -71,6 +71,7 @@ def test_the_time_limit_is_kept(rrun: Rrun, account: lab.Account) -> None:
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 def test_before_the_job_the_instance_terminates_and_gc_removes_its_group(rrun: Rrun, account: lab.Account) -> None:
     launch_into_a_long_upload(rrun, account, *on(), "--boot-timeout", "30s", *TRAINING)
     rrun.die()

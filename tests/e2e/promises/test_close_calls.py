@@ -18,6 +18,7 @@ from e2e.promises.support import (
 pytestmark = pytest.mark.account(kind="light")
 
 
+@pytest.mark.slow
 def test_a_cap_that_ends_a_collection_is_not_passed_unasked(rrun: Rrun, account: lab.Account) -> None:
     run, machine = begin(rrun, account, *on("p4d.24xlarge"), "--max-cost", "0.38", "--grace", "1", *large_result(16))
     machine.host.slow(100_000)
@@ -33,6 +34,7 @@ def test_a_cap_that_ends_a_collection_is_not_passed_unasked(rrun: Rrun, account:
     assert_large_result_is_whole(rrun)
 
 
+@pytest.mark.slow
 def test_down_says_when_it_cannot_reach_the_job(rrun: Rrun, sealed_lab: None) -> None:
     with lab.SshHost(docker=False) as host:
         run = rrun.detach("--on", f"ssh://{host.alias}", "--", "sleep", "12345")

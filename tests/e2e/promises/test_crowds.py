@@ -7,6 +7,7 @@ from e2e.harness import Rrun, finish
 from e2e.promises.support import PATIENCE, on, sh
 
 
+@pytest.mark.slow
 def test_50_commands_at_once_on_a_new_ledger(rrun: Rrun) -> None:
     launches = [
         ("launch", "--wait-cleanup", "--name", f"n{n}", *sh(f"echo {n} | tee out; exit {n}")) for n in range(25)
@@ -20,6 +21,7 @@ def test_50_commands_at_once_on_a_new_ledger(rrun: Rrun) -> None:
     assert records == {f"n{n}": (n, 1, True) for n in range(25)}
 
 
+@pytest.mark.slow
 @pytest.mark.account(kind="light", pending_seconds=600)
 def test_20_runs_killed_before_any_ssh_all_end_by_their_boot_timeout(rrun: Rrun, account: lab.Account) -> None:
     launches = [rrun.start("launch", *on(), "--boot-timeout", "5s", "--", "true") for _ in range(20)]

@@ -22,6 +22,7 @@ from e2e.promises.support import (
 pytestmark = pytest.mark.account(kind="light")
 
 
+@pytest.mark.slow
 def test_a_limit_is_warned_of_and_an_extended_one_is_outlived(rrun: Rrun, account: lab.Account) -> None:
     warned = Terminal(rrun, "launch", "--name", "warned", "--quiet", "--max-time", "16s", "--", "sleep", "1000")
     run, machine = begin(rrun, account, *on(), "--max-time", "15s", *TRAINING)
@@ -55,6 +56,7 @@ def test_an_extension_that_comes_too_late_is_not_recorded(rrun: Rrun) -> None:
     assert rrun.show()["max_time"] == 4
 
 
+@pytest.mark.slow
 @pytest.mark.account(kind="booted", disk_mib=400)
 def test_a_filling_disk_is_warned_of_and_extend_grows_it(rrun: Rrun, account: lab.Account) -> None:
     job = sh(f"echo begun; {gate()}; head -c {100 * MIB} /dev/zero >big && rm big && echo weights >model")

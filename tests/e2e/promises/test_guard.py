@@ -66,6 +66,7 @@ def test_a_reboot_grants_nothing_and_logins_work_up_to_the_deadline(rrun: Rrun, 
     assert "StartInstances" not in account.actions()
 
 
+@pytest.mark.slow
 @pytest.mark.account(disk_mib=300)
 def test_a_full_disk_parks_and_can_be_fetched_from(rrun: Rrun, account: lab.Account) -> None:
     job = sh(f"echo weights >model; echo begun; {gate()}; echo last words; exit 3")
@@ -81,6 +82,7 @@ def test_a_full_disk_parks_and_can_be_fetched_from(rrun: Rrun, account: lab.Acco
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("story", [rebooted, without_its_agent])
 def test_a_broken_run_parks_and_keeps_what_the_job_wrote(
     rrun: Rrun, account: lab.Account, story: Callable[..., None]

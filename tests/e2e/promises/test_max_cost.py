@@ -68,6 +68,7 @@ def test_the_cap_is_kept_by_an_instance_that_was_never_reached(rrun: Rrun, accou
     assert machine.billed_seconds() <= PAID_SECONDS
 
 
+@pytest.mark.slow
 def test_a_raised_cap_is_known_to_the_machine(rrun: Rrun, account: lab.Account) -> None:
     run, _ = begin(rrun, account, *CAPPED, *TRAINING)
     rrun.run("extend", run, "--max-cost", "+1")
@@ -82,6 +83,7 @@ def test_a_raised_cap_is_known_to_the_machine(rrun: Rrun, account: lab.Account) 
     assert rrun.show()["max_cost"] == 1.02
 
 
+@pytest.mark.slow
 def test_a_cap_that_is_raised_during_start_up_lets_the_job_start(rrun: Rrun, account: lab.Account) -> None:
     terminal = launch_into_a_long_upload(rrun, account, *CAPPED, "--", "true")
     rrun.run("extend", "last", "--max-cost", "+1")

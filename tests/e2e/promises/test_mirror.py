@@ -31,6 +31,7 @@ def test_fetch_leaves_an_open_file_for_later_and_the_job_running(rrun: Rrun, acc
     assert rrun.results() == MODEL | {"open": b"first\nsecond\n"}
 
 
+@pytest.mark.slow
 def test_a_file_that_is_rewritten_in_place_is_only_ever_seen_whole(rrun: Rrun, account: lab.Account) -> None:
     rewrite = "for part in 1 2 3; do yes $n | head -n 100000; sleep 0.2; done >model"
     job = sh(f"echo begun; n=0; until [ -e /dev/shm/go ]; do n=$((n + 1)); {rewrite}; sleep $((n % 4)); done")

@@ -102,6 +102,7 @@ def test_a_start_grants_a_fresh_boot_timeout_and_a_second_death_loses_nothing(rr
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 @pytest.mark.account(kind="booted")
 def test_another_computer_fetches_with_nothing_but_the_credentials(
     rrun: Rrun, account: lab.Account, other_computer: Rrun

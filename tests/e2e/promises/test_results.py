@@ -68,6 +68,7 @@ def test_a_transfer_resumes_where_the_laptop_died(rrun: Rrun, account: lab.Accou
     assert sent[1] - sent[0] < 16 * MIB
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mib", "limits"), [(80, ()), (32, ("--max-cost", "0.06"))], ids=["for long", "past the cap"])
 def test_an_accelerator_that_a_slow_link_would_keep_billing_is_parked_first(
     rrun: Rrun, account: lab.Account, mib: int, limits: tuple[str, ...]
@@ -83,6 +84,7 @@ def test_an_accelerator_that_a_slow_link_would_keep_billing_is_parked_first(
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 def test_an_accelerator_is_not_kept_billing_for_a_backlog_of_output(rrun: Rrun, account: lab.Account) -> None:
     job = sh(f"head -c {32 * MIB} /dev/urandom >big; echo begun; {gate()}; cat big; sha256sum <big >&2; rm big")
     run, machine = begin(rrun, account, *on("g5.xlarge"), *job)

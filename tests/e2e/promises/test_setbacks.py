@@ -31,6 +31,7 @@ def wait_for_setback(rrun: Rrun, text: str) -> None:
     until(lambda: text in (rrun.show()["error"] or ""), f"show to name {text}")
 
 
+@pytest.mark.slow
 def test_a_relaunch_outlasts_throttling(rrun: Rrun, account: lab.Account) -> None:
     _, machine = begin(rrun, account, *SPOT, *RESUMES)
     account.faults.append(lab.faults.throttle("CreateSecurityGroup", times=None))
@@ -43,6 +44,7 @@ def test_a_relaunch_outlasts_throttling(rrun: Rrun, account: lab.Account) -> Non
     assert (rrun.show()["error"], account.leftovers()) == (None, [])
 
 
+@pytest.mark.slow
 def test_a_relaunch_outlasts_an_expired_login_and_another_launch(rrun: Rrun, account: lab.Account) -> None:
     use_keys(rrun, keys := account.temporary_keys(3600))
     run, machine = begin(rrun, account, *SPOT, *RESUMES)
@@ -71,6 +73,7 @@ def test_a_relaunch_whose_instance_gave_up_waiting_costs_no_retry(rrun: Rrun, ac
     assert (rrun.show()["attempts"], len(account.machines)) == (2, 3)
 
 
+@pytest.mark.slow
 def test_a_wait_can_be_cancelled(rrun: Rrun, account: lab.Account) -> None:
     account.faults.append(lab.faults.throttle("AuthorizeSecurityGroupIngress", times=None))
     terminal = Terminal(rrun, "launch", *on(), "--wait-cleanup", "--", "true")
@@ -80,6 +83,7 @@ def test_a_wait_can_be_cancelled(rrun: Rrun, account: lab.Account) -> None:
     assert (account.machines, account.leftovers()) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_termination_is_tried_until_it_works(rrun: Rrun, account: lab.Account) -> None:
     account.faults.append(lab.faults.throttle("TerminateInstances", times=None))
     assert "may still be billing" in rrun.run("launch", *on(), "--", "true", status=125).err
@@ -88,6 +92,7 @@ def test_a_termination_is_tried_until_it_works(rrun: Rrun, account: lab.Account)
     until(lambda: rrun.show()["cleaned_up"], "the clean-up")
 
 
+@pytest.mark.slow
 def test_a_pipeline_waits_for_aws_between_two_stages(rrun: Rrun, account: lab.Account) -> None:
     go = rrun.project.with_name("go")
     write_stages(
@@ -104,6 +109,7 @@ def test_a_pipeline_waits_for_aws_between_two_stages(rrun: Rrun, account: lab.Ac
     assert rrun.results(run) == {"two/model": b"weights\n"}
 
 
+@pytest.mark.slow
 def test_a_pipeline_waits_for_a_host_that_it_has_reached_before(rrun: Rrun, sealed_lab: None) -> None:
     with lab.SshHost(docker=False) as host:
         go = rrun.project.with_name("go")
@@ -137,6 +143,7 @@ def park_with_expired_keys(rrun: Rrun, account: lab.Account, *words: str) -> str
     return run
 
 
+@pytest.mark.slow
 def test_fresh_keys_reach_the_instance_of_a_sweep(rrun: Rrun, account: lab.Account) -> None:
     run = park_with_expired_keys(rrun, account, "--matrix", "n=1", "--env", "N={n}", *TRAINING)
     rrun.run("attach", "--wait-cleanup", run)
@@ -150,6 +157,7 @@ def test_fresh_keys_reach_a_stage(rrun: Rrun, account: lab.Account) -> None:
     assert (rrun.results(run), account.leftovers()) == ({"train/model": MODEL["model"]}, [])
 
 
+@pytest.mark.slow
 def test_a_kept_machine_that_another_computer_has_ended_is_replaced(rrun: Rrun, account: lab.Account) -> None:
     rrun.run("launch", *on(), "--keep", "5m", "--", "true")
     Rrun(rrun.project.with_name("other"), account).run("down", "--all", "--wait-cleanup")

@@ -43,6 +43,7 @@ def park_behind_its_back(rrun: Rrun, machine: lab.Machine) -> None:
         skip_the_hold(machine)
 
 
+@pytest.mark.slow
 def test_a_sweep_does_not_restart_what_its_cap_has_parked(rrun: Rrun, account: lab.Account) -> None:
     run = rrun.detach(*CAPPED, "--matrix", "n=1", "--env", "N={n}", *large_result(16))
     until(lambda: members(rrun)[0]["state"] == "running", "the trial")
@@ -60,6 +61,7 @@ def test_a_sweep_does_not_restart_what_its_cap_has_parked(rrun: Rrun, account: l
     assert account.billing() == []
 
 
+@pytest.mark.slow
 def test_a_run_that_its_cap_parks_while_the_link_is_down_stays_parked(rrun: Rrun, account: lab.Account) -> None:
     run, machine = begin(rrun, account, *CAPPED, *TRAINING)
     with asleep(rrun):

@@ -21,6 +21,7 @@ def test_arguments_keep_their_order() -> None:
     assert list(inspect.signature(EC2RemoteRunner.launch).parameters)[1:] == ["command", "source_dir", "runtime_args"]
 
 
+@pytest.mark.slow
 def test_a_gaudi_program_runs_and_gets_its_summary(account: lab.Account, computer: Rrun) -> None:
     add_profile(computer, "hf-sm", account.keys.env)
     # The default image is BusyBox in the lab, so the program's interpreter comes with the folder.
@@ -50,6 +51,7 @@ def test_a_gaudi_program_runs_and_gets_its_summary(account: lab.Account, compute
     assert ("WARNING", "the image has no pip, so the job runs without optimum-habana==1.1.2") in logged
 
 
+@pytest.mark.slow
 def test_optimum_habana_is_installed_before_the_command(account: lab.Account, computer: Rrun) -> None:
     account.add_file("/opt/pip", '#!/bin/sh\necho "$@" >/tmp/pip-was-given\n', 0o755)
     launch = "launch('cat /tmp/pip-was-given', runtime_args='-v /opt/pip:/bin/pip')"

@@ -29,6 +29,7 @@ def world(pin: Pin, ssh_host: lab.SshHost) -> Iterator[World]:
         yield opened
 
 
+@pytest.mark.slow
 def test_gc_ends_only_what_holds_no_results_and_down_ends_the_rest(pin: Pin, world: World) -> None:
     rrun, account = world.computer, world.account
     runs = {run: facts for scene in pin.scenes.values() for run, facts in scene.items()}

@@ -31,6 +31,7 @@ def back_then(pin: Pin, world: World) -> Rrun:
     return readings.reader(world, pin.saved_at)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["ls", "cost", *readings.ABOUT_ONE])
 def test_json_has_the_same_values(pin: Pin, back_then: Rrun, command: str) -> None:
     pinned = {words: printed for words, printed in pin.printed.items() if words.split()[0] == command}

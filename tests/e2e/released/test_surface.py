@@ -9,6 +9,7 @@ from e2e.released import readings, surface
 from e2e.released.pins import PINS, Pin
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("section", surface.SECTIONS)
 def test_nothing_is_gone_or_of_another_type(section: str, tmp_path: Path, sealed_lab: None) -> None:
     present = surface.SECTIONS[section](tmp_path)

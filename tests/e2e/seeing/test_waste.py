@@ -31,6 +31,7 @@ def test_the_summary_prices_the_cards_that_were_never_used(
     assert rrun.json("report", run)["waste"]["idle_usd"] == pytest.approx(cost, rel=0.06)
 
 
+@pytest.mark.slow
 @pytest.mark.account(kind="light")
 def test_a_sweep_answers_for_the_cards_that_got_no_trial(rrun: Rrun, account: lab.Account) -> None:
     account.add_file(Nvidia.path, Nvidia(8, loads={0: 95, 1: 95}).script(), 0o755)

@@ -40,6 +40,7 @@ def test_trials_of_one_device_are_packed_onto_one_instance(rrun: Rrun, account: 
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 def test_cancel_ends_every_trial_and_instance(rrun: Rrun, account: lab.Account) -> None:
     run = rrun.detach(*on(), "--matrix", "n=1,2,3,4", "--parallel", "2", *sh(f"touch {{n}}; echo begun; {gate()}"))
     running(rrun, 2)
@@ -52,6 +53,7 @@ def test_cancel_ends_every_trial_and_instance(rrun: Rrun, account: lab.Account) 
     assert (len(account.machines), account.leftovers(), rrun.processes()) == (2, [], [])
 
 
+@pytest.mark.slow
 def test_sweeping_the_type_puts_speed_up_and_cost_side_by_side(rrun: Rrun, account: lab.Account) -> None:
     script = "sleep $((2 - RRUN_NUM_DEVICES))"
     rrun.run("launch", "--image", "none", "--matrix", "on=c6i.large,g5.xlarge", "--wait-cleanup", *sh(script))
@@ -66,6 +68,7 @@ def test_sweeping_the_type_puts_speed_up_and_cost_side_by_side(rrun: Rrun, accou
     assert "COST" in heading
 
 
+@pytest.mark.slow
 def test_after_a_dead_laptop_the_instance_parks_and_the_sweep_goes_on_later(rrun: Rrun, account: lab.Account) -> None:
     script = f"echo {{n}} $$ | tee model; test {{n}} != 2 || {gate()}"
     run = rrun.detach(*on(), "--matrix", "n=1,2,3", "--hold", "1s", *sh(script))

@@ -134,6 +134,7 @@ def two_instances(rrun: Rrun) -> str:
     return run
 
 
+@pytest.mark.slow
 def test_down_on_one_instance_says_that_the_sweep_ends(rrun: Rrun, account: lab.Account) -> None:
     run = two_instances(rrun)
     assert_says(rrun.run("down", account.machines[0].id).err, f"whole sweep {run}", f"rrun retry {run}")
@@ -141,6 +142,7 @@ def test_down_on_one_instance_says_that_the_sweep_ends(rrun: Rrun, account: lab.
     assert (len(account.machines), account.leftovers()) == (2, [])
 
 
+@pytest.mark.slow
 def test_after_down_with_no_client_the_sweep_is_shown_as_over(rrun: Rrun, account: lab.Account) -> None:
     two_instances(rrun)
     rrun.die()

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.account(kind="light")
 MINUTE_USD = ALL_IN_HOURLY_USD / 60
 
 
+@pytest.mark.slow
 def test_two_instances_keep_the_cap_between_them_with_no_client(rrun: Rrun, account: lab.Account) -> None:
     cap = round(2.6 * MINUTE_USD, 4)
     options = (*on(TYPE), "--matrix", "n=1,2,3,4", "--env", "N={n}", "--parallel", "2", "--grace", "1s")

@@ -12,6 +12,7 @@ from e2e.harness import ROOT, Rrun
 from e2e.series.support import members, outputs, write_stages
 
 
+@pytest.mark.slow
 def test_a_sweep_of_the_demo_runs_on_two_instances_and_is_ranked(rrun: Rrun, account: lab.Account) -> None:
     shutil.copytree(ROOT / "examples/digits", rrun.project, dirs_exist_ok=True, ignore=shutil.ignore_patterns("rrun-*"))
     matrix = ("--matrix", "hidden=8,128", "--matrix", "lr=1e-6,1e-4,5e-3", "--parallel", "2")
@@ -31,6 +32,7 @@ def test_a_sweep_of_the_demo_runs_on_two_instances_and_is_ranked(rrun: Rrun, acc
     assert saved["test_accuracy"] == ranked[0]["metrics"]["test_accuracy"]
 
 
+@pytest.mark.slow
 @pytest.mark.account(kind="light")
 def test_the_labs_meter_bills_the_accelerator_for_the_training_stage_alone(rrun: Rrun, account: lab.Account) -> None:
     write_stages(

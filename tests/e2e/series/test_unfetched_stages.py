@@ -42,6 +42,7 @@ def only_in_the_store(rrun: Rrun, account: lab.Account, bucket: str) -> str:
     return pipeline
 
 
+@pytest.mark.slow
 def test_the_next_stage_gets_what_is_only_in_the_store(
     rrun: Rrun, account: lab.Account, only_in_the_store: str
 ) -> None:
@@ -50,6 +51,7 @@ def test_the_next_stage_gets_what_is_only_in_the_store(
     assert "StartInstances" not in account.actions()
 
 
+@pytest.mark.slow
 def test_a_stage_that_is_only_in_the_store_does_not_pass_for_cached(rrun: Rrun, only_in_the_store: str) -> None:
     assert rrun.run("launch", "--wait-cleanup").out == BOTH_FILES
     assert states(rrun) == ["succeeded", "succeeded"]

@@ -48,6 +48,7 @@ def test_a_cancel_during_the_notice_ends_the_run(rrun: Rrun, account: lab.Accoun
     assert len(account.machines) == 1
 
 
+@pytest.mark.slow
 def test_retries_run_out_and_the_files_are_kept(rrun: Rrun, account: lab.Account) -> None:
     begin(rrun, account, *SPOT, "--retries", "1", *sh(f"echo $RRUN_ATTEMPT >>tries; {LINGER}"))
     account.machines[0].reclaim(NOTICE_SECONDS)
@@ -157,6 +158,7 @@ def test_the_cap_covers_all_attempts(rrun: Rrun, account: lab.Account) -> None:
     assert record["cost_usd"] == pytest.approx(account.meter().total_usd, rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_time_limit_covers_all_attempts(rrun: Rrun, account: lab.Account) -> None:
     job = attempts("sleep 8", "sleep 15; echo the limit began anew")
     _, machine = begin(rrun, account, *SPOT, "--max-time", "20s", *job)

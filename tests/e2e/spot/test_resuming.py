@@ -45,6 +45,7 @@ def test_training_that_is_interrupted_twice_ends_with_the_same_model(rrun: Rrun,
     assert account.leftovers() == []
 
 
+@pytest.mark.slow
 @pytest.mark.account(kind="booted")
 def test_a_job_in_a_container_saves_and_resumes_too(rrun: Rrun, account: lab.Account) -> None:
     job = attempts("trap 'echo saved >state; exit 143' TERM", "cat state; echo more >>state")
@@ -119,6 +120,7 @@ def test_a_checkpoint_that_the_kill_cuts_off_is_not_restored(rrun: Rrun, account
     assert end(rrun, account) == ONLY_THE_FIRST
 
 
+@pytest.mark.slow
 def test_a_checkpoint_whose_transfer_is_cut_off_is_not_restored(rrun: Rrun, account: lab.Account) -> None:
     second = f"mkdir new; echo 2 >new/model; head -c {20 * MIB} /dev/urandom >new/optimizer; mv new checkpoint-2"
     script = (

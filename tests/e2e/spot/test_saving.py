@@ -16,6 +16,7 @@ pytestmark = pytest.mark.account(kind="light")
 SAMPLES = "mkdir -p samples/1 samples/2; touch samples/1/1.png samples/1/2.png samples/2/1.png"
 
 
+@pytest.mark.slow
 def test_what_only_looks_like_half_a_checkpoint_stays_among_the_results(rrun: Rrun, account: lab.Account) -> None:
     run, machine = begin(rrun, account, *SPOT, *attempts(SAMPLES, "ls samples"))
     machine.reclaim(NOTICE_SECONDS)
@@ -32,6 +33,7 @@ def test_checkpoint_takes_the_place_of_the_guess(rrun: Rrun, account: lab.Accoun
     assert end(rrun, account) == "begun\nsamples v1 samples/1 samples/2\n"
 
 
+@pytest.mark.slow
 def test_a_file_that_is_appended_to_is_restored(rrun: Rrun, account: lab.Account) -> None:
     job = attempts("exec 3>>predictions.tsv; echo first >&3", "echo second >>predictions.tsv")
     begin(rrun, account, *SPOT, *job)[1].reclaim(NOTICE_SECONDS)
@@ -73,6 +75,7 @@ def test_a_relaunch_gets_a_large_file_as_it_was(rrun: Rrun, account: lab.Account
     assert end(rrun, account) == f"begun\n{17 * MIB}\n"
 
 
+@pytest.mark.slow
 def test_each_trial_has_its_own_retries_and_its_results_come_once(rrun: Rrun, account: lab.Account) -> None:
     job = sh(f"echo {{n}} $RRUN_ATTEMPT >>tries; if [ $RRUN_ATTEMPT = 1 ]; then {LINGER}; fi")
     run = rrun.detach(*on(), "--spot", "--retries", "1", "--matrix", "n=1,2", *job)

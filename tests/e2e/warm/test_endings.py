@@ -53,6 +53,7 @@ def test_with_the_laptop_dead_it_terminates_and_never_parks(rrun: Rrun, account:
     assert (rrun.show()["state"], rrun.results()) == ("succeeded", MODEL)
 
 
+@pytest.mark.slow
 def test_with_wait_cleanup_no_process_stays_and_the_guard_ends_it(rrun: Rrun, account: lab.Account) -> None:
     _, machine = idle_instance(rrun, account, *SHORT, "--wait-cleanup")
     assert rrun.processes() == []
@@ -65,6 +66,7 @@ def test_with_wait_cleanup_no_process_stays_and_the_guard_ends_it(rrun: Rrun, ac
     wait_until_clean(account)
 
 
+@pytest.mark.slow
 def test_the_taker_outlives_the_idle_time(rrun: Rrun, account: lab.Account) -> None:
     _, machine = idle_instance(rrun, account, *EC2, "--keep", "40s")
     old_deadline = deadline_of(machine)
@@ -82,6 +84,7 @@ def test_quick_runs_pay_the_minimum_once(rrun: Rrun, account: lab.Account) -> No
     assert_the_bills_add_up(rrun, account)
 
 
+@pytest.mark.slow
 def test_idle_time_is_billed_to_the_run_that_kept_it(rrun: Rrun, account: lab.Account) -> None:
     first, _ = idle_instance(rrun, account, *PRICED, *KEEP)
     time.sleep(20)

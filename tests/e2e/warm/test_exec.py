@@ -94,6 +94,7 @@ def test_it_works_on_an_instance_after_this_computer_has_restarted(rrun: Rrun, a
     assert rrun.run("exec", run, "--", "hostname").out == f"{machine.host.name}\n"
 
 
+@pytest.mark.slow
 @pytest.mark.account(kind="light")
 def test_node_chooses_among_several(rrun: Rrun, account: lab.Account) -> None:
     run = rrun.detach(*EC2, "--nodes", "2", *TRAINING)

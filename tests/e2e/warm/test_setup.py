@@ -61,6 +61,7 @@ def test_adding_changing_or_deleting_a_file_of_dependencies_sets_up_again(rrun: 
     assert sets_up(rrun)
 
 
+@pytest.mark.slow
 @in_a_container
 @pytest.mark.parametrize("change", [("--image", "alpine"), ("--docker-arg=--shm-size=1g",)], ids=["image", "argument"])
 def test_what_it_installed_lasts_until_the_container_changes(rrun: Rrun, place: Place, change: Place) -> None:

@@ -136,6 +136,7 @@ def test_the_container_serves_again_with_an_empty_tmp(rrun: Rrun, place: Place, 
     assert not {"pull", "run", "create"} & {call[0] for call in ssh_host.host.docker_calls()[before:]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["container"], indirect=True)
 @pytest.mark.parametrize("ending", ["down", "last_run", "time"])
 def test_nothing_stays_on_a_host_afterwards(rrun: Rrun, place: Place, ssh_host: lab.SshHost, ending: str) -> None:

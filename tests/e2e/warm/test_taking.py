@@ -95,6 +95,7 @@ def test_a_dry_run_and_a_refused_launch_leave_it_idle(rrun: Rrun, account: lab.A
     assert (listed(rrun)["run"], listed(rrun)["state"]) == (run, "idle")
 
 
+@pytest.mark.slow
 def test_of_racing_launches_one_takes_it(rrun: Rrun, account: lab.Account) -> None:
     _, machine = idle_instance(rrun, account)
     racers = [rrun.start("launch", "--detach", *EC2, *sh(f"echo {n} >mine; {gate()}; cat mine")) for n in range(3)]
@@ -109,6 +110,7 @@ def test_of_racing_launches_one_takes_it(rrun: Rrun, account: lab.Account) -> No
     wait_until_clean(account)
 
 
+@pytest.mark.slow
 def test_it_is_not_offered_while_its_job_runs_or_its_results_are_on_their_way(rrun: Rrun, account: lab.Account) -> None:
     first = Terminal(rrun, "launch", *EC2, *KEEP, *large_result(16))
     first.wait_for_output("begun")
