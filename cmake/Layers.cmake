@@ -1,7 +1,7 @@
 # rrun_layer(FOLDER [USES layer...] [HIDES_THEM] [LIBRARIES library...] [PROGRAM name]) makes a library of a folder,
 # or a program. Its own users may include what it USES too, unless it HIDES_THEM.
 function(rrun_layer folder)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "HIDES_THEM" "PROGRAM" "USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "HIDES_THEM;HOT" "PROGRAM" "USES;LIBRARIES")
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(layer_PROGRAM)
     set(target ${layer_PROGRAM})
@@ -14,6 +14,10 @@ function(rrun_layer folder)
   target_link_libraries(${target} PRIVATE ${layer_LIBRARIES})
   # Library headers take most of the compiler's time, so it reads them once for a folder.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  # Code that only decides and waits gains nothing from the quarter of the compiler's time that this saves.
+  if(NOT layer_HOT AND NOT RRUN_SANITIZERS)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
 
   set(allowed ${folder})
   foreach(used IN LISTS layer_USES)

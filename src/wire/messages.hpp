@@ -260,9 +260,11 @@ struct Remove {
   std::string workspace;  // to remove too
 };
 
-using Message = std::variant<Done, Alive, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState,
-                             Prepare, Prepared, Upload, Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop,
-                             List, ListingPart, Fetch, GrowDisk, Idle, Remove>;
+// A message is sent as its place here. Add at the end: a container's agent may be of an earlier release, and gets
+// `Start`.
+using Message = std::variant<Done, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState, Prepare,
+                             Prepared, Upload, Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop, List,
+                             ListingPart, Fetch, GrowDisk, Idle, Remove, Alive>;
 
 // Keeps a `ListingPart` or a `Fetch` inside one frame, even with the longest paths.
 inline constexpr std::size_t kEntriesPerMessage = 1000;

@@ -1,5 +1,6 @@
 #include "agent/job/exec_session.hpp"
 
+#include <resolv.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -18,11 +19,11 @@
 namespace rrun::agent {
 namespace {
 
-std::string percent_decode(const std::string& text) {
-  std::string bytes;
-  for (std::size_t at = 0; at < text.size(); at += text[at] == '%' ? 3U : 1U)
-    bytes += text[at] == '%' ? static_cast<char>(std::stoi(text.substr(at + 1, 2), nullptr, 16)) : text[at];
-  return bytes;
+Words decode_words(const std::string& encoded) {
+  std::string bytes(encoded.size(), '\0');
+  const int size = b64_pton(encoded.c_str(), reinterpret_cast<unsigned char*>(bytes.data()), bytes.size());
+  if (size < 0) throw Error("the command did not arrive whole");
+  return split(bytes.substr(0, static_cast<std::size_t>(size)), '\0');
 }
 
 constexpr ChildSetup kOwnStreams{.input = STDIN_FILENO, .output = STDOUT_FILENO, .errors = STDERR_FILENO};
@@ -81,7 +82,7 @@ int exec_inside(const RunFolder& folder, const std::string& ticket, const std::s
   count_signals({SIGTERM, SIGHUP});
   const bool job_was_running = exit_status::read(folder) == exit_status::kRunning;
   Command command = surroundings_of_job(folder);
-  command.words = split(percent_decode(encoded), '\0');
+  command.words = decode_words(encoded);
   if (command.words.empty()) command.words = {path_exists("/bin/bash") ? "/bin/bash" : "/bin/sh"};
   wait_for_terminal_size();
   try {

@@ -3,9 +3,9 @@
 #include "base/signals.hpp"
 #include "cli/commands/commands.hpp"
 #include "control/kept_machines.hpp"
-#include "http/http.hpp"
 #include "job/values.hpp"
 #include "ledger/nodes.hpp"
+#include "text/encodings.hpp"
 #include "transport/agent_link.hpp"
 #include "transport/ports.hpp"
 
@@ -36,7 +36,7 @@ RunRecord node_to_enter(Context& context) {
 // The words are encoded, so that no shell on the way reads them. The link also puts this version's agent in place.
 Command command_to_enter(Context& context, const RunRecord& run, const Words& words, Terminal terminal) {
   const auto transport = transport_to(context.ledger(), run);
-  const std::string encoded = percent_encode(words.empty() ? "" : join(words, {"\0", 1}) + '\0');
+  const std::string encoded = to_base64(words.empty() ? "" : join(words, {"\0", 1}) + '\0');
   return transport->command(
       fmt::format("{} '{}'", transport->open_line(context.cancel_check())->agent_command("enter", run.id), encoded),
       terminal);

@@ -1,5 +1,6 @@
 """`rrun exec` and `rrun ssh` without a terminal: a command beside the job, in its setting."""
 
+import base64
 import os
 import signal
 import subprocess
@@ -43,6 +44,16 @@ def test_arguments_and_bytes_pass_exactly(rrun: Rrun, run: str) -> None:
     data = b"\r\n~.\x03\x04" + os.urandom(3 * MIB)
     with rrun.write("../input", data).open("rb") as stdin:
         assert rrun.run("exec", run, "--", "cat", stdin=stdin).stdout == data
+
+
+@pytest.mark.parametrize("place", ["container"], indirect=True)
+def test_the_agent_in_the_container_is_called_as_format_1_called_it(
+    rrun: Rrun, run: str, ssh_host: lab.SshHost
+) -> None:
+    rrun.run("exec", run, "--", "echo", "a b")
+    *_, agent, command, root, ticket, words = [call for call in ssh_host.host.docker_calls() if "join" in call][-1]
+    assert (agent, command, root, base64.b64decode(words)) == ("/rrun/agent", "join", "/rrun", b"echo\0a b\0")
+    assert ticket.startswith("exec-")
 
 
 def test_statuses_are_those_of_a_shell(rrun: Rrun, run: str) -> None:

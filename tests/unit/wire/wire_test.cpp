@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "base/codec.hpp"
 #include "support.hpp"
 #include "wire/channel.hpp"
 
@@ -98,6 +99,18 @@ TEST(Channel, WaitsForAsLongAsTheOtherEndShowsLife) {
   });
   link.client.write(std::string(2 * kMiB, 'x'));
   EXPECT_TRUE(std::holds_alternative<wire::Done>(link.client.receive()));
+}
+
+TEST(Messages, StartIsWhatTheAgentInAContainerOfFormat1Expects) {
+  const Json header = parse_cbor(encode(Start{.role = Role::kDev}).header);
+  EXPECT_EQ(header.at(0), 19);
+  EXPECT_EQ(header.at(1).at("role"), 1);
+  for (const std::string& key : split("command setup variables image docker_args outputs grace group vendor devices "
+                                      "inputs links overlays store store_every setup_key secret_names",
+                                      ' '))
+    EXPECT_TRUE(header.at(1).contains(key)) << key;
+  for (const char* key : {"node", "addresses", "ports", "key", "serves_lead"})
+    EXPECT_TRUE(header.at(1).at("group").contains(key)) << key;
 }
 
 }  // namespace
