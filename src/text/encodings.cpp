@@ -4,9 +4,11 @@
 #include <utf8proc.h>
 #include <yaml-cpp/binary.h>
 
-#include <cctype>
 #include <memory>
 #include <sstream>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace rrun {
 
@@ -15,20 +17,21 @@ std::string to_base64(std::string_view bytes) {
 }
 
 std::string from_base64(const std::string& text) {
-  const std::vector<unsigned char> bytes = YAML::DecodeBase64(text);
+  const std::vector<unsigned char> bytes = YAML::DecodeBase64(text + std::string(-text.size() % 4, '='));
   return {bytes.begin(), bytes.end()};
 }
 
 std::optional<Instant> parse_iso8601(const std::string& text) {
-  // The library computes with an unset number where it tries to read seconds and finds none. So does its %T.
-  const std::size_t seconds = text.find(':', text.find(':') + 1) + 1;
-  if (seconds == 0 || std::isdigit(static_cast<unsigned char>(text[seconds])) == 0) return std::nullopt;
-  for (const char* form : {"%FT%R:%S%Ez", "%F %R:%S%Ez", "%FT%R:%S", "%F %R:%S"}) {
-    std::istringstream stream(text);
-    date::sys_time<std::chrono::microseconds> instant;
-    if (date::from_stream(stream, form, instant)) return std::chrono::floor<std::chrono::seconds>(instant);
-  }
-  return std::nullopt;
+  // The library reads neither a long fraction of a second nor missing seconds safely, so it gets none.
+  const std::size_t colon = text.find(':', text.find(':') + 1);
+  const auto seconds = colon == std::string::npos ? std::nullopt : parse_number(text.substr(colon + 1, 2));
+  if (!seconds || *seconds < 0 || *seconds > 60) return std::nullopt;
+  const std::size_t sign = text.find_first_of("+-", colon);
+  const std::string zone = sign == std::string::npos ? "+00" : replace_all(text.substr(sign), ":", "");
+  std::istringstream stream(replace_all(text.substr(0, colon), " ", "T") + zone);
+  date::sys_seconds minute;
+  if (!date::from_stream(stream, "%FT%R%z", minute)) return std::nullopt;
+  return Instant(minute) + Seconds(*seconds);
 }
 
 std::string without_case(const std::string& text) {
