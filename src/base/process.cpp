@@ -35,10 +35,10 @@ Words assignments(const Variables& variables) {
 }
 
 // Empty if there is none. posix_spawnp would search our own PATH, not the child's.
-fs::path find_program(const std::string& program, const Variables& variables) {
+fs::path find_program(const std::string& program, const Variables& variables, int access = X_OK) {
   for (const std::string& folder : split(variables.contains("PATH") ? variables.at("PATH") : "/usr/bin:/bin", ':')) {
     fs::path file = fs::path(folder.empty() ? "." : folder) / program;
-    if (std::error_code missing; ::access(file.c_str(), X_OK) == 0 && !fs::is_directory(file, missing)) return file;
+    if (std::error_code missing; ::access(file.c_str(), access) == 0 && !fs::is_directory(file, missing)) return file;
   }
   return {};
 }
@@ -84,7 +84,8 @@ class Spawner {
 
   pid_t spawn(Words words, const Variables& variables) {
     const std::string name = words.front();
-    const fs::path program = contains(name, "/") ? fs::path(name) : find_program(name, variables);
+    fs::path program = contains(name, "/") ? fs::path(name) : find_program(name, variables);
+    if (program.empty()) program = find_program(name, variables, F_OK);  // to be told why it cannot run
     pid_t pid = -1;
     const int failure = ::posix_spawn(&pid, program.c_str(), &actions_, &attributes_, pointers_to(words).data(),
                                       pointers_to(assignments(variables)).data());

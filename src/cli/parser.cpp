@@ -14,9 +14,22 @@ constexpr int kHelpColumn = 32;
 
 std::string see_help(const CommandSpec& command) { return fmt::format("See `rrun {} --help`.", command.name); }
 
+// The library would show every operand as optional, since `complete` checks them.
+struct HelpFormat : CLI::Formatter {
+  explicit HelpFormat(std::string operands) : operands_(std::move(operands)) { column_width(kHelpColumn); }
+  std::string make_positionals(const CLI::App* /*app*/) const override { return ""; }
+  std::string make_usage(const CLI::App* /*app*/, std::string name) const override {
+    return fmt::format("Usage: {} [OPTIONS]\n", trim(name + " " + operands_));
+  }
+
+ private:
+  std::string operands_;
+};
+
 // Only for the command that is named, since a launch should not wait for the options of all others.
 void describe(const CommandSpec& command, CLI::App& app, Invocation& invocation) {
   invocation.command = &command;
+  app.formatter(std::make_shared<HelpFormat>(command.operand));
   const Words operands = split(replace_all(replace_all(command.operand, "[", ""), "]", ""), ' ');
   if (!operands.empty()) app.add_option(operands[0], invocation.operand)->type_name("");
   if (operands.size() > 1) app.add_option(operands[1], invocation.second_operand)->type_name("");
@@ -92,7 +105,7 @@ std::optional<Invocation> parse_command_line(const Words& words) {
   const Words own(words.begin(), dashes);
   Invocation invocation;
   CLI::App app("", "rrun");
-  app.allow_extras()->require_subcommand(0, 1)->get_formatter()->column_width(kHelpColumn);
+  app.allow_extras()->require_subcommand(0, 1);
   for (const CommandSpec& command : all_commands()) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
     subcommand->preparse_callback([&, subcommand](std::size_t /*words_left*/) {

@@ -80,6 +80,11 @@ def test_a_run_is_found_by_id_prefix_name_or_last(rrun: Rrun) -> None:
     assert_says(rrun.run("ls").out, *runs, "succeeded")
 
 
+def test_help_says_which_operands_are_needed(rrun: Rrun) -> None:
+    assert "Usage: rrun show RUN [OPTIONS]\n" in rrun.run("show", "--help").out
+    assert "Usage: rrun ls [OPTIONS]\n" in rrun.run("ls", "--help").out
+
+
 def test_with_no_runs_ls_is_empty_and_last_is_an_error(rrun: Rrun) -> None:
     assert rrun.json("ls") == []
     for command in ("show", "logs", "attach", "wait", "cancel"):

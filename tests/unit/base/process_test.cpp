@@ -21,6 +21,12 @@ TEST(Process, SearchesThePathOfTheChildAndRunsAScriptWithNoInterpreterLine) {
   EXPECT_EQ(run_to_end({{"greet", "you"}, {}, Variables{{"PATH", folder.path()}}}, 1min).output, "hello you\n");
 }
 
+TEST(Process, TellsAFileThatMayNotRunFromOneThatIsMissing) {
+  const TemporaryFolder folder;
+  put_file(folder.path() / "greet", "echo hello");
+  EXPECT_EQ(run_to_end({{"greet"}, {}, Variables{{"PATH", folder.path()}}}, 1min).status, 126);
+}
+
 TEST(Process, AStatusThatAnotherHasTakenIsNoSuccess) {
   Process process({{"true"}}, {});
   ASSERT_GT(::waitpid(-1, nullptr, 0), 0);
