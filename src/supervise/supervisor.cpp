@@ -50,7 +50,7 @@ class Supervisor {
   // When even the ledger fails: a machine that holds nothing of value must not go on billing for that.
   void release_if_worthless() {
     if (session_.stage() != Stage::kPreparing) return;
-    session_.give_up();
+    session_.ignore_cancel_and_deadline();
     session_.machine().release();
   }
 
@@ -96,7 +96,7 @@ class Supervisor {
   }
 
   void abandon() {
-    session_.give_up();
+    session_.ignore_cancel_and_deadline();
     session_.machine().check_identity();
     const LifecycleEvent end = session_.cancel_requested()
                                    ? LifecycleEvent{kAborted, Outcome::kCancelled}

@@ -25,7 +25,7 @@ bool Session::cancel_requested() const { return path_exists(files_.cancel_reques
 CancelCheck Session::cancel_check() {
   static constexpr Seconds kLongestSlowCall = 2min;
   return [this] {
-    if (stage() != Stage::kPreparing || is_giving_up_) return;
+    if (stage() != Stage::kPreparing || ignores_cancel_and_deadline_) return;
     if (cancel_requested()) throw Interrupted{Interrupted::Reason::kCancelled};
     if (std::exchange(awake_at_, now()) < now() - kLongestSlowCall) note_absence();
 

@@ -44,7 +44,7 @@ class Session {
   CancelCheck cancel_check();
 
   void forget_deadline() { start_by_ = kNever; }
-  void give_up() { is_giving_up_ = true; }
+  void ignore_cancel_and_deadline() { ignores_cancel_and_deadline_ = true; }
 
   // Says what the supervisor is waiting out, unless it has just done so. That lasts until `note_progress`.
   void note_setback(const Error& error);
@@ -73,7 +73,7 @@ class Session {
   std::unique_ptr<Machine> machine_;
   Instant start_by_ = kNever;
   Instant next_refresh_at_;
-  bool is_giving_up_ = false;
+  bool ignores_cancel_and_deadline_ = false;
   bool was_away_ = run_.attempt.number > 1;  // a supervisor before this one has died
   Instant awake_at_ = now();
   std::string last_setback_;

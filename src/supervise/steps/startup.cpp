@@ -56,7 +56,7 @@ class Startup {
     const auto awake = stay_awake();
     acquire();
     connect();
-    const std::string image = machine_.image.image;
+    const std::string image = preflight_.image.image;
     const bool has_image = image.empty() || begin_pull(session_, connection_, image);
     begin_inputs(session_, connection_);
     upload_folder(session_, connection_);
@@ -117,7 +117,7 @@ class Startup {
       // On an instance that has just booted, the driver may take a moment.
       for (const Instant give_up_at = now() + 20s;; pause(1s, session_.cancel_check())) {
         examine(link, is_fresh ? session_.run().totals.upload_bytes : 0, false);
-        if (machine_.inventory.fault.empty() || !has_own_machine(session_.run()) || now() > give_up_at) break;
+        if (preflight_.inventory.fault.empty() || !has_own_machine(session_.run()) || now() > give_up_at) break;
       }
     });
     try_open_file(session_.files().upload_mark(), O_WRONLY | O_CREAT);
@@ -126,8 +126,8 @@ class Startup {
     events_.end(fmt::format("Connected to {}", !instance.address.empty() ? instance.address
                                                : !instance.id.empty()    ? instance.id
                                                                          : machine.target));
-    machine_.require();
-    if (!machine_.inventory.fault.empty()) events_.note(machine_.checks.front().finding);
+    preflight_.require();
+    if (!preflight_.inventory.fault.empty()) events_.note(preflight_.checks.front().finding);
   }
 
   void examine(AgentLink& link, std::uint64_t disk_needed, bool wants_runtimes) {
@@ -135,17 +135,17 @@ class Startup {
     link.send(wire::Survey{wants_runtimes, job_.nodes > 1 || !job_.launcher.empty()});
     const auto report = link.receive_a<wire::Report>();
     host_ = link.receive_a<wire::Host>();
-    machine_ =
+    preflight_ =
         preflight(job_, session_.machine_record().plan, host_, report.disk_free, disk_needed, session_.run().kind);
   }
 
   // On the link that will carry the start, since a claim lasts only as long as that.
   void claim_devices(AgentLink& link) {
-    if (machine_.inventory.devices.empty()) return;
+    if (preflight_.inventory.devices.empty()) return;
     for (Words announced;; pause(1s, session_.cancel_check())) {
-      examine(link, 0, !machine_.image.image.empty());
-      machine_.require();
-      const auto& [devices, holders] = machine_.allocation;
+      examine(link, 0, !preflight_.image.image.empty());
+      preflight_.require();
+      const auto& [devices, holders] = preflight_.allocation;
       if (holders.empty()) {
         if (link.ask<wire::Claimed>(wire::Claim{each_of(devices, &Device::index)}).granted) return;
       } else if (std::exchange(announced, holders) != holders) {
@@ -156,7 +156,7 @@ class Startup {
 
   // No node starts before all can.
   std::vector<MeetingPlace> meet_other_nodes(AgentLink& link) {
-    const MeetingPlace own{host_.address, host_.free_ports, machine_.procs};
+    const MeetingPlace own{host_.address, host_.free_ports, preflight_.procs};
     if (job_.nodes == 1) return {own};
     if (own.address.empty()) throw Error("the machine has no IPv4 address at which the other nodes could reach it");
     if (!session_.run().node.meeting_place) session_.update([&](RunRecord& run) { run.node.meeting_place = own; });
@@ -175,10 +175,10 @@ class Startup {
   }
 
   wire::Start prepare_start(AgentLink& link, const Payload& payload) {
-    if (job_.image == "none") machine_.image = {};
+    if (job_.image == "none") preflight_.image = {};
     claim_devices(link);
     const std::vector<MeetingPlace> places = meet_other_nodes(link);
-    wire::Start order = make_start(session_.run(), payload, machine_, host_, places);
+    wire::Start order = make_start(session_.run(), payload, preflight_, host_, places);
     order.overlays = overlays_;
     order.inputs = inputs_;
     if (session_.run().kind == RunKind::kDev) {
@@ -209,7 +209,7 @@ class Startup {
   Words overlays_;
   Variables inputs_;
   wire::Host host_;
-  Preflight machine_;
+  Preflight preflight_;
 };
 
 // A run that has done work, or is one of many, waits for a supervisor that has its secrets.
