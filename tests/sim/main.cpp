@@ -19,7 +19,7 @@ namespace rrun::sim {
 namespace {
 
 constexpr const char* kUsage =
-    R"(usage: simulation matrix [STORY [FAULT STEP]]   every story with every fault at every step
+    R"(usage: simulation matrix [STORY [FAULT STEP]]   fixed stories with every fault at every step
        simulation random FIRST_SEED [COUNT]     stories with up to four faults
 A single history is printed step by step.
 )";
