@@ -72,7 +72,7 @@ class Rrun:
     def processes(self) -> list[int]:
         """All that was started from this computer and still lives, a `local` job included."""
         mark, found = f"RRUN_HOME={self.home}".encode(), []
-        for environ in Path("/proc").glob("[0-9]*/environ"):
+        for environ in of_each_process("environ"):
             with contextlib.suppress(OSError):
                 if mark in environ.read_bytes().split(b"\0"):
                     found.append(int(environ.parent.name))
@@ -86,6 +86,11 @@ class Rrun:
                     for pid in pids:
                         with contextlib.suppress(ProcessLookupError):
                             os.kill(pid, number)
+
+
+def of_each_process(name: str) -> list[Path]:
+    """Files in /proc. `glob` would look at each, and raise for a process that ends just then."""
+    return [folder / name for folder in Path("/proc").iterdir() if folder.name.isdigit()]
 
 
 def is_client(pid: int) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import lab
-from e2e.harness import Rrun
+from e2e.harness import Rrun, of_each_process
 from e2e.launch.helpers import assert_says, launch_requests, refused, sent_files, until_exists
 
 TOKEN = "hf_" + "aB3dE5fG7h" * 3 + "XyZw"
@@ -27,7 +27,7 @@ def files_holding(folder: Path, text: str) -> list[Path]:
 def all_process_arguments() -> str:
     """Of this computer and the lab's machines, whose processes show here too."""
     text = ""
-    for file in Path("/proc").glob("[0-9]*/cmdline"):
+    for file in of_each_process("cmdline"):
         with contextlib.suppress(OSError):
             text += file.read_text(errors="replace")
     return text

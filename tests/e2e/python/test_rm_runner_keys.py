@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import lab
-from e2e.harness import Rrun
+from e2e.harness import Rrun, of_each_process
 from e2e.python.programs import add_profile, run_python
 from rm_runner import EC2RemoteRunner
 
@@ -39,8 +39,8 @@ def test_they_reach_no_command_line_file_log_or_job(account: lab.Account, comput
     seen = []
 
     def look() -> None:
-        files = [*tmp_path.rglob("*"), *Path(computer.env["HOME"]).rglob("*"), *Path("/proc").glob("[0-9]*/cmdline")]
-        seen.append(contents([file for file in files if file.is_file()]))
+        files = [*tmp_path.rglob("*"), *Path(computer.env["HOME"]).rglob("*")]
+        seen.append(contents([*(file for file in files if file.is_file()), *of_each_process("cmdline")]))
 
     account.faults.append(lab.faults.callback("*Instances", lambda *_: look(), times=None))
     result = run_python(computer, launch_with(keys))
