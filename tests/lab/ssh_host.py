@@ -58,6 +58,10 @@ class SshHost:
         words = ["ssh", *options, self.alias, command]
         return subprocess.run(words, input="", capture_output=True, text=True, timeout=120, check=False)
 
+    def containers(self) -> set[str]:
+        """Running or not, and of every test that has used this host."""
+        return set(self.ssh("docker ps -aq").stdout.split())
+
     def close(self) -> None:
         self.host.destroy()
         self._caller.close()
