@@ -98,3 +98,11 @@ def ssh_host(sealed_lab: None) -> Iterator[lab.SshHost]:
     """A booted host with Docker, shared by the whole run and already in ~/.ssh/config."""
     with lab.SshHost(before_boot=_offer_only_a_cheap_key_exchange) as host:
         yield host
+
+
+@pytest.fixture(autouse=True)
+def _tidy_shared_hosts(request: pytest.FixtureRequest) -> Iterator[None]:
+    """No test may see what another left on a host, since their order differs from one run to the next."""
+    yield
+    for name in {"ssh_host", "second_host"}.intersection(request.fixturenames):
+        request.getfixturevalue(name).tidy()

@@ -11,6 +11,16 @@ from lab.booted import BootedHost
 from lab.host import Host
 from lab.system import run, wait_until
 
+TIDY = r"""
+left() { { find /proc/[0-9]*/exe -lname '*/agents/*'; grep -l RRUN_JOB= /proc/[0-9]*/environ; } 2>&- | cut -d/ -f3; }
+while pids=$(left) && [ "$pids" ]; do kill -KILL $pids; done
+containers=$(ls /var/lib/docker/containers)
+[ -z "$containers" ] || /usr/bin/docker rm --force $containers
+for home in /home/*/.rrun; do
+  [ ! -d "$home" ] || find "$home" -mindepth 1 -maxdepth 1 ! -name agents -exec rm -rf {} + || exit
+done
+"""
+
 
 def make_key(path: Path) -> str:
     """Writes a new private key, and returns its public half."""
@@ -59,8 +69,12 @@ class SshHost:
         return subprocess.run(words, input="", capture_output=True, text=True, timeout=120, check=False)
 
     def containers(self) -> set[str]:
-        """Running or not, and of every test that has used this host."""
+        """Running or not."""
         return set(self.ssh("docker ps -aq").stdout.split())
+
+    def tidy(self) -> None:
+        """Takes away all that runs have left. Agents and images stay, since they are slow to send again."""
+        self.host.shell(TIDY).check_returncode()
 
     def close(self) -> None:
         self.host.destroy()

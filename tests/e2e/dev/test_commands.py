@@ -140,12 +140,11 @@ def test_it_is_refused(rrun: Rrun, account: lab.Account, words: tuple[str, ...],
 
 
 def test_it_works_on_a_host_which_is_never_powered_off(rrun: Rrun, ssh_host: lab.SshHost) -> None:
-    of_other_tests = ssh_host.containers()
     run = dev(rrun, "--on", f"ssh://{ssh_host.alias}", "--image", "busybox")
-    assert len(ssh_host.containers() - of_other_tests) == 1
+    assert len(ssh_host.containers()) == 1
     rrun.write("train.py", "source")
     wait_there(rrun, "cat train.py", "source")
     there(rrun, "echo cells >a.ipynb")
     rrun.run("cancel", "--wait-cleanup", run)
     assert (rrun.project / "a.ipynb").read_text() == "cells\n"
-    assert (ssh_host.containers() - of_other_tests, ssh_host.host.boots) == (set(), 1)
+    assert (ssh_host.containers(), ssh_host.host.boots) == (set(), 1)

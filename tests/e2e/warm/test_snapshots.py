@@ -140,7 +140,6 @@ def test_the_container_serves_again_with_an_empty_tmp(rrun: Rrun, place: Place, 
 @pytest.mark.parametrize("place", ["container"], indirect=True)
 @pytest.mark.parametrize("ending", ["down", "last_run", "time"])
 def test_nothing_stays_on_a_host_afterwards(rrun: Rrun, place: Place, ssh_host: lab.SshHost, ending: str) -> None:
-    before = ssh_host.containers()
     rrun.write("my-source")
     rrun.run("launch", *place, "--keep", "2s" if ending == "time" else "20m", "--", "true")
     if ending == "down":
@@ -148,7 +147,7 @@ def test_nothing_stays_on_a_host_afterwards(rrun: Rrun, place: Place, ssh_host: 
     elif ending == "last_run":
         rrun.run("launch", *place, "--", "true")
     until(lambda: all(run["cleaned_up"] for run in rrun.json("ls")), "the clean-up")
-    assert ssh_host.containers() <= before
+    assert ssh_host.containers() == set()
     assert ssh_host.ssh(f"find {rrun.home.parent.name} -name my-source").stdout == ""
 
 
