@@ -3,6 +3,7 @@
 // Turns plain structs into CBOR and back. CBOR, unlike JSON text, carries any bytes in a string, and infinity.
 // This header is slow to compile: include it only in the few files that define or print a format.
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,6 +18,7 @@ using Json = nlohmann::json;
 using OrderedJson = nlohmann::ordered_json;
 
 inline constexpr int kMaxCborDepth = 16;
+inline constexpr std::size_t kRecentRecords = 12;  // as many as one process works on at a time
 
 std::string to_cbor(const Json& value);
 Json parse_cbor(std::string_view bytes);
@@ -108,13 +110,16 @@ void restore_unknown_keys(const Json& stored, const Json& known, Json& changed);
 template <HasKeys T>
 std::string to_cbor_over(std::string_view stored, const T& value) {
   Json changed = value;
-  thread_local std::string without_any;  // the last such result, which is usually what the next one replaces
-  if (stored.empty() || stored == without_any) return without_any = to_cbor(changed);
-  const Json old = parse_cbor(stored);
-  const Json known = old.get<T>();
-  if (old == known) return without_any = to_cbor(changed);
-  restore_unknown_keys(old, known, changed);
-  return to_cbor(changed);
+  thread_local std::deque<std::string> without_any;  // recent such results, which are what the next ones replace
+  if (!stored.empty() && std::erase(without_any, stored) == 0) {
+    const Json old = parse_cbor(stored);
+    if (const Json known = old.get<T>(); old != known) {
+      restore_unknown_keys(old, known, changed);
+      return to_cbor(changed);
+    }
+  }
+  without_any.resize(std::min(without_any.size(), kRecentRecords));
+  return without_any.emplace_front(to_cbor(changed));
 }
 
 }  // namespace rrun

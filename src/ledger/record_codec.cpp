@@ -1,7 +1,5 @@
 #include "ledger/record_codec.hpp"
 
-#include <deque>
-
 #include "base/codec.hpp"
 
 namespace rrun {
@@ -235,11 +233,10 @@ namespace {
 // Whoever waits reads the same few records again and again, and decoding is most of what that costs.
 template <class Record>
 const Record& decode(std::string_view bytes) {
-  constexpr std::size_t kMostKept = 12;
   thread_local std::deque<std::pair<std::string, Record>> recent;
   const auto found = std::ranges::find(recent, bytes, &std::pair<std::string, Record>::first);
   if (found != recent.end()) return found->second;
-  if (recent.size() == kMostKept) recent.pop_back();
+  if (recent.size() == kRecentRecords) recent.pop_back();
   return recent.emplace_front(bytes, from_cbor<Record>(bytes)).second;
 }
 

@@ -24,9 +24,15 @@ bool is_enough(LaunchPlan plan, double cap) try {
 
 }  // namespace
 
+const std::string& Holders::key_of(const RunRecord& holder) const {
+  std::string& key = reuse_keys_[holder.id];
+  if (key.empty()) key = reuse_key_of(holder.job);
+  return key;
+}
+
 std::vector<RunRecord> Holders::live(const std::string& reuse_key) const {
   return those_of(active_.live(), [&](const RunRecord& run) {
-    return run.kind == RunKind::kHolder && (reuse_key.empty() || reuse_key_of(run.job) == reuse_key);
+    return run.kind == RunKind::kHolder && (reuse_key.empty() || key_of(run) == reuse_key);
   });
 }
 
@@ -43,8 +49,7 @@ void Holders::note_end(const RunRecord& holder, bool has_run_a_trial) {
                           !launched_here_.contains(holder.id);
   if (was_of_use) return;
   const Problem why = holder.life.error ? holder.life.error : Problem{"its instance ended before it could start"};
-  given_up_[reuse_key_of(holder.job)] = {holder.life.outcome == Outcome::kLimit ? Outcome::kLimit : Outcome::kFailed,
-                                         why};
+  given_up_[key_of(holder)] = {holder.life.outcome == Outcome::kLimit ? Outcome::kLimit : Outcome::kFailed, why};
   active_.events().warn(fmt::format("{}\n{}", why.message, why.cure));
 }
 
@@ -66,7 +71,7 @@ bool Holders::skip_if_given_up(const std::string& reuse_key) {
 
 void Holders::dismiss_unneeded() {
   for (const RunRecord& holder : live()) {
-    const bool has_work = load_of(holder) > 0 || has(trials_.pending, reuse_key_of(holder.job), &Trial::reuse_key);
+    const bool has_work = load_of(holder) > 0 || has(trials_.pending, key_of(holder), &Trial::reuse_key);
     if (!has_work && dismissed_.insert(holder.id).second) request_cancel(ledger_.home(), {holder.id});
   }
 }

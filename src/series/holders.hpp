@@ -21,12 +21,14 @@ class Holders {
   void note_end(const RunRecord& holder, bool has_run_a_trial);
 
  private:
+  [[nodiscard]] const std::string& key_of(const RunRecord& holder) const;
   [[nodiscard]] double load_of(const RunRecord& holder) const;
   [[nodiscard]] Job job_for(const Trial& first) const;
 
   ActiveRuns& active_;
   Ledger& ledger_ = active_.ledger();
   Trials& trials_;
+  mutable std::map<std::string, std::string> reuse_keys_;  // by holder, since each takes a hash of its job
   std::set<std::string> launched_here_;
   std::set<std::string> dismissed_;
   std::set<std::string> out_of_money_;  // by reuse key

@@ -3,8 +3,8 @@
 import inspect
 import json
 import re
+from collections.abc import Callable
 
-import jsonschema
 import pytest
 import yaml
 
@@ -27,10 +27,14 @@ def flags(computer: Rrun) -> set[str]:
 
 
 @pytest.fixture
-def validator() -> jsonschema.Draft7Validator:
+def complaints() -> Callable[[str], list[str]]:
+    """What the published schema has against a job file."""
+    import jsonschema  # noqa: PLC0415, as it takes seconds, which every worker would spend
+
     schema = json.loads(PUBLISHED_SCHEMA.read_text())
     jsonschema.Draft7Validator.check_schema(schema)
-    return jsonschema.Draft7Validator(schema)
+    validator = jsonschema.Draft7Validator(schema)
+    return lambda text: [error.message for error in validator.iter_errors(as_an_editor_reads(text))]
 
 
 def test_python_has_an_argument_for_each_flag_and_no_other(flags: set[str]) -> None:
@@ -57,13 +61,13 @@ def test_the_published_schema_is_the_programs(computer: Rrun) -> None:
 
 
 def test_the_schema_accepts_the_examples_and_what_init_writes(
-    computer: Rrun, validator: jsonschema.Draft7Validator
+    computer: Rrun, complaints: Callable[[str], list[str]]
 ) -> None:
     computer.run("init")
     examples = list(ROOT.glob("examples/**/rrun.yaml"))
     assert examples
     for file in [*examples, computer.project / "rrun.yaml"]:
-        validator.validate(as_an_editor_reads(file.read_text()))
+        assert complaints(file.read_text()) == []
 
 
 @pytest.mark.parametrize(
@@ -82,8 +86,8 @@ def test_the_schema_accepts_the_examples_and_what_init_writes(
     ],
 )
 def test_the_schema_and_the_program_agree(
-    computer: Rrun, validator: jsonschema.Draft7Validator, text: str, is_good: bool
+    computer: Rrun, complaints: Callable[[str], list[str]], text: str, is_good: bool
 ) -> None:
     computer.write("rrun.yaml", text)
     computer.run("launch", "--dry-run", "--", "true", status=0 if is_good else 125)
-    assert validator.is_valid(as_an_editor_reads(text)) == is_good
+    assert (complaints(text) == []) == is_good
