@@ -9,7 +9,7 @@ set(RRUN_SANITIZERS "" CACHE STRING "Value for -fsanitize=")
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/CrossAgent.cmake)
-include(cmake/EmbedAgents.cmake)
+include(cmake/EmbedPrograms.cmake)
 include(cmake/EmbedReport.cmake)
 include(cmake/Layers.cmake)
 

@@ -36,6 +36,7 @@ nav:
       - guides/environment.md
       - guides/data.md
       - guides/long-jobs.md
+      - guides/away.md
       - guides/spot.md
       - guides/sweeps.md
       - guides/devices.md
@@ -59,6 +60,7 @@ nav:
       - internals/files.md
       - internals/environments.md
       - internals/series.md
+      - internals/away.md
       - internals/notices.md
       - internals/formats.md
       - internals/building.md

@@ -37,4 +37,4 @@ block(PROPAGATE RRUN_AGENT_FILES)
 endblock()
 
 # Ninja needs only the by-product, but Make must be told the order, once the layer that embeds the agent exists.
-cmake_language(DEFER CALL add_dependencies rrun_transport rrun-agent-aarch64)
+cmake_language(DEFER CALL add_dependencies rrun_embedded_agents rrun-agent-aarch64)

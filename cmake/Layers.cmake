@@ -51,6 +51,16 @@ std::string_view @name@() { return R"rrun_script(@text@)rrun_script"; }
   set_property(GLOBAL APPEND_STRING PROPERTY RRUN_RULES "set(allowed_in_${folder} ${allowed})\n")
 endfunction()
 
+# So that it runs on any Linux and inside any image.
+function(rrun_link_statically program)
+  if(RRUN_SANITIZERS)
+    target_link_options(${program} PRIVATE -s "$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
+  else()
+    target_link_options(${program} PRIVATE -static -s LINKER:--gc-sections)
+  endif()
+  set_target_properties(${program} PROPERTIES RRUN_STATIC ON)
+endfunction()
+
 # Makes every build fail on an include that the layers do not allow. It needs all of them, so a partial build has none.
 function(rrun_check_layers)
   if(RRUN_AGENT_ONLY OR RRUN_CLIENT_ONLY)

@@ -22,6 +22,7 @@ class Options(TypedDict, total=False):
     """
 
     on: str | None
+    controller: str | None
 
     source: PathLike | None
     no_source: bool | None

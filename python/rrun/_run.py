@@ -12,7 +12,9 @@ from rrun._options import Duration, PathLike
 from rrun._program import Call, Report, query
 from rrun._sinks import Console, discard
 
-State = Literal["starting", "running", "succeeded", "failed", "cancelled", "limit", "parked", "lost"]
+State = Literal[
+    "starting", "running", "succeeded", "failed", "cancelled", "limit", "parked", "lost", "elsewhere", "unknown"
+]
 
 
 class Seconds(NamedTuple):
@@ -217,7 +219,7 @@ def _raise_own_failure(report: Report, run: Run) -> None:
         error = report.error()
         raise Error(error.message, error.cure, run)
     record = ending["record"]
-    is_the_jobs = record["job_exit_code"] == OWN_FAILURE and record["state"] != "lost"
+    is_the_jobs = record["job_exit_code"] == OWN_FAILURE and record["state"] not in ("lost", "elsewhere", "unknown")
     if report.status == OWN_FAILURE and not is_the_jobs:
         raise Error(record["error"] or report.error().message, record["cure"] or "", run)
 

@@ -31,6 +31,7 @@ void add_by_day(const AddToRow& add, const RunRecord& run, const Bill& bill, Ins
 
 std::string key_of(CostsBy by, const RunRecord& run, const MachineRecord& machine) {
   if (by == CostsBy::kType) return machine.plan.type;
+  if (by == CostsBy::kOwner) return machine.plan.owner;
   return by == CostsBy::kRun ? run.id : run.job.name;
 }
 

@@ -14,7 +14,7 @@ struct CostRow {
   Spending spending;
 };
 
-enum class CostsBy { kRun, kName, kType, kDay };
+enum class CostsBy { kRun, kName, kType, kDay, kOwner };
 
 // In the order of first appearance. A day is one of this computer's clock. Runs that cost nothing are left out.
 std::vector<CostRow> sum_costs(Ledger& ledger, CostsBy by, Instant since);

@@ -90,6 +90,12 @@ class Keys {
     }
   }
 
+  // For a large part that most records lack.
+  template <class T>
+  void unless(bool is_default, const char* key, T& member) {
+    if (!is_default || target_ == nullptr) (*this)(key, member);
+  }
+
   // For keys that no struct names: all that have text, other than those `named`.
   void other_text(std::map<std::string, std::string>& pairs, std::initializer_list<std::string_view> named);
 

@@ -1,5 +1,6 @@
 #include "base/environment.hpp"
 
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <array>
@@ -49,7 +50,13 @@ fs::path resolve_path(const std::string& path, const fs::path& relative_to) {
 }
 
 // After an upgrade has replaced the file, its successor at the same path serves as well.
-fs::path own_executable() {
+std::string host_name() {
+  utsname system{};
+  ::uname(&system);
+  return static_cast<const char*>(system.nodename);
+}
+
+std::filesystem::path own_executable() {
 #ifdef __APPLE__
   std::array<char, 4096> path{};
   auto size = static_cast<uint32_t>(path.size());

@@ -21,6 +21,8 @@ std::filesystem::path home_folder();
 // An absolute, normal path with no slash at the end. A leading ~/ is the home folder.
 std::filesystem::path resolve_path(const std::string& path, const std::filesystem::path& relative_to);
 
+std::string host_name();
+
 // The file that this process runs.
 std::filesystem::path own_executable();
 

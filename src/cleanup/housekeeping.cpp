@@ -4,10 +4,13 @@
 #include <set>
 
 #include "base/files.hpp"
+#include "cleanup/elsewhere.hpp"
 #include "control/follower.hpp"
 #include "control/kept_machines.hpp"
 #include "control/launch.hpp"
+#include "relay/homecoming.hpp"
 #include "series/series_plan.hpp"
+#include "series/series_supervisor.hpp"
 #include "supervise/supervisor.hpp"
 #include "sync/results_folder.hpp"
 
@@ -15,6 +18,7 @@ namespace rrun {
 namespace {
 
 bool lacks_only_clean_up(Ledger& ledger, const RunRecord& run) {
+  if (run.controller.is_there) return false;
   if (run.life.stage == Stage::kReleased) return !is_waiting_for_a_run(ledger.machine(run.machine_id));
   return next_step(run.life.stage, SupervisorMode::kCleanUpOnly, run.attempt.number > 1) != Step::kLookOnly;
 }
@@ -40,9 +44,10 @@ std::string with_cure(const Error& error) {
 }
 
 void clean_run(Ledger& ledger, const RunRecord& run, GcReport& report, const CancelCheck& cancel_check) try {
+  if (run.controller.is_there) return;  // its controller stands for it
   const bool is_attended = run.life.stage < Stage::kCollected && is_supervised(ledger.home().run(run.id));
   if (is_attended || !lacks_only_clean_up(ledger, run)) {
-    const std::string& id = run.series_id.empty() ? run.visible_id() : run.series_id;
+    const std::string& id = run.root_id();
     if (!has(report.kept, id, &GcReport::Item::id))
       report.kept.push_back({id, fmt::format(fmt::runtime(why_left_alone(run)), id)});
     return;
@@ -50,7 +55,8 @@ void clean_run(Ledger& ledger, const RunRecord& run, GcReport& report, const Can
   Follower follower(ledger, {run.id});
   follower.set_mode(SupervisorMode::kCleanUpOnly);
   follower.follow_to_the_very_end(cancel_check);
-  report.cleaned.push_back({run.id, "cleaned up"});
+  const std::string& id = run.is_helper() ? run.root_id() : run.visible_id();
+  if (!has(report.cleaned, id, &GcReport::Item::id)) report.cleaned.push_back({id, "cleaned up"});
 } catch (const Error& error) {
   report.failed.push_back({run.id, with_cure(error)});
 }
@@ -60,7 +66,8 @@ bool is_orphan(Ledger& ledger, const Accessory& found, const Discovery& discover
   bool is_known_to_be_over = ledger.has_run(found.lead_id);
   for (const FoundMachine& candidate : discovery.machines) {
     if (candidate.shared_id != found.shared_id) continue;
-    if (!candidate.instance.is_ended()) return false;
+    if (!candidate.instance.is_ended() || controller_of(candidate, discovery) != nullptr)
+      return false;  // it may relaunch
     is_known_to_be_over = true;
   }
   return is_known_to_be_over || now() > found.machine_due_by;
@@ -93,10 +100,11 @@ void clean_account(Ledger& ledger, const Discovery& discovery, GcReport& report,
   for (const Problem& problem : discovery.problems)
     report.failed.push_back({list_acquiring(&Traits::cloud), with_cure(Error(problem.message, problem.cure))});
   for (const FoundMachine& found : untracked_instances(ledger, discovery)) {
+    if (is_tracked(ledger, found.controller_id)) continue;
     report.kept.push_back(
         {found.instance.id,
          fmt::format("{} in {}, and not launched from this computer: `rrun fetch {}` or `rrun down {}`",
-                     found.instance.state, found.region, found.lead_id, found.instance.id)});
+                     found.instance.state, found.region, found.root_id(), found.instance.id)});
   }
   for (const Accessory& found : discovery.accessories) {
     if (!is_orphan(ledger, found, discovery)) continue;
@@ -109,20 +117,39 @@ void clean_account(Ledger& ledger, const Discovery& discovery, GcReport& report,
   }
 }
 
+// What becomes of a run with a controller is the controller's to say, but its bill need not wait for that.
+void refresh(Ledger& ledger, const std::string& run_id) {
+  const Records before = ledger.records(run_id);
+  if (before.run.controller.is_there && (before.machine.instance.id.empty() || before.machine.instance.is_ended()))
+    return;
+  const std::unique_ptr<Machine> machine = open_machine({.ledger = ledger, .run_id = run_id, .patience = 0s});
+  if (before.run.controller.is_there) return void(machine->observe());
+  note_presence(ledger, run_id, *machine);
+  if (const RunRecord run = ledger.run(run_id);
+      run.kind == RunKind::kController && run.life.stage == Stage::kCollected && run.life.results_lost)
+    relay::bring_home(ledger, run, {});
+}
+
 }  // namespace
 
 void refresh_unattended_runs(Ledger& ledger) {
-  for (const RunRecord& run : ledger.unsettled_runs()) {
+  const std::vector<RunRecord> runs = ledger.unsettled_runs();
+  for (const RunRecord& run : runs) {
     if (!has_own_machine(run)) continue;
     const auto idle_until =
         run.life.stage == Stage::kReleased ? ledger.machine(run.machine_id).keep.idle_until : std::nullopt;
     if (run.life.stage >= Stage::kCollected && now() < idle_until.value_or(kNever)) continue;
     try {
-      const Fd lock = file_lock::try_acquire(ledger.home().run(run.id).supervisor_lock());
-      if (lock) note_presence(ledger, run.id, *open_machine({.ledger = ledger, .run_id = run.id, .patience = 0s}));
+      if (const Fd lock = file_lock::try_acquire(ledger.home().run(run.supervised_id()).supervisor_lock()))
+        refresh(ledger, run.id);
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::kOffline) return;  // the others would only wait as long
     }
+  }
+  for (const RunRecord& run : runs) {
+    if (!run.is_series() || run.is_launched_here()) continue;
+    if (const Fd lock = file_lock::try_acquire(ledger.home().run(run.id).supervisor_lock()))
+      end_visit_if_over(ledger, ledger.run(run.id));
   }
 }
 
@@ -136,31 +163,10 @@ std::vector<SupervisorProcess> start_unfinished_clean_ups(Ledger& ledger) {
   return started;
 }
 
-std::string adopt(Ledger& ledger, const FoundMachine& found, const CancelCheck& cancel_check) {
-  Adoption adoption = found.reconstruct(cancel_check);
-  adoption.run.job.results = results_of_node(default_results_folder(found.lead_id), adoption.run.node.number);
-  const std::string& id = adoption.run.id;
-  make_private_folder(ledger.home().run(id).root);
-  if (!ledger.has_run(id)) {
-    ledger.add({adoption.run}, {adoption.machine});
-  } else {  // the ledger took it for gone, and its cloud knows better
-    ledger.update_machine(adoption.machine.id, [&](MachineRecord& machine) { machine = adoption.machine; });
-    ledger.update_run(id, [&](RunRecord& run) {
-      run.life = adoption.run.life;
-      run.job.on = adoption.run.job.on;
-    });
-  }
-  return id;
-}
-
-Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const CancelCheck& cancel_check) {
-  for (const RunRecord& run : ledger.unsettled_runs()) {
-    if (traits_of(run.job).is_acquired && !run.is_series() && scope.region.empty())
-      scope.also_regions.push_back(ledger.machine(run.machine_id).plan.region);
-  }
-  Discovery all;
-  for (const auto& backend : all_backends()) all.add(backend->discover(scope, cancel_check));
-  return all;
+std::vector<RunRecord> runs_with_instances(Ledger& ledger) {
+  return those_of(ledger.unsettled_runs(), [&](const RunRecord& run) {
+    return traits_of(run.job).is_acquired && !run.is_series() && is_in_charge(run, ledger.machine(run.machine_id));
+  });
 }
 
 std::vector<FoundMachine> untracked_instances(Ledger& ledger, const Discovery& discovery) {
@@ -186,24 +192,6 @@ std::optional<RunRecord> find_run_or_instance(Ledger& ledger, const std::string&
     }
   }
   return ledger.find_run(reference);
-}
-
-std::vector<FoundMachine> pick_instances(const Discovery& discovery, const std::string& reference) {
-  std::vector<FoundMachine> fitting = those_of(discovery.machines, [&](const FoundMachine& found) {
-    return !found.instance.is_ended() && (reference == "last" || found.instance.id == reference ||
-                                          found.name == reference || found.lead_id.starts_with(reference));
-  });
-  std::ranges::sort(fitting, {}, &FoundMachine::node);
-  const auto is_of_first_run = [&](const FoundMachine& found) { return found.lead_id == fitting.front().lead_id; };
-  if (!std::ranges::all_of(fitting, is_of_first_run)) {
-    throw Error(fmt::format("{} fits {} machines", in_quotes(reference), fitting.size()),
-                "`rrun machines` lists their ids.");
-  }
-  if (!fitting.empty()) return fitting;
-  if (!discovery.problems.empty()) throw Error(discovery.problems.front().message, discovery.problems.front().cure);
-  throw Error(fmt::format("you have no run or machine {} in this computer's records{}", in_quotes(reference),
-                          discovery.regions.empty() ? "" : " or in " + join(discovery.regions, ", ")),
-              "`rrun machines --all-regions` lists all that you own.");
 }
 
 void refuse_other_account(Ledger& ledger, const std::string& run_id) try {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "control/supervisor_process.hpp"
+#include "control/visiting.hpp"
 #include "ledger/ledger.hpp"
 #include "ledger/nodes.hpp"
 #include "target/registry.hpp"
@@ -18,22 +19,16 @@ void refresh_unattended_runs(Ledger& ledger);
 // Starts a supervisor for each run that only lacks its clean-up.
 std::vector<SupervisorProcess> start_unfinished_clean_ups(Ledger& ledger);
 
-inline std::string run_id_of(const FoundMachine& found) { return node_run_id(found.lead_id, found.node); }
-
-// Enters an instance that was found by its tags into the ledger. Returns the id of its node's run.
-std::string adopt(Ledger& ledger, const FoundMachine& found, const CancelCheck& cancel_check);
-
-// The regions of `scope`, and those in which the ledger has something.
-Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const CancelCheck& cancel_check);
+// Those that are in charge of one, or of a part of one.
+std::vector<RunRecord> runs_with_instances(Ledger& ledger);
 
 // The instances that still cost money, and that the ledger is not in charge of.
 std::vector<FoundMachine> untracked_instances(Ledger& ledger, const Discovery& discovery);
 
 bool is_machine_id(const std::string& reference);
 
-// In both, `reference` names a run or is an instance's id. The second gives those of one run, by node.
+// `reference` names a run or is an instance's id.
 std::optional<RunRecord> find_run_or_instance(Ledger& ledger, const std::string& reference);
-std::vector<FoundMachine> pick_instances(const Discovery& discovery, const std::string& reference);
 
 // Fails if the credentials at hand are known to be for another account than the run's.
 void refuse_other_account(Ledger& ledger, const std::string& run_id);

@@ -29,7 +29,10 @@ Flags json() { return {{"--json", "", "Print JSON, and nothing else, on stdout"}
 Flags csv() { return {{"--csv", "", "Print a table for a spreadsheet"}}; }
 Flags following() { return options({"wait_cleanup", "quiet", "events"}) + json(); }
 Flags job_file() { return {{"--file", "FILE", "Job file to read (default: rrun.yaml, if there is one)", "-f"}}; }
-Flags store() { return {{"--store", "S3_URL", "Read the run from this store, as on another computer"}}; }
+Flags store() { return {{"--store", "S3_URL|auto", "Read the run from this store, as on another computer"}}; }
+Flags shared_store() {
+  return {{"--store", "S3_URL|auto", "Read the runs of all who use this store, in place of your own"}};
+}
 Flags node() { return {{"--node", "N", "Which node of the run (default: 0)"}}; }
 Flags all_regions() { return {{"--all-regions", "", "Search every enabled region"}}; }
 
@@ -118,8 +121,10 @@ Commands starting() {
 
 Commands watching() {
   return {
-      {"ls", "", "List the newest 50 runs, and all that are not over\nWith `--json` it lists every run.",
-       Flags{{"--all", "", "List all runs, with their trials and stages", "-a"}} + json(), ls_command},
+      {"ls", "",
+       "List the newest 50 runs, and all that are not over\nWith `--json` it lists every run. It also lists those that "
+       "you launched from other computers and that still have an instance, with the state of that instance.",
+       Flags{{"--all", "", "List all runs, with their trials and stages", "-a"}} + shared_store() + json(), ls_command},
       {"show", "RUN",
        "Describe a run, or print the table of a sweep or pipeline\n"
        "A run is *dirty* if a tracked file differs from the commit, or an untracked one was sent. The diff covers up "
@@ -151,7 +156,7 @@ Commands watching() {
        "The page is one file that needs no network. It ends with the last 100 lines of output, so read those before "
        "you share it.",
        Flags{{"--out", "FILE", "Where to write it, or - for stdout (default: rrun-results/report-RUN_ID.html)"}} +
-           json(),
+           shared_store() + json(),
        report_command},
       {"ssh", "RUN",
        "Open a shell beside a job, in its container and folder\n"
@@ -176,7 +181,7 @@ Commands ending() {
       {"fetch", "RUN",
        "Collect a parked run's results, or copy those of a running job so far\n"
        "A parked instance is started as a small type where AWS allows that, and terminated afterwards. The job does "
-       "not run again. On another computer this needs only your AWS credentials, once the instance has parked. Of a "
+       "not run again. On another computer this needs only your AWS credentials. Of a "
        "dev machine it brings the folder up to date, and never ends the machine.",
        options({"results"}) + store() + place() + following(), fetch_command},
       {"extend",
@@ -195,7 +200,7 @@ Commands ending() {
       {"down", "[MACHINE]",
        "End a machine at once, and lose any results that are still on it\n"
        "MACHINE is an instance id or a run. On a terminal it asks before results are lost. If the machine belongs to a "
-       "sweep or a pipeline, all of that is cancelled.",
+       "sweep or a pipeline, all of that is cancelled. With a controller go all that it has launched and collected.",
        Flags{{"--all", "", "End all of your machines"}, {"--yes", "", "Do not ask before results are lost", "-y"}} +
            place() + options({"wait_cleanup"}) + json(),
        down_command},
@@ -214,7 +219,7 @@ Commands spending() {
       {"machines", "",
        "List your instances that cost money now\nIt also finds, by their tags, those that you launched from another "
        "computer.",
-       place() + json(), machines_command},
+       Flags{{"--all-owners", "", "List those of everybody in the account"}} + place() + json(), machines_command},
       {"offers",
        "[NEED]",
        "List instance types and prices, cheapest first\n"
@@ -227,8 +232,8 @@ Commands spending() {
        "Add up what this computer's runs have cost\nThe figures are estimates from list prices, without discounts or "
        "tax. In CSV, a name that a spreadsheet would take for a formula or a number starts with `'`.",
        Flags{{"--since", "AGE|DATE", "Count only from then on, as in 7d or 2026-01-31"},
-             {"--by", "run|name|type|day", "What a row is (default: run)"}} +
-           csv() + json(),
+             {"--by", "run|name|type|day|owner", "What a row is (default: run)"}} +
+           shared_store() + csv() + json(),
        cost_command},
   };
 }
@@ -262,7 +267,21 @@ Commands setting_up() {
        with_groups(options({"on"}) + job_file() + json(), is_checked),
        doctor_command,
        {{"Check a host", "rrun doctor --on ssh://gpu-box"}, {"Check your account", "rrun doctor --on g5.xlarge"}},
-       true}};
+       true},
+      {"setup",
+       "CLOUD",
+       "Create the roles and the bucket that --controller ec2 and --store auto need\n"
+       "CLOUD is `aws`. It says what it will do, and asks first. It needs the AWS CLI, can be repeated, and serves all "
+       "users of the account. Nothing else needs it.",
+       Flags{{"--expire", "DAYS", "Have the bucket delete each file after this many days (default: 30)"},
+             {"--template", "", "Only print it all as a CloudFormation template, for an administrator"},
+             {"--remove", "", "Delete the roles, and the bucket if it is empty"},
+             {"--yes", "", "Do not ask", "-y"},
+             {"--region", "REGION", "Where the bucket is (default: yours)"}} +
+           options({"profile"}),
+       setup_command,
+       {{"Set your account up", "rrun setup aws"},
+        {"If you may not make roles", "rrun setup aws --template > rrun.json"}}}};
   return doctor + backend_tools() +
          Commands{
              {"completion", "SHELL", "Print the completion script for bash, zsh or fish", {}, completion_command},

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
+#include "control/carrying.hpp"
 #include "control/kept_machines.hpp"
 #include "ledger/nodes.hpp"
 
@@ -16,7 +17,7 @@ constexpr int kMostTakeovers = 3;
   const bool may_run = !run.life.parked && (run.life.stage == Stage::kStarting || run.life.stage == Stage::kRunning);
   const bool is_relaunch =
       run.attempt.machine_was_taken || (run.life.stage == Stage::kPreparing && run.attempt.number > 1);
-  const std::string attach = " Then: rrun attach " + run.id;
+  const std::string attach = " Then: rrun attach " + (run.kind == RunKind::kController ? run.series_id : run.id);
   if (is_relaunch || run.is_series())  // a member's trouble has a cure that names the member
     throw Stalled(problem.message, problem.cure.substr(0, problem.cure.find(" Then: rrun ")) + attach);
   if (!may_run) throw Stalled(problem.message, problem.cure);
@@ -25,47 +26,89 @@ constexpr int kMostTakeovers = 3;
 }
 
 // A job that is yet to start needs its secrets, which only its supervisor may have.
-bool could_start_here(const RunRecord& run) try {
-  if (run.life.stage == Stage::kPreparing) resolve_payload(run.job, current_environment());
+bool could_start_here(Ledger& ledger, const RunRecord& run) try {
+  if (run.life.stage == Stage::kPreparing) payload_for(ledger, run);
   return true;
 } catch (const Error&) {
   return false;
+}
+
+// All that another computer knows before the controller has answered. It lacks even the number of nodes.
+bool is_only_an_outline(const RunRecord& run) {
+  return run.controller.is_there && !run.is_launched_here() && run.controller.life.created_at == Instant();
+}
+
+Audience as_from_controller(const Audience& audience) {
+  if (!audience.event) return {};
+  return {.event = [&audience](Event event, std::string_view line) {
+    event.message.insert(0, "Controller: ");
+    audience.event(event, line);
+  }};
 }
 
 }  // namespace
 
 Follower::Follower(Ledger& ledger, const Words& run_ids, Audience audience)
     : ledger_(ledger), audience_(std::move(audience)) {
+  follow_nodes(run_ids);
+}
+
+void Follower::follow_nodes(const Words& run_ids) {
+  nodes_.clear();
   for (const std::string& id : run_ids) {
-    const RunFiles files = ledger.home().run(id);
+    const RunFiles files = ledger_.home().run(id);
     const auto label = run_ids.size() > 1 ? std::optional(static_cast<int>(nodes_.size())) : std::nullopt;
     nodes_.push_back({id, files, NodeTail(files, label)});
+    if (skips_past_events_) nodes_.back().tail.skip_past_events();
   }
 }
 
 // In this order, and before the output is read: a supervisor writes output, then the ledger, and then ends.
-RunRecord Follower::run() {
-  std::vector<RunRecord> runs;
-  for (Node& node : nodes_) {
-    node.is_supervised = is_supervised(node.files);
-    const bool was_at_work = node.run.id == node.id && !node.run.life.parked && node.run.life.stage == Stage::kEnded;
-    runs.push_back(node.run = ledger_.run(node.id));
-    // A supervisor that parks a run under our eyes has its reasons, and starting it again may cost much.
-    if (was_at_work && node.run.life.parked) node.has_seen_attempt = true;
-  }
-  return combine_nodes(runs);
+void Follower::look_at(Node& node) {
+  node.is_supervised = is_supervised(node.files);
+  const bool was_at_work = node.run.id == node.id && !node.run.life.parked && node.run.life.stage == Stage::kEnded;
+  node.run = ledger_.run(node.id);
+  // A supervisor that parks a run under our eyes has its reasons, and starting it again may cost much.
+  if (was_at_work && node.run.life.parked && !node.run.controller.is_there) node.has_seen_attempt = true;
 }
 
-void Follower::take_over(std::vector<SupervisorProcess> supervisors, Payload payload) {
-  auto supervisor = supervisors.begin();
-  for (Node& node : nodes_) {
-    node.supervisor.emplace(std::move(*supervisor++));
-    node.has_seen_attempt = true;
+RunRecord Follower::run() {
+  for (Node& node : nodes_) look_at(node);
+  if (const RunRecord first = nodes_.front().run;
+      std::exchange(is_outline_, is_only_an_outline(first)) && first.job.nodes > 1) {
+    follow_nodes(ledger_.node_ids(first.id));
+    for (Node& node : nodes_) look_at(node);
   }
-  payload_ = std::move(payload);
+  if (const ControllerLink& link = nodes_.front().run.controller; link.is_there) look_at(follow_controller(link.id));
+  return combine_nodes(each_of(nodes_, &Node::run));
+}
+
+Follower::Node& Follower::follow_controller(const std::string& id) {
+  if (controller_ && controller_->id == id) return *controller_;
+  const RunFiles files = ledger_.home().run(id);
+  controller_.emplace(Node{id, files, NodeTail(files, std::nullopt)});
+  if (skips_past_events_) controller_->tail.skip_past_events();
+  return *controller_;
+}
+
+void Follower::take_over(std::vector<SupervisorProcess> supervisors, const Payload& payload) {
+  for (SupervisorProcess& supervisor : supervisors) take_over(std::move(supervisor), payload);
+}
+
+void Follower::take_over(SupervisorProcess supervisor, const Payload& payload) {
+  const auto own = std::ranges::find(nodes_, supervisor.run_id(), &Node::id);
+  Node& node = own == nodes_.end() ? follow_controller(supervisor.run_id()) : *own;
+  node.supervisor.emplace(std::move(supervisor));
+  node.has_seen_attempt = true;
+  node.payload = payload;
+}
+
+void Follower::set_payload(const Payload& payload) {
+  for (Node& node : nodes_) node.payload = payload;
 }
 
 void Follower::skip_past_events() {
+  skips_past_events_ = true;
   for (Node& node : nodes_) node.tail.skip_past_events();
 }
 
@@ -91,7 +134,7 @@ void Follower::revive(Node& node) {
   if (node.supervisor) node.supervisor->has_ended();
   // Or what its predecessor was waiting out would pass for its own.
   if (node.run.health.setback) forget_stall_reason(ledger_, node.id);
-  if (auto started = try_start_supervisor(ledger_.home(), node.id, mode_, payload_)) {
+  if (auto started = try_start_supervisor(ledger_.home(), node.id, mode_, node.payload)) {
     node.supervisor.emplace(std::move(*started));
     node.has_seen_attempt = true;
     node.quick_deaths = now() < node.revived_at + 10s ? node.quick_deaths + 1 : 0;
@@ -108,7 +151,7 @@ void Follower::relieve(Node& node) {
       run.health.setback && (run.life.stage >= Stage::kCollected || (run.life.parked && run.health.needs_credentials));
   if (!run.health.needs_credentials && !is_urgent) return;
   const bool is_ours = node.supervisor && !node.supervisor->has_ended();
-  if (is_ours || payload_ || node.takeovers++ >= kMostTakeovers || !could_start_here(run)) {
+  if (is_ours || node.payload || node.takeovers++ >= kMostTakeovers || !could_start_here(ledger_, run)) {
     if (is_urgent) throw_stalled(run, run.health.setback);
     return;
   }
@@ -122,8 +165,9 @@ void Follower::relieve(Node& node) {
 RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& goal, const CancelCheck& cancel_check) {
   for (Instant last_news_at = now();;) {
     RunRecord whole = run();
+    if (controller_ && whole.series_id.empty()) controller_->tail.catch_up(as_from_controller(audience_));
     for (Node& node : nodes_) {
-      if (node.tail.catch_up(audience_)) last_news_at = now();
+      if (!is_outline_ && node.tail.catch_up(audience_)) last_news_at = now();
       if (node.run.life.stage >= Stage::kEnded) node.tail.finish(audience_);
     }
     if (goal(whole)) return whole;
@@ -133,10 +177,12 @@ RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& go
 }
 
 void Follower::revive_all() {
-  for (Node& node : nodes_) {
+  const auto see_to = [this](Node& node) {
     if (!node.is_supervised && node.run.life.stage != Stage::kSettled) revive(node);
     if (node.is_supervised) relieve(node);
-  }
+  };
+  if (controller_ && nodes_.front().run.controller.is_there) return see_to(*controller_);
+  std::ranges::for_each(nodes_, see_to);
 }
 
 RunRecord Follower::keep_going() {
@@ -146,7 +192,11 @@ RunRecord Follower::keep_going() {
 }
 
 RunRecord Follower::follow_to(Stage stage, const CancelCheck& cancel_check) {
-  return follow_until([stage](const RunRecord& run) { return run.life.stage >= stage; }, cancel_check);
+  return follow_until(
+      [stage](const RunRecord& run) {
+        return run.life.stage >= stage && (stage < Stage::kCollected || !run.controller.lacks_results());
+      },
+      cancel_check);
 }
 
 RunRecord Follower::follow_to_answer(Request Requests::*kind, int number, const CancelCheck& cancel_check) {

@@ -25,8 +25,9 @@ class Follower {
 
   RunRecord run();
   void set_mode(SupervisorMode mode) { mode_ = mode; }
-  void take_over(std::vector<SupervisorProcess> supervisors, Payload payload);
-  void set_payload(Payload payload) { payload_ = std::move(payload); }  // for the supervisors that it starts
+  void take_over(std::vector<SupervisorProcess> supervisors, const Payload& payload);
+  void take_over(SupervisorProcess supervisor, const Payload& payload);
+  void set_payload(const Payload& payload);  // for the supervisors that it starts
   void skip_past_events();
 
   // Delivers all that has been written so far.
@@ -57,16 +58,22 @@ class Follower {
     Instant revived_at;
     bool is_supervised = false;  // as of the last look
     RunRecord run;
+    std::optional<Payload> payload;
   };
+  Node& follow_controller(const std::string& id);
+  void follow_nodes(const Words& run_ids);
+  void look_at(Node& node);
   void revive_all();
   void revive(Node& node);
   void relieve(Node& node);
 
   Ledger& ledger_;
   std::list<Node> nodes_;
+  std::optional<Node> controller_;  // whose supervisor stands in for theirs, if they are with one
+  bool skips_past_events_ = false;
+  bool is_outline_ = false;
   Audience audience_;
   SupervisorMode mode_ = SupervisorMode::kFull;
-  std::optional<Payload> payload_;
 };
 
 }  // namespace rrun

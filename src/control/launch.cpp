@@ -6,6 +6,7 @@
 #include "base/hash.hpp"
 #include "control/kept_machines.hpp"
 #include "control/resume.hpp"
+#include "control/visiting.hpp"
 #include "ledger/events.hpp"
 #include "ledger/nodes.hpp"
 #include "sync/results.hpp"
@@ -21,7 +22,8 @@ constexpr std::size_t kGroupKeyLength = 32;
 
 std::optional<MachineRecord> look_for_kept_machine(LaunchPlan& plan, const Home& home, const Account& account) {
   const RunRecord& run = plan.run;
-  if (run.kind != RunKind::kJob || run.job.nodes > 1 || !run.reuse.workspace.empty()) return std::nullopt;
+  if (run.kind != RunKind::kJob || run.job.nodes > 1 || !run.reuse.workspace.empty() || !run.job.controller.empty())
+    return std::nullopt;
   plan.reuse_key = reuse_key_of(run.job, account);
   if (run.job.longest_keep() > 0s) plan.run.reuse.workspace = run.id;
   if (!path_exists(home.ledger())) return std::nullopt;
@@ -30,23 +32,6 @@ std::optional<MachineRecord> look_for_kept_machine(LaunchPlan& plan, const Home&
   if (kept) plan.earlier_snapshot = kept_snapshot(home, *kept);
   if (kept) plan.kept_instance = kept->instance.id;
   return kept;
-}
-
-void plan_spending(LaunchPlan& plan) {
-  const Job& job = plan.run.job;
-  for (const MachinePlan& choice : plan.choices) {
-    const Budget budget = plan_budget(job, choice.worst_hourly_usd(), plan.run.totals.upload_bytes);
-    if (!plan.budget ||
-        (plan.budget->worst_cost && (!budget.worst_cost || budget.worst_cost > plan.budget->worst_cost)))
-      plan.budget = budget;
-  }
-  // The attempts share the running time, but each has its own start and end.
-  if (plan.budget->worst_cost && job.retries > 0) {
-    const double share_of_running = std::min(1.0, job.limits.max_time / plan.budget->power_off_by);
-    const double all_attempts = *plan.budget->worst_cost * (1 + job.retries * (1 - share_of_running));
-    const double cap = job.limits.max_cost.value_or(all_attempts);
-    plan.budget->worst_cost = plan.budget->capped ? cap : std::min(cap, all_attempts);
-  }
 }
 
 }  // namespace
@@ -84,12 +69,31 @@ LaunchPlan plan_run(const Job& job) {
   run.id = run.machine_id = plan.machine.id = plan.machine.run_id = random_id(kRunIdLength);
   run.job = without_tokens(job);
   run.life.created_at = now();
+  run.sharing.computer = name_for_this_computer();
   run.node.group_key = random_id(kGroupKeyLength);
   if (job.results.empty()) run.job.results = default_results_folder(run.id);
   plan.machine.target = target_of_node(job, 0);
   plan.payload = resolve_payload(job, current_environment());
   check_results_folder(run.job.results);
   return plan;
+}
+
+void plan_spending(LaunchPlan& plan) {
+  const Job& job = plan.run.job;
+  plan.budget.reset();
+  for (const MachinePlan& choice : plan.choices) {
+    const Budget budget = plan_budget(job, choice.worst_hourly_usd(), plan.run.totals.upload_bytes);
+    if (!plan.budget ||
+        (plan.budget->worst_cost && (!budget.worst_cost || budget.worst_cost > plan.budget->worst_cost)))
+      plan.budget = budget;
+  }
+  // The attempts share the running time, but each has its own start and end.
+  if (plan.budget->worst_cost && job.retries > 0) {
+    const double share_of_running = std::min(1.0, job.limits.max_time / plan.budget->power_off_by);
+    const double all_attempts = *plan.budget->worst_cost * (1 + job.retries * (1 - share_of_running));
+    const double cap = job.limits.cap_on_work().value_or(all_attempts);
+    plan.budget->worst_cost = plan.budget->capped ? cap : std::min(cap, all_attempts);
+  }
 }
 
 void plan_machine(LaunchPlan& plan, const Home& home, const CancelCheck& cancel_check) {
@@ -112,6 +116,8 @@ LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& h
   Job job = request.job;
   const bool shares_results = !resolve_resume(job, home);
   if (shares_results) job.results.clear();
+  if (job.store == kOwnStore) backend_for(job.on).allow_own_store(job);
+  job.store = resolved_store(job.store, job.cloud, cancel_check);
   LaunchPlan plan = plan_run(job);
   RunRecord& run = plan.run;
   run.kind = kind;
@@ -151,18 +157,22 @@ void warn_if_not_copied(const RunFiles& files, const Words& paths) {
       some_of(paths));
 }
 
-std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const CancelCheck& cancel_check,
-                                      const std::function<void()>& also) {
-  std::vector<RunRecord> runs = {plan.run};
-  std::vector<MachineRecord> machines = {plan.machine};
+std::vector<Records> records_of_nodes(const LaunchPlan& plan) {
+  std::vector<Records> nodes = {{plan.run, plan.machine}};
   for (int node = 1; node < plan.run.job.nodes; ++node) {
-    runs.push_back(further_node(plan.run, node));
-    MachineRecord& machine = machines.emplace_back(plan.machine);
-    machine.id = machine.run_id = runs.back().id;
+    auto& [run, machine] = nodes.emplace_back(Records{further_node(plan.run, node), plan.machine});
+    machine.id = machine.run_id = run.id;
     machine.target = target_of_node(plan.run.job, node);
     machine.lead_id = plan.machine.id;
     machine.node = node;
   }
+  return nodes;
+}
+
+std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const CancelCheck& cancel_check,
+                                      const std::function<void()>& also) {
+  std::vector<Records> nodes = records_of_nodes(plan);
+  const std::vector<RunRecord> runs = each_of(nodes, &Records::run);
   const Home& home = ledger.home();
   fs::path snapshot = plan.ready_snapshot;
   std::vector<Fd> locks;
@@ -184,8 +194,8 @@ std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, co
       if (!run.job.resume.empty()) take_over_results(ledger, run);
     }
     ledger.atomically([&] {
-      take_kept_machine(ledger, plan.reuse_key, runs.front(), machines.front());
-      ledger.add(runs, machines);
+      take_kept_machine(ledger, plan.reuse_key, nodes.front().run, nodes.front().machine);
+      ledger.put(plan.run.series_id, {nodes});
       if (also) also();
     });
   } catch (...) {

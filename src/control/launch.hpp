@@ -30,6 +30,11 @@ LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& h
 LaunchPlan plan_run(const Job& job);
 void plan_machine(LaunchPlan& plan, const Home& home, const CancelCheck& cancel_check);
 
+// Sets `plan.budget` anew, after a change to its limits.
+void plan_spending(LaunchPlan& plan);
+
+std::vector<Records> records_of_nodes(const LaunchPlan& plan);
+
 // Refuses to pay for a GPU that the project's torch cannot use, or adds a warning where that is less certain.
 void check_torch_fits(const LaunchPlan& plan, ProjectPlan& files);
 

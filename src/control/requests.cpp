@@ -28,6 +28,7 @@ double raised(const std::string& text, double present, const std::function<doubl
 }
 
 void extend(RunRecord& run, MachineRecord machine, const Extension& extension) {
+  require_known_limits(run);
   raise_limits(run.job.limits, extension);
   if (extension.disk.empty()) return;
 
@@ -47,6 +48,12 @@ void extend(RunRecord& run, MachineRecord machine, const Extension& extension) {
 
 }  // namespace
 
+void require_known_limits(const RunRecord& run) {
+  if (run.is_launched_here() || run.life.stage >= Stage::kRunning) return;
+  throw Error(fmt::format("run {} is still starting, and this computer does not know its limits yet", run.root_id()),
+              "Extend it once it runs.");
+}
+
 void raise_limits(Limits& limits, const Extension& extension) {
   limits.max_time = Seconds(raised(
       extension.max_time, limits.max_time.count(), [](auto& text) { return checked::limit(text).count(); },
@@ -56,6 +63,7 @@ void raise_limits(Limits& limits, const Extension& extension) {
       [](auto& text) { return text == "none" ? kNoCap : parse_usd(text); }, "--max-cost",
       limits.max_cost ? format_usd(*limits.max_cost) : "lack of a cap");
   limits.max_cost = cap < kNoCap ? std::optional(cap) : std::nullopt;
+  limits.for_controller = std::max(limits.for_controller, extension.for_controller);
 }
 
 void request_cancel(const Home& home, const Words& run_ids) {
@@ -67,8 +75,8 @@ void request_cancel(const Home& home, const Words& run_ids) {
 
 void ask_for(Ledger& ledger, const std::string& run_id) try {
   const RunRecord named = ledger.run(run_id);
-  for (const RunRecord& run : named.is_series() ? ledger.unsettled_in_series(run_id)
-                                                : ledger.nodes(named.is_guest() ? named.holder.id : run_id)) {
+  const std::string& payer = named.is_guest() && !named.controller.is_there ? named.holder.id : named.supervised_id();
+  for (const RunRecord& run : named.is_series() ? ledger.unsettled_in_series(run_id) : ledger.nodes(payer)) {
     if (has_own_machine(run) && run.life.stage < Stage::kCollected)
       ledger.update_run(run.id, [](RunRecord& changed) { changed.requests.asked_for_at = now(); });
   }
@@ -94,8 +102,9 @@ int request_extension(Ledger& ledger, const Words& run_ids, const Extension& ext
   for (const std::string& id : run_ids) {
     ledger.update_run(id, [&](RunRecord& run) {
       if (!run.requests.extend.is_pending()) run.requests.limits_before_extend = run.job.limits;
-      extend(run, ledger.machine(run.machine_id), extension);
+      if (!is_over(id)) extend(run, ledger.machine(run.machine_id), extension);
       ++run.requests.extend.asked;
+      ++run.sharing.revision;
     });
   }
   return ledger.run(run_ids.front()).requests.extend.asked;

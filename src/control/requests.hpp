@@ -22,7 +22,9 @@ struct Extension {
   std::string max_time;
   std::string max_cost;
   std::string disk;
+  double for_controller = 0;  // its part of the new cap
 };
+void require_known_limits(const RunRecord& run);
 void raise_limits(Limits& limits, const Extension& extension);
 int request_extension(Ledger& ledger, const Words& run_ids, const Extension& extension);
 

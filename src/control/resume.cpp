@@ -18,17 +18,6 @@ bool had_no_results(const Home& home, const RunRecord& run) {
   return run.totals.result_files == 0 && !path_exists(home.run(run.id).receipt());
 }
 
-ResultsFolder::Held results_of(const Home& home, const RunRecord& run) {
-  if (!path_exists(run.job.results)) {
-    if (had_no_results(home, run)) return {};
-    throw Error(fmt::format("--resume: the results of run {} are no longer in {}", run.id, printable(run.job.results)),
-                "Put them back there.");
-  }
-  if (path_exists(home.run(run.id).root)) return open_results(run, home.run(run.id)).held();
-  // Its receipt has gone with its logs.
-  return {scan_tree(run.job.results, [](const Entry& entry) { return !name_of(entry.path).starts_with(".rrun-"); })};
-}
-
 // The members of a series start at different times, and must all find the same.
 void refuse_if_changed(const RunRecord& earlier, const ResultsFolder::Held& held, const RunRecord& series) {
   const Instant since = series.life.created_at;
@@ -65,12 +54,24 @@ std::set<std::string> superseded_results(const Home& home, const RunRecord& earl
 
 }  // namespace
 
+ResultsFolder::Held results_of(const Home& home, const RunRecord& run) {
+  if (!path_exists(run.job.results)) {
+    if (had_no_results(home, run)) return {};
+    throw Error(fmt::format("--resume: the results of run {} are no longer in {}", run.id, printable(run.job.results)),
+                "Put them back there.");
+  }
+  if (path_exists(home.run(run.id).root)) return open_results(run, home.run(run.id)).held();
+  // Its receipt has gone with its logs.
+  return {scan_tree(run.job.results, [](const Entry& entry) { return !name_of(entry.path).starts_with(".rrun-"); })};
+}
+
 RunRecord run_with_results(const Home& home, const std::string& reference, const std::string& option) {
   const auto found = path_exists(home.ledger()) ? Ledger(home).find_run(reference) : std::nullopt;
   if (!found) throw Error(fmt::format("{}: there is no run {}", option, in_quotes(reference)), "`rrun ls` lists them.");
   RunRecord run = found->node.number > 0 ? *found : Ledger(home).whole_run(found->id);
   const bool had_none = option == "--resume" && had_no_results(home, run);
-  if (run.life.stage < Stage::kCollected || run.totals.only_in_store || (!path_exists(run.job.results) && !had_none)) {
+  if (run.life.stage < Stage::kCollected || run.totals.only_in_store || run.controller.lacks_results() ||
+      (!path_exists(run.job.results) && !had_none)) {
     throw Error(fmt::format("{}: the results of run {} are not all in {}", option, run.id, printable(run.job.results)),
                 fmt::format("If it has not been collected: rrun wait {}", run.id));
   }

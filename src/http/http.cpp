@@ -1,128 +1,14 @@
 #include "http/http.hpp"
 
-#include <curl/curl.h>
-
-#include <array>
-#include <exception>
-#include <memory>
-
-#include "base/environment.hpp"
-#include "base/files.hpp"
-#include "base/units.hpp"
+#include <fmt/format.h>
 
 namespace rrun {
-namespace {
-
-constexpr std::uint64_t kLargestReply = 64 * kMiB;
-
-struct Transfer {
-  const CancelCheck& cancel_check;
-  std::string body;
-  std::exception_ptr interruption;
-};
-
-std::size_t on_data(char* bytes, std::size_t /*one*/, std::size_t count, void* context) {
-  std::string& body = static_cast<Transfer*>(context)->body;
-  return body.append(bytes, count).size() <= kLargestReply ? count : 0;
-}
-
-// An exception may not pass through libcurl, so it waits outside.
-int on_progress(void* context, curl_off_t /*a*/, curl_off_t /*b*/, curl_off_t /*c*/, curl_off_t /*d*/) {
-  auto& transfer = *static_cast<Transfer*>(context);
-  try {
-    if (transfer.cancel_check) transfer.cancel_check();
-    return 0;
-  } catch (...) {
-    transfer.interruption = std::current_exception();
-    return 1;
-  }
-}
-
-// The libcurl inside the wheel knows only Debian's place for the certificates.
-std::string system_ca_bundle() {
-  if (const auto named = environment_value("SSL_CERT_FILE")) return *named;
-  for (const char* path :
-       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
-    if (path_exists(path)) return path;
-  }
-  return {};
-}
-
-void configure(CURL* curl, const HttpRequest& request) {
-  curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-  curl_easy_setopt(curl, CURLOPT_USERAGENT, "rrun");
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout / 1ms));
-  if (request.body) curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body->c_str());
-  const std::string ca_bundle = request.ca_bundle.empty() ? system_ca_bundle() : request.ca_bundle;
-  if (!ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_bundle.c_str());
-  if (request.direct_ipv4) {
-    curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
-    curl_easy_setopt(curl, CURLOPT_IPRESOLVE, static_cast<long>(CURL_IPRESOLVE_V4));
-  }
-  if (!request.signing_scope.empty()) {
-    curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, ("aws:amz:" + request.signing_scope).c_str());
-    curl_easy_setopt(curl, CURLOPT_USERNAME, request.key_id.c_str());
-    curl_easy_setopt(curl, CURLOPT_PASSWORD, request.secret_key.c_str());
-  }
-}
-
-std::optional<Instant> date_of_reply(CURL* curl) {
-  curl_header* header = nullptr;
-  if (curl_easy_header(curl, "Date", 0, CURLH_HEADER, -1, &header) != CURLHE_OK) return std::nullopt;
-  const std::time_t date = curl_getdate(header->value, nullptr);
-  return date < 0 ? std::nullopt : std::optional(Instant(Seconds(static_cast<double>(date))));
-}
-
-}  // namespace
-
-Http::Http() { [[maybe_unused]] static const CURLcode kOnce = curl_global_init(CURL_GLOBAL_DEFAULT); }
-
-Http::~Http() {
-  for (void* handle : idle_handles_) curl_easy_cleanup(handle);
-}
-
-void* Http::take_handle() {
-  const std::scoped_lock lock(mutex_);
-  if (idle_handles_.empty()) return curl_easy_init();
-  void* handle = idle_handles_.back();
-  idle_handles_.pop_back();
-  return handle;
-}
-
-HttpResponse Http::perform(const HttpRequest& request, const CancelCheck& cancel_check) {
-  std::unique_ptr<CURL, void (*)(CURL*)> curl(take_handle(), curl_easy_cleanup);
-  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(nullptr, curl_slist_free_all);
-  for (const std::string& header : request.headers) headers.reset(curl_slist_append(headers.release(), header.c_str()));
-  Transfer transfer{cancel_check};
-  std::array<char, CURL_ERROR_SIZE> problem{};
-  configure(curl.get(), request);
-  curl_easy_setopt(curl.get(), CURLOPT_HTTPHEADER, headers.get());
-  curl_easy_setopt(curl.get(), CURLOPT_ERRORBUFFER, problem.data());
-  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, on_data);
-  curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &transfer);
-  curl_easy_setopt(curl.get(), CURLOPT_XFERINFOFUNCTION, on_progress);
-  curl_easy_setopt(curl.get(), CURLOPT_XFERINFODATA, &transfer);
-  curl_easy_setopt(curl.get(), CURLOPT_NOPROGRESS, 0L);
-
-  const CURLcode result = curl_easy_perform(curl.get());
-  HttpResponse response{.body = std::move(transfer.body), .date = date_of_reply(curl.get())};
-  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &response.status);
-  curl_easy_reset(curl.get());
-  if (transfer.interruption) std::rethrow_exception(transfer.interruption);
-  if (result != CURLE_OK) return {.body = problem[0] != '\0' ? problem.data() : curl_easy_strerror(result)};
-  const std::scoped_lock lock(mutex_);
-  idle_handles_.push_back(curl.release());
-  return response;
-}
 
 std::string percent_encode(std::string_view text) {
-  if (text.empty()) return {};
-  const std::unique_ptr<char, void (*)(void*)> encoded(
-      curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), curl_free);
-  return encoded.get();
+  std::string encoded;
+  for (const char c : text)
+    encoded += is_plain({&c, 1}, "-._~") ? std::string{c} : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  return encoded;
 }
 
 }  // namespace rrun

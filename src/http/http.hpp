@@ -20,6 +20,7 @@ struct HttpRequest {
   std::string ca_bundle;
   bool direct_ipv4 = false;  // takes the way that ssh takes: no proxy, no IPv6
   Seconds timeout = 30s;
+  std::string method;  // if it is neither GET nor POST
 };
 
 struct HttpResponse {
@@ -28,7 +29,8 @@ struct HttpResponse {
   std::optional<Instant> date;
 };
 
-// libcurl, with connections kept for the next request. Any thread may use it.
+// Any thread may use it. A program links one of two forms: libcurl, which keeps connections for the next request, or
+// the curl command, since libcurl cannot be linked statically.
 class Http {
  public:
   Http();

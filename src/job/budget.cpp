@@ -40,7 +40,7 @@ Budget within_cap(Budget budget, const Job& job, double cap, double hourly_usd) 
 }  // namespace
 
 Budget plan_budget(const Job& job, std::optional<double> hourly_usd, std::uint64_t upload_bytes) {
-  const auto& cap = job.limits.max_cost;
+  const auto cap = job.limits.cap_on_work();
   if (cap && !hourly_usd) {
     throw Error(fmt::format("--max-cost cannot be enforced, because the price of {} is unknown", job.on),
                 "Allow pricing:GetProducts for this identity, or limit the run with --max-time instead.");

@@ -10,10 +10,16 @@
 namespace rrun {
 
 inline constexpr const char* kDefaultResultsFolder = "rrun-results";
+inline constexpr const char* kOwnStore = "auto";  // until the launch is planned
 
 struct Limits {
   Seconds max_time = kForever;
   std::optional<double> max_cost;
+  double for_controller = 0;  // its part of that cap
+
+  [[nodiscard]] std::optional<double> cap_on_work() const {
+    return max_cost ? std::optional(std::max(*max_cost - for_controller, 0.0)) : std::nullopt;
+  }
 };
 
 // Where and how a machine is acquired.
@@ -41,6 +47,7 @@ struct Job {
   bool hydra_params = false;
   bool interactive = false;
   std::string on = "local";
+  std::string controller;  // empty: this computer supervises
   std::string name;
 
   std::string source;  // empty: nothing is sent
@@ -101,6 +108,7 @@ struct Job {
 struct LaunchRequest {
   Job job;
   bool no_source = false;
+  bool controller_is_default = false;  // and so is dropped for a job that cannot have one
   bool detach = false;
   bool dry_run = false;
   bool wait_cleanup = false;

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "job/carried.hpp"
 #include "job/command.hpp"
 #include "job/env_file.hpp"
 #include "text/text_file.hpp"
@@ -77,6 +78,28 @@ void check_sizes(const Payload& payload) {
   }
 }
 
+Variables own_variables(const Job& job, const Variables& environment) {
+  Variables variables;
+  if (!job.env_file.empty())
+    variables = parse_env_file(read_text_file(job.env_file), printable(job.env_file), environment);
+  for (const auto& [name, value] : variables_in(job.env)) variables[name] = value;
+  for (const std::string& name : job.secrets) {
+    const auto value = secret_value(name, environment);
+    if (!value) throw Error(fmt::format("the secret {} is not set", name), "Set it and launch again.");
+    variables[name] = *value;
+  }
+  return variables;
+}
+
+Variables carried_variables(const Job& job, const Variables& environment) {
+  Variables variables = variables_in(job.env);
+  const std::string prefix = carried::secrets_prefix(job);
+  for (const auto& [name, value] : environment) {
+    if (name.starts_with(prefix)) variables[name.substr(prefix.size())] = value;
+  }
+  return variables;
+}
+
 }  // namespace
 
 void refuse_oversized(std::string_view what, std::size_t size) {
@@ -89,14 +112,8 @@ Payload resolve_payload(const Job& job, const Variables& environment) {
     throw Error("the job was given a token, which rrun does not store", "Launch it again; --secret is the safer way.");
   Payload payload{
       .command = command_with_params(job), .setup = job.setup, .docker_args = job.docker_args, .notify = job.notify};
-  if (!job.env_file.empty())
-    payload.variables = parse_env_file(read_text_file(job.env_file), printable(job.env_file), environment);
-  for (const auto& [name, value] : variables_in(job.env)) payload.variables[name] = value;
-  for (const std::string& name : job.secrets) {
-    const auto value = secret_value(name, environment);
-    if (!value) throw Error(fmt::format("the secret {} is not set", name), "Set it and launch again.");
-    payload.variables[name] = *value;
-  }
+  payload.variables = environment.contains(carried::kController) ? carried_variables(job, environment)
+                                                                 : own_variables(job, environment);
   check_sizes(payload);
   return payload;
 }

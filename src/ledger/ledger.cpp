@@ -35,23 +35,24 @@ fs::path prepare(const Home& home) {
 
 Ledger::Ledger(Home home) : home_(std::move(home)), database_(prepare(home_), migrations()) {}
 
-void Ledger::add(const std::vector<RunRecord>& runs, const std::vector<MachineRecord>& machines) {
+void Ledger::put(const Records& records) {
+  const RunRecord& run = records.run;
   database_.transaction([&] {
-    for (const RunRecord& run : runs) {
-      database_.query("INSERT INTO runs (id, name, lead, series, record) VALUES (?, ?, ?, ?, ?)",
-                      {run.id, run.job.name, run.visible_id(), run.series_id, encode_record(run)});
-    }
-    for (const MachineRecord& machine : machines)
-      database_.query("INSERT INTO machines (id, record) VALUES (?, ?)", {machine.id, encode_record(machine)});
+    database_.query(fmt::format(R"(
+      INSERT INTO runs (id, name, lead, series, record, settled) VALUES (?1, ?2, ?3, ?4, ?5, {0:d})
+      ON CONFLICT (id) DO UPDATE SET name = ?2, lead = ?3, series = ?4, record = ?5, settled = {0:d})",
+                                run.life.stage == Stage::kSettled),
+                    {run.id, run.job.name, run.visible_id(), run.series_id, encode_record(run)});
+    database_.query("INSERT OR REPLACE INTO machines (id, record) VALUES (?, ?)",
+                    {records.machine.id, encode_record(records.machine)});
   });
 }
 
-// With a record all the same, so that no reader needs to ask whether there is one.
-void Ledger::add_without_machine(const RunRecord& run) {
-  MachineRecord none;
-  none.id = none.run_id = run.id;
-  none.target = "local";
-  add({run}, {none});
+void Ledger::put(const std::string& series_id, const Dossier& dossier) {
+  database_.transaction([&] {
+    for (const Records& records : dossier.runs) put(records);
+    for (const Member& member : dossier.members) put_member(series_id, member);
+  });
 }
 
 std::string Ledger::select_one(const std::string& table, const std::string& id) {
@@ -69,6 +70,12 @@ std::vector<RunRecord> Ledger::select_runs(const std::string& condition, const W
 RunRecord Ledger::run(const std::string& id) { return decode_run(select_one("runs", id)); }
 
 MachineRecord Ledger::machine(const std::string& id) { return decode_machine(select_one("machines", id)); }
+
+Records Ledger::records(const std::string& id) {
+  RunRecord found = run(id);
+  MachineRecord its_machine = machine(found.machine_id);
+  return {std::move(found), std::move(its_machine)};
+}
 
 bool Ledger::has_run(const std::string& id) {
   return !database_.query("SELECT 1 FROM runs WHERE id = ?", {id}).empty();
@@ -113,8 +120,22 @@ std::vector<RunRecord> Ledger::newest_runs(int count) {
                                  count));
 }
 
+Words Ledger::ids_from(std::size_t position) {
+  return database_.query("SELECT id FROM runs ORDER BY number LIMIT -1 OFFSET CAST(CAST(? AS TEXT) AS INTEGER)",
+                         {std::to_string(position)});
+}
+
+std::vector<RunRecord> Ledger::unsettled_parts(const std::string& root_id) {
+  return select_runs("WHERE (lead = ?1 OR series = ?1) AND settled = 0 ORDER BY number", {root_id});
+}
+
 Words Ledger::ids_in_series(const std::string& series_id) {
   return database_.query("SELECT id FROM runs WHERE series = ? ORDER BY number", {series_id});
+}
+
+Words Ledger::part_ids(const RunRecord& run) {
+  if (run.is_series()) return ids_in_series(run.id);
+  return run.controller.id.empty() ? node_ids(run.id) : node_ids(run.id) + ids_in_series(run.id);
 }
 
 std::vector<RunRecord> Ledger::unsettled_in_series(const std::string& series_id) {
@@ -141,6 +162,15 @@ std::optional<Member> Ledger::member(const std::string& series_id, int number) {
   return stored.empty() ? std::nullopt : std::optional(decode_member(stored));
 }
 
+std::vector<Member> Ledger::changed_members(const std::string& series_id, std::int64_t& cursor) {
+  const std::string before = std::to_string(cursor);
+  cursor = std::stoll(database_.query("SELECT coalesce(max(rowid), 0) FROM members").front());
+  return each_of(
+      database_.query("SELECT record FROM members WHERE rowid > CAST(CAST(? AS TEXT) AS INTEGER) AND series = ?",
+                      {before, series_id}),
+      decode_member);
+}
+
 std::vector<Member> Ledger::members_like(const std::string& fingerprint) {
   return each_of(database_.query("SELECT record FROM members WHERE fingerprint = ? ORDER BY rowid DESC", {fingerprint}),
                  decode_member);
@@ -152,8 +182,12 @@ RunRecord Ledger::update_run(const std::string& id, const std::function<void(Run
     const std::string stored = select_one("runs", id);
     record = decode_run(stored);
     const Stage stage = record.life.stage;
+    const bool was_parked = record.life.parked;
     change(record);
-    if (record.life.stage != stage) record.health.setback = {};  // or it would pass for one of the next step
+    if (record.life.stage != stage) record.health.setback = record.health.stall_reason = {};  // those of the last step
+    // The results of the work are on the controller, so to the user it is the work that parks.
+    if (record.kind == RunKind::kController && record.life.parked != was_parked)
+      update_run(record.series_id, [&](RunRecord& work) { work.life.parked = record.life.parked; });
     database_.query(
         fmt::format("UPDATE runs SET record = ?, settled = {:d} WHERE id = ?", record.life.stage == Stage::kSettled),
         {encode_record(record, stored), id});
@@ -169,6 +203,17 @@ MachineRecord Ledger::update_machine(const std::string& id, const std::function<
     database_.query("UPDATE machines SET record = ? WHERE id = ?", {encode_record(record), id});
   });
   return record;
+}
+
+void count_logs_as_earlier(Attempt& attempt, const RunFiles& files) {
+  attempt.stdout_before = size_or_zero(files.stdout_log());
+  attempt.stderr_before = size_or_zero(files.stderr_log());
+  attempt.samples_before = size_or_zero(files.samples());
+  attempt.marks_before = size_or_zero(files.marks());
+}
+
+void for_each_member(Ledger& ledger, const std::string& series_id, const std::function<void(Member&)>& take) {
+  for (int number = 1; auto member = ledger.member(series_id, number); ++number) take(*member);
 }
 
 RunRecord Ledger::record(const std::string& run_id, const LifecycleEvent& event) {

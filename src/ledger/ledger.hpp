@@ -19,12 +19,13 @@ class Ledger {
 
   [[nodiscard]] const Home& home() const { return home_; }
 
-  void add(const std::vector<RunRecord>& runs, const std::vector<MachineRecord>& machines);
-
-  void add_without_machine(const RunRecord& run);
+  // Adds them, or replaces those of the same id.
+  void put(const Records& records);
+  void put(const std::string& series_id, const Dossier& dossier);
 
   RunRecord run(const std::string& id);
   MachineRecord machine(const std::string& id);
+  Records records(const std::string& id);
   bool has_run(const std::string& id);
 
   // All nodes of a lead, itself first. For a further node, just that one.
@@ -40,12 +41,21 @@ class Ledger {
   std::vector<RunRecord> newest_runs(int count);  // and all that are unsettled, but none of a series
   std::vector<RunRecord> unsettled_runs();
 
-  // The runs that a series has launched.
+  Words ids_from(std::size_t position);  // of all runs, in the order of their coming
+
+  // The runs that a series has launched, and its controllers.
   Words ids_in_series(const std::string& series_id);
   std::vector<RunRecord> unsettled_in_series(const std::string& series_id);
 
+  // Those, or its nodes, and its controllers.
+  Words part_ids(const RunRecord& run);
+  // All that the user's launch of `root_id` consists of: its nodes, the runs of its series, and its controller.
+  std::vector<RunRecord> unsettled_parts(const std::string& root_id);
+
   void put_member(const std::string& series_id, const Member& member);
   std::optional<Member> member(const std::string& series_id, int number);
+  // Those that were written since the call that left `cursor` as it is. It starts at 0.
+  std::vector<Member> changed_members(const std::string& series_id, std::int64_t& cursor);
   std::vector<Member> members_like(const std::string& fingerprint);  // newest first
 
   // All of `body` takes effect, or none.
@@ -65,5 +75,11 @@ class Ledger {
   Home home_;
   Database database_;
 };
+
+// For a new attempt, whose machine counts its output from nothing.
+void count_logs_as_earlier(Attempt& attempt, const RunFiles& files);
+
+// Calls `take` with each member in turn, so that only one is in memory.
+void for_each_member(Ledger& ledger, const std::string& series_id, const std::function<void(Member&)>& take);
 
 }  // namespace rrun

@@ -61,7 +61,7 @@ Lifecycle after(Lifecycle life, const LifecycleEvent& event) {
       life.job_exit_code = event.job_exit_code;
       break;
     case kAborted: conclude(life, Stage::kCollected, event.outcome, event); break;
-    case kMachineLost: conclude(life, Stage::kCollected, Outcome::kLost, event); break;
+    case kMachineLost: conclude(life, Stage::kCollected, std::max(event.outcome, Outcome::kLost), event); break;
     case kDiscarded:
       conclude(life, Stage::kCollected, job_is_over ? Outcome::kLost : Outcome::kCancelled, event);
       break;
@@ -85,6 +85,8 @@ std::string state_name(const Lifecycle& life) {
     case Outcome::kCancelled: return "cancelled";
     case Outcome::kLimit: return "limit";
     case Outcome::kLost: return "lost";
+    case Outcome::kElsewhere: return "elsewhere";
+    case Outcome::kUnknown: return "unknown";
     default: return "failed";
   }
 }
@@ -94,7 +96,9 @@ std::optional<int> exit_code(const Lifecycle& life) {
     case Outcome::kNone: return std::nullopt;
     case Outcome::kCancelled: return kExitCancelled;
     case Outcome::kLimit: return kExitLimit;
-    case Outcome::kLost: return kExitFailure;
+    case Outcome::kLost:
+    case Outcome::kElsewhere:
+    case Outcome::kUnknown: return kExitFailure;
     default: return life.job_exit_code.value_or(kExitFailure);
   }
 }

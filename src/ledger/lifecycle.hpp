@@ -24,7 +24,18 @@ enum class Stage {
   kReleased,   // the machine bills no more
   kSettled,    // nothing of the run is left anywhere else
 };
-enum class Outcome { kNone, kSucceeded, kFailed, kCancelled, kLimit, kLost };
+enum class Outcome {
+  kNone,
+  kSucceeded,
+  kFailed,
+  kCancelled,
+  kLimit,
+  kLost,
+  kElsewhere,  // another computer has the run and its results
+  kUnknown,    // one may have, and nothing can tell any more
+};
+
+inline bool is_known_only_elsewhere(Outcome outcome) { return outcome >= Outcome::kElsewhere; }
 
 struct Problem {
   std::string message;
@@ -82,7 +93,7 @@ struct LifecycleEvent {
 // A fact that does not fit the stage changes nothing: it is late, or a repeat after a crash.
 Lifecycle after(Lifecycle life, const LifecycleEvent& event);
 
-// starting, running, parked, succeeded, failed, cancelled, limit or lost
+// starting, running, parked, succeeded, failed, cancelled, limit, lost, elsewhere or unknown
 std::string state_name(const Lifecycle& life);
 
 // What `rrun` exits with for this run, once it has an outcome.

@@ -9,8 +9,8 @@ namespace {
 // Lower comes first. When one node ends the others fail too, so a failure counts less than what was done to the run.
 auto weight_as_cause(const RunRecord& node) {
   const Lifecycle& life = node.life;
-  const auto order = {Outcome::kCancelled, Outcome::kLimit, Outcome::kFailed,
-                      Outcome::kLost,      Outcome::kNone,  Outcome::kSucceeded};
+  const auto order = {Outcome::kCancelled, Outcome::kLimit,   Outcome::kFailed, Outcome::kLost,
+                      Outcome::kElsewhere, Outcome::kUnknown, Outcome::kNone,   Outcome::kSucceeded};
   const bool was_cut_down = life.outcome == Outcome::kLost && !node.node.stopped_by_other_node;
   return std::tuple(!was_cut_down, std::ranges::find(order, life.outcome) - order.begin(),
                     node.failure.rank_failed_at.value_or(kNever), life.ended_at.value_or(kNever));
@@ -56,6 +56,7 @@ RunRecord combine_nodes(const std::vector<RunRecord>& nodes) {
   whole.totals.result_files = whole.totals.result_bytes = whole.totals.busy_files = 0;
   for (const RunRecord& node : nodes) {
     life.stage = std::min(life.stage, node.life.stage);
+    if (node.controller.lacks_results()) whole.controller = node.controller;
     life.parked = life.parked || node.life.parked;
     life.results_lost = life.results_lost || node.life.results_lost;
     life.ended_at = life.ended_at && node.life.ended_at ? std::max(life.ended_at, node.life.ended_at) : std::nullopt;

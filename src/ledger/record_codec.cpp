@@ -7,6 +7,7 @@ namespace rrun {
 void name_keys(Limits& it, Keys& key) {
   key("max_time", it.max_time);
   key("max_cost", it.max_cost);
+  key("for_controller", it.for_controller);
 }
 
 void name_keys(CloudOptions& it, Keys& key) {
@@ -23,6 +24,7 @@ void name_keys(Job& it, Keys& key) {
   key("script", it.script);
   key("params", it.params);
   key("on", it.on);
+  key("controller", it.controller);
   key("name", it.name);
   key("source", it.source);
   key("excludes", it.excludes);
@@ -127,6 +129,15 @@ void name_keys(Request& it, Keys& key) {
   key("problem", it.problem);
 }
 
+void name_keys(ControllerLink& it, Keys& key) {
+  key("id", it.id);
+  key("is_there", it.is_there);
+  key("life", it.life);
+  key("digest", it.digest);
+  key("offered", it.offered);
+  key("received", it.received);
+}
+
 void name_keys(RunRecord& it, Keys& key) {
   key("id", it.id);
   key("job", it.job);
@@ -186,6 +197,15 @@ void name_keys(RunRecord& it, Keys& key) {
   key("is_end_notified", it.is_end_notified);
   key("project", it.project);
   key("screen", it.screen);
+  key.unless(it.requests.orders.empty(), "order", it.requests.order);
+  key.unless(it.requests.orders.empty(), "orders", it.requests.orders);
+  key("member_number", it.member_number);
+  key("standing", it.sharing.standing);
+  key("computer", it.sharing.computer);
+  key("wants_results", it.sharing.wants_results);
+  key("has_caught_up", it.sharing.has_caught_up);
+  key("revision", it.sharing.revision);
+  key.unless(it.controller.id.empty(), "controller", it.controller);
 }
 
 void name_keys(Member& it, Keys& key) {
@@ -223,6 +243,7 @@ void name_keys(Bill& it, Keys& key) {
 
 void name_keys(MachinePlan& it, Keys& key) {
   key("account", it.account);
+  key("owner", it.owner);
   key("region", it.region);
   key("type", it.type);
   key("architecture", it.architecture);
@@ -313,6 +334,27 @@ std::string hashed_form(const Job& job) {
   }
   return to_cbor(form);
 }
+// Each record is a string of its own, so that a machine's keeps the keys of its backend.
+std::string encode_dossier(const Dossier& dossier) {
+  return to_cbor({{"runs", each_of(dossier.runs, [](const Records& each) { return encode_record(each.run); })},
+                  {"machines", each_of(dossier.runs, [](const Records& each) { return encode_record(each.machine); })},
+                  {"members", each_of(dossier.members, [](const Member& each) { return encode_record(each); })}});
+}
+
+Dossier decode_dossier(std::string_view bytes) {
+  auto parts = from_cbor<std::map<std::string, Words>>(bytes);
+  if (parts["runs"].size() != parts["machines"].size()) throw Error("damaged data: a run lacks its machine");
+  Dossier dossier{.members = each_of(parts["members"], decode_member)};
+  for (std::size_t index = 0; index < parts["runs"].size(); ++index) {
+    RunRecord run = decode_run(parts["runs"][index]);
+    MachineRecord machine = decode_machine(parts["machines"][index]);
+    if (!is_plain(run.id, "") || !is_plain(machine.id, ""))  // they name folders
+      throw Error(fmt::format("damaged data: {} is no id of a run", in_quotes(run.id)));
+    dossier.runs.push_back({std::move(run), std::move(machine)});
+  }
+  return dossier;
+}
+
 Member decode_member(std::string_view bytes) { return decode<Member>(bytes); }
 RunRecord decode_run(std::string_view bytes) { return decode<RunRecord>(bytes); }
 MachineRecord decode_machine(std::string_view bytes) {

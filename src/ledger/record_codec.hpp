@@ -9,6 +9,8 @@ namespace rrun {
 
 class Keys;
 
+void name_keys(Problem& it, Keys& key);
+
 // For a backend that adds keys of its own to these.
 void name_keys(MachinePlan& it, Keys& key);
 void name_keys(MachineState& it, Keys& key);
@@ -21,6 +23,9 @@ std::string encode_record(const Job& job);
 
 // What stands for a job in hashes that are stored, which every release must compute alike.
 std::string hashed_form(const Job& job);
+std::string encode_dossier(const Dossier& dossier);
+Dossier decode_dossier(std::string_view bytes);
+
 Member decode_member(std::string_view bytes);
 RunRecord decode_run(std::string_view bytes);
 MachineRecord decode_machine(std::string_view bytes);

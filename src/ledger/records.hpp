@@ -36,7 +36,8 @@ enum class RunKind {
   kDev,    // lasts as long as its machine, through every parking
   kSweep,  // these two have members, and no machine
   kPipeline,
-  kHolder,  // holds a sweep's instance, whose guests the trials are
+  kHolder,      // holds a sweep's instance, whose guests the trials are
+  kController,  // its job supervises the run that it is a part of
 };
 
 // A run makes a further one when its cloud has taken its machine, or when a dev machine is resumed.
@@ -73,6 +74,8 @@ struct Requests {
   Request extend;
   std::optional<int> extend_disk_gib;
   Limits limits_before_extend;
+  Request order;  // for a controller to carry out
+  Words orders;   // all that were asked, in their turn
 };
 
 // Of the run's supervisor.
@@ -123,10 +126,46 @@ struct HolderLink {
   double share = 1;
 };
 
+// What this computer is to a run. Stored by number: add to the end only.
+enum class Standing {
+  kLauncher,  // only this one starts jobs and machines
+  kVisitor,   // has found it in the account, where the launcher may be seeing to it too
+  kHeir,      // has found it there, and there is no launcher any more
+};
+
+// See docs/internals/away.md.
+struct Sharing {
+  Standing standing = Standing::kLauncher;
+  std::string computer;        // what this one calls itself to the run's machine
+  bool wants_results = false;  // a visitor only looks, until a command says otherwise
+  bool has_caught_up = false;  // with the output that the machine had at the first look
+  int revision = 0;            // of the limits, which any computer may raise
+};
+
+struct ControllerLink {
+  std::string id;         // of the controller's own run
+  bool is_there = false;  // the controller supervises the run, and this record is a copy of its own
+  Lifecycle life;         // as it is there
+  std::string digest;     // of the record there, if all of its logs came with it
+  std::string offered;    // the version of the results there
+  std::string received;
+
+  [[nodiscard]] bool lacks_results() const { return is_there && offered != received; }
+};
+
 struct RunRecord {
   [[nodiscard]] bool is_series() const { return kind == RunKind::kSweep || kind == RunKind::kPipeline; }
   [[nodiscard]] bool is_guest() const { return !holder.id.empty(); }
   [[nodiscard]] const std::string& visible_id() const { return node.lead_id.empty() ? id : node.lead_id; }
+  // Of what the user launched.
+  [[nodiscard]] const std::string& root_id() const { return series_id.empty() ? visible_id() : series_id; }
+  [[nodiscard]] const std::string& supervised_id() const { return controller.is_there ? controller.id : id; }
+  [[nodiscard]] bool is_launched_here() const { return sharing.standing == Standing::kLauncher; }
+  [[nodiscard]] bool may_collect() const {
+    return sharing.standing != Standing::kVisitor || sharing.wants_results || requests.fetch.is_pending();
+  }
+  // It serves other runs, and users do not see it as one.
+  [[nodiscard]] bool is_helper() const { return kind == RunKind::kHolder || kind == RunKind::kController; }
 
   std::string id;
   RunKind kind = RunKind::kJob;
@@ -134,7 +173,8 @@ struct RunRecord {
   Lifecycle life;
   std::string machine_id;
   std::string series_id;  // of which it is a part
-  std::string image;      // the one that was used
+  int member_number = 0;
+  std::string image;  // the one that was used
   std::string image_digest;
   bool skipped_entrypoint = false;  // that image has one, which the job did not go through
   bool is_end_notified = false;     // by its machine or by a supervisor
@@ -151,6 +191,8 @@ struct RunRecord {
   HolderLink holder;
   DevState dev;
   SeriesSettings series;
+  Sharing sharing;
+  ControllerLink controller;
 };
 
 // One trial of a sweep, or one stage of a pipeline.
@@ -177,6 +219,7 @@ struct Member {
 // What machine a run is to get, as far as that matters outside its backend. Empty for a host of the user's.
 struct MachinePlan {
   std::string account;
+  std::string owner;
   std::string region;
   std::string type;
   std::string architecture;
@@ -267,6 +310,25 @@ struct MachineUse {
 struct MachineRecord : MachineUse {
   MachinePlan plan;
   MachineState instance;
+};
+
+struct Records {
+  RunRecord run;
+  MachineRecord machine;
+};
+
+// For a run that has no machine, so that no reader needs to ask whether there is one.
+inline Records without_machine(const RunRecord& run) {
+  Records records{run};
+  records.machine.id = records.machine.run_id = run.id;
+  records.machine.target = "local";
+  return records;
+}
+
+// Records on their way from one ledger to another.
+struct Dossier {
+  std::vector<Records> runs;
+  std::vector<Member> members;  // of the series among them, or of which they are a part
 };
 
 // The budget of the present instance: what earlier attempts have used is gone from it.

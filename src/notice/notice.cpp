@@ -75,8 +75,20 @@ Post post_for(const std::string& url, const Notice& notice) {
                                                         : for_programs(notice))};
 }
 
-std::string undelivered(const std::string& url, const std::string& why) {
-  return fmt::format("--notify could not post to {}: {}", printable(host_of(url)), why);
+std::string deliver(const std::string& url, const Notice& notice,
+                    const std::function<HttpResponse(const HttpRequest&)>& perform) {
+  constexpr int kTries = 3;
+  const Post post = post_for(url, notice);
+  const HttpRequest request{
+      .url = url, .headers = {"Content-Type: " + post.content_type}, .body = post.body, .timeout = 10s};
+  long status = perform(request).status;
+  for (int tries = 1; tries < kTries && (status == 0 || status == 429 || status >= 500); ++tries) {
+    pause(tries * 1s);
+    status = perform(request).status;
+  }
+  if (status / 100 == 2) return {};
+  return fmt::format("--notify could not post to {}: {}", printable(host_of(url)),
+                     status == 0 ? "it does not answer" : fmt::format("it answers {}", status));
 }
 
 }  // namespace rrun

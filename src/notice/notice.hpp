@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "base/time.hpp"
+#include "http/http.hpp"
 #include "metrics/metrics.hpp"
 
 namespace rrun {
@@ -34,10 +35,8 @@ struct Post {
 // In the form that the service at `url` documents, or else as JSON.
 Post post_for(const std::string& url, const Notice& notice);
 
-inline constexpr int kTriesToPost = 3;
-inline constexpr Seconds kPatienceWithHook = 10s;  // for each try
-
-// It names only the host, since the rest of the URL is a secret.
-std::string undelivered(const std::string& url, const std::string& why);
+// Tries up to three times. Returns a warning if it fails, which names only the host: the rest of the URL is a secret.
+std::string deliver(const std::string& url, const Notice& notice,
+                    const std::function<HttpResponse(const HttpRequest&)>& perform);
 
 }  // namespace rrun

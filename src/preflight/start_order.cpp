@@ -142,6 +142,15 @@ void add_nodes_and_ranks(wire::Start& start, const RunRecord& run, const std::ve
   variables[rank_variables::kGroupKey] = run.node.group_key;
 }
 
+wire::Role role_of(RunKind kind) {
+  switch (kind) {
+    case RunKind::kDev: return wire::Role::kDev;
+    case RunKind::kHolder: return wire::Role::kHolder;
+    case RunKind::kController: return wire::Role::kController;
+    default: return wire::Role::kJob;
+  }
+}
+
 }  // namespace
 
 wire::Start make_start(const RunRecord& run, const Payload& payload, const Preflight& machine, const wire::Host& host,
@@ -161,8 +170,10 @@ wire::Start make_start(const RunRecord& run, const Payload& payload, const Prefl
   start.docker_args =
       (run.job.runtime_args ? shell_split(*run.job.runtime_args) : access.docker_args) + payload.docker_args;
   Variables& variables = start.variables;
-  variables.merge(access.variables);
-  variables.merge(default_variables(run, machine, host));
+  if (run.kind != RunKind::kController) {  // the jobs that it starts on its own host would inherit them
+    variables.merge(access.variables);
+    variables.merge(default_variables(run, machine, host));
+  }
   variables["RRUN_RUN_ID"] = run.visible_id();
   variables["RRUN_ATTEMPT"] = std::to_string(run.attempt.number);
   variables["RRUN_ACCELERATOR"] = vendor.id;
@@ -175,9 +186,7 @@ wire::Start make_start(const RunRecord& run, const Payload& payload, const Prefl
   if (run.screen) variables.emplace("TERM", run.screen->type);
   add_project(start, run, vendor, machine, image);
   add_data(start, run, payload);
-  start.role = run.kind == RunKind::kDev      ? wire::Role::kDev
-               : run.kind == RunKind::kHolder ? wire::Role::kHolder
-                                              : wire::Role::kJob;
+  start.role = role_of(run.kind);
   start.vendor = vendor.id;
   start.devices = each_of(devices, &Device::index);
   return start;

@@ -79,11 +79,12 @@ std::vector<Option> results() {
        "`checkpoint`, `step`, `epoch`, `iter` or `snapshot`. A guess can delay a copy or keep a file from being "
        "restored, but never deletes one.",
        [](R r, S s) { r.job.checkpoints.push_back(checked::output_path(s.value)); }},
-      {"store", kSingle, "S3_URL",
+      {"store", kSingle, "S3_URL|auto",
        "Have the machine save logs and results to S3, even while this computer is off\n"
+       "`auto` is the bucket that `rrun setup aws` made, and gives an instance the role for it. "
        "The machine copies them to `PREFIX/RUN_ID/` at every `--mirror` and at the end. The job does not start if a "
        "test write fails. If a later copy fails, rrun warns and the machine keeps trying.",
-       [](R r, S s) { r.job.store = checked_s3_url(s.value); }},
+       [](R r, S s) { r.job.store = s.value == kOwnStore ? s.value : checked_s3_url(s.value); }},
   };
 }
 

@@ -268,6 +268,7 @@ LaunchRequest build_request(const Settings& given, const fs::path& working_folde
   choose_source(request, settings, working_folder);
   if (job.name.empty()) job.name = default_name(job);
   fill_in_defaults(job, settings);
+  request.controller_is_default = !job.controller.empty() && last_setting(settings, "controller")->from_file;
   check_combinations(job);
   return request;
 }
@@ -277,11 +278,11 @@ LaunchRequest build_dev_request(Settings settings, const fs::path& working_folde
   std::erase_if(settings, [](const Setting& setting) {
     return setting.from_file &&
            (setting.stage > 0 ||
-            is_one_of(
-                setting.key,
-                {"params", "matrix",       "parallel", "rerun",           "launcher", "procs",       "nodes",
-                 "spot",   "retries",      "keep",     "keep_on_failure", "output",   "results",     "mirror",
-                 "store",  "idle_timeout", "detach",   "wait_cleanup",    "resume",   "interactive", "entrypoint"}));
+            is_one_of(setting.key,
+                      {"params",  "matrix",      "parallel",   "rerun",        "launcher",        "procs",
+                       "nodes",   "spot",        "retries",    "keep",         "keep_on_failure", "output",
+                       "results", "mirror",      "store",      "idle_timeout", "detach",          "wait_cleanup",
+                       "resume",  "interactive", "entrypoint", "controller"}));
   });
   settings.push_back({std::string(kScriptKey), "true", "the dev machine"});
   LaunchRequest request = build_request(settings, working_folder);

@@ -18,6 +18,17 @@ std::vector<Option> machines() {
        "- Any name under `targets` in your config file stands for the keys that it has there.\n"
        "A need tries its eight cheapest fits in all the regions that you name, but none above twice the lowest price.",
        [](R r, S s) { r.job.on = backend_for(s.value).checked_target(s.value); }},
+      {"controller", kSingle, "ec2|ssh://HOST|none",
+       "Supervise from there, so that the work goes on while this computer is off (default: none)\n"
+       "- `ec2` starts a t3.small, after `rrun setup aws`. It is paid from the same `--max-cost`, has a disk of the "
+       "same "
+       "`--disk` for all results, and parks with them until you fetch them. It launches only EC2 instances, and cannot "
+       "be combined with `--tunnel` or `--security-group`.\n"
+       "- `ssh://HOST` uses a host of yours, which may also be the target. It reaches other hosts and AWS with its own "
+       "keys. For EC2 it needs curl 7.86 or later.\n"
+       "The controller gets the folder, local inputs, secrets and your login for the image's registry, and never your "
+       "AWS keys. It keeps no machine, so leave `--keep` out.",
+       [](R r, S s) { r.job.controller = checked_controller(s.value); }},
       {"devices", kSingle, "N|all",
        "How many devices to use on each node (default: all)\n"
        "On your own host with no launcher, the default is all that are free. `0` takes none. Gaudi cards work together "

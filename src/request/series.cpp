@@ -30,8 +30,8 @@ void refuse_oversized_series(const Settings& shared, std::size_t members, std::s
 }
 
 bool is_about_launching(const Setting& setting) {
-  return is_one_of(setting.key,
-                   {"matrix", "parallel", "rerun", "detach", "dry_run", "wait_cleanup", "quiet", "events", "notify"});
+  return is_one_of(setting.key, {"matrix", "parallel", "rerun", "detach", "dry_run", "wait_cleanup", "quiet", "events",
+                                 "notify", "controller"});
 }
 
 bool is_of_the_whole(const Setting& setting) {
@@ -68,6 +68,7 @@ void add_member(SeriesRequest& series, MemberJob member, Settings settings, cons
     throw Error("a stage starts with the results of those before it, so it cannot --resume",
                 "Give the run as an --input.");
   member.job = request.job;
+  member.job.controller = series.whole.job.controller;
   member.is_named = has(settings, "name", &Setting::key);
   if (series.whole.job.name.empty()) series.whole.job.name = member.is_named ? "sweep" : member.job.name;
   series.members.push_back(std::move(member));

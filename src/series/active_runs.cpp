@@ -8,13 +8,27 @@
 
 namespace rrun {
 
+void withdraw_results(Ledger& ledger, const std::string& series_id, const Member& member) {
+  for (const RunRecord& earlier : member.run_id.empty() ? std::vector<RunRecord>() : ledger.nodes(member.run_id)) {
+    const RunFiles files = ledger.home().run(earlier.id);
+    if (earlier.series_id == series_id && path_exists(files.receipt()) && path_exists(earlier.job.results))
+      open_results(earlier, files).withdraw();
+  }
+}
+
 ActiveRuns::ActiveRuns(Ledger& ledger, const std::string& series_id, Words notify)
     : ledger_(ledger),
       series_(ledger.run(series_id)),
       events_(ledger.home().run(series_id)),
       notify_(std::move(notify)) {
-  for (const RunRecord& run : ledger.unsettled_in_series(series_id)) {
-    if (run.node.number == 0) follow(run).skip_past_events();
+  take_in_others();
+}
+
+void ActiveRuns::take_in_others() {
+  for (const RunRecord& run : ledger_.unsettled_in_series(series_.id)) {
+    const bool is_new = run.node.number == 0 && run.kind != RunKind::kController && known_.insert(run.id).second;
+    if (is_new) follow(run).skip_past_events();
+    if (is_new && is_cancelled_) request_cancel(ledger_.home(), ledger_.node_ids(run.id));
   }
 }
 
@@ -77,6 +91,8 @@ std::vector<RunRecord> ActiveRuns::refresh() {
       note_trouble(run.job.name, error);
     }
     follower.catch_up();
+    // Its user may have ended the series there, which must then not go on here.
+    if (is_known_only_elsewhere(run.life.outcome) && series_.is_launched_here()) is_taken_elsewhere_ = true;
     if (run.life.stage != before.life.stage) last_news_at_ = now();
     (is_live ? live_ : ended).push_back(run);
     if (!is_live) followers_.erase(run.id);
@@ -86,7 +102,7 @@ std::vector<RunRecord> ActiveRuns::refresh() {
 }
 
 std::optional<double> ActiveRuns::money_left() {
-  std::optional<double> left = series_.job.limits.max_cost;
+  std::optional<double> left = series_.job.limits.cap_on_work();
   for (const std::string& id : left ? ledger_.ids_in_series(series_.id) : Words()) {
     const RunRecord run = ledger_.run(id);
     const MachineRecord machine = ledger_.machine(run.machine_id);
@@ -101,6 +117,7 @@ std::optional<double> ActiveRuns::money_left() {
 LaunchPlan ActiveRuns::plan_for(const Member& member) {
   LaunchPlan plan = plan_run(member.job);
   plan.run.series_id = series_.id;
+  plan.run.member_number = member.number;
   plan.run.reuse.setup_key = member.setup_key;
   plan.run.project = member.project;
   plan.run.totals.upload_bytes = member.upload_bytes;
@@ -110,13 +127,7 @@ LaunchPlan ActiveRuns::plan_for(const Member& member) {
 
 void ActiveRuns::start(LaunchPlan& plan, Member* member) {
   plan.payload.notify = notify_;
-  // What an earlier try has left would pass for results of this one.
-  for (const RunRecord& earlier :
-       member == nullptr || member->run_id.empty() ? std::vector<RunRecord>() : ledger_.nodes(member->run_id)) {
-    const RunFiles files = ledger_.home().run(earlier.id);
-    if (earlier.series_id == series_.id && path_exists(files.receipt()) && path_exists(earlier.job.results))
-      open_results(earlier, files).withdraw();
-  }
+  if (member != nullptr) withdraw_results(ledger_, series_.id, *member);
   auto supervisors = launch(ledger_, plan, {}, [&] {
     if (member == nullptr) return;
     member->state = Member::State::kLaunched;

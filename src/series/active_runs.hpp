@@ -9,6 +9,9 @@
 
 namespace rrun {
 
+// Before a member runs again, since what its last try has left would pass for results of the next.
+void withdraw_results(Ledger& ledger, const std::string& series_id, const Member& member);
+
 // The runs that a series has under way, and what all sweeps and pipelines do with them.
 class ActiveRuns {
  public:
@@ -22,6 +25,12 @@ class ActiveRuns {
   // Looks at each again, starts missing supervisors and passes a cancel on. Returns those that have ended or stalled
   // since.
   std::vector<RunRecord> refresh();
+
+  // Also follows the runs that something else has entered into the ledger.
+  void take_in_others();
+
+  // Whether another computer has collected one of them.
+  [[nodiscard]] bool is_taken_elsewhere() const { return is_taken_elsewhere_; }
 
   // Oldest first.
   [[nodiscard]] const std::vector<RunRecord>& live() const { return live_; }
@@ -63,6 +72,8 @@ class ActiveRuns {
   Problem trouble_;  // the first
   int troubles_in_a_row_ = 0;
   std::set<std::string> warnings_;
+  std::set<std::string> known_;
+  bool is_taken_elsewhere_ = false;
   Instant last_news_at_ = now();
   bool is_cancelled_ = false;
 };

@@ -7,20 +7,11 @@
 namespace rrun {
 namespace {
 
-void reuse(ActiveRuns& active, Member& stage, const RunRecord& earlier) {
-  copy_cached_results(active.ledger(), active.series().id, stage, earlier);
-  stage.state = Member::State::kCached;
-  stage.run_id = earlier.id;
-  active.ledger().put_member(active.series().id, stage);
-  active.events().note(
-      fmt::format("Stage {} has not changed since run {}; --rerun runs it anyway", stage.name, earlier.id));
-}
-
 void begin_stage(ActiveRuns& active, Member& stage, const Words& earlier_runs) {
-  unlink_from_other_run(active.ledger(), stage.job.results);
-  if (const auto equal =
-          active.series().series.reruns ? std::nullopt : find_equal_run(active.ledger(), stage, earlier_runs))
-    return reuse(active, stage, *equal);
+  if (take_from_cache(active.ledger(), active.series(), stage, earlier_runs)) {
+    active.ledger().put_member(active.series().id, stage);
+    return active.events().note(note_on_cached(stage));
+  }
   LaunchPlan plan = active.plan_for(stage);
   plan.run.reuse.overlays = earlier_runs;
   for (const std::string& id : earlier_runs)

@@ -119,6 +119,7 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
     ++users_of_folder[wish.job.results];
   }
   const Words not_sent(private_files.begin(), private_files.end());
+  std::string own_store = kOwnStore;  // looked up once
   for (const MemberJob& wish : request.members) {
     Member member{static_cast<int>(plan.members.size()) + 1, wish.name, wish.params, wish.job};
     Job& job = member.job;
@@ -134,6 +135,10 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
       throw Error(fmt::format("{} would replace the results of run {}, which it resumes", member.name, job.resume),
                   "Give other --results.");
     if (!wish.is_named) job.name = run.job.name + "/" + member.name;
+    if (job.store == kOwnStore) {
+      backend_for(job.on).allow_own_store(job);
+      job.store = own_store = resolved_store(own_store, job.cloud, cancel_check);
+    }
     member.reuse_key = reuse_key_of(job);
     add_source(plan, member, payload, not_sent, home, cancel_check);
     add_cost(plan, member, home, cancel_check);
@@ -146,30 +151,28 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
   return plan;
 }
 
-SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const CancelCheck& cancel_check) {
+Words capture_series(const RunFiles& files, SeriesPlan& plan, const CancelCheck& cancel_check) {
+  Words not_copied;
+  for (const auto& [name, source] : plan.sources) {
+    const Job& job = std::ranges::find(plan.members, name, &Member::snapshot)->job;
+    capture_project(job, source, files.snapshot() / name, cancel_check);
+    append(not_copied, Snapshot::add_large_files(root_of(source.project, job), files.snapshot() / name, cancel_check));
+  }
+  for (Member& member : plan.members) {
+    if (plan.run.kind == RunKind::kPipeline)
+      member.fingerprint = own_fingerprint(member, files.snapshot() / member.snapshot, plan.job_file);
+  }
+  return not_copied;
+}
+
+SupervisorProcess launch_series(Ledger& ledger, SeriesPlan plan, const CancelCheck& cancel_check) {
   const RunFiles files = ledger.home().run(plan.run.id);
   make_private_folder(files.root);
   Fd lock = file_lock::try_acquire(files.supervisor_lock());
   Words not_copied;
   try {
-    for (const auto& [name, source] : plan.sources) {
-      const Job& job = std::ranges::find(plan.members, name, &Member::snapshot)->job;
-      capture_project(job, source, files.snapshot() / name, cancel_check);
-      append(not_copied,
-             Snapshot::add_large_files(root_of(source.project, job), files.snapshot() / name, cancel_check));
-    }
-
-    const Words fingerprints = each_of(plan.members, [&](const Member& member) {
-      const fs::path snapshot = files.snapshot() / member.snapshot;
-      return plan.run.kind == RunKind::kPipeline ? own_fingerprint(member, snapshot, plan.job_file) : "";
-    });
-    ledger.atomically([&] {
-      ledger.add_without_machine(plan.run);
-      for (Member member : plan.members) {
-        member.fingerprint = fingerprints.at(static_cast<std::size_t>(member.number) - 1);
-        ledger.put_member(plan.run.id, member);
-      }
-    });
+    not_copied = capture_series(files, plan, cancel_check);
+    ledger.put(plan.run.id, {{without_machine(plan.run)}, plan.members});
   } catch (...) {
     remove_tree(files.root);
     throw;
@@ -178,37 +181,44 @@ SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const Ca
   return {ledger.home(), plan.run.id, std::move(lock), SupervisorMode::kFull, plan.payload};
 }
 
-void for_each_member(Ledger& ledger, const std::string& series_id, const std::function<void(Member&)>& take) {
-  for (int number = 1; auto member = ledger.member(series_id, number); ++number) take(*member);
+Dossier reopened_series(Ledger& ledger, const std::string& series_id, std::optional<int> number) {
+  Dossier series{{ledger.records(series_id)}};
+  RunRecord& run = series.runs.front().run;
+  if (run.life.stage != Stage::kSettled)
+    throw Error(fmt::format("run {} is not over", series_id), "Wait for it, or cancel it.");
+  const fs::path snapshot = ledger.home().run(series_id).snapshot();
+  for_each_member(ledger, series_id, [&](Member& member) {
+    const bool has_succeeded =
+        member.state != Member::State::kSkipped && ledger.whole_run(member.run_id).life.outcome == Outcome::kSucceeded;
+    if (number ? member.number == *number : !has_succeeded) member.state = Member::State::kPending;
+    series.members.push_back(member);
+  });
+  if (has(series.members, Member::State::kPending, &Member::state) && !path_exists(snapshot)) {
+    if (run.life.outcome != Outcome::kSucceeded)
+      throw Error(fmt::format("the files of run {} are not on this computer", series_id),
+                  "Retry it where it was launched.");
+    throw Error("the files of the launch are no longer kept, since everything succeeded",
+                "Launch it again, with just those values.");
+  }
+  run.life = {
+      .stage = Stage::kRunning, .created_at = run.life.created_at, .started_at = run.life.started_at.value_or(now())};
+  run.series.reruns = true;
+  run.is_end_notified = false;
+  run.sharing.standing = Standing::kLauncher;  // it has the files
+  run.controller = {};
+  return series;
 }
 
-int reopen_series(Ledger& ledger, const std::string& series_id, std::optional<int> number) {
-  const RunFiles files = ledger.home().run(series_id);
-  int count = 0;
+bool reopen_series(Ledger& ledger, const std::string& series_id, std::optional<int> number) {
+  bool has_work = false;
   ledger.atomically([&] {
-    if (ledger.run(series_id).life.stage != Stage::kSettled)
-      throw Error(fmt::format("run {} is not over", series_id), "Wait for it, or cancel it.");
-    for_each_member(ledger, series_id, [&](Member& member) {
-      const bool has_succeeded = member.state != Member::State::kSkipped &&
-                                 ledger.whole_run(member.run_id).life.outcome == Outcome::kSucceeded;
-      if (number ? member.number != *number : has_succeeded) return;
-      if (!path_exists(files.snapshot() / member.snapshot)) {
-        throw Error("the files of the launch are no longer kept, since everything succeeded",
-                    "Launch it again, with just those values.");
-      }
-      member.state = Member::State::kPending;
-      ledger.put_member(series_id, member);
-      ++count;
-    });
-    if (count == 0) return;
-    fs::remove(files.cancel_request());
-    ledger.update_run(series_id, [](RunRecord& run) {
-      run.life = {.stage = Stage::kRunning, .created_at = run.life.created_at, .started_at = run.life.started_at};
-      run.series.reruns = true;
-      run.is_end_notified = false;
-    });
+    const Dossier series = reopened_series(ledger, series_id, number);
+    has_work = has(series.members, Member::State::kPending, &Member::state);
+    if (!has_work) return;
+    fs::remove(ledger.home().run(series_id).cancel_request());
+    ledger.put(series_id, series);
   });
-  return count;
+  return has_work;
 }
 
 }  // namespace rrun

@@ -13,6 +13,7 @@ struct SeriesPlan {
   Payload payload;  // for its supervisor, which makes each member's own
   fs::path job_file;
   std::vector<Member> members;
+  Words description;                           // of its controller
   std::map<std::string, ProjectPlan> sources;  // by the name of their snapshot
   std::vector<LaunchPlan> machines;            // one for each kind that bills
   std::optional<double> worst_cost = 0.0;      // nothing: unknown, or without limit
@@ -21,13 +22,17 @@ struct SeriesPlan {
 SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, const Home& home,
                        const CancelCheck& cancel_check);
 
+// Makes the snapshots, and gives each stage its fingerprint. Returns what `Snapshot::add_large_files` does.
+Words capture_series(const RunFiles& files, SeriesPlan& plan, const CancelCheck& cancel_check);
+
 // Captures the folders, enters all in the ledger, and starts the series' supervisor.
-SupervisorProcess launch_series(Ledger& ledger, const SeriesPlan& plan, const CancelCheck& cancel_check);
+SupervisorProcess launch_series(Ledger& ledger, SeriesPlan plan, const CancelCheck& cancel_check);
 
-// Makes the members that did not succeed, or the one of that number, pending again. Returns how many.
-int reopen_series(Ledger& ledger, const std::string& series_id, std::optional<int> number);
+// The records of a series that is over, with the members that did not succeed, or the one of that number, pending
+// again.
+Dossier reopened_series(Ledger& ledger, const std::string& series_id, std::optional<int> number);
 
-// Calls `take` with each member in turn, so that only one is in memory.
-void for_each_member(Ledger& ledger, const std::string& series_id, const std::function<void(Member&)>& take);
+// Writes those. False if none is pending.
+bool reopen_series(Ledger& ledger, const std::string& series_id, std::optional<int> number);
 
 }  // namespace rrun

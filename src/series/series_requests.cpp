@@ -16,8 +16,10 @@ void extend_series(Ledger& ledger, const std::string& series_id, const Extension
                 "`rrun retry` runs what did not succeed.");
   std::optional<double> cap;
   ledger.atomically([&] {
-    const auto raise_cap = [&](RunRecord& run) { raise_limits(run.job.limits, {.max_cost = extension.max_cost}); };
-    cap = ledger.update_run(series_id, raise_cap).job.limits.max_cost;
+    const auto raise_cap = [&](RunRecord& run) {
+      raise_limits(run.job.limits, {.max_cost = extension.max_cost, .for_controller = extension.for_controller});
+    };
+    cap = ledger.update_run(series_id, raise_cap).job.limits.cap_on_work();
     for_each_member(ledger, series_id, [&](Member& member) {
       raise_limits(member.job.limits, {.max_time = extension.max_time});
       ledger.put_member(series_id, member);
@@ -25,7 +27,8 @@ void extend_series(Ledger& ledger, const std::string& series_id, const Extension
   });
 
   std::vector<RunRecord> live = those_of(ledger.unsettled_in_series(series_id), [](const RunRecord& run) {
-    return run.node.number == 0 && run.life.stage <= Stage::kRunning && !run.life.parked;
+    return run.node.number == 0 && run.life.stage <= Stage::kRunning && !run.life.parked &&
+           run.kind != RunKind::kController;
   });
   // Holders first, since their guests' terms follow from theirs.
   std::stable_partition(live.begin(), live.end(), [](const RunRecord& run) { return !run.is_guest(); });
@@ -34,8 +37,10 @@ void extend_series(Ledger& ledger, const std::string& series_id, const Extension
     Extension own{.max_time = extension.max_time, .disk = has_own_machine(run) ? extension.disk : ""};
     if (run.kind == RunKind::kHolder && !own.max_time.empty() && !is_one_of(own.max_time.substr(0, 1), {"+", "n"}))
       own.max_time.insert(0, "+");
-    if (has_own_machine(run) && cap != before.job.limits.max_cost)
-      own.max_cost = cap ? fmt::format("+{:.6f}", (*cap - before.job.limits.max_cost.value_or(0)) / machines) : "none";
+    if (has_own_machine(run) && cap != before.job.limits.cap_on_work())
+      own.max_cost =
+          cap ? fmt::format("+{:.6f}", std::max(*cap - before.job.limits.cap_on_work().value_or(0), 0.0) / machines)
+              : "none";
     const int request = request_extension(ledger, ledger.node_ids(run.id), own);
     Follower follower(ledger, ledger.node_ids(run.id));
     const Problem problem = follower.follow_to_answer(&Requests::extend, request, cancel_check).requests.extend.problem;

@@ -5,6 +5,7 @@
 #include "series/series_plan.hpp"
 #include "series/sweep.hpp"
 #include "supervise/session/notices.hpp"
+#include "supervise/session/shared_records.hpp"
 #include "supervise/supervisor.hpp"
 #include "transport/agent_link.hpp"
 
@@ -17,7 +18,15 @@ void record_end(Ledger& ledger, const std::string& series_id, bool was_cancelled
   std::vector<Problem> diagnosis;
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
-  for_each_member(ledger, series_id, [&](const Member& member) {
+  if (!ledger.member(series_id, 1))
+    end = {LifecycleEvent::Kind::kJobEnded, Outcome::kElsewhere, {"its machine is gone"}};
+  for_each_member(ledger, series_id, [&](Member& member) {
+    if (member.state == Member::State::kPending) {  // which only an heir leaves
+      member.state = Member::State::kSkipped;
+      member.skipped_as = Outcome::kLost;
+      member.why_skipped = {"the controller ended without telling what became of it"};
+      ledger.put_member(series_id, member);
+    }
     LifecycleEvent own{LifecycleEvent::Kind::kJobEnded, member.skipped_as, member.why_skipped};
     if (member.state != Member::State::kSkipped) {
       const RunRecord run = ledger.whole_run(member.run_id);
@@ -63,24 +72,58 @@ void clean_up(Ledger& ledger, const std::string& series_id) {
   for (const RunRecord& run : ledger.unsettled_in_series(series_id)) {
     if (!ledger.machine(run.machine_id).is_idle()) Follower(ledger, {run.id}).follow_to_the_very_end({});
   }
-  remove_workspaces(ledger, series_id);
+  if (const RunRecord series = ledger.run(series_id);
+      series.is_launched_here() && series.controller.life.stage != Stage::kSettled)
+    remove_workspaces(ledger, series_id);
   // What has failed can be run again, on the same files.
   if (ledger.run(series_id).life.outcome == Outcome::kSucceeded) remove_tree(ledger.home().run(series_id).snapshot());
   ledger.record(series_id, {LifecycleEvent::Kind::kCleanedUp});
+}
+
+// Only the launcher starts anything.
+void follow_series(ActiveRuns& active) {
+  const auto is_holder = [](const RunRecord& run) { return run.kind == RunKind::kHolder; };
+  Instant tell_at = now() + 5s;
+  for (active.refresh(); !active.live().empty(); active.refresh()) {
+    active.rest();
+    active.take_in_others();
+    if (!std::ranges::all_of(active.live(), is_holder)) tell_at = now() + 5s;
+    if (now() < tell_at) continue;
+    tell_at = kNever;
+    active.events().warn(
+        fmt::format("No trial is running, and only the computer that launched the sweep starts one.\n"
+                    "Its instance waits for that computer until --hold has passed. To end it now: rrun cancel {}",
+                    active.series().id));
+  }
+  active.throw_if_troubled();
 }
 
 void supervise_series(Ledger& ledger, const std::string& series_id, SupervisorMode mode, const Words& notify) {
   if (const RunRecord series = ledger.run(series_id); series.life.stage == Stage::kRunning) {
     if (mode == SupervisorMode::kCleanUpOnly) return;
     ActiveRuns active(ledger, series_id, notify);
-    (series.kind == RunKind::kSweep ? run_sweep : run_pipeline)(active);
+    (!series.is_launched_here() ? follow_series : series.kind == RunKind::kSweep ? run_sweep : run_pipeline)(active);
     record_end(ledger, series_id, active.is_cancelled());
   }
+  share_final_record(ledger, series_id);
   notify_of_end(ledger, series_id, notify);
   clean_up(ledger, series_id);
 }
 
 }  // namespace
+
+void end_visit_if_over(Ledger& ledger, const RunRecord& series) {
+  if (series.is_launched_here() || series.controller.is_there || series.life.stage != Stage::kRunning) return;
+  const std::vector<RunRecord> parts = ledger.unsettled_in_series(series.id);
+  const auto holder_of = [&](const RunRecord& run) { return run.is_guest() ? ledger.run(run.holder.id) : run; };
+  if (std::ranges::any_of(parts, [&](const RunRecord& run) { return holder_of(run).life.stage < Stage::kCollected; }))
+    return;
+  for (const RunRecord& run : parts) {
+    const Lifecycle holder = holder_of(run).life;
+    ledger.record(run.id, {LifecycleEvent::Kind::kMachineLost, holder.outcome, holder.error});
+  }
+  record_end(ledger, series.id, false);
+}
 
 void supervise_any(Ledger& ledger, const std::string& run_id, SupervisorMode mode,
                    const std::optional<Payload>& payload) {

@@ -9,4 +9,7 @@ namespace rrun {
 void supervise_any(Ledger& ledger, const std::string& run_id, SupervisorMode mode,
                    const std::optional<Payload>& payload);
 
+// For an unattended series of another computer: records its end if no machine of it is left.
+void end_visit_if_over(Ledger& ledger, const RunRecord& series);
+
 }  // namespace rrun

@@ -16,8 +16,7 @@ bool has_untouched_results(const Home& home, const RunRecord& run) {
   return held.edited.empty() && held.gone.empty() && held.places.empty();
 }
 
-}  // namespace
-
+// An earlier run of the same files and settings, on the results of the same runs, whose own results are untouched.
 std::optional<RunRecord> find_equal_run(Ledger& ledger, const Member& stage, const Words& earlier_runs) {
   for (const Member& twin : ledger.members_like(stage.fingerprint)) {
     if (twin.run_id.empty()) continue;
@@ -32,6 +31,7 @@ std::optional<RunRecord> find_equal_run(Ledger& ledger, const Member& stage, con
   return std::nullopt;
 }
 
+// Leaves the stage's results folder as running the stage would have.
 void copy_cached_results(Ledger& ledger, const std::string& pipeline_id, const Member& stage, const RunRecord& equal) {
   for (const RunRecord& node : ledger.nodes(equal.id)) {
     RunRecord copy = node;
@@ -52,11 +52,28 @@ void copy_cached_results(Ledger& ledger, const std::string& pipeline_id, const M
   }
 }
 
+// Format 1 made a cached stage's folder a link to another run's, into which nothing may be written.
 void unlink_from_other_run(Ledger& ledger, const fs::path& results) {
   if (!fs::is_symlink(results)) return;
   const fs::path target = fs::read_symlink(results);
   const auto is_its_target = [&](const RunRecord& run) { return !run.series_id.empty() && run.job.results == target; };
   if (std::ranges::any_of(ledger.runs(), is_its_target)) fs::remove(results);
+}
+
+}  // namespace
+
+bool take_from_cache(Ledger& ledger, const RunRecord& pipeline, Member& stage, const Words& earlier_runs) {
+  unlink_from_other_run(ledger, stage.job.results);
+  const auto equal = pipeline.series.reruns ? std::nullopt : find_equal_run(ledger, stage, earlier_runs);
+  if (!equal) return false;
+  copy_cached_results(ledger, pipeline.id, stage, *equal);
+  stage.state = Member::State::kCached;
+  stage.run_id = equal->id;
+  return true;
+}
+
+std::string note_on_cached(const Member& stage) {
+  return fmt::format("Stage {} has not changed since run {}; --rerun runs it anyway", stage.name, stage.run_id);
 }
 
 }  // namespace rrun

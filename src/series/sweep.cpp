@@ -19,6 +19,10 @@ class Dispatcher {
     for (;; active_.rest()) {
       for (const RunRecord& ended : active_.refresh()) note_end(ended);
       if (active_.is_cancelled()) trials_.skip_pending([](const Trial&) { return true; }, Outcome::kCancelled, {});
+      if (active_.is_taken_elsewhere()) {
+        trials_.skip_pending([](const Trial&) { return true; }, Outcome::kFailed,
+                             {"it was not started, as another computer has collected the sweep"});
+      }
       if (active_.troubles_in_a_row() >= kMostTroublesInARow)
         trials_.pending.clear();  // the ledger keeps them for the next try
       holders_.dismiss_unneeded();

@@ -22,7 +22,8 @@ void require_s3_client(bool may_install, const CancelCheck& cancel_check);
 inline constexpr const char* kCheckS3Role =
     "Check the URL, and that the role of --instance-profile may use that bucket.";
 inline constexpr const char* kCheckS3OnHost = "Check the URL, and the AWS credentials on that host.";
-inline constexpr const char* kCheckS3Here = "Check your AWS credentials, and that they may read that bucket.";
+inline constexpr const char* kCheckS3Here =
+    "Check your AWS credentials, and that they may read that bucket. That of --store auto needs `rrun setup aws`.";
 inline constexpr const char* kListS3 = "aws s3 ls";
 
 }  // namespace rrun

@@ -13,6 +13,16 @@ std::string encode_stored_run(const StoredRun& run) {
                   {"unfinished", run.unfinished}});
 }
 
+void name_keys(SharedRecord& it, Keys& key) {
+  key("dossier", it.dossier);
+  key("job", it.job);
+  key("written_at", it.written_at);
+}
+
+std::string encode_shared_record(const SharedRecord& record) { return to_cbor(record); }
+
+SharedRecord decode_shared_record(std::string_view bytes) { return from_cbor<SharedRecord>(bytes); }
+
 StoredRun decode_stored_run(std::string_view bytes) try {
   const Json fields = parse_cbor(bytes);
   StoredRun run;

@@ -22,6 +22,20 @@ struct StoredRun {
 std::string encode_stored_run(const StoredRun& run);
 StoredRun decode_stored_run(std::string_view bytes);
 
+// What those who share a store see of a run, at STORE/records/RUN_ID.
+struct SharedRecord {
+  std::string dossier;
+  std::optional<wire::JobStatus> job;  // from its machine; without it the dossier is the last word
+  Instant written_at;
+};
+std::string encode_shared_record(const SharedRecord& record);
+SharedRecord decode_shared_record(std::string_view bytes);
+inline constexpr const char* kSharedRecords = "records";
+
+// A machine writes its record this often, and a pass can hold that up.
+inline constexpr Seconds kSharingInterval = 5min;
+inline bool is_sign_of_life(Instant written_at) { return now() < written_at + 4 * kSharingInterval; }
+
 inline constexpr const char* kStoredState = "state";
 inline constexpr const char* kStoredResults = "results";
 inline constexpr const char* kStoredLogs = "logs";

@@ -9,6 +9,7 @@
 #include "supervise/steps/collect.hpp"
 #include "supervise/steps/dev.hpp"
 #include "supervise/steps/relaunch.hpp"
+#include "supervise/steps/relaying.hpp"
 #include "supervise/steps/release.hpp"
 #include "supervise/steps/startup.hpp"
 #include "supervise/steps/watch.hpp"
@@ -58,6 +59,7 @@ class Supervisor {
  private:
   // False if there is no further one to take.
   bool take_step(SupervisorMode mode, const std::optional<Payload>& payload) {
+    if (session_.run().controller.is_there) return false;
     if (session_.run().is_series()) {
       series_step_(ledger_, session_.run().id, mode, session_.notify());
       return false;
@@ -70,7 +72,10 @@ class Supervisor {
         watch_job(session_, connection_);
         break;
       case Step::kCollect: collect(); break;
-      case Step::kRelease: release_machine(session_, connection_); break;
+      case Step::kRelease:
+        release_machine(session_, connection_);
+        if (session_.run().kind == RunKind::kController) take_over_work(mode);
+        break;
       case Step::kCleanUp:
         notify_of_end(ledger_, session_.run().visible_id(), session_.notify());
         clean_up(session_, connection_);
@@ -85,9 +90,14 @@ class Supervisor {
     return true;
   }
 
+  void take_over_work(SupervisorMode mode) {
+    for (const std::string& id : ledger_.node_ids(session_.run().series_id))
+      try_start_supervisor(ledger_.home(), id, mode);
+  }
+
   void handle(const Interrupted& interruption, const std::optional<Payload>& payload) {
     if (interruption.reason == Interrupted::Reason::kMachineLost) {
-      relaunch_or_give_up(session_, connection_, interruption.loss, payload);
+      relaunch_or_give_up(session_, connection_, interruption, payload);
     } else if (interruption.reason != Interrupted::Reason::kBeginAgain) {
       end_startup(session_, connection_, interruption.reason);
     }
@@ -113,12 +123,17 @@ class Supervisor {
 
   // If the results cannot be taken now, they wait on a machine that costs as little as it can.
   void collect() try {
-    if (session_.run().kind == RunKind::kHolder) wait_for_guests(session_, connection_);
-    if (holds_for_a_series(session_.run())) return session_.record({kCollected});
-    collect_results(session_, connection_);
+    connection_.wait_for_turn();
+    const RunKind kind = session_.run().kind;
+    if (kind == RunKind::kHolder) wait_for_guests(session_, connection_);
+    if (kind == RunKind::kController) Relay(session_, connection_).drain();
+    if (kind != RunKind::kController && !holds_for_a_series(session_.run()))
+      return collect_results(session_, connection_);
+    connection_.mark_as_collected();
+    session_.record({kCollected});
   } catch (const std::exception& failure) {
     const Error error = as_error(failure);
-    if (session_.run().life.parked || error.may_pass()) throw;
+    if (session_.run().life.parked || error.may_pass() || !session_.run().may_collect()) throw;
     const std::string cure = fmt::format("{} Then: rrun fetch {} [--results DIR]", error.cure(), session_.run().id);
     if (session_.job().cloud.spot) {
       throw Error(fmt::format("{}\nA spot instance cannot park, so the results last only for {}.", error.what(),
@@ -169,8 +184,9 @@ void note_presence(Ledger& ledger, const std::string& run_id, Machine& machine) 
   const RunRecord run = ledger.run(run_id);
   const Lifecycle& life = run.life;
   // Whoever attends to the run next relaunches it.
-  const bool goes_on = (run.attempt.machine_was_taken || machine.was_taken_away()) && may_relaunch(run, false);
-  if (life.stage == Stage::kPreparing ? run.attempt.number > 1 : presence == Presence::kGone && goes_on) return;
+  const bool goes_on = presence == Presence::kGone && (run.attempt.machine_was_taken || machine.was_taken_away()) &&
+                       may_relaunch(run, false) && !is_known_only_elsewhere(machine.explain_absence().outcome);
+  if (life.stage == Stage::kPreparing ? run.attempt.number > 1 : goes_on) return;
   if (presence == Presence::kParked && !life.parked) ledger.record(run_id, {kParked});
   if (presence == Presence::kUp && life.parked && has_own_machine(run)) ledger.record(run_id, {kReached});
   if (presence == Presence::kGone && life.stage == Stage::kPreparing) {
@@ -179,8 +195,9 @@ void note_presence(Ledger& ledger, const std::string& run_id, Machine& machine) 
       changed.life = after(changed.life, {kAborted, Outcome::kFailed, ended_too_early()});
     });
   } else if (presence == Presence::kGone) {
-    const Problem why{"the instance was terminated before its results were collected"};
-    ledger.record(run_id, {kMachineLost, Outcome::kLost, why, {}, known_end(ledger, run)});
+    Absence absence = explain_absence(ledger, run, machine);
+    if (!absence.why) absence.why = {"the instance was terminated before its results were collected"};
+    ledger.record(run_id, {kMachineLost, absence.outcome, absence.why, {}, known_end(ledger, run)});
   }
 }
 

@@ -78,6 +78,20 @@ struct Tool {
   std::string (*run)(Variables flags);
 };
 
+// What `rrun setup` is asked for.
+struct SetUpWish {
+  SearchScope scope;
+  int expire_days = 0;
+  bool replaces_expiry = false;  // that an earlier set-up has chosen
+  bool removes = false;
+};
+
+// Nothing is changed before `carry_out`, which may be repeated. That returns lines for the user.
+struct SetUp {
+  Words description;
+  std::function<Words()> carry_out;
+};
+
 // One kind of target: all that rrun needs of it before a run has a machine. Nothing here creates anything.
 class Backend {
  public:
@@ -123,6 +137,29 @@ class Backend {
                                                                   const CancelCheck& /*cancel_check*/) const {
     return std::nullopt;
   }
+  // For `Traits::controller_name`: sets the target and its options for a `controller` that is to supervise `work`.
+  // Fails if it could not.
+  virtual void choose_controller(Job& /*controller*/, const Job& /*work*/) const {}
+  // What a controller needs, apart from credentials, to get and find machines such as the `planned` one as the user's.
+  [[nodiscard]] virtual Variables variables_for_controller(const MachineRecord& /*planned*/,
+                                                           bool /*is_of_this_backend*/) const {
+    return {};
+  }
+
+  // The optional set-up of an account, and the same as a file for an administrator.
+  [[nodiscard]] virtual SetUp set_up(const SetUpWish& /*wish*/, const CancelCheck& /*cancel_check*/) const {
+    return {};
+  }
+  [[nodiscard]] virtual std::string set_up_template(const SetUpWish& /*wish*/) const { return {}; }
+  // The URL of the store that the set-up makes. Empty if it makes none.
+  [[nodiscard]] virtual std::string own_store(const CloudOptions& /*cloud*/,
+                                              const CancelCheck& /*cancel_check*/) const {
+    return {};
+  }
+
+  // Lets the machine of a job use that store.
+  virtual void allow_own_store(Job& /*job*/) const {}
+
   [[nodiscard]] virtual std::vector<Tool> tools() const { return {}; }
 };
 

@@ -10,12 +10,8 @@ struct SearchScope {
   std::string profile;
   bool all_regions = false;
   Words also_regions;
-};
-
-// The records that the ledger would have had.
-struct Adoption {
-  RunRecord run;
-  MachineRecord machine;
+  bool all_owners = false;
+  bool is_glance = false;  // for a command that must not hang: one short try, and no accessories
 };
 
 struct FoundMachine {
@@ -25,7 +21,16 @@ struct FoundMachine {
   int node = 0;
   std::string name;       // of the run
   std::string shared_id;  // see `MachineUse::shared_id`
-  std::function<Adoption(const CancelCheck&)> reconstruct;
+  std::string owner;
+  bool is_own = true;
+  RunKind kind = RunKind::kJob;
+  std::optional<RunRecord> whole;  // the little that is known of the run that this one is a part of
+  std::string controller_id;       // of the controller that launched it
+  bool admits_others = false;      // while it runs
+  std::function<Records(const CancelCheck&)> reconstruct;  // what the ledger would have had
+
+  [[nodiscard]] const std::string& root_id() const { return whole ? whole->id : lead_id; }
+  [[nodiscard]] const std::string& root_name() const { return whole ? whole->job.name : name; }
 };
 
 // Something free of charge that was made for a machine, such as a firewall.

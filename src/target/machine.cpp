@@ -12,7 +12,7 @@ Seconds time_allowed(const RunRecord& run, MachineRecord machine, Purpose purpos
 
   machine.begin_budget();
   if (purpose == Purpose::kWork) return budget_of(run, machine).power_off_by;
-  const std::optional<double> cap = run.job.limits.max_cost;
+  const std::optional<double> cap = run.job.limits.cap_on_work();
   if (purpose == Purpose::kCollect || !cap || hourly_usd.value_or(0) < kNegligibleHourlyUsd) return kLongestCollection;
   const MachinePlan& plan = machine.plan;
   const double left = *cap / plan.nodes - machine.spent_before;

@@ -26,6 +26,11 @@ inline constexpr Seconds kLongestCollection = 12h;
 Seconds time_allowed(const RunRecord& run, MachineRecord machine, Purpose purpose, const std::string& type,
                      std::optional<double> hourly_usd);
 
+struct Absence {
+  Outcome outcome = Outcome::kLost;
+  Problem why;  // empty if nothing more is known than that it is gone
+};
+
 // The credentials at hand belong to another account than the machine does.
 class WrongAccount : public NeedsUser {
  public:
@@ -62,8 +67,12 @@ class Machine {
   virtual bool is_forgotten() { return false; }
   // Throws `WrongAccount`.
   virtual void check_identity() {}
-  // Lets this computer in again after its public address has changed.
-  virtual void update_firewall() {}
+  // Lets this computer in, if it is new to the machine or its public address has changed.
+  virtual void admit_this_computer() {}
+  // For a machine that is gone, and that this computer has not ended.
+  virtual Absence explain_absence() { return {}; }
+  // Before a visitor ends it, for `explain_absence` on other computers.
+  virtual void leave_note(const std::string& /*text*/) {}
   virtual void amend_bill(const std::function<void(Bill&)>& /*change*/) {}
 
   // For `Traits::can_park`.

@@ -1,5 +1,7 @@
 #include "target/registry.hpp"
 
+#include "transport/through_controller.hpp"
+
 #include <algorithm>
 
 namespace rrun {
@@ -63,6 +65,32 @@ std::string target_of_node(const Job& job, int node) {
   return traits_of(job).is_acquired ? job.on : split(job.on, ',').at(static_cast<std::size_t>(node));
 }
 
+const Backend* backend_for_controller(std::string_view controller) {
+  for (const auto& backend : all_backends()) {
+    if (!controller.empty() && backend->traits().controller_name == controller) return backend.get();
+  }
+  return nullptr;
+}
+
+std::string checked_controller(const std::string& text) {
+  if (text == "none") return {};
+  if (backend_for_controller(text) != nullptr) return text;
+  for (const auto& backend : all_backends()) {
+    const Traits& traits = backend->traits();
+    if (!traits.is_acquired && !traits.is_this_computer && backend->recognises(text) && !contains(text, ","))
+      return backend->checked_target(text);
+  }
+  throw Error(fmt::format("{} is not a controller", in_quotes(text)),
+              fmt::format("Give {}, one ssh://HOST, or none.", list_acquiring(&Traits::controller_name)));
+}
+
+std::string resolved_store(const std::string& store, const CloudOptions& cloud, const CancelCheck& cancel_check) {
+  for (const auto& backend : all_backends()) {
+    if (std::string own = store == kOwnStore ? backend->own_store(cloud, cancel_check) : ""; !own.empty()) return own;
+  }
+  return store;
+}
+
 std::unique_ptr<Machine> open_machine(const MachineContext& context) {
   const RunRecord run = context.ledger.run(context.run_id);
   if (run.is_guest()) return std::make_unique<GuestMachine>(context.ledger, run.holder.id);
@@ -75,7 +103,12 @@ std::unique_ptr<Transport> transport_to(Ledger& ledger, const MachineRecord& mac
 }
 
 std::unique_ptr<Transport> transport_to(Ledger& ledger, const RunRecord& run) {
-  return transport_to(ledger, ledger.machine(run.is_guest() ? run.holder.id : run.machine_id));
+  const MachineRecord machine = ledger.machine(run.is_guest() ? run.holder.id : run.machine_id);
+  if (!run.controller.is_there) return transport_to(ledger, machine);
+  const MachineRecord controller = ledger.machine(run.controller.id);
+  if (!traits_of(run.job).is_acquired && machine.target == controller.target) return transport_to(ledger, machine);
+  return std::make_unique<ThroughController>(transport_to(ledger, controller), controller.id, run.id,
+                                             machine.remote_dir.empty() ? kDefaultRemoteDir : machine.remote_dir);
 }
 
 }  // namespace rrun

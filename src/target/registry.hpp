@@ -26,6 +26,14 @@ inline bool has_own_machine(const RunRecord& run) {
   return traits_of(run.job).is_acquired && !run.is_guest() && !run.is_series();
 }
 
+// The backend that acquires a machine for this value of --controller. Null for a host of the user's.
+const Backend* backend_for_controller(std::string_view controller);
+// A value of --controller as a `Job` holds it. Says what is wrong with it.
+std::string checked_controller(const std::string& text);
+
+// `store`, with `kOwnStore` replaced by its URL.
+std::string resolved_store(const std::string& store, const CloudOptions& cloud, const CancelCheck& cancel_check);
+
 std::unique_ptr<Machine> open_machine(const MachineContext& context);
 std::unique_ptr<Transport> transport_to(Ledger& ledger, const MachineRecord& machine);
 std::unique_ptr<Transport> transport_to(Ledger& ledger, const RunRecord& run);

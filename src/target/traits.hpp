@@ -11,6 +11,7 @@ struct Traits {
   std::string_view cloud = "cloud";    // who holds the machines and gives out credentials
   std::string_view machine_id_prefix;  // by which an operand is known for a machine's id
 
+  std::string_view controller_name;  // the value of --controller that has a machine acquired for that
   bool is_this_computer = false;
   bool is_acquired = false;  // a machine is got for the run, can vanish, and can be searched for
   bool bills = false;        // so a run has a budget, and a guard that keeps it

@@ -86,6 +86,18 @@ void follow_deletions(ResultsFolder& folder, const Listing& listing, bool is_fin
   if (!gone.empty()) folder.remove(is_final ? gone : superseded(gone, listing));
 }
 
+Words warnings_about(const ResultsFolder::Published& published) {
+  Words warnings;
+  if (!published.diverted.empty())
+    warnings.push_back("Local files were in the way and are kept. The results are beside them: " +
+                       some_of(published.diverted));
+  if (!published.renamed.empty())
+    warnings.push_back(
+        "Some results have names that this file system refuses or cannot tell apart. They are saved as: " +
+        some_of(published.renamed));
+  return warnings;
+}
+
 Copied copy_results(AgentLink& link, const RunRecord& run, const RunFiles& files, const CopyProgress& progress) {
   Copied copied;
   Listing& listing = copied.listing;
@@ -105,18 +117,12 @@ Copied copy_results(AgentLink& link, const RunRecord& run, const RunFiles& files
     if (progress) progress(std::min(done + copied.downloaded_bytes, total), total);
   });
   if (is_running) leave_incomplete_for_later(folder, listing, run.job.checkpoints);
-  ResultsFolder::Published published = folder.publish(listing.entries);
+  const ResultsFolder::Published published = folder.publish(listing.entries);
   // A job that did not succeed may have died while it wrote the successor of what it deleted.
   if (published.missing.empty() && (is_running || run.life.outcome == Outcome::kSucceeded))
     follow_deletions(folder, listing, !is_running);
-  copied.missing = std::move(published.missing);
-  if (!published.diverted.empty())
-    copied.warnings.push_back("Local files were in the way and are kept. The results are beside them: " +
-                              some_of(published.diverted));
-  if (!published.renamed.empty())
-    copied.warnings.push_back(
-        "Some results have names that this file system refuses or cannot tell apart. They are saved as: " +
-        some_of(published.renamed));
+  copied.missing = published.missing;
+  copied.warnings = warnings_about(published);
   if (!is_running && !listing.busy.empty()) save_unfinished(link, run, files, copied);
   return copied;
 }

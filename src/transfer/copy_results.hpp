@@ -39,6 +39,8 @@ void leave_incomplete_for_later(ResultsFolder& folder, Listing& listing, const W
 fs::path make_unfinished_folder(const RunRecord& run, int attempt);
 std::string unfinished_warning(const RunRecord& run, int attempt, const Words& paths);
 
+Words warnings_about(const ResultsFolder::Published& published);
+
 // Removes what was received earlier, and is gone from `listing` for good.
 void follow_deletions(ResultsFolder& folder, const Listing& listing, bool is_final);
 

@@ -4,6 +4,7 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
+#include "job/carried.hpp"
 #include "target/registry.hpp"
 #include "text/encodings.hpp"
 #include "text/text_file.hpp"
@@ -46,6 +47,7 @@ std::string find_login(const std::string& registry, const Job& job, const Cancel
   for (const auto& backend : all_backends()) {
     if (auto login = backend->registry_login(registry, job, cancel_check)) return *login;
   }
+  if (const auto login = environment_value(carried::login_variable(registry))) return *login;
   return from_docker_config(registry, cancel_check);
 }
 
@@ -57,6 +59,11 @@ std::string registry_of(const std::string& image) {
 }
 
 }  // namespace
+
+Variables login_to_carry(const std::string& image, const CancelCheck& cancel_check) {
+  const std::string login = from_docker_config(registry_of(image), cancel_check);
+  return login.empty() ? Variables() : Variables{{carried::login_variable(registry_of(image)), login}};
+}
 
 void add_registry_login(wire::Pull& request, const Job& job, const CancelCheck& cancel_check) {
   constexpr std::string_view kToken = "<token>:";

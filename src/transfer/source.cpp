@@ -1,5 +1,7 @@
 #include "transfer/source.hpp"
 
+#include "job/carried.hpp"
+
 #include <sys/stat.h>
 
 #include "base/error.hpp"
@@ -66,10 +68,12 @@ bool is_quick_to_copy(const Input& input) try {
 }
 
 InputFiles list_input(const Input& input) {
+  const std::string location =
+      environment_value(Input{carried::input_name(input.location)}.variable()).value_or(input.location);
   std::error_code reported_by_stat;
-  const fs::path path = fs::canonical(input.location, reported_by_stat);
+  const fs::path path = fs::canonical(location, reported_by_stat);
   struct stat status {};
-  if (::stat(input.location.c_str(), &status) != 0) throw_errno("read the input", input.location);
+  if (::stat(location.c_str(), &status) != 0) throw_errno("read the input", input.location);
   if (S_ISREG(status.st_mode))
     return {path.parent_path(), {entry_from_status(path.filename(), status)}, path.filename()};
   std::size_t count = 0;

@@ -119,12 +119,24 @@ void StoreReader::copy_results(const RunFiles& files, const StoredRun& stored) {
         make_unfinished_folder(run_, stored.attempt)});
 }
 
-void StoreReader::s3(Words arguments) {
-  const CloudOptions& cloud = run_.job.cloud;
+void StoreReader::copy_some(const RunFiles& files, const Manifest& entries) {
+  const TemporaryFolder scratch;
+  ResultsFolder folder = open_results(run_, files);
+  for (const Entry& entry : entries) {
+    const fs::path copy = scratch.path() / content_hash(entry.path);
+    s3({"cp", fmt::format("{}/{}/{}", url_, kStoredResults, entry.path), copy});
+    folder.stage_copy(entry, copy);
+  }
+  folder.publish(entries);
+}
+
+void StoreReader::s3(const Words& arguments) { run_s3_as(run_.job.cloud, arguments, "read " + url_, cancel_check_); }
+
+void run_s3_as(const CloudOptions& cloud, Words arguments, const std::string& action, const CancelCheck& cancel_check) {
   if (!cloud.profile.empty()) append(arguments, {"--profile", cloud.profile});
   if (!cloud.region.empty()) append(arguments, {"--region", split(cloud.region, ',').front()});
   const auto awake = stay_awake();
-  run_s3(arguments, "read " + url_, kCheckS3Here, cancel_check_);
+  run_s3(arguments, action, kCheckS3Here, cancel_check);
 }
 
 }  // namespace rrun

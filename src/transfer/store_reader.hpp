@@ -6,6 +6,9 @@
 
 namespace rrun {
 
+// With the credentials that `cloud` names. `action` completes "cannot ...".
+void run_s3_as(const CloudOptions& cloud, Words arguments, const std::string& action, const CancelCheck& cancel_check);
+
 // Copies what a machine has written to --store.
 class StoreReader {
  public:
@@ -21,8 +24,11 @@ class StoreReader {
   // For a job that has ended, fails unless all that `stored` lists is here afterwards.
   void copy_results(const RunFiles& files, const StoredRun& stored);
 
+  // Only these files of its results.
+  void copy_some(const RunFiles& files, const Manifest& entries);
+
  private:
-  void s3(Words arguments);
+  void s3(const Words& arguments);
 
   RunRecord run_;
   std::string url_;

@@ -12,6 +12,7 @@ struct AgentProgram {
 
 // Defined by the build.
 std::vector<AgentProgram> embedded_agents();
+std::vector<AgentProgram> embedded_controllers();
 
 // `architecture` may be in any common spelling. Fails with a cure if this build has no agent for it.
 AgentProgram agent_for(std::string_view system, std::string_view architecture);

@@ -28,7 +28,7 @@ std::string PortForwards::poll(const std::function<std::unique_ptr<Transport>()>
     return contains(said, "cannot listen") && !std::exchange(has_complained_, true) ? last_lines(said, 3) : "";
   }
   if (ports_.empty() || now() < next_try_at_) return {};
-  const std::optional<Command> command = transport()->forward(ports_);
+  const std::optional<Command> command = transport()->forward(ports_, "cat");
   if (!command) {
     ports_.clear();
     return {};

@@ -35,12 +35,6 @@ exec "$agent" serve "$dir"
 }}
 )sh";
 
-std::string shell_path(std::string_view folder) {
-  if (folder.starts_with('/')) return shell_quote(folder);
-  if (folder == "~" || folder.starts_with("~/")) folder.remove_prefix(std::min<std::size_t>(folder.size(), 2));
-  return "\"$HOME\"/" + shell_quote(folder);
-}
-
 struct Pipes {
   Pipe to_machine = make_pipe();
   Pipe from_machine = make_pipe();
@@ -136,6 +130,12 @@ class ShellLine : public Line {
 };
 
 }  // namespace
+
+std::string shell_path(std::string_view folder) {
+  if (folder.starts_with('/')) return shell_quote(folder);
+  if (folder == "~" || folder.starts_with("~/")) folder.remove_prefix(std::min<std::size_t>(folder.size(), 2));
+  return "\"$HOME\"/" + shell_quote(folder);
+}
 
 std::unique_ptr<Line> Transport::open_line(const CancelCheck& cancel_check) const {
   auto line = std::make_unique<ShellLine>(*this, cancel_check, Pipes());

@@ -26,12 +26,12 @@ Command SshTransport::ssh(Words options, const std::string& line) const {
 
 Command SshTransport::command(const std::string& line) const { return ssh({}, line); }
 
-std::optional<Command> SshTransport::forward(const Words& ports) const {
+std::optional<Command> SshTransport::forward(const Words& ports, const std::string& line) const {
   // A shared connection would go on forwarding after this one has left.
   Words options = {"ControlPath=none", "ClearAllForwardings=no", "ExitOnForwardFailure=yes"};
   for (const std::string& pair : ports)
     options.push_back("LocalForward=127.0.0.1:" + replace_all(pair, ":", " localhost:"));
-  return ssh(options, "cat");
+  return ssh(options, line);
 }
 
 std::string SshTransport::ssh_config_entry(const std::string& name) const {

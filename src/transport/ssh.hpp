@@ -19,7 +19,7 @@ class SshTransport : public Transport {
       : Transport(std::move(remote_dir)), settings_(std::move(settings)) {}
 
   [[nodiscard]] Command command(const std::string& line) const override;
-  [[nodiscard]] std::optional<Command> forward(const Words& ports) const override;
+  [[nodiscard]] std::optional<Command> forward(const Words& ports, const std::string& line) const override;
   [[nodiscard]] Seconds time_to_connect() const override { return settings_.connect_timeout; }
   [[nodiscard]] std::string ssh_config_entry(const std::string& name) const override;
   void close_kept_connection() const override;

@@ -7,6 +7,9 @@ namespace rrun {
 
 inline constexpr const char* kDefaultRemoteDir = "~/.rrun";
 
+// A folder such as that one, as a word for the machine's sh.
+std::string shell_path(std::string_view folder);
+
 // Carries the messages of one connection to the agent. Both ways throw `wire::LinkLost`.
 class Line {
  public:
@@ -31,8 +34,11 @@ class Transport {
 
   // Starts the agent through an sh there, and sends it first if the machine lacks it.
   [[nodiscard]] virtual std::unique_ptr<Line> open_line(const CancelCheck& cancel_check) const;
-  // Forwards each LOCAL:REMOTE until its stdin closes. Nothing if the machine's ports are here already.
-  [[nodiscard]] virtual std::optional<Command> forward(const Words& /*ports*/) const { return std::nullopt; }
+  // Forwards each LOCAL:REMOTE while `line` runs there, which has to end with its stdin. Nothing if the machine's ports
+  // are here already.
+  [[nodiscard]] virtual std::optional<Command> forward(const Words& /*ports*/, const std::string& /*line*/) const {
+    return std::nullopt;
+  }
 
   // After which a machine that has not answered is not there.
   [[nodiscard]] virtual Seconds time_to_connect() const { return 10s; }
@@ -48,9 +54,15 @@ class Transport {
 
 class LocalTransport : public Transport {
  public:
-  using Transport::Transport;
+  explicit LocalTransport(std::string remote_dir, std::optional<Variables> environment = {})
+      : Transport(std::move(remote_dir)), environment_(std::move(environment)) {}
 
-  [[nodiscard]] Command command(const std::string& line) const override { return {{"/bin/sh", "-c", "exec " + line}}; }
+  [[nodiscard]] Command command(const std::string& line) const override {
+    return {{"/bin/sh", "-c", "exec " + line}, {}, environment_};
+  }
+
+ private:
+  std::optional<Variables> environment_;
 };
 
 }  // namespace rrun

@@ -33,8 +33,10 @@ namespace wire {
 RRUN_FIELDS(Failure, message, cure)
 RRUN_FIELDS(Report, job, clock, time_left, stdout_size, stderr_size, disk_free, disk_size, powered_off_at,
             has_spot_notice, is_set_up, samples_size, store_problem, stdout_length, stderr_length, marks_size,
-            marks_length, warnings, packages, has_notified_of_end)
-RRUN_FIELDS(Hello, run_id, terms, workspace, attempt, takes_over)
+            marks_length, warnings, packages, has_notified_of_end, is_absent, revision, collector, is_collected)
+RRUN_FIELDS(CollectorWish, computer, insists, is_done, has_woken)
+RRUN_FIELDS(Hello, run_id, terms, workspace, attempt, takes_over, revision, keeps_terms, wish)
+RRUN_FIELDS(Papers, all)
 RRUN_FIELDS(Prepare, inputs, store, patience)
 RRUN_FIELDS(Prepared, done, paths)
 RRUN_FIELDS(Upload, place, name, last)
@@ -52,7 +54,7 @@ RRUN_FIELDS(PullState, done, has_docker, wants_login, steps_done, steps, image)
 RRUN_FIELDS(Notify, urls, run, name, is_part, spent_usd, hourly_usd, is_cost_known)
 RRUN_FIELDS(Start, command, setup, variables, image, docker_args, outputs, grace, group, role, vendor, devices, inputs,
             links, overlays, store, store_every, setup_key, secret_names, checkpoints, subfolder, repositories,
-            inherits_shell, live_source, deps, deps_key, tools, cache, has_own_user, has_input, screen, notify)
+            inherits_shell, live_source, deps, deps_key, tools, cache, has_own_user, has_input, screen, notify, record)
 RRUN_FIELDS(Watch, stdout_offset, stderr_offset, patience, samples_offset, marks_offset, warnings_seen, packages_size)
 RRUN_FIELDS(Enter, command, screen)
 RRUN_FIELDS(Shown, is_stderr, status)
@@ -68,6 +70,9 @@ concept HasBody = requires(T message) {
   message.bytes;
 };
 
+template <class T>
+constexpr bool kHasFields = !std::is_empty_v<T> && !std::is_same_v<T, Relay>;
+
 template <std::size_t Index = 0>
 Message decode_kind(std::size_t kind, const Json& fields, std::string& body) {
   if constexpr (Index == std::variant_size_v<Message>) {
@@ -76,7 +81,7 @@ Message decode_kind(std::size_t kind, const Json& fields, std::string& body) {
     if (kind != Index) return decode_kind<Index + 1>(kind, fields, body);
     using T = std::variant_alternative_t<Index, Message>;
     T message;
-    if constexpr (!std::is_empty_v<T>) fields.get_to(message);
+    if constexpr (kHasFields<T>) fields.get_to(message);
     if constexpr (HasBody<T>) message.bytes = std::move(body);
     return message;
   }
@@ -89,7 +94,7 @@ Encoded encode(Message message) {
   Json fields;
   std::visit(
       [&]<class T>(T& content) {
-        if constexpr (!std::is_empty_v<T>) fields = content;
+        if constexpr (kHasFields<T>) fields = content;
         if constexpr (HasBody<T>) encoded.body = std::move(content.bytes);
       },
       message);

@@ -100,6 +100,10 @@ struct Report {
   std::uint64_t marks_size = 0;  // see order_marks.hpp
   std::string store_problem;     // why the last copy to --store failed
   bool has_notified_of_end = false;
+  bool is_absent = false;  // the machine has no folder of the run, yet or any more
+  int revision = 0;        // of the terms in force
+  std::string collector;   // see `CollectorWish`
+  bool is_collected = false;
 
   // In answer to `Watch`: `bytes` holds this much of stdout, of stderr and of marks, and then samples.
   std::uint64_t stdout_length = 0;
@@ -110,6 +114,14 @@ struct Report {
   std::string packages;  // of the job's Python as NAME==VERSION lines, unless they have been seen
 };
 
+// Only one computer collects a run, and ends its machine. It stays that one for as long as it is connected.
+struct CollectorWish {
+  std::string computer;    // empty: this one only looks
+  bool insists = false;    // which counts only while the job runs
+  bool is_done = false;    // it has the results, and so stays the one
+  bool has_woken = false;  // the machine, which whoever was done has then failed to end
+};
+
 // First on every connection, and again when the terms change. -> Report
 struct Hello {
   std::string run_id;
@@ -117,6 +129,21 @@ struct Hello {
   std::string workspace;       // see `Reuse::workspace`
   int attempt = 1;             // a higher one than the machine knows lets a dev machine's job start again
   std::string takes_over;      // the run that has kept the machine; refused if its time is up
+  int revision = 0;            // terms of a lower one than the machine has are ignored
+  bool keeps_terms = false;    // from another computer, which changes nothing but keeps the machine on
+  CollectorWish wish;
+  std::string bytes;  // the run's papers, if they are to be replaced
+};
+
+// The records that supervisors have left for other computers, for each run on the machine. -> Papers
+struct AskPapers {};
+struct Papers {
+  Words all;
+};
+
+// Has a controller's program answer this, whether or not its job still runs. -> Shown, until one has the status
+struct Relay {
+  std::string bytes;
 };
 
 // -> Host
@@ -215,7 +242,7 @@ inline constexpr const char* kRestored = "restored";  // what the job had writte
 inline constexpr const char* kEdits = "edits";        // the files of an `Edit`, which follows their `Seal`. -> Edited
 inline constexpr const char* kRepositories = "repositories";  // a folder for each of `Start::repositories`, by number
 
-enum class Role { kJob, kDev, kHolder };
+enum class Role { kJob, kDev, kHolder, kController };
 
 // What the machine needs for --notify. The job never sees it.
 struct Notify {
@@ -263,6 +290,7 @@ struct Start {
   bool has_input = false;
   std::optional<Screen> screen;  // of the terminal that it is to have
   Notify notify;
+  std::string record;  // of the run, for those who share `store`
 };
 
 // -> Report, as soon as there is output past these offsets, the job has ended, or patience has run out
@@ -337,9 +365,10 @@ struct Remove {
 
 // A message is sent as its place here. Add at the end: a container's agent may be of an earlier release, and gets
 // `Start`.
-using Message = std::variant<Done, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState, Prepare,
-                             Prepared, Upload, Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop, List,
-                             ListingPart, Fetch, GrowDisk, Idle, Remove, Alive, Enter, Shown, Type, Typed>;
+using Message =
+    std::variant<Done, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState, Prepare, Prepared, Upload,
+                 Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop, List, ListingPart, Fetch, GrowDisk, Idle,
+                 Remove, Alive, Enter, Shown, Type, Typed, AskPapers, Papers, Relay>;
 
 // Keeps a `ListingPart` or a `Fetch` inside one frame, even with the longest paths.
 inline constexpr std::size_t kEntriesPerMessage = 1000;

@@ -17,6 +17,11 @@ namespace rrun {
 inline constexpr const char* kNotInstalled = "could not be installed, so the command never started";
 }
 
+namespace rrun {
+// In the folder of a controller's job. It starts the program that fits the machine.
+inline constexpr const char* kControllerScript = "controller";
+}  // namespace rrun
+
 // How rrun and a dev machine's job get JupyterLab going.
 namespace rrun::jupyter {
 

@@ -4,6 +4,6 @@ target_link_libraries(fuzz-targets PUBLIC rrun_cleanup rrun_target_built_in rrun
 
 if(RRUN_SANITIZERS MATCHES fuzzer)
   add_executable(fuzz-parsers)
-  target_link_libraries(fuzz-parsers PRIVATE fuzz-targets)
+  target_link_libraries(fuzz-parsers PRIVATE fuzz-targets client_parts)
   target_link_options(fuzz-parsers PRIVATE -fsanitize=fuzzer)
 endif()

@@ -179,6 +179,7 @@ const std::map<std::string, void (*)(Input)>& targets() {
       {"event", [](Input text) { parse_event(text); }},
       {"samples", [](Input text) { usage_totals(folder_with("samples", text) / "samples"); }},
       {"record", read_as_every_record},
+      {"shared", [](Input bytes) { decode_dossier(decode_shared_record(bytes).dossier); }},
       {"aws-reply", read_aws_reply},
       {"aws-helper", [](Input text) { aws::parse_helper_output(text, "helper"); }},
       {"docker-config", read_docker_config},

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from lab import audit, aws_cli, meter, paths
+from lab import audit, aws_cli, meter, network, paths
 from lab.aws import inventory
 from lab.aws.client import make_client
 from lab.aws.endpoint import Endpoint
@@ -44,7 +44,7 @@ class Account:
         self.home = paths.scratch() / f"home-{self.id}"
         self.home.mkdir(exist_ok=True)
         aws = Service(self._endpoint.answer)
-        look_up = Service(lambda _: Reply(f"{self.public_address}\n".encode()))
+        look_up = Service(lambda request: Reply(f"{self._address_of(request.peer)}\n".encode()))
         metadata = Service(lambda request: answer_metadata(state.machines, request))
         self._services = [aws, look_up, metadata]
         state.metadata_url = metadata.url
@@ -66,6 +66,10 @@ class Account:
     @property
     def public_address(self) -> str:
         return self._state.caller.address
+
+    def _address_of(self, peer: str) -> str:
+        """A machine is seen under its own address, and this computer under the account's."""
+        return peer if network.is_of_a_machine(peer) else self.public_address
 
     def actions(self) -> list[str]:
         return [call.action for call in self.calls]
@@ -130,7 +134,7 @@ class Account:
         """With a role of the same name, whose keys instances get from the metadata service."""
         keys, prefix = self.temporary_keys(6 * 3600, f"instance-{name}"), f"arn:aws:iam::{self.id}"
         keys.policy = policy
-        profile = InstanceProfile(name, f"{prefix}:instance-profile/{name}", f"{prefix}:role/{name}", keys)
+        profile = InstanceProfile(name, f"{prefix}:instance-profile/{name}", f"{prefix}:role/{name}", lambda _: keys)
         self._state.profiles[name] = profile
         return profile
 

@@ -36,7 +36,7 @@ def _meta_data(machine: Machine) -> dict[str, str]:
     if machine.reclaim_at:
         answers["spot/instance-action"] = json.dumps({"action": "terminate", "time": _stamp(machine.reclaim_at)})
     if launch.profile:
-        keys = launch.profile.keys
+        keys = launch.profile.keys_for(machine.id)
         role = {"Code": "Success", "AccessKeyId": keys.access_key, "SecretAccessKey": keys.secret_key}
         role |= {"Token": keys.token, "Expiration": _stamp(keys.expires_at)}
         answers["iam/security-credentials/"] = launch.profile.name

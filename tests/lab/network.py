@@ -46,6 +46,10 @@ MACHINE_ADDRESSES = AddressPool("198.18.1.1", 30000)
 CALLER_ADDRESSES = AddressPool("198.19.0.1", 30000)
 
 
+def is_of_a_machine(address: str) -> bool:
+    return address.startswith("198.18.") and not address.startswith("198.18.0.")
+
+
 def _ip(*commands: str, namespace: str | None = None) -> None:
     run("ip", *(("-netns", namespace) if namespace else ()), "-batch", "-", stdin="\n".join(commands) + "\n")
 

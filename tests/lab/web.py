@@ -20,6 +20,7 @@ class Request:
     path: str
     headers: Message
     body: bytes
+    peer: str = ""
 
 
 @dataclass
@@ -60,7 +61,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        reply = self.server.answer(Request(self.command, self.path, self.headers, body))
+        reply = self.server.answer(Request(self.command, self.path, self.headers, body, self.client_address[0]))
         if reply.lost:
             self.close_connection = True
         else:

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(simulation ${sources})
-target_link_libraries(simulation PRIVATE rrun_cleanup rrun_agent_state SQLite::SQLite3)
+target_link_libraries(simulation PRIVATE rrun_cleanup rrun_agent_state sqlite3 $<TARGET_OBJECTS:rrun_http_command>)
 if(NOT RRUN_SANITIZERS)
   target_link_libraries(simulation PRIVATE mimalloc) # plays a tenth more histories than glibc's allocator
 endif()

@@ -1,10 +1,13 @@
 #include "agent.hpp"
 
+#include <fcntl.h>
 #include <deque>
 #include <set>
 
 #include "agent/state/guard.hpp"
 #include "base/units.hpp"
+#include "controller.hpp"
+#include "relay/answering.hpp"
 #include "sync/batch.hpp"
 #include "sync/manifest.hpp"
 
@@ -32,8 +35,10 @@ class AgentLine : public Line {
 
   void send(Message message) override {
     // A mere look is no step, or waiting would be most of a story.
-    is_look_ = std::holds_alternative<Watch>(message) ||
-               (std::holds_alternative<Hello>(message) && run_ && run_->state.role == Role::kHolder);
+    is_look_ =
+        std::holds_alternative<Watch>(message) || std::holds_alternative<Relay>(message) ||
+        (std::holds_alternative<AskPapers>(message) && has_answered_) ||
+        (std::holds_alternative<Hello>(message) && run_ && (run_->state.role == Role::kHolder || ++greetings_ > 3));
     if (!is_look_) world_.step("message", static_cast<int>(message.index()));
     require_link();
     std::visit([this](const auto& request) { answer(request); }, message);
@@ -57,10 +62,13 @@ class AgentLine : public Line {
   void require_link() {
     if (cancel_check_) cancel_check_();
     const Instant time = now();
-    if (is_cut_ || outages_ != world_.outages || boots_ != instance_.boots || instance_.state != Instance::State::kOn)
+    if (is_cut_ || outages_ != world_.here->outages || boots_ != instance_.boots ||
+        instance_.state != Instance::State::kOn)
       throw LinkLost("the connection was closed");
+    if (!is_vouched_for_ && is_look_) return;
     instance_.last_used_at = time;
     if (is_vouched_for_) run_->state.client_seen_at = time;
+    if (is_vouched_for_ && run_->state.collector == computer_) run_->state.collector_seen_at = time;
   }
 
   void reply(Message message) { replies_.push_back(std::move(message)); }
@@ -68,6 +76,7 @@ class AgentLine : public Line {
   void fail(std::string message) { reply(Failure{std::move(message)}); }
 
   [[nodiscard]] Report report() const {
+    if (!instance_.folders.contains(run_->id)) return {.clock = now(), .is_absent = true};
     return {.job = run_->state.job,
             .clock = now(),
             .time_left = agent::stop_time(run_->state).at - now(),
@@ -76,27 +85,57 @@ class AgentLine : public Line {
             .disk_size = 100 * kGiB,
             .powered_off_at = run_->state.terms.guarded ? instance_.off_since : std::nullopt,
             .has_spot_notice = instance_.has_notice,
-            .is_set_up = run_->state.role == Role::kDev};
+            .is_set_up = run_->state.role == Role::kDev,
+            .revision = run_->state.revision,
+            .collector = run_->state.collector,
+            .is_collected = run_->state.is_collected};
   }
 
   void answer(const Hello& hello) {
     const bool is_new = !instance_.folders.contains(hello.run_id);
     run_ = is_new ? std::make_shared<RemoteRun>(RemoteRun{hello.run_id}) : instance_.folders[hello.run_id];
-    if (!hello.terms) return reply(report());
+    if (!hello.terms || (hello.keeps_terms && is_new)) return reply(report());
+    agent::give_charge(run_->state, hello.wish, now());
+    computer_ = hello.wish.computer;
+    is_vouched_for_ = true;
+    if (hello.keeps_terms) return reply(report());
     if (is_new && !hello.takes_over.empty() && hello.terms->guarded &&
         (!instance_.folders.contains(hello.takes_over) || instance_.next_event() < now() + 3s))
       return fail("the kept machine's time is up");
     if (is_new) instance_.all_runs.push_back(instance_.folders[hello.run_id] = run_);
     agent::RunState& state = run_->state;
-    state.terms = *hello.terms;
-    state.terms_at = state.client_seen_at = now();
+    state.client_seen_at = now();
+    if (agent::takes_terms(state, hello)) {
+      if (!hello.bytes.empty()) run_->papers = hello.bytes;
+      state.terms = *hello.terms;
+      state.terms_at = now();
+      state.revision = hello.revision;
+    }
     if (connection_ == 0) connection_ = ++state.connection;
-    if (hello.attempt > state.attempt && state.job.phase == Phase::kEnded) state.job = {};
+    if (hello.attempt > state.attempt && state.job.phase == Phase::kEnded) {
+      state.job = {};
+      state.cancel_requested = false;
+    }
     if (state.job.phase == Phase::kWaiting) state.attempt = hello.attempt;
     instance_.folders.erase(hello.takes_over);
     if (state.terms.guarded) instance_.guarded = run_;
-    is_vouched_for_ = true;
     reply(report());
+  }
+
+  void answer(const AskPapers& /*request*/) {
+    Papers papers;
+    for (const auto& folder : instance_.folders) {
+      if (!folder.second->papers.empty()) papers.all.push_back(folder.second->papers);
+    }
+    reply(papers);
+  }
+
+  void answer(const Relay& question) try {
+    Computer& controller = *run_->controller;
+    world_.act_as(controller,
+                  [&] { reply(Shown{.bytes = relay::answer(*controller.ledger, question.bytes), .status = 0}); });
+  } catch (const Error& error) {
+    fail(error.what());
   }
 
   void answer(const Survey& /*request*/) { reply(Host{.address = instance_.id, .free_ports = {1, 2, 3}}); }
@@ -121,7 +160,10 @@ class AgentLine : public Line {
 
   void answer(const Start& start) {
     is_cut_ = run_->state.connection != connection_;
-    if (!is_cut_ && run_->state.job.phase == Phase::kWaiting) instance_.start_job(*run_, start, now());
+    if (!is_cut_ && run_->state.job.phase == Phase::kWaiting) {
+      instance_.start_job(*run_, start, now());
+      if (start.role == Role::kController) start_controller(world_, instance_, *run_);
+    }
     reply(report());
   }
 
@@ -131,6 +173,7 @@ class AgentLine : public Line {
       require_link();
     }
     Report news = report();
+    if (news.is_absent) return reply(news);
     news.bytes = run_->output.substr(std::min<std::size_t>(watch.stdout_offset, run_->output.size()));
     news.stdout_length = news.bytes.size();
     is_look_ = run_->is_running() && news.bytes.empty();
@@ -152,6 +195,11 @@ class AgentLine : public Line {
   void answer(const Fetch& fetch) {
     Batcher batcher([this](Batch batch) { reply(std::move(batch)); });
     for (const Wanted& file : fetch.files) {
+      if (run_->controller != nullptr) {
+        const Fd real = try_open_file(parcel_of(world_, *run_) / file.entry.path, O_RDONLY);
+        if (real) batcher.add(file.entry, file.offset, read_unchanged(real.get(), file.entry));
+        continue;
+      }
       batcher.add(file.entry, file.offset, [&](std::uint64_t offset, std::uint64_t length) {
         return run_->results.at(file.entry.path).substr(offset, length);
       });
@@ -163,6 +211,7 @@ class AgentLine : public Line {
   void answer(const Idle& idle) {
     if (run_->state.job.phase != Phase::kEnded) return fail("a machine is kept only once its job has ended");
     run_->state.idle_until = now() + idle.span;
+    run_->state.is_collected = true;
     reply(Done{});
   }
 
@@ -180,7 +229,9 @@ class AgentLine : public Line {
   World& world_;
   Instance& instance_;
   CancelCheck cancel_check_;
-  int outages_ = world_.outages;
+  int outages_ = world_.here->outages;
+  int greetings_ = 0;
+  std::string computer_;
   int boots_ = instance_.boots;
   std::shared_ptr<RemoteRun> run_;
   std::uint64_t connection_ = 0;

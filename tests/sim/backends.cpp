@@ -12,8 +12,14 @@ using enum Charge::Kind;
 using enum Instance::State;
 
 constexpr double kCheapHourlyUsd = 0.02;
+constexpr double kControllerHourlyUsd = 0.05;
+constexpr const char* kSmall = "cloud:small";
 constexpr Seconds kTimeToStop = 10s;
 constexpr Seconds kCloudsMemory = 1h;  // of an instance that has ended
+
+std::string state_of(const Instance& instance) {
+  return instance.state == kOn ? "running" : instance.state == kStopped ? "stopped" : "terminated";
+}
 
 // What a backend for a cloud has to do: write each wish down before the call, and keep the bill.
 class CloudMachine : public Machine {
@@ -67,13 +73,30 @@ class CloudMachine : public Machine {
   bool was_taken_away() override { return known_.address == "taken" || (is_forgotten() && record_.plan.spot); }
   bool is_forgotten() override { return known_.is_ended() && known_.address.empty(); }
 
+  Absence explain_absence() override {
+    if (known_.id.empty()) return {};
+    if (is_forgotten() && instance().is_cleaned_up) return {Outcome::kUnknown, {"forgotten"}};
+    return instance().note.empty() ? Absence() : Absence{Outcome::kElsewhere, {instance().note}};
+  }
+
+  void leave_note(const std::string& text) override {
+    call("tag", [&] { instance().note = text; });
+  }
+
+  void clean_up() override {
+    if (!known_.id.empty()) instance().is_cleaned_up = true;
+  }
+
   void amend_bill(const std::function<void(Bill&)>& change) override {
     change(record_.bill);
     save();
   }
 
   void park_on_power_off(bool parks) override {
-    if (!record_.plan.spot) call("modify", [&] { instance().parks = parks; });
+    call("modify", [&] {
+      instance().parks = parks && !record_.plan.spot;
+      if (parks) instance().tags = tags();
+    });
   }
 
   void park() override {
@@ -84,7 +107,7 @@ class CloudMachine : public Machine {
     if (observe() != Presence::kParked) return;
     pause(*instance().off_since + kTimeToStop - now());
     const RunRecord run = context_.ledger.run(context_.run_id);
-    const double price = purpose != Purpose::kWork && record_.target == kCloud ? kCheapHourlyUsd : kHourlyUsd;
+    const double price = purpose != Purpose::kWork && record_.target == kCloud ? kCheapHourlyUsd : own_price();
     const Seconds longest = time_allowed(run, record_, purpose, "large", price);
     known_.started_for_collection = purpose != Purpose::kWork;
     if (purpose == Purpose::kWork) record_.begin_budget();
@@ -97,7 +120,7 @@ class CloudMachine : public Machine {
       const bool was_asked_for =
           world_.last_command_at > parked.on_since || now() < world_.last_command_at + run.job.boot_timeout;
       const bool changes_type = std::exchange(has_stopped_it_, false) && purpose == Purpose::kWork;
-      if (run.kind == RunKind::kDev && !was_asked_for && !changes_type &&
+      if (run.kind == RunKind::kDev && !was_asked_for && !changes_type && !run.requests.fetch.is_pending() &&
           !path_exists(context_.ledger.home().run(run.id).cancel_request()))
         throw Broken{"a parked dev machine was started unasked"};
       parked.is_outside_cap = price < kHourlyUsd || (was_asked_for && purpose != Purpose::kWork);
@@ -108,6 +131,26 @@ class CloudMachine : public Machine {
 
  private:
   Instance& instance() { return *world_.find_instance(known_.id); }
+  [[nodiscard]] double own_price() const { return record_.plan.compute_hourly_usd.value(); }
+
+  [[nodiscard]] FoundMachine tags() const {
+    const RunRecord run = context_.ledger.run(context_.run_id);
+    FoundMachine tags{.lead_id = run.visible_id(),
+                      .node = run.node.number,
+                      .name = run.job.name,
+                      .shared_id = record_.shared_id(),
+                      .kind = run.kind};
+    tags.admits_others = true;
+    if (world_.here->job != nullptr) tags.controller_id = world_.here->job->id;
+    if (run.series_id.empty()) return tags;
+    const RunRecord whole = context_.ledger.run(run.series_id);
+    tags.whole = {.id = whole.id,
+                  .kind = whole.kind,
+                  .job = {.on = whole.job.on, .name = whole.job.name},
+                  .machine_id = whole.id};
+    return tags;
+  }
+
   [[nodiscard]] std::string token() const {
     return fmt::format("{} {}", record_.id, known_.launch_asked_at->time_since_epoch().count());
   }
@@ -146,7 +189,9 @@ class CloudMachine : public Machine {
       if (std::ranges::count(world_.instances, token(), &Instance::token) == 0) {
         world_.before_new_instance();
         world_.instances.push_back({fmt::format("i-{}", world_.instances.size()), token(), record_.plan.spot});
-        world_.instances.back().boot(now(), std::min(now() + boot_timeout, record_.bill.power_off_by), kHourlyUsd);
+        world_.instances.back().boot(now(), std::min(now() + boot_timeout, record_.bill.power_off_by), own_price());
+        world_.instances.back().tags = tags();
+        world_.instances.back().plan = record_.plan;
       }
       note_launch(*std::ranges::find(world_.instances, token(), &Instance::token));
     });
@@ -155,11 +200,11 @@ class CloudMachine : public Machine {
   void note_launch(const Instance& launched) {
     known_.id = launched.id;
     known_.state = "running";
-    record_.bill.open(kCompute, kHourlyUsd, launched.on_since);
+    record_.bill.open(kCompute, own_price(), launched.on_since);
   }
 
   void note(const Instance& seen) {
-    const std::string state = seen.state == kOn ? "running" : seen.state == kStopped ? "stopped" : "terminated";
+    const std::string state = state_of(seen);
     const bool is_remembered = seen.state != kEnded || now() < seen.ended_at + kCloudsMemory;
     const bool ran_unseen = is_remembered && record_.bill.lacks_start_at(seen.on_since);
     if (std::exchange(known_.state, state) == state && !ran_unseen) return;
@@ -186,6 +231,26 @@ class CloudMachine : public Machine {
   bool has_stopped_it_ = false;
 };
 
+FoundMachine as_found(const Instance& instance) {
+  FoundMachine found = instance.tags;
+  found.instance = {.id = instance.id, .state = state_of(instance), .launch_asked_at = instance.on_since};
+  Records records{{.id = found.lead_id,
+                   .kind = found.kind,
+                   .job = {.on = instance.plan.type, .name = found.name, .nodes = instance.plan.nodes},
+                   .machine_id = found.lead_id}};
+  auto& [run, machine] = records;
+  run.job.cloud.spot = instance.is_spot;
+  run.life = {.stage = Stage::kStarting, .parked = found.instance.is_parked(), .created_at = instance.on_since};
+  if (found.node > 0) run = further_node(run, found.node);
+  machine = {{.id = run.id, .run_id = run.id, .target = instance.plan.type, .budget_from = instance.on_since},
+             instance.plan,
+             found.instance};
+  machine.bill.open(kCompute, instance.hourly_usd, instance.on_since);
+  if (run.life.parked) machine.bill.close_unseen(now());
+  found.reconstruct = [records](const CancelCheck&) { return records; };
+  return found;
+}
+
 class HostMachine : public Machine {
  public:
   [[nodiscard]] std::unique_ptr<Transport> transport(Patience /*patience*/) const override {
@@ -206,12 +271,12 @@ class SimulatedBackend : public Backend {
   [[nodiscard]] Proposal plan(const Job& job, MachineRecord machine, const Planning& planning) const override {
     planning.find_kept({});
     if (!traits_.is_acquired) return {machine};
-    machine.plan = {.type = "large",
+    machine.plan = {.type = job.on,
                     .vendor = "none",
                     .nodes = job.nodes,
                     .spot = job.cloud.spot,
                     .has_public_address = false,
-                    .compute_hourly_usd = kHourlyUsd};
+                    .compute_hourly_usd = job.on == kSmall ? kControllerHourlyUsd : kHourlyUsd};
     return {machine, {machine.plan}};
   }
 
@@ -219,6 +284,22 @@ class SimulatedBackend : public Backend {
                                               const MachineRecord& machine) const override {
     if (traits_.is_acquired) return std::make_unique<CloudMachine>(context, machine);
     return std::make_unique<HostMachine>();
+  }
+
+  void choose_controller(Job& controller, const Job& /*work*/) const override { controller.on = kSmall; }
+
+  [[nodiscard]] Discovery discover(const SearchScope& /*scope*/, const CancelCheck& cancel_check) const override try {
+    World& world = World::current();
+    Discovery found;
+    if (!traits_.is_acquired) return found;
+    world.call_cloud("describe", cancel_check, [&] {
+      for (const Instance& instance : world.instances) {
+        if (instance.id != World::kHost && instance.state != kEnded) found.machines.push_back(as_found(instance));
+      }
+    });
+    return found;
+  } catch (const Error& error) {
+    return {.problems = {{error.what()}}};
   }
 
   [[nodiscard]] std::vector<Check> examine(const Job& /*job*/, const Home& /*home*/,
@@ -234,8 +315,12 @@ class SimulatedBackend : public Backend {
 
 Backends simulated_backends() {
   Backends backends;
-  backends.push_back(std::make_unique<SimulatedBackend>(
-      Traits{.name = kCloud, .machine_id_prefix = "i-", .is_acquired = true, .bills = true, .can_park = true}));
+  backends.push_back(std::make_unique<SimulatedBackend>(Traits{.name = kCloud,
+                                                               .machine_id_prefix = "i-",
+                                                               .controller_name = kCloud,
+                                                               .is_acquired = true,
+                                                               .bills = true,
+                                                               .can_park = true}));
   backends.push_back(std::make_unique<SimulatedBackend>(Traits{.name = World::kHost}));
   return backends;
 }

@@ -27,7 +27,15 @@ History History::random(std::uint64_t seed) {
   story.detaches = below(2) == 0;
   story.absence = one_of({Seconds(1min), Seconds(20min), Seconds(24h)});
 
-  const std::size_t usual_steps = story.kind == kSingle ? 70 : story.kind == kTrials ? 200 : 140;
+  if (story.kind != kKept && story.kind != kDev && below(6) == 0)
+    story.controller = story.on == World::kHost || below(4) == 0 ? World::kHost : kCloud;
+  story.returns_elsewhere =
+      story.on != World::kHost && story.controller != World::kHost && story.detaches && below(4) == 0;
+
+  const std::size_t usual_steps = (story.kind == kSingle   ? 70U
+                                   : story.kind == kTrials ? 200U
+                                                           : 140U) +
+                                  (story.controller.empty() ? 0 : 100);
   for (int count = 1 + below(4); count > 0; --count) {
     history.faults.push_back({static_cast<Fault::Kind>(below(Fault::kNames.size())), 1 + below(usual_steps),
                               Seconds(below(2) * below(300)), one_of({Seconds(20s), Seconds(4min), Seconds(30min)})});
@@ -42,6 +50,8 @@ std::string History::describe() const {
       story.program.steps, story.program.step_time.count(), story.program.exit_code, story.limits.max_time.count(),
       story.limits.max_cost.value_or(kForever.count()), story.parallel, story.detaches ? ", detached" : "",
       story.absence.count());
+  if (!story.controller.empty()) text += ", --controller " + story.controller;
+  if (story.returns_elsewhere) text += ", back on a second computer";
   for (const Fault& fault : faults) {
     text += fmt::format("; {} at step {} + {} s, for {} s", Fault::kNames.at(static_cast<std::size_t>(fault.kind)),
                         fault.step, fault.after_step.count(), fault.lasts.count());

@@ -17,6 +17,8 @@ struct Story {
   int parallel = 1;
   bool detaches = false;
   Seconds absence = 20min;  // until the user looks again
+  std::string controller;
+  bool returns_elsewhere = false;  // the laptop dies, and the user first looks again from a second computer
 };
 
 // A story and its faults. The seed decides all the rest, so the same history always goes the same way.

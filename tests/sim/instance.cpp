@@ -12,12 +12,6 @@ using wire::Role;
 
 constexpr Seconds kTimeToExit = 2s;
 
-void end_job(RemoteRun& run, Ending ending, int exit_code, Instant now) {
-  run.state.job = {wire::Phase::kEnded, ending, exit_code, "", run.state.job.started_at, now};
-  run.time_run += now - run.state.job.started_at;
-  run.next_step_at = kNever;
-}
-
 }  // namespace
 
 Words Program::command() const {
@@ -29,6 +23,13 @@ Program Program::of(const Words& command) {
           command.at(4)};
 }
 
+void Instance::end_job(RemoteRun& run, Ending ending, int exit_code, Instant now) {
+  run.state.job = {wire::Phase::kEnded, ending, exit_code, "", run.state.job.started_at, now};
+  run.time_run += now - run.state.job.started_at;
+  run.next_step_at = kNever;
+  if (run.at_end) run.at_end();
+}
+
 void Instance::start_job(RemoteRun& run, const wire::Start& start, Instant now) const {
   run.state.job = {.phase = wire::Phase::kRunning, .started_at = now, .ended_at = now};
   run.state.role = start.role;
@@ -38,7 +39,7 @@ void Instance::start_job(RemoteRun& run, const wire::Start& start, Instant now) 
   run.is_resting = start.role == Role::kHolder;
   if (has_notice) stop_job(run, Ending::kReclaimed, now);
   if (run.state.cancel_requested) stop_job(run, Ending::kCancelled, now);
-  if (run.is_resting || run.stopping_for) return;
+  if (run.is_resting || run.stopping_for || start.role == Role::kController) return;
 
   run.program = Program::of(start.command);
   if (start.role == Role::kDev) run.program.name += std::to_string(run.state.attempt);
@@ -133,6 +134,8 @@ void Instance::boot(Instant now, Instant deadline, double price) {
 void Instance::power_off(Instant now, bool ends) {
   if (state == State::kOn) {
     (is_outside_cap ? usd_outside_cap : usd) += hourly_usd * (std::max<Seconds>(now - on_since, 60s) / 1h);
+    if (std::ranges::any_of(all_runs, [](const auto& run) { return run->controller != nullptr && run->is_running(); }))
+      last_used_at = now;
     longest_unused = std::max<Seconds>(longest_unused, now - last_used_at);
     off_since = now;
   }

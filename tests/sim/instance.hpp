@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "agent/state/run_state.hpp"
+#include "target/discovery.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun::sim {
@@ -25,6 +26,8 @@ struct Program {
 
 inline constexpr int kExitForMissingFile = 66;
 
+struct Computer;
+
 // One run's folder on a machine. It outlives the machine, as the truth about what happened there.
 struct RemoteRun {
   std::string id;
@@ -40,6 +43,9 @@ struct RemoteRun {
   Seconds time_run{0};
   std::string output;
   Files results;
+  std::string papers;
+  Computer* controller = nullptr;  // if that is what its job is
+  std::function<void()> at_end;
 
   [[nodiscard]] bool is_running() const { return state.job.phase == wire::Phase::kRunning; }
 };
@@ -60,6 +66,12 @@ struct Instance {
   bool has_notice = false;
   bool was_taken = false;
   int boots = 1;
+
+  // What its cloud tells other computers.
+  FoundMachine tags;
+  MachinePlan plan;
+  std::string note;
+  bool is_cleaned_up = false;
 
   // Of the present or the last stretch in which it was on.
   Instant on_since;
@@ -83,6 +95,7 @@ struct Instance {
   void power_off(Instant now, bool ends);
 
   void start_job(RemoteRun& run, const wire::Start& start, Instant now) const;
+  static void end_job(RemoteRun& run, wire::Ending ending, int exit_code, Instant now);
   static void stop_job(RemoteRun& run, wire::Ending reason, Instant now);
 
  private:

@@ -38,7 +38,9 @@ std::vector<Story> stories_of_matrix() {
           {kTrials, kCloudWithoutCheapType, false, program, {1h, 2}},
           {kTrials, kCloud, true, program, limits},
           {kStages, kCloud, false, program, limits},
-          {kDev, kCloud, false, program, limits}};
+          {kDev, kCloud, false, program, limits},
+          {kSingle, kCloud, true, program, limits, 1, true, 20min, kCloud, true},
+          {kTrials, kCloud, false, program, {1h, 3}, 1, false, 20min, kCloud}};
 }
 
 struct Case {
@@ -80,6 +82,8 @@ void report(const Case& each, std::string_view broken) {
             << std::flush;
 }
 
+constexpr unsigned kMostRealSeconds = 120;
+
 enum class Verdict : char { kNotPlayed, kBegun, kKept, kBroken };
 
 // In a process for each processor, since a world is global.
@@ -91,6 +95,7 @@ std::size_t count_broken(const std::vector<Case>& cases) {
     if (::fork() != 0) continue;
     for (std::size_t index = worker; index < cases.size(); index += workers) {
       verdicts[index] = Verdict::kBegun;
+      ::alarm(kMostRealSeconds);
       const std::string broken = play(cases[index].history, cases.size() == 1).broken_promise;
       if (!broken.empty()) report(cases[index], broken);
       verdicts[index] = broken.empty() ? Verdict::kKept : Verdict::kBroken;
@@ -100,7 +105,7 @@ std::size_t count_broken(const std::vector<Case>& cases) {
   }
   while (::wait(nullptr) > 0) continue;
   for (std::size_t index = 0; index < cases.size(); ++index) {
-    if (verdicts[index] == Verdict::kBegun) report(cases[index], "the program crashed");
+    if (verdicts[index] == Verdict::kBegun) report(cases[index], "the program crashed, or spins without waiting");
   }
   return cases.size() - static_cast<std::size_t>(std::ranges::count(verdicts, Verdict::kKept));
 }

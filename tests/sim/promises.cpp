@@ -25,13 +25,28 @@ Promises::Promises(World& world, const Story& story) : world_(world), story_(sto
   world.before_new_instance = [this] { remember_results(); };
 }
 
-std::vector<RunRecord> Promises::all_runs() {
-  std::vector<RunRecord> runs;
-  for (const RunRecord& lead : world_.ledger->runs()) {
-    for (const RunRecord& node : lead.job.nodes > 1 ? world_.ledger->nodes(lead.id) : std::vector{lead})
-      runs.push_back(node);
+std::vector<Promises::Known> Promises::all_runs(Computer& computer) {
+  Ledger& ledger = *computer.ledger;
+  std::vector<Known> runs;
+  for (const RunRecord& lead : ledger.runs()) {
+    for (const RunRecord& node : lead.job.nodes > 1 ? ledger.nodes(lead.id) : std::vector{lead})
+      runs.push_back({node, &ledger});
   }
   return runs;
+}
+
+bool Promises::has_lost_a_controller() const {
+  return std::ranges::any_of(
+      world_.instances, [](const Instance& each) { return each.tags.kind == RunKind::kController && each.was_taken; });
+}
+
+// While a controller sees the work to its end, nothing that happens to a laptop may matter.
+const std::multiset<Fault::Kind>& Promises::faults_that_count() const {
+  const bool has_done_all = std::ranges::any_of(world_.computers, [](Computer& computer) {
+    return computer.job != nullptr && !computer.ledger->runs().empty() &&
+           computer.ledger->runs().front().is_end_notified;
+  });
+  return has_done_all ? world_.struck_the_work : world_.struck;
 }
 
 Promises::Attempts Promises::attempts_of(const RunRecord& run) const {
@@ -45,7 +60,8 @@ Promises::Attempts Promises::attempts_of(const RunRecord& run) const {
 }
 
 bool Promises::has_only(std::initializer_list<Fault::Kind> kinds) const {
-  return std::ranges::all_of(world_.struck, [&](Fault::Kind kind) { return std::ranges::count(kinds, kind) > 0; });
+  return std::ranges::all_of(faults_that_count(),
+                             [&](Fault::Kind kind) { return std::ranges::count(kinds, kind) > 0; });
 }
 
 void Promises::remember_results() {
@@ -76,7 +92,7 @@ void Promises::check_machines() {
   }
 }
 
-void Promises::check_bill(const std::vector<RunRecord>& runs) {
+void Promises::check_bill(const std::vector<Known>& runs) {
   double within_cap = 0;
   double real = 0;
   for (const Instance& instance : world_.instances) {
@@ -86,8 +102,8 @@ void Promises::check_bill(const std::vector<RunRecord>& runs) {
   double shown = 0;
   double uncounted = 0;
   bool is_upper_bound = false;
-  for (const RunRecord& run : runs) {
-    const Bill bill = world_.ledger->machine(run.machine_id).bill;
+  for (const Known& run : runs) {
+    const Bill bill = run.ledger->machine(run.machine_id).bill;
     shown += bill.total(now()).value();
     uncounted += bill.most_uncounted();
     is_upper_bound = is_upper_bound || bill.is_upper_bound();
@@ -96,27 +112,47 @@ void Promises::check_bill(const std::vector<RunRecord>& runs) {
   const double unknowable = uncounted > 0 ? std::max(real - shown, 0.0) : 0;
   require(within_cap <= worst_bill_ + unknowable + 1e-6, "nothing over the cap: ${:.3f} of at most ${:.3f}", within_cap,
           worst_bill_);
+  // Neither what another computer has started is known here, nor all that a lost controller had.
+  if (world_.has_struck(kVisit) || story_.returns_elsewhere || has_lost_a_controller()) return;
   require(shown + uncounted >= real - kRoundingUsd && (is_upper_bound || shown <= real + kRoundingUsd),
           "no false state: the bill shows ${:.3f} for ${:.3f}", shown, real);
 }
 
-void Promises::check_results(const RunRecord& run, const Attempts& attempts) const {
+// Empty if it has all.
+std::string Promises::first_lack(const Known& run, const RemoteRun& remote, bool is_only_attempt) {
+  for (const auto& [path, bytes] : remote.results) {
+    if (text_of(fs::path(run.job.results) / path) != bytes) return path;
+  }
+  const std::string log = text_of(run.ledger->home().run(run.id).stdout_log());
+  return (is_only_attempt ? log == remote.output : contains(log, remote.output)) ? "" : "the output";
+}
+
+// `views` are those of all computers that know the run.
+void Promises::check_results(const std::vector<Known>& views, const Attempts& attempts) const {
   for (const auto& [instance, remote] : attempts) {
-    // A notice gives time enough to save all, if this computer is able to.
-    const bool could_be_saved =
-        instance->is_spot ? has_only({kReclaim, kLostReply, kGc}) && (instance->has_notice || !instance->was_taken)
-                          : !instance->was_taken;
-    const bool is_said_to_be_here = remote == attempts.back().remote && run.attempt.number == remote->state.attempt &&
-                                    !run.life.results_lost &&
-                                    !contains(run.life.error.cure, "copied before the machine");
-    if (!could_be_saved && !is_said_to_be_here) continue;
-    for (const auto& [path, bytes] : remote->results) {
-      require(text_of(fs::path(run.job.results) / path) == bytes, "no result lost: {} of run {} on {} is not here",
-              path, run.id, instance->id);
+    const auto lacks = [&, remote = remote](const Known& run) {
+      return first_lack(run, *remote, attempts.size() == 1);
+    };
+    int collectors = 0;
+    for (const Known& run : views) {
+      const bool is_said_to_be_here = remote == attempts.back().remote && run.attempt.number == remote->state.attempt &&
+                                      !run.life.results_lost &&
+                                      !contains(run.life.error.cure, "copied before the machine");
+      require(!is_said_to_be_here || lacks(run).empty(), "no result lost: {} of run {} is not where it is said to be",
+              lacks(run), run.id);
+      collectors += is_said_to_be_here && story_.controller.empty() ? 1 : 0;
     }
-    const std::string log = text_of(world_.ledger->home().run(run.id).stdout_log());
-    require(attempts.size() == 1 ? log == remote->output : contains(log, remote->output),
-            "no result lost: the output of run {} is {}", run.id, in_quotes(log));
+    // One that falls silent before it has ended the machine loses its turn.
+    require(collectors < 2 || !has_only({kVisit, kExtend, kGc, kCancel, kLostReply}),
+            "two computers have collected run {}", remote->id);
+
+    // A notice gives time enough to save all, if the computer that supervises is able to.
+    const bool could_be_saved = instance->is_spot ? has_only({kReclaim, kLostReply, kGc, kExtend, kVisit}) &&
+                                                        (instance->has_notice || !instance->was_taken)
+                                                  : !instance->was_taken;
+    require(!could_be_saved || has_lost_a_controller() ||
+                std::ranges::any_of(views, [&](const Known& run) { return lacks(run).empty(); }),
+            "no result lost: no computer has all of run {} on {}", remote->id, instance->id);
   }
 }
 
@@ -135,7 +171,7 @@ void Promises::check_state(const RunRecord& run, const Attempts& attempts) const
   };
   const bool has_exited = job.phase == wire::Phase::kEnded && job.ending == Ending::kExited;
   // Trouble that passes may cost a start-up its deadline, and nothing else.
-  const bool may_not_start = !has_only({kLostReply, kGc, kCancel});
+  const bool may_not_start = !has_only({kLostReply, kGc, kCancel, kExtend, kVisit});
   const bool lost_a_machine = world_.has_struck(kReclaim) || (story_.spot && may_not_start);
   require(!has_exited || job.exit_code != kExitForMissingFile, "no result lost: a stage lacked its files");
   switch (life.outcome) {
@@ -152,41 +188,56 @@ void Promises::check_state(const RunRecord& run, const Attempts& attempts) const
       return claim(lost_a_machine ||
                    (attempts.empty() && (may_not_start || story_.limits.max_cost || was_cancelled_)) ||
                    job.ending == Ending::kOtherNode);
+    case Outcome::kElsewhere:
+    case Outcome::kUnknown: return claim(world_.has_struck(kVisit) || story_.returns_elsewhere);
     case Outcome::kNone: return claim(false);
   }
 }
 
-void Promises::check_at_the_end() {
-  const std::vector<RunRecord> runs = all_runs();
-  check_machines();
-  check_bill(runs);
-  for (const fs::path& file : arrived_) require(path_exists(file), "no result lost: {} is gone again", file.native());
-
-  std::map<std::string, int> starts_by_name;
-  for (const RunRecord& run : runs) {
-    if (run.is_series() || run.kind == RunKind::kHolder) continue;
-    const Attempts attempts = attempts_of(run);
-    check_results(run, attempts);
-    check_state(run, attempts);
-    if (!attempts.empty() && run.node.number == 0)
-      require(++starts_by_name[run.job.name] == 1, "no false state: {} was run twice", run.job.name);
-  }
-  for (const RunRecord& series : runs) {
-    if (!series.is_series() || series.life.outcome != Outcome::kSucceeded) continue;
-    const auto succeeded = std::ranges::count_if(runs, [](const RunRecord& run) {
-      return run.kind == RunKind::kJob && run.life.outcome == Outcome::kSucceeded;
-    });
-    require(succeeded == 2, "no false state: a series has succeeded with {} of its 2 jobs", succeeded);
-  }
-  // Or giving up on everything would keep all the promises above.
-  const bool is_untroubled = has_only({kLostReply, kGc}) || (story_.spot && story_.kind != Story::Kind::kNodes &&
-                                                             world_.struck.size() == 1 && has_only({kReclaim}));
+// Or giving up on everything would keep all the other promises.
+void Promises::check_work_is_done(const std::vector<Known>& runs) const {
+  const bool has_one_reclaim =
+      story_.spot && story_.kind != Story::Kind::kNodes && faults_that_count().size() == 1 && has_only({kReclaim});
+  const bool is_untroubled = has_only({kLostReply, kGc, kExtend}) || (has_one_reclaim && !has_lost_a_controller());
   if (!is_untroubled || story_.program.exit_code != 0 || story_.limits.max_cost || story_.kind == Story::Kind::kDev ||
       story_.limits.max_time < 30min)
     return;
-  require(!runs.empty() && runs.front().life.outcome == Outcome::kSucceeded, "work gets done: the run is {} ({})",
-          runs.empty() ? "missing" : state_name(runs.front().life),
-          runs.empty() ? "" : runs.front().life.error.message);
+  const auto has_succeeded = [](const Known& run) {
+    return run.id == run.root_id() && run.life.outcome == Outcome::kSucceeded;
+  };
+  require(std::ranges::any_of(runs, has_succeeded), "work gets done: no computer has a run that has succeeded");
+}
+
+void Promises::check_at_the_end() {
+  const std::vector<Known> on_laptop = all_runs(world_.computers.front());
+  std::vector<Known> runs = on_laptop;
+  for (Computer& computer : world_.computers) {
+    if (computer.job == nullptr && &computer != &world_.computers.front()) append(runs, all_runs(computer));
+  }
+  check_machines();
+  check_bill(on_laptop);
+  for (const fs::path& file : arrived_) require(path_exists(file), "no result lost: {} is gone again", file.native());
+
+  std::map<std::string, std::vector<Known>> views;
+  for (const Known& run : runs) {
+    if (!run.is_series() && !run.is_helper()) views[run.id].push_back(run);
+  }
+  std::map<std::string, int> starts_by_name;
+  for (const auto& [id, known] : views) {
+    const Attempts attempts = attempts_of(known.front());
+    check_results(known, attempts);
+    for (const Known& run : known) check_state(run, attempts);
+    if (!attempts.empty() && known.front().node.number == 0)
+      require(++starts_by_name[known.front().job.name] == 1, "no false state: {} was run twice", id);
+  }
+  for (const Known& series : runs) {
+    if (!series.is_series() || series.life.outcome != Outcome::kSucceeded) continue;
+    const auto succeeded = std::ranges::count_if(runs, [&](const Known& run) {
+      return run.ledger == series.ledger && run.kind == RunKind::kJob && run.life.outcome == Outcome::kSucceeded;
+    });
+    require(succeeded == 2, "no false state: a series has succeeded with {} of its 2 jobs", succeeded);
+  }
+  check_work_is_done(runs);
 }
 
 }  // namespace rrun::sim

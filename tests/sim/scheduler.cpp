@@ -34,6 +34,7 @@ ucontext_t scheduler_context;
 }  // namespace
 
 struct Scheduler::Process {
+  Place* place;
   std::string name;
   std::function<void()> body;
   Instant slept_at;
@@ -78,9 +79,9 @@ void Scheduler::note_change() {
     process->latest = std::clamp(now_ + between(100ms, 1s), process->due, std::max(process->due, process->latest));
 }
 
-Scheduler::Handle Scheduler::start(std::string name, std::function<void()> body) {
-  const Handle& process =
-      processes_.emplace_back(std::make_shared<Process>(Process{std::move(name), std::move(body), now_, now_, now_}));
+Scheduler::Handle Scheduler::start(Place& place, std::string name, std::function<void()> body) {
+  const Handle& process = processes_.emplace_back(
+      std::make_shared<Process>(Process{&place, std::move(name), std::move(body), now_, now_, now_}));
   if (spare_stacks.empty()) spare_stacks.push_back(std::make_unique_for_overwrite<Stack>());
   process->stack = std::move(spare_stacks.back());
   spare_stacks.pop_back();
@@ -114,16 +115,18 @@ void Scheduler::kill(Process& process) const {
   process.latest = process.due = now_;
 }
 
-void Scheduler::kill(std::string_view name) {
+void Scheduler::kill(const Place& place, std::string_view name) {
   for (const Handle& process : processes_) {
-    if (process->name == name) kill(*process);
+    if (process->place == &place && process->name == name) kill(*process);
   }
 }
 
 void Scheduler::kill_running() { kill(*running_); }
 
-void Scheduler::kill_all() {
-  for (const Handle& process : processes_) kill(*process);
+void Scheduler::kill_all(const Place* place) {
+  for (const Handle& process : processes_) {
+    if (place == nullptr || process->place == place) kill(*process);
+  }
 }
 
 void Scheduler::switch_to(Process& process) {
@@ -144,13 +147,13 @@ Instant Scheduler::turn_of(const Process& process, Instant next_event) const {
   const Instant last_look = next_event - 1s;
   const Instant turn =
       process.slept_at < last_look ? std::max(process.due, std::min(process.latest, last_look)) : process.latest;
-  return std::max({turn, suspended_until_, now_});
+  return std::max({turn, process.place->suspended_until, now_});
 }
 
 void Scheduler::run_for(Seconds span, Outside& outside) {
   const Instant began = now_;
   while (!processes_.empty() || now_ < began + span) {
-    if (!failure_ && now_ > std::max(began + span, suspended_until_) + kLongestWork)
+    if (!failure_ && now_ > std::max(began + span, last_waking_) + kLongestWork)
       failure_ = std::make_exception_ptr(Broken{processes_.front()->name + " never ends"});
     if (failure_) kill_all();
     const Instant event = outside.next_event();
@@ -162,7 +165,9 @@ void Scheduler::run_for(Seconds span, Outside& outside) {
       outside.catch_up();
       note_change();
     } else if (next != processes_.end()) {
+      outside.switch_to((*next)->place);
       switch_to(*Handle(*next));
+      outside.switch_to(nullptr);
     }
   }
   if (failure_) std::rethrow_exception(failure_);

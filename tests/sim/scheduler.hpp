@@ -14,15 +14,21 @@ struct Broken {
   std::string what;
 };
 
+// What the scheduler knows of a computer.
+struct Place {
+  Instant suspended_until;
+};
+
 // What happens by itself, whether or not this computer is awake.
 class Outside {
  public:
   virtual ~Outside() = default;
   [[nodiscard]] virtual Instant next_event() const = 0;
   virtual void catch_up() = 0;
+  virtual void switch_to(Place* place) = 0;  // null between processes
 };
 
-// Runs the processes of one computer in turn, each on a stack of its own, on simulated time.
+// Runs the processes of all computers in turn, each on a stack of its own, on simulated time.
 //
 // The product polls, which would make an hour cost an hour's worth of looks. So while nothing changes, a sleeping
 // process oversleeps more and more, as any system may let it. A change wakes it within a second.
@@ -47,16 +53,16 @@ class Scheduler : public Runtime {
   [[nodiscard]] Instant time() const { return now_; }
   Seconds between(Seconds least, Seconds most) { return least + (most - least) * (random() % 1000 / 1000.0); }
 
-  Handle start(std::string name, std::function<void()> body);
+  Handle start(Place& place, std::string name, std::function<void()> body);
   static bool has_ended(const Handle& process);
   [[nodiscard]] std::string_view running_name() const;
   [[nodiscard]] bool is_running_one_killed() const;
 
   // A killed process changes nothing any more: it unwinds at its next look at the clock.
-  void kill(std::string_view name);
+  void kill(const Place& place, std::string_view name);
   void kill_running();
-  void kill_all();
-  void suspend_until(Instant waking) { suspended_until_ = waking; }
+  void kill_all(const Place* place = nullptr);
+  void suspend(Place& place, Instant waking) { last_waking_ = place.suspended_until = waking; }
   void note_change();
 
   // Both return once all processes have ended, the second also no sooner than after `span`.
@@ -73,7 +79,7 @@ class Scheduler : public Runtime {
   std::minstd_rand random_;
   Instant now_ = kBeginning;
   Instant last_change_ = kBeginning;
-  Instant suspended_until_;
+  Instant last_waking_;
   std::vector<Handle> processes_;
   Process* running_ = nullptr;
   std::exception_ptr failure_;

@@ -1,10 +1,13 @@
 #include "user.hpp"
 
 #include "base/files.hpp"
+#include "cleanup/elsewhere.hpp"
 #include "cleanup/housekeeping.hpp"
 #include "control/follower.hpp"
 #include "control/launch.hpp"
 #include "control/requests.hpp"
+#include "controller/hand_over.hpp"
+#include "controller/orders.hpp"
 #include "series/series_plan.hpp"
 
 namespace rrun::sim {
@@ -20,7 +23,14 @@ class User {
  public:
   User(const Story& story, World& world, Promises& promises) : story_(story), world_(world), promises_(promises) {
     world.interfere = [this](Fault::Kind kind) {
-      kind == Fault::Kind::kGc ? command("gc", &User::gc) : command("cancel", &User::cancel);
+      if (kind == Fault::Kind::kGc) command("gc", &User::gc);
+      if (kind == Fault::Kind::kCancel) command("cancel", &User::cancel);
+      if (kind == Fault::Kind::kExtend) command("extend", &User::extend_all);
+      if (kind != Fault::Kind::kVisit) return;
+      const std::array commands = {&User::look, &User::attach, &User::fetch, &User::cancel, &User::extend_all};
+      const std::size_t choice = world_.scheduler.random() % commands.size();
+      command(std::array{"logs", "attach", "fetch", "cancel", "extend"}.at(choice), commands.at(choice),
+              &second_computer());
     };
   }
 
@@ -32,28 +42,50 @@ class User {
       command("dev", &User::resume);
       world_.scheduler.run(world_);
     }
-    for (int returns = 0; !ledger_.unsettled_runs().empty(); ++returns) {
-      if (returns == kMostReturns) throw Broken{"run " + ledger_.unsettled_runs().front().id + " never settles"};
-      come_back();
-      story_.kind == kDev ? command("cancel", &User::cancel) : command("attach", &User::attach);
-      world_.scheduler.run(world_);
-      command("gc", &User::gc);
-      world_.scheduler.run(world_);
+    if (story_.returns_elsewhere) see_to_all(second_computer());
+    for (int returns = 0; Computer* busy = computer_with_work(); ++returns) {
+      if (returns == kMostReturns)
+        throw Broken{
+            fmt::format("run {} never settles on the {}", busy->ledger->unsettled_runs().front().id, busy->name)};
+      see_to_all(*busy);
     }
   }
 
  private:
+  Computer& second_computer() {
+    if (second_ == nullptr) second_ = &world_.add_computer("second", {world_.folder / "second"});
+    return *second_;
+  }
+
+  Computer* computer_with_work() {
+    for (Computer* computer : {&world_.computers.front(), second_}) {
+      if (computer != nullptr && !computer->ledger->unsettled_runs().empty()) return computer;
+    }
+    return nullptr;
+  }
+
+  void see_to_all(Computer& computer) {
+    come_back();
+    story_.kind == kDev ? command("cancel", &User::cancel, &computer) : command("attach", &User::attach, &computer);
+    world_.scheduler.run(world_);
+    command("gc", &User::gc, &computer);
+    world_.scheduler.run(world_);
+  }
+
+  // Of the computer that a command runs on.
+  [[nodiscard]] Ledger& ledger() const { return *world_.here->ledger; }
+
   void come_back() {
     // Never less than the longest fault lasts, in all.
     world_.scheduler.run_for(std::max(story_.absence, std::exchange(least_absence_, least_absence_ + 5min)), world_);
     promises_.check_while_away();
   }
 
-  void command(const std::string& name, void (User::*body)()) {
-    world_.scheduler.start(name, [this, body] {
+  void command(const std::string& name, void (User::*body)(), Computer* computer = nullptr) {
+    world_.scheduler.start(computer != nullptr ? *computer : world_.computers.front(), name, [this, body] {
       try {
         world_.trace("begins");
-        refresh_unattended_runs(ledger_);
+        refresh_unattended_runs(ledger());
         (this->*body)();
       } catch (const Error& error) {
         world_.trace(fmt::format("fails: {}", error.what()));
@@ -67,6 +99,7 @@ class User {
     program.needed_file = needed_file;
     Job job{.command = program.command(), .on = story_.on, .name = name, .results = world_.folder / "results" / name};
     job.limits = story_.limits;
+    job.controller = story_.controller;
     job.nodes = story_.kind == kNodes ? 2 : 1;
     job.cloud.spot = story_.spot;
     if (story_.spot && job.nodes == 1) job.retries = 2;
@@ -77,11 +110,16 @@ class User {
   }
 
   void launch_all() {
-    if (story_.kind == kTrials || story_.kind == kStages) return launch_many();
-    launch_one("job", story_.detaches && story_.kind != kKept);
-    if (story_.kind != kKept) return;
-    pause(story_.absence < kKeep ? story_.absence : kKeep - 4s);
-    launch_one("next", story_.detaches);
+    story_.kind == kTrials || story_.kind == kStages ? launch_many()
+                                                     : launch_one("job", story_.detaches && story_.kind != kKept);
+    if (story_.kind == kKept) {
+      pause(story_.absence < kKeep ? story_.absence : kKeep - 4s);
+      launch_one("next", story_.detaches);
+    }
+    if (!story_.returns_elsewhere) return;
+    world_.struck.insert(Fault::Kind::kPowerCut);
+    if (story_.controller.empty()) world_.struck_the_work.insert(Fault::Kind::kPowerCut);
+    world_.scheduler.kill_all(world_.here);
   }
 
   void launch_one(const std::string& name, bool detaches) {
@@ -92,11 +130,12 @@ class User {
       plan.files.selection.manifest =
           scan_tree(SOURCE_FOLDER, [](const Entry& entry) { return entry.path == "main.cpp"; });
     }
+    const auto controller = plan_controller(plan, home_, {});
     promises_.note_worst_bill(plan.budget ? plan.budget->worst_cost : 0);
-    start_unfinished_clean_ups(ledger_);
-    auto supervisors = launch(ledger_, plan, {});
-    Follower follower(ledger_, ledger_.node_ids(plan.run.id));
-    follower.take_over(std::move(supervisors), plan.payload);
+    start_unfinished_clean_ups(ledger());
+    Follower follower(ledger(), each_of(records_of_nodes(plan), [](const Records& node) { return node.run.id; }));
+    if (controller) follower.take_over(hand_over(ledger(), plan, *controller, {}), controller->launch.payload);
+    if (!controller) follower.take_over(launch(ledger(), plan, {}), plan.payload);
     follower.follow_to(detaches || story_.kind == kDev ? Stage::kRunning : Stage::kReleased, {});
   }
 
@@ -109,18 +148,26 @@ class User {
       job.limits.max_cost.reset();
       request.members.push_back({name, {}, job, true});
     }
-    const SeriesPlan plan = plan_series(request, {}, home_, {});
+    SeriesPlan plan = plan_series(request, {}, home_, {});
+    const auto controller = plan_controller(plan, home_, {});
     promises_.note_worst_bill(plan.worst_cost);
-    std::vector<SupervisorProcess> supervisors;
-    supervisors.push_back(launch_series(ledger_, plan, {}));
-    Follower follower(ledger_, {plan.run.id});
-    follower.take_over(std::move(supervisors), {});
-    if (!story_.detaches) follower.follow_to(Stage::kReleased, {});
+    Follower follower(ledger(), {plan.run.id});
+    follower.take_over(controller ? hand_over(ledger(), plan, *controller, {}) : launch_series(ledger(), plan, {}),
+                       controller ? controller->launch.payload : Payload());
+    follower.follow_to(story_.detaches ? Stage::kRunning : Stage::kReleased, {});
+  }
+
+  void find_runs() {
+    const Discovery discovery = discover_with_ledger(ledger(), {}, {});
+    for (const FoundMachine& found : discovery.machines) {
+      if (!ledger().has_run(found.root_id())) visit(ledger(), discovery, found.root_id(), {});
+    }
   }
 
   std::set<std::string> open_runs() {
+    if (world_.here == second_) find_runs();
     std::set<std::string> ids;
-    for (const RunRecord& run : ledger_.unsettled_runs()) {
+    for (const RunRecord& run : ledger().unsettled_runs()) {
       if (run.series_id.empty()) ids.insert(run.visible_id());
     }
     return ids;
@@ -128,30 +175,56 @@ class User {
 
   Follower ask_and_follow(const std::string& id) {
     world_.last_command_at = now();
-    ask_for(ledger_, id);
-    return {ledger_, ledger_.node_ids(id)};
+    ask_for(ledger(), id);
+    want_results(ledger(), ledger().run(id));
+    return {ledger(), ledger().node_ids(id)};
   }
 
   void attach() {
     for (const std::string& id : open_runs()) ask_and_follow(id).follow_to(Stage::kReleased, {});
   }
 
+  void look() {
+    for (const std::string& id : open_runs()) Follower(ledger(), ledger().node_ids(id)).follow_to(Stage::kEnded, {});
+  }
+
+  // Of a series that has no controller, a second computer's fetch is an attach to what is running.
+  void fetch() {
+    for (const std::string& id : open_runs()) {
+      const RunRecord run = ledger().run(id);
+      if (run.is_series() && !run.controller.is_there) return attach();
+      world_.last_command_at = now();
+      ask_for(ledger(), id);
+      const int request = request_fetch(ledger(), ledger().node_ids(run.supervised_id()));
+      Follower(ledger(), ledger().node_ids(run.supervised_id())).follow_to_answer(&Requests::fetch, request, {});
+    }
+  }
+
+  void extend_all() {
+    for (const std::string& id : open_runs()) {
+      world_.last_command_at = now();
+      ask_for(ledger(), id);
+      promises_.note_extension();
+      extend(ledger(), id, {"+10m", story_.limits.max_cost ? "+1" : ""}, {}, {});
+    }
+  }
+
   void cancel() {
     for (const std::string& id : open_runs()) {
       Follower follower = ask_and_follow(id);
       promises_.note_cancel();
-      request_cancel(home_, ledger_.node_ids(id));
+      request_cancel(ledger().home(), ledger().node_ids(id));
       follower.follow_to(Stage::kReleased, {});
     }
   }
 
   void resume() {
     for (const std::string& id : open_runs()) {
-      if (ledger_.run(id).life.stage >= Stage::kEnded) continue;
+      if (ledger().run(id).life.stage >= Stage::kEnded) continue;
       world_.last_command_at = now();
       promises_.note_resume();
-      const int request = request_resume(ledger_, id, [](RunRecord&) {});
-      Follower(ledger_, {id})
+      const int request = request_resume(ledger(), id, [](RunRecord&) {});
+      Follower(ledger(), {id})
           .follow_until(
               [request](const RunRecord& seen) {
                 return seen.requests.resume.answered >= request || seen.life.stage > Stage::kRunning;
@@ -160,13 +233,13 @@ class User {
     }
   }
 
-  void gc() { collect_garbage(ledger_, {}, {}); }
+  void gc() { collect_garbage(ledger(), {}, {}); }
 
   const Story& story_;
   World& world_;
   Promises& promises_;
-  Ledger& ledger_ = *world_.ledger;
-  const Home& home_ = ledger_.home();
+  Computer* second_ = nullptr;
+  const Home& home_ = world_.computers.front().ledger->home();
   Seconds least_absence_{0};
 };
 

@@ -33,14 +33,14 @@ World::World(std::uint64_t seed, fs::path root, std::vector<Fault> faults, bool 
   current_world = this;
   supervisor_runner = this;
   prepare_sqlite();
-  ledger.emplace(Home{folder / "home"});
+  here = &add_computer("laptop", {folder / "home"});
+  fs::current_path(folder);  // where a second computer puts results
   instances.push_back({.id = kHost});
   faults_ = std::move(faults);
-  steps = 0;
 }
 
 World::~World() {
-  set_disk_full_until(kNever);
+  switch_to(nullptr);
   supervisor_runner = &process_runner;
   remove_tree(folder);
 }
@@ -49,26 +49,27 @@ World& World::current() { return *current_world; }
 
 void World::trace(std::string_view text) const {
   if (!traces_) return;
-  std::cout << fmt::format("{:10.3f} {:4} {:12} {}\n", (scheduler.time() - Scheduler::kBeginning).count(), steps,
-                           scheduler.running_name(), text);
+  std::cout << fmt::format("{:10.3f} {:4} {:10} {:12} {}\n", (scheduler.time() - Scheduler::kBeginning).count(), steps,
+                           here->name, scheduler.running_name(), text);
 }
 
 std::function<bool()> World::start(const Home& /*home*/, const std::string& run_id, Fd lock, SupervisorMode mode,
                                    const std::optional<Payload>& payload) {
   now();  // where a killed process ends
   trace("starts a supervisor for " + run_id);
-  const auto process = scheduler.start(run_id, [=, this, held = std::make_shared<Fd>(std::move(lock))] {
-    try {
-      supervise_any(*ledger, run_id, mode, payload);
-      trace("ends. " + ledger->run(run_id).health.stall_reason.message);
-    } catch (const Error& error) {
-      trace(fmt::format("fails: {}", error.what()));
-    }
-  });
+  const auto process =
+      scheduler.start(*here, run_id, [=, this, ledger = &*here->ledger, held = std::make_shared<Fd>(std::move(lock))] {
+        try {
+          supervise_any(*ledger, run_id, mode, payload);
+          trace("ends. " + ledger->run(run_id).health.stall_reason.message);
+        } catch (const Error& error) {
+          trace(fmt::format("fails: {}", error.what()));
+        }
+      });
   return [process] { return Scheduler::has_ended(process); };
 }
 
-void World::kill(const RunFiles& files) { scheduler.kill(files.root.filename().native()); }
+void World::kill(const RunFiles& files) { scheduler.kill(*here, files.root.filename().native()); }
 
 void World::step(std::string_view what, int detail) {
   ++steps;
@@ -81,9 +82,10 @@ void World::step(std::string_view what, int detail) {
 }
 
 bool World::may_commit() {
+  if (is_making_a_ledger_) return true;
   if (scheduler.is_running_one_killed()) return false;
   step("before a commit");
-  if (scheduler.is_running_one_killed() || is_finite(disk_full_until_)) return false;
+  if (scheduler.is_running_one_killed() || is_disk_full_) return false;
   step("after a commit");
   scheduler.note_change();
   return true;
@@ -94,7 +96,7 @@ void World::call_cloud(std::string_view name, const CancelCheck& cancel_check, c
   if (!is_look) step(name);
   pause(1ms, cancel_check);
   if (is_offline()) throw Error("the cloud cannot be reached", "", Error::Kind::kOffline);
-  if (now() < expired_until_) throw Error("the login has expired", "Log in again.", Error::Kind::kCredentials);
+  if (now() < here->expired_until) throw Error("the login has expired", "Log in again.", Error::Kind::kCredentials);
   effect();
   if (!is_look) step("the cloud's reply");
   if (!is_look) scheduler.note_change();
@@ -107,11 +109,29 @@ Instance* World::find_instance(const std::string& id) {
   return found == instances.end() ? nullptr : &*found;
 }
 
+Computer& World::add_computer(const std::string& name, const Home& home) {
+  Computer& computer = computers.emplace_back();
+  computer.name = name;
+  is_making_a_ledger_ = true;
+  act_as(computer, [&] { computer.ledger.emplace(home); });
+  is_making_a_ledger_ = false;
+  return computer;
+}
+
+void World::act_as(Computer& computer, const std::function<void()>& action) {
+  const std::unique_ptr<Computer, std::function<void(Computer*)>> back(here,
+                                                                       [this](Computer* before) { switch_to(before); });
+  switch_to(&computer);
+  action();
+}
+
 // With a limit of nothing, every write to a file really fails.
-void World::set_disk_full_until(Instant until) {
-  if (is_finite(std::exchange(disk_full_until_, until)) == is_finite(until)) return;
+void World::switch_to(Place* place) {
+  here = place == nullptr ? &computers.front() : static_cast<Computer*>(place);
+  const bool is_full = place != nullptr && scheduler.time() < here->disk_full_until;
+  if (std::exchange(is_disk_full_, is_full) == is_full) return;
   std::signal(SIGXFSZ, SIG_IGN);
-  const rlimit limit{is_finite(until) ? 0 : RLIM_INFINITY, RLIM_INFINITY};
+  const rlimit limit{is_full ? 0 : RLIM_INFINITY, RLIM_INFINITY};
   ::setrlimit(RLIMIT_FSIZE, &limit);
 }
 
@@ -133,26 +153,32 @@ void World::reclaim() {
 
 void World::strike(const Fault& fault) {
   using enum Fault::Kind;
+  Computer& hit = fault.kind == kSleep && here->job != nullptr ? computers.front() : *here;
   trace(fmt::format("FAULT: {}", Fault::kNames.at(static_cast<std::size_t>(fault.kind))));
   struck.insert(fault.kind);
+  const bool is_relieved = std::ranges::any_of(computers, [](const Computer& each) { return each.job != nullptr; });
+  const bool is_of_a_computer = fault.kind != kReclaim && fault.kind < kCancel;
+  if (!is_relieved || !is_of_a_computer || hit.job != nullptr) struck_the_work.insert(fault.kind);
   const Instant until = scheduler.time() + fault.lasts;
   switch (fault.kind) {
-    case kKill: return scheduler.running_name().empty() ? scheduler.kill_all() : scheduler.kill_running();
-    case kPowerCut: return scheduler.kill_all();
+    case kKill: return scheduler.running_name().empty() ? scheduler.kill_all(&hit) : scheduler.kill_running();
+    case kPowerCut: return scheduler.kill_all(&hit);
     case kLostReply: loses_reply_ = true; return;
     case kReclaim: return reclaim();
-    case kExpiredLogin: expired_until_ = until; return;
-    case kOffline: offline_until_ = until; break;
-    case kFullDisk: return set_disk_full_until(until);
-    case kSleep: scheduler.suspend_until(scheduler.time() + 24h); break;
+    case kExpiredLogin: hit.expired_until = until; return;
+    case kOffline: hit.offline_until = until; break;
+    case kFullDisk: hit.disk_full_until = until; return switch_to(scheduler.running_name().empty() ? nullptr : here);
+    case kSleep: scheduler.suspend(hit, scheduler.time() + 24h); break;
     case kCancel:
-    case kGc: return interfere(fault.kind);
+    case kGc:
+    case kExtend:
+    case kVisit: return interfere(fault.kind);
   }
-  ++outages;
+  ++hit.outages;
 }
 
 Instant World::next_event() const {
-  Instant next = std::min(disk_full_until_, delayed_.empty() ? kNever : delayed_.begin()->first);
+  Instant next = delayed_.empty() ? kNever : delayed_.begin()->first;
   for (const Instance& instance : instances) next = std::min(next, instance.next_event());
   return next;
 }
@@ -172,7 +198,6 @@ void World::stop_nodes_of_failed_groups() {
 
 void World::catch_up() {
   const Instant time = scheduler.time();
-  if (time >= disk_full_until_) set_disk_full_until(kNever);
   while (!delayed_.empty() && time >= delayed_.begin()->first) strike(delayed_.extract(delayed_.begin()).mapped());
   for (Instance& instance : instances) {
     const Instance::State before = instance.state;

@@ -11,9 +11,23 @@ namespace rrun::sim {
 
 // What goes wrong at one step of a history. A step is either side of a commit, of a cloud call or of a message.
 struct Fault {
-  enum class Kind { kKill, kPowerCut, kLostReply, kReclaim, kExpiredLogin, kOffline, kFullDisk, kSleep, kCancel, kGc };
-  static constexpr std::array kNames = {"kill",    "power cut", "lost reply",   "reclaim", "expired login",
-                                        "offline", "full disk", "a day asleep", "cancel",  "gc"};
+  enum class Kind {
+    kKill,
+    kPowerCut,
+    kLostReply,
+    kReclaim,
+    kExpiredLogin,
+    kOffline,
+    kFullDisk,
+    kSleep,
+    kCancel,
+    kGc,
+    kExtend,
+    kVisit
+  };
+  static constexpr std::array kNames = {"kill",          "power cut", "lost reply", "reclaim",
+                                        "expired login", "offline",   "full disk",  "a day asleep",
+                                        "cancel",        "gc",        "extend",     "second computer"};
 
   Kind kind = Kind::kKill;
   int step = 0;
@@ -21,7 +35,18 @@ struct Fault {
   Seconds lasts = 10min;
 };
 
-// One laptop with a real ledger and real folders, a cloud, a host, and what goes wrong between them.
+// A laptop or a controller, with a real ledger and real folders. A fault strikes the one that takes the step.
+struct Computer : Place {
+  std::string name;
+  std::optional<Ledger> ledger;
+  RemoteRun* job = nullptr;  // of a controller
+  Instant offline_until;
+  Instant expired_until;
+  Instant disk_full_until;
+  int outages = 0;
+};
+
+// The user's computers, a cloud, a host, and what goes wrong between them.
 class World : public Outside, public SupervisorRunner {
  public:
   static constexpr const char* kHost = "host";
@@ -35,6 +60,7 @@ class World : public Outside, public SupervisorRunner {
 
   [[nodiscard]] Instant next_event() const override;
   void catch_up() override;
+  void switch_to(Place* place) override;
   std::function<bool()> start(const Home& home, const std::string& run_id, Fd lock, SupervisorMode mode,
                               const std::optional<Payload>& payload) override;
   void kill(const RunFiles& files) override;
@@ -42,37 +68,41 @@ class World : public Outside, public SupervisorRunner {
   void step(std::string_view what, int detail = 0);
   bool may_commit();
   bool loses_reply() { return std::exchange(loses_reply_, false); }
-  [[nodiscard]] bool is_offline() const { return scheduler.time() < offline_until_; }
+  [[nodiscard]] bool is_offline() const { return scheduler.time() < here->offline_until; }
   [[nodiscard]] bool has_struck(Fault::Kind kind) const { return struck.contains(kind); }
   // Throws as a cloud's client does, before or after the `effect`.
   void call_cloud(std::string_view name, const CancelCheck& cancel_check, const std::function<void()>& effect);
   Instance* find_instance(const std::string& id);
+  Computer& add_computer(const std::string& name, const Home& home);
+
+  // For what the agent of another machine does.
+  void act_as(Computer& computer, const std::function<void()>& action);
+
   void trace(std::string_view text) const;
 
   Scheduler scheduler;
   const fs::path folder;
-  std::optional<Ledger> ledger;
+  std::deque<Computer> computers;  // the laptop first
+  Computer* here = nullptr;
   std::deque<Instance> instances;
   std::function<void(Fault::Kind)> interfere;  // for the faults that are the user's commands
   std::function<void()> before_new_instance;
   Instant last_command_at;  // of those that ask for a run
   std::multiset<Fault::Kind> struck;
+  std::multiset<Fault::Kind> struck_the_work;  // without those on a laptop that a controller had relieved
   int steps = 0;
-  int outages = 0;
 
  private:
   void strike(const Fault& fault);
   void reclaim();
   void stop_nodes_of_failed_groups();
-  void set_disk_full_until(Instant until);
 
   std::vector<Fault> faults_;
   std::multimap<Instant, Fault> delayed_;
   bool traces_;
   bool loses_reply_ = false;
-  Instant offline_until_;
-  Instant expired_until_;
-  Instant disk_full_until_ = kNever;  // that is, not full
+  bool is_making_a_ledger_ = false;
+  bool is_disk_full_ = false;
 };
 
 }  // namespace rrun::sim

@@ -11,7 +11,7 @@ endforeach()
 set_target_properties(unit-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_include_directories(unit-tests PRIVATE .)
 target_link_libraries(unit-tests PRIVATE
-  rrun_cleanup rrun_target_built_in rrun_agent_job rrun_agent_serve GTest::gtest rapidcheck)
+  rrun_cleanup rrun_target_built_in rrun_agent_job rrun_agent_serve client_parts GTest::gtest rapidcheck)
 target_compile_options(unit-tests PRIVATE -O0) # templates make up most of this code, and it runs for seconds
 
 # Seeded, so that a failure repeats. Run the program by hand with another RC_PARAMS to explore further.

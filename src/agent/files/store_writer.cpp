@@ -33,6 +33,7 @@ void copy_stretch(const fs::path& file, std::uint64_t from, std::uint64_t to, co
 StoreWriter::StoreWriter(RunFolder folder, const wire::Start& start)
     : folder_(std::move(folder)),
       url_(start.store),
+      record_(start.record),
       checkpoints_(start.checkpoints),
       interval_(start.store_every),
       next_pass_at_(now() + interval_) {}
@@ -43,6 +44,20 @@ void StoreWriter::poll() {
     next_pass_at_ = now() + interval_;
   }
   if (!pass_ && now() >= next_pass_at_) start_pass(std::nullopt);
+  if (now() < next_sharing_at_) return;
+  next_sharing_at_ = now() + kSharingInterval;
+  sharing_.emplace(
+      [this](const CancelCheck& cancel_check) { share_record(RunStateFile(folder_).read().job, cancel_check); });
+}
+
+// A role may be allowed nothing but the run's own place, so a failure is none of the run's.
+void StoreWriter::share_record(const wire::JobStatus& job, const CancelCheck& cancel_check) const try {
+  const fs::path file = folder_.root / "shared-record";
+  write_file_atomically(file, encode_shared_record({record_, job, now()}));
+  const std::string url = fmt::format("{}/{}/{}", url_.substr(0, url_.rfind('/')), kSharedRecords, folder_.run_id());
+  run_s3({"cp", file, url}, "write " + url, "", cancel_check);
+} catch (const Error&) {
+  // As above.
 }
 
 void StoreWriter::start_pass(const std::optional<RunState>& final_state) {
@@ -67,9 +82,12 @@ std::string StoreWriter::finish(const wire::JobStatus& end, const CancelCheck& m
   wait();
   RunState state = RunStateFile(folder_).read();
   state.job = end;
+  sharing_.reset();
+  sharing_.emplace([this, end](const CancelCheck& cancel_check) { share_record(end, cancel_check); });
   for (int attempt = 1;; ++attempt) {
     start_pass(state);
     wait();
+    while (!sharing_->ends_within(kCancelCheckInterval)) meanwhile();
     const std::string problem = outcome_of_pass();
     if (problem.empty()) return {};
     if (attempt == 3) return "the store is not complete: " + problem;

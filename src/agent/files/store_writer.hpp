@@ -31,6 +31,7 @@ class StoreWriter {
 
   void start_pass(const std::optional<RunState>& final_state);
   void pass(const RunState& state);
+  void share_record(const wire::JobStatus& job, const CancelCheck& cancel_check) const;
   std::string outcome_of_pass();
   Manifest send_news(Listing& listing, const RunState& state);
   void send_to_own_places(const Manifest& spares);
@@ -46,6 +47,8 @@ class StoreWriter {
 
   RunFolder folder_;
   std::string url_;
+  std::string record_;
+  Instant next_sharing_at_;
   Words checkpoints_;
   Seconds interval_;
   Instant next_pass_at_;
@@ -59,6 +62,7 @@ class StoreWriter {
   std::string problem_;
   CancelCheck cancel_check_;  // of the pass
   std::optional<Background<void>> pass_;
+  std::optional<Background<void>> sharing_;
 };
 
 }  // namespace rrun::agent

@@ -124,8 +124,10 @@ class JobTree {
 int init(const RunFolder& folder) {
   count_signals({SIGTERM, SIGINT, SIGHUP});
   wake_on_child_exit();
-  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   const auto start = std::get<wire::Start>(wire::Channel(Fd(::dup(STDIN_FILENO)), Fd()).receive());
+  // Jobs that a controller has started on its own host have to outlive it.
+  const bool is_controller = start.role == wire::Role::kController;
+  if (!is_controller) ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   for (const Vendor& vendor : all_vendors()) {
     const std::string& name = vendor.runtime_fault_variable;
     if (const auto fault = name.empty() ? std::nullopt : environment_value(name))
@@ -144,6 +146,10 @@ int init(const RunFolder& folder) {
     told_to_stop = wait_until_ready(STDIN_FILENO, POLLIN, kCancelCheckInterval);
   }
   const bool shut_down = interruptions() > 0;
+  if (is_controller) {  // its supervisors are safe to kill at any moment, which the keeper does
+    exit_status::write(folder, shut_down ? exit_status::kShutDown : tree.status().value_or(128 + SIGKILL));
+    return 0;
+  }
   if (tree.status()) {
     try_open_file(folder.exited(), O_WRONLY | O_CREAT);  // so that no limit which passes from here on is blamed
     python.guess();

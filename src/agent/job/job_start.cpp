@@ -66,8 +66,8 @@ JobStart::JobStart(RunFolder folder, const wire::Start& start)
       command_{{own_executable(), "begin", folder_.root}, folder_.work()},
       variables_(current_environment()) {
   const char* own_job = start.role == wire::Role::kDev ? "dev" : "hold";
-  append(command_.words,
-         start.role == wire::Role::kJob ? start.command : Words{own_executable(), own_job, folder_.root});
+  const bool has_command = start.role == wire::Role::kJob || start.role == wire::Role::kController;
+  append(command_.words, has_command ? start.command : Words{own_executable(), own_job, folder_.root});
   variables_["PWD"] = folder_.work();
   for (const char* name : {rank_variables::kLauncher, "RRUN_ENVIRONMENT"})
     variables_.erase(name);  // of a run that this one was launched from

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <array>
@@ -61,12 +60,6 @@ wire::JobStatus status_after(const wire::JobStatus& running, const Conclusion& e
   if (end.first_failure) job.failed_rank = end.first_failure->rank;
   if (end.first_failure) job.rank_failed_at = end.first_failure->at;
   return job;
-}
-
-std::string host_name() {
-  utsname system{};
-  ::uname(&system);
-  return static_cast<const char*>(system.nodename);
 }
 
 // The lock alone will not do: hosts that share a home folder may not share locks, and a job that is wrongly taken for
@@ -203,7 +196,7 @@ class Keeper {
 
   Conclusion conclude() {
     const int said = exit_status::read(folder_);
-    if (said < 0) kill_remains(folder_, state_file_.read());
+    if (said < 0 || start_.role == wire::Role::kController) kill_remains(folder_, state_file_.read());
     ::unlink(folder_.ballast().c_str());
     const bool whole = output_.finish();
     if (stop_reason_ && stop_reason_ != Ending::kInterrupted) return {*stop_reason_, 0, stop_detail_};

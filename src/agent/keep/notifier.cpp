@@ -5,6 +5,7 @@
 #include "base/process.hpp"
 #include "base/signals.hpp"
 #include "base/units.hpp"
+#include "http/curl_command.hpp"
 #include "sync/manifest.hpp"
 
 namespace rrun::agent {
@@ -12,33 +13,6 @@ namespace {
 
 constexpr Seconds kClientIsGoneAfter = 20s;
 constexpr Seconds kLastCallBeforePowerOff = 5s;
-
-std::string config_line(std::string_view key, const std::string& value) {
-  return fmt::format("{} = \"{}\"\n", key,
-                     replace_all(replace_all(replace_all(value, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n"));
-}
-
-// The agent is static and has no TLS. curl gets the URL through a pipe, since anyone can read a command line.
-Finished post_with_curl(const std::string& url, const Post& post, const Variables& environment) {
-  Pipe config = make_pipe();
-  write_all(config.write_end.get(),
-            config_line("url", url) + config_line("header", "Content-Type: " + post.content_type) +
-                config_line("data-raw", post.body),
-            "a pipe");
-  config.write_end.close();
-  const Words words = {"curl",
-                       "--disable",
-                       "--silent",
-                       "--fail",
-                       "--globoff",
-                       "--retry",
-                       std::to_string(kTriesToPost - 1),
-                       "--max-time",
-                       fmt::format("{}", kPatienceWithHook.count()),
-                       "--config",
-                       "-"};
-  return run_to_end({words, "/", environment}, (kTriesToPost + 1) * kPatienceWithHook, {}, config.read_end.get());
-}
 
 std::string state_after(const wire::JobStatus& job) {
   using enum wire::Ending;
@@ -78,6 +52,10 @@ Notice Notifier::ending_of(const RunState& state) const {
     notice.event = notice.state = "parked";
     notice.headline = state.job.ending == wire::Ending::kIdle ? "is parking, as it is idle" : "is parking";
     notice.next = "rrun dev --name " + shell_quote(order_.name);
+  } else if (state.role == wire::Role::kController && state.job.has_succeeded()) {
+    notice.event = "ended";
+    notice.headline = "is over";
+    notice.next = "rrun fetch " + order_.run;
   } else if (order_.is_part) {
     notice.event = "waiting";
     notice.headline = "cannot go on until your computer is back";
@@ -102,16 +80,12 @@ Notice Notifier::power_off_of(const RunState& state) const {
 }
 
 void Notifier::post(Notice notice, Instant job_started_at) const try {
-  MetricFiles files = metric_files_in(folder_.work());
+  MetricFiles files = order_.is_part ? MetricFiles() : metric_files_in(folder_.work());
   std::erase_if(files, [&](const auto& file) { return modified_at(file.second) < job_started_at - 50ms; });  // was sent
   notice.metrics = final_metrics(files);
   for (const std::string& url : order_.urls) {
-    const Finished sent = post_with_curl(url, post_for(url, notice), environment_);
-    if (!sent.ok())
-      leave_warning(
-          folder_,
-          undelivered(url, sent.status == 127 ? "the machine has no curl"
-                                              : fmt::format("curl on the machine ended with status {}", sent.status)));
+    const auto perform = [this](const HttpRequest& request) { return perform_with_curl(request, environment_, {}); };
+    if (const std::string warning = deliver(url, notice, perform); !warning.empty()) leave_warning(folder_, warning);
   }
 } catch (const std::exception&) {
   // The job matters more.
@@ -122,7 +96,7 @@ void Notifier::post_meanwhile(const Notice& notice, const RunState& state) {
 }
 
 void Notifier::poll(const RunState& state) {
-  if (order_.urls.empty()) return;
+  if (order_.urls.empty() || state.role == wire::Role::kController) return;  // the work's machines tell of its limits
   if (state.has_spot_notice && !std::exchange(has_told_of_reclaim_, true)) {
     Notice notice = notice_of(state);
     notice.event = "reclaimed";
@@ -152,6 +126,9 @@ bool Notifier::tell_what_is_due(const RunState& state) {
   const bool is_alone = now() > state.client_seen_at + kClientIsGoneAfter;
   const bool is_last_call = state.terms.guarded && now() > power_off_time(state, now()) - kLastCallBeforePowerOff;
   const bool is_left_to_us = !state.terms.client_notifies && !order_.is_part;
+  // A controller that has seen the work to its end has told of that itself.
+  if (state.role == wire::Role::kController && state.job.has_succeeded()) has_told_of_end_ = true;
+  if (has_told_of_end_ && !state.terms.guarded) return false;
   if (!is_last_call && (has_told_of_end_ || !(is_alone || is_left_to_us))) return true;
   if (is_alone || is_last_call)
     RunStateFile(folder_).update([](RunState& changed) { changed.has_notified_of_end = true; });

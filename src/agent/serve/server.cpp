@@ -16,6 +16,7 @@
 #include "agent/keep/keeper.hpp"
 #include "agent/os/threads.hpp"
 #include "agent/serve/input_fetcher.hpp"
+#include "agent/serve/relay.hpp"
 #include "agent/serve/survey.hpp"
 #include "agent/serve/typing.hpp"
 #include "agent/serve/uploads.hpp"
@@ -41,14 +42,17 @@ std::string read_spool(const fs::path& path, std::uint64_t offset, std::uint64_t
 }
 
 // Tells the guard that the client is there, for as long as it does not keep the connection waiting.
-void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, const Channel& channel) {
+void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, const Channel& channel,
+                      const std::string& computer) {
   for (Instant vouched = now(); !stops_within(stop, 100ms);) {
     const Instant seen = now() - channel.silence();
     if (seen < vouched + 1s) continue;
     vouched = seen;
     try {
-      RunStateFile(folder).update(
-          [&](RunState& state) { state.client_seen_at = std::max(state.client_seen_at, seen); });
+      RunStateFile(folder).update([&](RunState& state) {
+        state.client_seen_at = std::max(state.client_seen_at, seen);
+        if (state.collector == computer) state.collector_seen_at = std::max(state.collector_seen_at, seen);
+      });
     } catch (const Error&) {
       // The next request runs into the same fault, and reports it.
     }
@@ -81,14 +85,21 @@ class Server {
 
   Message answer(const Hello& hello) {
     if (!hello.terms) return report();
+    if (hello.keeps_terms) return welcome_visitor(hello.wish);
     if (hello.terms->guarded && !heartbeat_.joinable()) require_guard();
     refuse_late_takeover(folder_, hello);
     make_private_folder(folder_.root.parent_path());
     make_private_folder(folder_.root);
     notice_dead_keeper(folder_);
     state_file_.update([&](RunState& state) {
-      state.terms = *hello.terms;
-      state.terms_at = state.client_seen_at = now();
+      state.client_seen_at = now();
+      give_charge(state, hello.wish, now());
+      if (takes_terms(state, hello)) {
+        keep_papers(hello.bytes);
+        state.terms = *hello.terms;
+        state.terms_at = now();
+        state.revision = hello.revision;
+      }
       if (connection_ == 0) connection_ = ++state.connection;
       if (hello.attempt > state.attempt && state.job.phase == Phase::kEnded) {
         state.job = {};
@@ -98,10 +109,20 @@ class Server {
     });
     if (is_plain(hello.takes_over, "")) remove_tree(folder_.root.parent_path() / hello.takes_over);
     take_workspace(folder_, hello.workspace);
-    if (!heartbeat_.joinable()) heartbeat_ = std::jthread(vouch_for_client, folder_, std::cref(channel_));
+    vouch_for(hello.wish.computer);
     wait_for_start_under_way(folder_);
     return report();
   }
+
+  [[nodiscard]] Message answer(const AskPapers& /*request*/) const {
+    Papers papers;
+    for (const fs::path& run : items_in(folder_.root.parent_path())) {
+      if (auto found = try_read_file(RunFolder{run}.papers(), kMaxFramePart)) papers.all.push_back(std::move(*found));
+    }
+    return papers;
+  }
+
+  Message answer(const Relay& question) { return ask_controller(folder_, question, channel_); }
 
   [[nodiscard]] Message answer(const Survey& request) { return survey_host(folder_.run_id(), request); }
 
@@ -220,7 +241,10 @@ class Server {
     heartbeat_ = {};
     warm_container::stay_until(folder_, now() + idle.span + 1min);
     fs::remove(folder_.chowned());  // `rrun exec` may write as root
-    state_file_.update([&](RunState& state) { state.idle_until = now() + idle.span; });
+    state_file_.update([&](RunState& state) {
+      state.idle_until = now() + idle.span;
+      state.is_collected = true;
+    });
     open_file(folder_.idle_mark(), O_WRONLY | O_CREAT);
     return Done{};
   }
@@ -250,8 +274,27 @@ class Server {
   }
 
  private:
+  void vouch_for(const std::string& computer) {
+    if (std::exchange(computer_, computer) != computer || !heartbeat_.joinable())
+      heartbeat_ = std::jthread(vouch_for_client, folder_, std::cref(channel_), computer);
+  }
+
+  Report welcome_visitor(const CollectorWish& wish) {
+    if (!path_exists(folder_.state_file())) return {.clock = now(), .is_absent = true};
+    state_file_.update([&](RunState& state) { give_charge(state, wish, now()); });
+    vouch_for(wish.computer);
+    return report();
+  }
+
+  void keep_papers(const std::string& papers) const try {
+    if (!papers.empty()) write_file_atomically(folder_.papers(), papers);
+  } catch (const Error&) {
+    if (!path_exists(folder_.papers())) throw;  // on a disk that the job has filled, the last ones will do
+  }
+
   // The status is read before the sizes, so a job that has ended comes with all of its output.
   Report report() {
+    if (!path_exists(folder_.root)) return {.clock = now(), .is_absent = true};
     notice_dead_keeper(folder_);
     const RunState state = state_file_.read();
     const fs::space_info disk = fs::space(folder_.root);
@@ -268,7 +311,10 @@ class Server {
             .samples_size = size_or_zero(folder_.samples()),
             .marks_size = size_or_zero(folder_.marks()) / sizeof(OrderMark) * sizeof(OrderMark),
             .store_problem = state.store_problem,
-            .has_notified_of_end = state.has_notified_of_end};
+            .has_notified_of_end = state.has_notified_of_end,
+            .revision = state.revision,
+            .collector = state.collector,
+            .is_collected = state.is_collected};
   }
 
   Channel& channel_;
@@ -276,6 +322,7 @@ class Server {
   RunStateFile state_file_;
   Uploads uploads_;
   std::uint64_t connection_ = 0;
+  std::string computer_;
   std::string pulled_;
   bool has_login_ = false;
   std::optional<Background<Variables>> inputs_;

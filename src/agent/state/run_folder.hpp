@@ -35,6 +35,7 @@ struct RunFolder {
   }
 
   [[nodiscard]] fs::path state_file() const { return root / "board"; }
+  [[nodiscard]] fs::path papers() const { return root / "papers"; }
   [[nodiscard]] fs::path keeper_lock() const { return root / "keeper.lock"; }
   [[nodiscard]] fs::path outputs() const { return root / "outputs"; }
   [[nodiscard]] fs::path checkpoints() const { return root / "checkpoints"; }

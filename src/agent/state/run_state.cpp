@@ -29,6 +29,25 @@ void name_keys(RunState& it, Keys& key) {
   key("keeper_host", it.keeper_host);
   key("keeper_pid", it.keeper_pid);
   key("store_problem", it.store_problem);
+  key("revision", it.revision);
+  key("collector", it.collector);
+  key("collector_seen_at", it.collector_seen_at);
+  key("is_collected", it.is_collected);
+}
+
+bool takes_terms(const RunState& state, const wire::Hello& hello) {
+  return !hello.keeps_terms && hello.revision >= state.revision;
+}
+
+void give_charge(RunState& state, const wire::CollectorWish& wish, Instant now) {
+  constexpr Seconds kLongestSilence = 30s;
+  const bool is_free = state.collector.empty() || now > state.collector_seen_at + kLongestSilence ||
+                       (wish.insists && state.job.phase != wire::Phase::kEnded);
+  if (wish.has_woken && is_free) state.is_collected = false;
+  if (wish.computer.empty() || (state.collector != wish.computer && (state.is_collected || !is_free))) return;
+  state.collector = wish.computer;
+  state.collector_seen_at = now;
+  state.is_collected = state.is_collected || wish.is_done;
 }
 
 namespace {

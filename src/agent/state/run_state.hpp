@@ -21,6 +21,10 @@ struct RunState {
   int keeper_pid = 0;
   std::string store_problem;
   int attempt = 1;
+  int revision = 0;       // of the terms
+  std::string collector;  // see `wire::CollectorWish`
+  Instant collector_seen_at;
+  bool is_collected = false;
   wire::Role role = wire::Role::kJob;
   std::string scratch;
   bool has_spot_notice = false;
@@ -29,6 +33,10 @@ struct RunState {
   std::string image;
   wire::JobStatus job;
 };
+
+// The two decisions that keep several computers apart.
+bool takes_terms(const RunState& state, const wire::Hello& hello);
+void give_charge(RunState& state, const wire::CollectorWish& wish, Instant now);
 
 // Keeps a `RunState` in one disk block that is overwritten in place, which still works on a full disk.
 class RunStateFile {

@@ -14,6 +14,7 @@ int top_command(Context& context);
 // setup.cpp
 int init_command(Context& context);
 int doctor_command(Context& context);
+int setup_command(Context& context);
 
 // money.cpp
 int offers_command(Context& context);
@@ -29,11 +30,13 @@ int report_command(Context& context);
 int attach_command(Context& context);
 int wait_command(Context& context);
 int cancel_command(Context& context);
-int fetch_command(Context& context);
 int extend_command(Context& context);
 int retry_command(Context& context);
 
-// machines.cpp
+// fetch.cpp
+int fetch_command(Context& context);
+
+// machines.cpp and down.cpp
 int machines_command(Context& context);
 int down_command(Context& context);
 int gc_command(Context& context);
@@ -43,8 +46,12 @@ int ssh_command(Context& context);
 int exec_command(Context& context);
 int forward_command(Context& context);
 
+// Reports what could not be searched, and returns the exit status that follows from it.
+int report_problems(Context& context, const Discovery& discovery);
+std::string where_searched(const Discovery& discovery);
+
 // Launches a single job, and follows it as `request` says.
-int launch_job(Context& context, const LaunchRequest& request);
+int launch_job(Context& context, LaunchRequest request);
 
 // Runs `words`, or a shell, beside a run's job, on this command's own streams. Returns its exit status.
 int exec_beside_job(Context& context, const RunRecord& run, const Words& words);

@@ -21,7 +21,9 @@
 namespace rrun::cli {
 namespace {
 
-bool is_live_dev_machine(const RunRecord& run) { return run.kind == RunKind::kDev && run.life.stage < Stage::kEnded; }
+bool is_live_dev_machine(const RunRecord& run) {
+  return run.kind == RunKind::kDev && run.life.stage < Stage::kEnded && run.is_launched_here();
+}
 
 std::optional<RunRecord> find_dev_machine(Ledger& ledger, const Job& job, bool by_name) {
   for (const RunRecord& run : ledger.unsettled_runs()) {
@@ -98,16 +100,32 @@ void change_type(Context& context, const RunRecord& found, const Settings& setti
   for (const std::string& warning : next.warnings) context.display().warn(warning);
 }
 
-// Two folders may have the same name, and `ssh NAME` must lead to one machine.
-std::string free_name(Ledger& ledger, const std::string& wish) {
-  Words taken;
-  for (const RunRecord& run : ledger.unsettled_runs()) {
-    if (is_live_dev_machine(run)) taken.push_back(to_lower(ssh_name(run)));
+// `ssh NAME` must lead to one machine. Two folders here may have the same name, so the second gets a number. The same
+// name on another computer is most likely the same project.
+std::string free_name(Context& context, const Job& job) {
+  const auto same = [](const std::string& name) { return to_lower(ssh_name(name)); };
+  std::map<std::string, std::string> elsewhere;  // run ids, by name
+  const SearchScope scope{
+      .profile = job.cloud.profile, .also_regions = split(job.cloud.region, ','), .is_glance = true};
+  const Discovery discovery = traits_of(job).is_acquired ? backend_for(job.on).discover(scope, context.cancel_check())
+                                                         : context.glance_if_set_up();
+  for (const FoundMachine& found : discovery.machines) {
+    if (found.kind == RunKind::kDev && !found.instance.is_ended()) elsewhere[same(found.name)] = found.lead_id;
   }
-  RunRecord run;
-  run.job.name = wish;
-  for (int number = 2; has(taken, to_lower(ssh_name(run))); ++number) run.job.name = fmt::format("{}-{}", wish, number);
-  return run.job.name;
+  Words taken;
+  for (const RunRecord& run : context.ledger().unsettled_runs()) {
+    if (is_live_dev_machine(run)) taken.push_back(same(run.job.name));
+  }
+  if (elsewhere.contains(same(job.name)) && !has(taken, same(job.name))) {
+    throw Error(fmt::format("you have a dev machine {} already, from another computer", in_quotes(job.name)),
+                fmt::format("Only that one shares a folder with it. Here `rrun ssh {0}` enters it, `rrun cancel {0}` "
+                            "ends it, and another --name starts a second.",
+                            elsewhere[same(job.name)]));
+  }
+  std::string name = job.name;
+  for (int number = 2; has(taken, same(name)) || elsewhere.contains(same(name)); ++number)
+    name = fmt::format("{}-{}", job.name, number);
+  return name;
 }
 
 Follower follow_from_now(Context& context, const std::string& run_id) {
@@ -160,14 +178,14 @@ void offer_ssh_entry(Context& context, const RunRecord& run) {
   if (!is_included && !context.invocation().is_on("--add-ssh-include")) {
     return context.display().note(fmt::format(
         "For `ssh {}`, scp and VS Code, put this at the top of ~/.ssh/config, or give --add-ssh-include:\n{}",
-        ssh_name(run), line));
+        ssh_name(run.job.name), line));
   }
   if (!is_included) {
     make_private_folder(file.parent_path());
     write_file_atomically(file, line + "\n" + config);  // below a Host line it would hold for that host alone
   }
   context.display().note(
-      fmt::format("`ssh {}`, scp and VS Code reach the machine; the folder is ~/work", ssh_name(run)));
+      fmt::format("`ssh {}`, scp and VS Code reach the machine; the folder is ~/work", ssh_name(run.job.name)));
 }
 
 int welcome(Context& context, const RunRecord& run, bool detaches) {
@@ -181,7 +199,7 @@ int welcome(Context& context, const RunRecord& run, bool detaches) {
                                 : "It never parks by itself";
   context.display().note(fmt::format("{}; `rrun cancel {}` ends it for good", parks, run.id));
   if (context.wants_json()) {
-    print(dev_json(RunView::of(context.ledger(), run.id), url, has_entry ? ssh_name(run) : ""));
+    print(dev_json(RunView::of(context.ledger(), run.id), url, has_entry ? ssh_name(run.job.name) : ""));
     return 0;
   }
   if (!url.empty()) (detaches ? print_to_stderr : print)(url + "\n");
@@ -202,9 +220,7 @@ int join_machine(Context& context, const RunRecord& found, const Settings& setti
   change_type(context, found, settings);
   Follower resuming = follow_from_now(context, found.id);
   Job notifying = found.job;
-  for (const Setting& setting : settings) {
-    if (setting.key == "notify" && setting.target.empty()) notifying = with_flag(notifying, setting);
-  }
+  notifying.notify = notify_urls(settings);
   if (found.life.parked && !notifying.notify.empty())
     resuming.set_payload(resolve_payload(notifying, current_environment()));
   const int request = request_resume(context.ledger(), found.id, [&](RunRecord& run) { apply_flags(run, settings); });
@@ -237,7 +253,7 @@ int create_machine(Context& context, const Settings& settings, Fd lock) {
   LaunchRequest request = build_dev_request(settings, fs::current_path(), context.invocation().is_on("--jupyter"));
   if (context.invocation().is_on("--add-ssh-include") && !traits_of(request.job).is_acquired)
     throw Error("--add-ssh-include is for " + list_acquiring(&Traits::name), "Leave it out.");
-  if (!request.dry_run) request.job.name = free_name(context.ledger(), request.job.name);
+  if (!request.dry_run) request.job.name = free_name(context, request.job);
   begin_launch(context, request);
   LaunchPlan plan = plan_launch(request, RunKind::kDev, Home::from_environment(), context.cancel_check());
   plan.run.dev.jupyter_port = find_free_port();
@@ -270,7 +286,8 @@ int dev_command(Context& context) {
     pause(50ms, context.cancel_check());
   const auto found = find_dev_machine(context.ledger(), wish, !invocation.value("--name").empty());
   if (!found && invocation.is_on("--park"))
-    throw Error("there is no dev machine to park", "Go to its folder, or give its --name.");
+    throw Error("this computer has no dev machine to park",
+                "Go to its folder, or give its --name. One that another computer has started parks when it is idle.");
   if (!found) return create_machine(context, settings, std::move(lock));
   lock.close();
   if (invocation.is_on("--park")) return park_machine(context, *found);

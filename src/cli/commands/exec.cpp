@@ -30,6 +30,9 @@ RunRecord node_to_enter(Context& context) {
   const char* cure = run.kind == RunKind::kDev && run.life.parked ? "`rrun dev` resumes it."
                      : run.life.stage < Stage::kRunning           ? "Try again once it has started."
                                                         : "--keep or --keep-on-failure leaves a machine up for a look.";
+  if (run.life.stage == Stage::kEnded && !run.life.parked)
+    throw Error(fmt::format("the job of run {} has ended", run.id),
+                fmt::format("`rrun fetch {}` brings its results here.", run.id));
   throw Error(fmt::format("run {} is not running: its state is {}", run.id, state_name(run.life)), cure);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
+#include "cleanup/elsewhere.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/context/series_screen.hpp"
 #include "cli/report/report_data.hpp"
@@ -9,6 +10,7 @@
 #include "cli/views/text_views.hpp"
 #include "cli/views/what_ran.hpp"
 #include "job/values.hpp"
+#include "supervise/session/shared_records.hpp"
 #include "supervise/session/stored_results.hpp"
 
 namespace rrun::cli {
@@ -35,21 +37,48 @@ fs::path default_report_path(const RunRecord& run) {
   return (ignores_itself ? folder : fs::current_path()) / fmt::format("report-{}.html", run.id);
 }
 
+// An account that cannot be searched matters only if there is nothing else to show.
+std::vector<RunView> runs_of_other_computers(Context& context, bool warns) {
+  Discovery discovery = context.glance_if_set_up();
+  std::vector<RunView> views;
+  try {
+    for (const auto& [run, machine] : runs_in_outline(context.ledger(), discovery, context.cancel_check()))
+      views.push_back({run, machine, false, context.ledger().home().run(run.id)});
+  } catch (const Error& error) {
+    discovery.problems.push_back({error.what()});
+  }
+  if (warns && !discovery.problems.empty())
+    context.display().warn("Your account could not be searched: " + discovery.problems.front().message);
+  return views;
+}
+
+RunRecord run_to_report(Context& context) {
+  if (!context.invocation().is_given("--store")) return context.named_run();
+  const std::optional<RunRecord> run = context.ledger_to_read().find_run(context.invocation().operand);
+  if (!run)
+    throw Error("the store has no run " + in_quotes(context.invocation().operand),
+                "`rrun ls` with that --store lists them.");
+  read_for_report(context.ledger_to_read(), *run, context.cancel_check());
+  return *run;
+}
+
 }  // namespace
 
 int ls_command(Context& context) {
   std::vector<RunView> views;
   constexpr int kMostListed = 50;
-  Ledger& ledger = context.ledger();
+  Ledger& ledger = context.ledger_to_read();
+  const bool is_shared = context.invocation().is_given("--store");
   const bool lists_all = context.invocation().is_on("--all");
   // A program gets every run, since it cannot be told that there are more.
   for (const RunRecord& run : lists_all || context.wants_json() ? ledger.runs() : ledger.newest_runs(kMostListed)) {
-    if (run.series_id.empty() || (lists_all && run.kind != RunKind::kHolder))
-      views.push_back(RunView::of(ledger, run.id));
+    if (run.series_id.empty() || (lists_all && !run.is_helper())) views.push_back(RunView::of(ledger, run.id));
   }
+  if (is_shared) std::ranges::stable_sort(views, {}, [](const RunView& view) { return view.run.life.created_at; });
   if (!lists_all && !context.wants_json() && views.size() >= kMostListed)
     context.display().note("These are the newest; --all lists every run");
-  print(context.wants_json() ? runs_json(views) : runs_table(views));
+  if (!is_shared) append(views, runs_of_other_computers(context, views.empty()));
+  print(context.wants_json() ? runs_json(views) : runs_table(views, is_shared));
   for (const RunView& view : views) {
     if (view.waits_for_this_computer())
       context.display().warn(
@@ -109,7 +138,7 @@ int logs_command(Context& context) {
     follower.follow_to(Stage::kEnded, context.cancel_check());
   } else {
     follower.catch_up();
-    if (run.life.stage < Stage::kEnded && !is_supervised(files))
+    if (run.life.stage < Stage::kEnded && !is_supervised(context.ledger().home().run(run.supervised_id())))
       context.display().warn(fmt::format("More output may be on the machine. `rrun logs -f {}` gets it.", run.id));
   }
   if (context.wants_json()) print(logs_json(run.id, stdout_text, stderr_text));
@@ -117,10 +146,10 @@ int logs_command(Context& context) {
 }
 
 int report_command(Context& context) {
-  const RunView view = RunView::of(context.ledger(), context.named_run().id);
+  const RunView view = RunView::of(context.ledger_to_read(), run_to_report(context).id);
   const std::string out = context.invocation().value("--out");
   if (context.wants_json() && out == "-") throw Error("--json and --out - would both use stdout", "Leave one out.");
-  const std::string data = report_data(context.ledger(), view);
+  const std::string data = report_data(context.ledger_to_read(), view);
   if (out == "-") {
     print(report_html(data));
   } else if (!out.empty() || !context.wants_json()) {

@@ -10,6 +10,7 @@
 #include "cli/context/keyboard.hpp"
 #include "cli/terminal/display.hpp"
 #include "cli/views/json_views.hpp"
+#include "controller/hand_over.hpp"
 #include "ledger/nodes.hpp"
 #include "request/job_file.hpp"
 #include "request/request.hpp"
@@ -63,23 +64,27 @@ int start_and_follow(Context& context, const LaunchRequest& request, const RunRe
   }
 }
 
-int launch_many(Context& context, const SeriesRequest& request) {
+int launch_many(Context& context, SeriesRequest request) {
+  settle_controller(request);
   begin_launch(context, request.whole);
   const std::string named_file = context.invocation().value("--file");
   const fs::path job_file =
       resolve_path(named_file.empty() ? std::string(kDefaultJobFile) : named_file, fs::current_path());
-  const SeriesPlan plan = plan_series(request, job_file, Home::from_environment(), context.cancel_check());
+  SeriesPlan plan = plan_series(request, job_file, Home::from_environment(), context.cancel_check());
+  const auto controller = plan_controller(plan, Home::from_environment(), context.cancel_check());
   if (!announce(context, plan, request.whole.dry_run)) return 0;
   return start_and_follow(context, request.whole, plan.run, [&](Follower& follower) {
-    std::vector<SupervisorProcess> supervisors;
-    supervisors.push_back(launch_series(context.ledger(), plan, context.cancel_check()));
-    follower.take_over(std::move(supervisors), plan.payload);
+    if (!controller)
+      return follower.take_over(launch_series(context.ledger(), plan, context.cancel_check()), plan.payload);
+    follower.take_over(hand_over(context.ledger(), plan, *controller, context.cancel_check()),
+                       controller->launch.payload);
   });
 }
 
 }  // namespace
 
-int launch_job(Context& context, const LaunchRequest& request) {
+int launch_job(Context& context, LaunchRequest request) {
+  settle_controller(request);
   begin_launch(context, request);
   // Under --detach stdout is often captured, for the run's id.
   const bool gets_terminal = request.job.interactive && (request.detach ? ::isatty(STDIN_FILENO) != 0 : has_terminal());
@@ -88,6 +93,7 @@ int launch_job(Context& context, const LaunchRequest& request) {
                 "Give --retries 0, or put the input in a file.");
   LaunchPlan plan = plan_launch(request, RunKind::kJob, Home::from_environment(), context.cancel_check());
   if (gets_terminal) plan.run.screen = own_screen();
+  const auto controller = plan_controller(plan, Home::from_environment(), context.cancel_check());
   if (!announce(context, plan, request.dry_run)) return 0;
   if (request.job.interactive && request.detach && !gets_terminal)
     context.display().warn(
@@ -95,7 +101,9 @@ int launch_job(Context& context, const LaunchRequest& request) {
   if (gets_terminal && !request.detach)
     context.display().note("Once the job runs it gets all keys, Ctrl-C too. Ctrl-] leaves it running");
   return start_and_follow(context, request, plan.run, [&](Follower& follower) {
-    follower.take_over(launch(context.ledger(), plan, context.cancel_check()), plan.payload);
+    if (!controller) return follower.take_over(launch(context.ledger(), plan, context.cancel_check()), plan.payload);
+    follower.take_over(hand_over(context.ledger(), plan, *controller, context.cancel_check()),
+                       controller->launch.payload);
   });
 }
 

@@ -43,7 +43,8 @@ CostsBy parse_grouping(const std::string& text) {
   if (text == "name") return CostsBy::kName;
   if (text == "type") return CostsBy::kType;
   if (text == "day") return CostsBy::kDay;
-  throw Error(fmt::format("--by: there is no {}", in_quotes(text)), "Give run, name, type or day.");
+  if (text == "owner") return CostsBy::kOwner;
+  throw Error(fmt::format("--by: there is no {}", in_quotes(text)), "Give run, name, type, day or owner.");
 }
 
 std::string costs_csv(const std::vector<CostRow>& rows) {
@@ -95,8 +96,17 @@ int cost_command(Context& context) {
   const Invocation& invocation = context.invocation();
   const std::string by = invocation.value("--by");
   const bool wants_csv = context.wants_csv();
-  const std::vector<CostRow> rows =
-      sum_costs(context.ledger(), parse_grouping(by), parse_since(invocation.value("--since")));
+  const CostsBy grouping = parse_grouping(by);
+  const Instant since = parse_since(invocation.value("--since"));
+  Ledger& ledger = context.ledger_to_read();
+  const std::vector<CostRow> rows = sum_costs(ledger, grouping, since);
+  for (const RunRecord& run : ledger.unsettled_runs()) {
+    if (run.id == run.root_id() && run.controller.is_there && RunView::of(ledger, run.id).is_bill_behind)
+      context.display().warn(
+          fmt::format("The controller of run {0} may have spent more than this computer has heard of. `rrun attach "
+                      "{0}` catches up.",
+                      run.id));
+  }
   print(context.wants_json() ? costs_json(rows)
         : wants_csv          ? costs_csv(rows)
                              : costs_table(rows, by.empty() ? "run" : by));

@@ -15,6 +15,8 @@
 namespace rrun::cli {
 namespace {
 
+constexpr int kDefaultExpiryDays = 30;
+
 // As a launch would, but a job file is also likely to be committed.
 void check_for_job_file(const Words& command) {
   Settings settings = {{.key = "no_source", .value = "true"}};
@@ -51,6 +53,37 @@ int init_command(Context& context) {
   write_users_file(path, starter_file(starter), O_EXCL);
   print(context.wants_json() ? path_json(path) : join(starter_lines(starter), "\n") + "\n");
   if (path_exists(Home::from_environment().ledger())) context.ledger();
+  return 0;
+}
+
+int setup_command(Context& context) {
+  const Invocation& invocation = context.invocation();
+  const auto backend = std::ranges::find_if(all_backends(), [&](const auto& each) {
+    return each->traits().is_acquired && to_lower(each->traits().cloud) == invocation.operand;
+  });
+  if (backend == all_backends().end()) {
+    throw Error(fmt::format("there is no set-up for {}", in_quotes(invocation.operand)),
+                fmt::format("There is one: rrun setup {}", to_lower(list_acquiring(&Traits::cloud))));
+  }
+  std::string days = invocation.value("--expire");
+  if (days.size() > 1 && days.ends_with('d')) days.pop_back();
+  SetUpWish wish{.expire_days = days.empty() ? kDefaultExpiryDays : checked::count(days, 1, 36'500)};
+  wish.replaces_expiry = !days.empty();
+  wish.scope = context.search_scope();
+  wish.removes = invocation.is_on("--remove");
+  if (!wish.scope.also_regions.empty()) wish.scope.region = wish.scope.also_regions.front();  // the user's default
+  if (wish.removes && (!days.empty() || invocation.is_on("--template")))
+    throw Error("--remove takes neither --expire nor --template", "Leave that out.");
+  if (invocation.is_on("--template")) {
+    print((*backend)->set_up_template(wish));
+    return 0;
+  }
+  const SetUp set_up = (*backend)->set_up(wish, context.cancel_check());
+  print(join(set_up.description, "\n") + "\n");
+  const std::optional<bool> consents = context.ask_to_go_on();
+  if (!consents.value_or(false))
+    throw Error("nothing was changed", consents ? "" : "Give --yes to go on without being asked.");
+  print(join(set_up.carry_out(), "\n") + "\n");
   return 0;
 }
 

@@ -38,7 +38,7 @@ TopFrame frame_of(Ledger& ledger, const std::string& run_id) {
   frame.hourly_usd = frame.view.machine.bill.hourly_now();
   const bool is_series = frame.view.run.is_series();
   for (const RunRecord& run : is_series ? ledger.unsettled_in_series(run_id) : ledger.nodes(run_id)) {
-    if (is_series && (run.kind == RunKind::kHolder || run.life.stage != Stage::kRunning)) continue;
+    if (is_series && (run.is_helper() || run.life.stage != Stage::kRunning)) continue;
     const fs::path file = ledger.home().run(run.id).samples();
     std::error_code missing;
     const auto written_at = fs::last_write_time(file, missing);

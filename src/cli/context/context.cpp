@@ -1,6 +1,7 @@
 #include "cli/context/context.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <thread>
@@ -8,12 +9,15 @@
 #include "base/files.hpp"
 #include "base/signals.hpp"
 #include "base/units.hpp"
+#include "cleanup/elsewhere.hpp"
 #include "cleanup/housekeeping.hpp"
 #include "cli/views/json_views.hpp"
 #include "control/launch.hpp"
 #include "job/input.hpp"
 #include "request/request.hpp"
+#include "supervise/session/shared_records.hpp"
 #include "supervise/session/stored_results.hpp"
+#include "target/registry.hpp"
 
 namespace rrun::cli {
 
@@ -35,6 +39,7 @@ SearchScope Context::search_scope() {
   } catch (const std::exception& failure) {
     display_.warn(failure.what());
   }
+  scope.all_owners = invocation_.is_on("--all-owners");
   return scope;
 }
 
@@ -43,13 +48,72 @@ Ledger& Context::ledger() {
   return *ledger_;
 }
 
+Ledger& Context::ledger_to_read() {
+  const std::string store = invocation_.value("--store");
+  if (store.empty()) return ledger();
+  if (shared_ledger_) return *shared_ledger_;
+  const std::string url = store_url();
+  read_shared_records(shared_ledger_.emplace(Home{shared_home_.emplace().path()}), url, cloud_options(),
+                      cancel_check());
+  return *shared_ledger_;
+}
+
+CloudOptions Context::cloud_options() {
+  const SearchScope scope = search_scope();
+  return {scope.also_regions.empty() ? scope.region : scope.also_regions.front(), scope.profile};
+}
+
+std::string Context::store_url() {
+  const std::string store = invocation_.value("--store");
+  return resolved_store(store == kOwnStore ? store : checked_s3_url(store), cloud_options(), cancel_check());
+}
+
+Discovery Context::glance(Seconds patience) {
+  SearchScope scope = search_scope();
+  scope.is_glance = true;
+  return discover_with_ledger(ledger(), scope, [check = cancel_check(), give_up_at = now() + patience] {
+    check();
+    if (now() > give_up_at) throw Error("it does not answer in time");
+  });
+}
+
+Discovery Context::glance_if_set_up() {
+  const bool has_any = std::ranges::any_of(all_backends(), [](const auto& backend) { return backend->is_set_up(); });
+  return has_any ? glance(5s) : Discovery();
+}
+
 RunRecord Context::named_run() {
-  if (auto run = ledger().find_run(invocation_.operand)) return ledger().whole_run(run->id);
-  const Words names = each_of(ledger().runs(), [](const RunRecord& run) { return run.job.name; });
-  throw Error(names.empty() && invocation_.operand == "last" ? "there are no runs yet"
-                                                             : "there is no run " + in_quotes(invocation_.operand),
-              suggest(invocation_.operand, names,
-                      "`rrun ls` lists the runs of this computer, `rrun machines` those of your account."));
+  const std::string& reference = invocation_.operand;
+  std::optional<RunRecord> run = ledger().find_run(reference);
+  if (run && run->kind == RunKind::kController) run = ledger().run(run->series_id);
+  // What a visitor has lost sight of may have been relaunched.
+  if (!run || (run->sharing.standing == Standing::kVisitor && is_known_only_elsewhere(run->life.outcome) &&
+               !invocation_.is_given("--store"))) {
+    const Discovery discovery = glance();
+    const std::string& name = run ? run->root_id() : reference;
+    if (!machines_named(discovery, name).empty()) {
+      const std::string id = visit(ledger(), discovery, name, cancel_check());
+      run = ledger().run(run ? run->id : id);
+    }
+    for (const Problem& problem : run ? std::vector<Problem>() : discovery.problems)
+      display_.warn("Your account could not be searched: " + problem.message);
+  }
+  if (run) return ledger().whole_run(run->id);
+  const Words names = each_of(ledger().runs(), [](const RunRecord& each) { return each.job.name; });
+  throw Error(
+      names.empty() && reference == "last" ? "there are no runs yet" : "there is no run " + in_quotes(reference),
+      suggest(reference, names,
+              "`rrun ls` lists your runs, and `rrun machines --all-regions` those of other regions."));
+}
+
+std::optional<bool> Context::ask_to_go_on() {
+  if (invocation_.is_on("--yes")) return true;
+  if (::isatty(STDIN_FILENO) == 0 || ::isatty(STDERR_FILENO) == 0) return std::nullopt;
+  print_to_stderr("Go on? [y/N] ");
+  while (!wait_until_ready(STDIN_FILENO, POLLIN, kCancelCheckInterval)) cancel_check()();
+  std::string answer;
+  read_some(STDIN_FILENO, answer, kKiB);
+  return is_one_of(to_lower(trim(answer)), {"y", "yes"});
 }
 
 bool Context::wants_csv() const {
@@ -57,15 +121,39 @@ bool Context::wants_csv() const {
   return invocation_.is_on("--csv");
 }
 
-void Context::adopt_from_store() {
-  const std::string store = invocation_.value("--store");
-  if (store.empty() || ledger().find_run(invocation_.operand)) return;
-  RunRecord run = find_in_store(checked_s3_url(store), invocation_.operand,
-                                {invocation_.value("--region"), invocation_.value("--profile")}, cancel_check());
-  run.job.results = default_results_folder(run.id);
+// Only a run that is not found by its id needs the records of all.
+RunRecord Context::stored_run(const std::string& reference) try {
+  return find_in_store(store_url(), reference, cloud_options(), cancel_check());
+} catch (const Error&) {
+  const std::optional<RunRecord> listed = ledger_to_read().find_run(reference);
+  if (!listed || (listed->id == reference && !listed->is_series())) throw;
+  if (!listed->is_series()) return find_in_store(store_url(), listed->id, cloud_options(), cancel_check());
+  Words ids;
+  for_each_member(ledger_to_read(), listed->id, [&](const Member& member) {
+    if (!member.run_id.empty()) ids.push_back(member.run_id);
+  });
+  throw Error(fmt::format("run {} has several jobs, and the store keeps each by itself", listed->id),
+              "Name one of them: " + join(ids, " "));
+}
+
+bool Context::adopt_from_store() {
+  if (!invocation_.is_given("--store")) return false;
+  const std::optional<RunRecord> known = ledger().find_run(invocation_.operand);
+  if (known && (known->life.stage != Stage::kSettled || !is_known_only_elsewhere(known->life.outcome))) return false;
+  RunRecord run = stored_run(known ? known->id : invocation_.operand);
+  if (!known && ledger().has_run(run.id)) return false;
+  run.job.results = known ? known->job.results : default_results_folder(run.id).native();
+  run.life.stage = Stage::kSettled;
+  run.sharing.standing = Standing::kVisitor;
   make_private_folder(ledger().home().run(run.id).root);
-  ledger().add_without_machine(run);
-  ledger().record(run.id, {LifecycleEvent::Kind::kCleanedUp});
+  if (!known) ledger().put(without_machine(run));
+  ledger().update_run(run.id, [&](RunRecord& changed) {
+    changed.life = run.life;
+    changed.attempt.number = run.attempt.number;
+    changed.totals = run.totals;
+    changed.job.store = run.job.store;
+  });
+  return true;
 }
 
 CancelCheck Context::cancel_check() {
@@ -111,13 +199,14 @@ void Context::remind_of_parked_machines() try {
   std::map<std::string, double> parked_daily_usd;  // by the run that users know
   for (const RunRecord& run : ledger_->unsettled_runs()) {
     const MachineRecord machine = ledger_->machine(run.machine_id);
-    const bool has_disk = run.life.parked && traits_of(run.job).can_park && !run.job.cloud.spot;
+    const bool has_disk =
+        run.life.parked && !run.controller.is_there && traits_of(run.job).can_park && !run.job.cloud.spot;
     const std::string daily = format_usd(machine.plan.disk_hourly() * 24);
     if (has_disk && run.kind == RunKind::kDev) {
       display_.warn(
-          fmt::format("The dev machine {} is parked, and its disk costs {} a day. `rrun dev` resumes it; `rrun down "
+          fmt::format("The dev machine {} is parked, and its disk costs {} a day. `rrun dev` resumes it{}; `rrun down "
                       "{}` deletes it.",
-                      run.job.name, daily, run.id));
+                      run.job.name, daily, run.is_launched_here() ? "" : " on the computer that started it", run.id));
     } else if (run.life.stage == Stage::kCollected && run.totals.only_in_store && machine.instance.is_stopped()) {
       display_.warn(fmt::format("Run {} is in its store, and its parked disk still costs {} a day. `rrun gc` ends it.",
                                 run.id, daily));

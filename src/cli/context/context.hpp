@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "base/files.hpp"
 #include "cli/context/invocation.hpp"
 #include "cli/terminal/display.hpp"
 #include "control/follower.hpp"
@@ -25,11 +26,22 @@ class Context {
   // Opened on first use, and brought up to date with machines that have parked meanwhile.
   Ledger& ledger();
 
-  // The run that the operand names.
+  // That, or with --store one that holds what the store has of everybody's runs.
+  Ledger& ledger_to_read();
+
+  // The run that the operand names, which another computer may have launched.
   RunRecord named_run();
 
-  // With --store: enters the run that the operand names in the ledger, if only the store knows it.
-  void adopt_from_store();
+  // One try at finding the user's machines.
+  Discovery glance(Seconds patience = kForever);
+  // For a command that does not depend on it, and must not keep anyone waiting.
+  Discovery glance_if_set_up();
+
+  // On a terminal. Anywhere else nobody can answer.
+  std::optional<bool> ask_to_go_on();
+
+  // With --store: enters the run that the operand names in the ledger, if only the store knows it. True if it did.
+  bool adopt_from_store();
 
   // Keeps the display moving, and ends a wait on Ctrl-C or SIGTERM.
   CancelCheck cancel_check();
@@ -46,9 +58,16 @@ class Context {
   void remind_of_parked_machines();
 
  private:
+  RunRecord stored_run(const std::string& reference);
+
+  CloudOptions cloud_options();
+  std::string store_url();
+
   Invocation invocation_;
   Display display_;
   std::optional<Ledger> ledger_;
+  std::optional<TemporaryFolder> shared_home_;
+  std::optional<Ledger> shared_ledger_;
   Fd events_file_;
   Shows shows_ = Shows::kNothing;
 };

@@ -116,7 +116,7 @@ int follow_and_summarise(Context& context, Follower& follower, bool wait_cleanup
   for (const std::string& line : summary_lines(view)) display.note(line);
   tell_of_replaced_files(context, run);
   for (const std::string& line : waste_lines(context.ledger(), view)) display.note(line);
-  if (run.is_series() && run.life.outcome != Outcome::kSucceeded)
+  if (run.is_series() && run.life.outcome != Outcome::kSucceeded && path_exists(view.files.snapshot()))
     display.note("To run what did not succeed again: rrun retry " + run.id);
   if (wait_cleanup) run = follower.follow_to_the_very_end(cancel_check);
   publish_state(context, run);

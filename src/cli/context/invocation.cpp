@@ -25,13 +25,18 @@ Settings users_own_settings() {
                            : Settings();
 }
 
-Words notify_urls(const Invocation& invocation) try {
-  Words urls;
-  for (const Setting& setting : users_own_settings()) {
-    if (setting.key == "notify" && setting.target.empty()) add_once(urls, checked::hook_url(setting.value));
-  }
+Words notify_urls(const Invocation& invocation) {
+  Settings settings = users_own_settings();
   for (const auto& [flag, value] : invocation.flags) {
-    if (flag == "--notify") add_once(urls, checked::hook_url(value));
+    if (flag == "--notify") settings.push_back({"notify", value});
+  }
+  return notify_urls(settings);
+}
+
+Words notify_urls(const Settings& settings) try {
+  Words urls;
+  for (const Setting& setting : settings) {
+    if (setting.key == "notify" && setting.target.empty()) add_once(urls, checked::hook_url(setting.value));
   }
   return urls;
 } catch (const Error& error) {

@@ -37,11 +37,13 @@ struct Invocation {
   Words job_command;
 
   [[nodiscard]] std::string value(std::string_view flag) const;
+  [[nodiscard]] bool is_given(std::string_view flag) const { return !value(flag).empty(); }
   [[nodiscard]] bool is_on(std::string_view flag) const;
 };
 
 // The URLs of --notify, for a command that launches what was described earlier: its flags, and the user's defaults.
 Words notify_urls(const Invocation& invocation);
+Words notify_urls(const Settings& settings);
 
 // Of $XDG_CONFIG_HOME/rrun/config.yaml, if there is one.
 Settings users_own_settings();

@@ -203,12 +203,12 @@ OrderedJson report_phases(const std::vector<PhaseTotal>& totals, std::optional<d
 void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, const std::vector<MemberView>& members) {
   std::vector<PhaseTotal> totals;  // over all lanes
   report["timeline"] = OrderedJson::array();
-  for (const std::string& id : whole.run.is_series() ? ledger.ids_in_series(whole.run.id) : Words{whole.run.id}) {
+  for (const std::string& id : ledger.part_ids(whole.run)) {
     const RunView view = RunView::of(ledger, id);
     if (view.run.node.number > 0) continue;
     OrderedJson phases = OrderedJson::array();
     for (PhaseSpan& span : phase_spans(ledger.home().run(id), view)) {
-      if (view.run.kind == RunKind::kHolder && span.phase == "run") span.phase = "serve";
+      if (view.run.is_helper() && span.phase == "run") span.phase = "serve";
       phases.push_back({{"phase", span.phase},
                         {"from", to_millis(span.from - whole.run.life.created_at)},
                         {"seconds", to_millis(span.to - span.from)},
@@ -216,7 +216,9 @@ void add_timeline(OrderedJson& report, Ledger& ledger, const RunView& whole, con
       if (span.phase != "serve") add_span(totals, span);
     }
     const auto member = std::ranges::find(members, id, &MemberView::run_id);
-    const std::string label = view.run.kind == RunKind::kHolder ? view.machine.plan.type : view.run.job.name;
+    const std::string label = view.run.kind == RunKind::kController ? "controller"
+                              : view.run.kind == RunKind::kHolder   ? view.machine.plan.type
+                                                                    : view.run.job.name;
     report["timeline"].push_back({{"label", member == members.end() ? label : member->name},
                                   {"id", id},
                                   {"cost_usd", member == members.end() ? view.cost() : member->cost},

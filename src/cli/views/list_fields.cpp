@@ -14,6 +14,7 @@ const Fields<MachineView>& machine_fields() {
       {"region", "Its region", [](auto& it) -> OrderedJson { return it.region; }},
       {"state", "Such as `running`, `idle` or `parked`", [](auto& it) -> OrderedJson { return it.state; }},
       {"hourly_usd", "What it costs now", [](auto& it) -> OrderedJson { return dollars(it.hourly_usd); }},
+      {"owner", "Who launched it", [](auto& it) -> OrderedJson { return it.owner; }},
       {"in_ledger", "Whether this computer has a record of it", [](auto& it) -> OrderedJson { return it.in_ledger; }},
       {"idle_seconds_left", "For a kept machine, how long it will still wait",
        [](auto& it) -> OrderedJson { return as_json::seconds(it.idle_left.value_or(kForever)); }},
@@ -41,7 +42,7 @@ const Fields<Offer>& offer_fields() {
 
 const Fields<CostRow>& cost_fields() {
   static const Fields<CostRow> kFields = {
-      {"key", "The run, name, type or day", [](auto& it) -> OrderedJson { return it.key; }},
+      {"key", "The run, name, type, day or owner", [](auto& it) -> OrderedJson { return it.key; }},
       {"runs", "How many runs it covers", [](auto& it) -> OrderedJson { return it.runs.size(); }},
       {"compute_usd", "Compute, with at least 60 s for each start",
        [](auto& it) -> OrderedJson { return dollars(it.spending.compute); }},

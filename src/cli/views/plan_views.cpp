@@ -17,6 +17,11 @@ constexpr double kUsualBytesPerSecond = 100e6 / 8;
 constexpr std::size_t kMostLeftOutShown = 12;
 constexpr std::size_t kMostLeftOutInFull = 1000;
 
+std::string controller_for(const Job& job) {
+  const std::string_view name = traits_of(job).controller_name;
+  return "--controller " + (name.empty() ? split(job.on, ',').front() : std::string(name));
+}
+
 Words rental_lines(const LaunchPlan& plan, bool dry_run) {
   const Job& job = plan.run.job;
   const MachinePlan& instance = plan.machine.plan;
@@ -28,8 +33,9 @@ Words rental_lines(const LaunchPlan& plan, bool dry_run) {
                                                format_usd(instance.disk_hourly() * 24))));
   if (job.retries > 0)
     lines.push_back(
-        fmt::format("If {} takes the instance, the job is relaunched up to {}; that needs this computer awake",
-                    traits_of(job).cloud, count_of(static_cast<std::size_t>(job.retries), "time")));
+        fmt::format("If {} takes the instance, the job is relaunched up to {}{}", traits_of(job).cloud,
+                    count_of(static_cast<std::size_t>(job.retries), "time"),
+                    job.controller.empty() ? "; that needs this computer awake, or " + controller_for(job) : ""));
   if (dry_run) append(lines, plan.fine_print);
   return lines;
 }
@@ -79,14 +85,16 @@ std::string budget_line(const Job& job, const Budget& budget) {
 
 std::string budget_line(const RunView& view) {
   const RunRecord& run = view.run;
-  return budget_line(run.job, plan_budget(run.job, view.machine.plan.worst_hourly_usd(), run.totals.upload_bytes));
+  Budget budget = plan_budget(run.job, view.machine.plan.worst_hourly_usd(), run.totals.upload_bytes);
+  if (budget.worst_cost) *budget.worst_cost += view.worst_cost_of_controller;
+  return budget_line(run.job, budget);
 }
 
 Words plan_lines(const LaunchPlan& plan, bool dry_run) {
   const Job& job = plan.run.job;
   Words lines = {dry_run ? fmt::format("Would run on {}: {}", job.on, printable(describe_command(job)))
                          : fmt::format("Run {} ({}) on {}", plan.run.id, job.name, job.on)};
-  if (plan.budget) append(lines, rental_lines(plan, dry_run));
+  append(lines, plan.budget ? rental_lines(plan, dry_run) : plan.description);
   if (dry_run) lines.push_back("Image: " + (expected_image(plan).empty() ? "none" : expected_image(plan)));
   if (!job.resume.empty()) lines.push_back(fmt::format("It starts with the results of run {}", job.resume));
   for (const std::string& pair : job.ports) {
@@ -109,10 +117,11 @@ Words bill_lines(const LaunchPlan& plan, bool dry_run) {
 Words plan_warnings(const LaunchPlan& plan) {
   const MachinePlan& instance = plan.machine.plan;
   Words warnings = plan.files.warnings + plan.warnings;
-  if (instance.spot && plan.run.job.store.empty()) {
-    warnings.emplace_back(
-        "A spot instance cannot park. Without --store, results are lost if the job ends while this computer is asleep "
-        "or off");
+  if (instance.spot && plan.run.job.store.empty() && plan.run.job.controller.empty()) {
+    warnings.push_back(
+        fmt::format("A spot instance cannot park. Without --store or {}, results are lost if the job ends while this "
+                    "computer is asleep or off",
+                    controller_for(plan.run.job)));
   }
   if (instance.devices > 0 && plan.run.totals.upload_bytes > kCostlyUpload && plan.kept_instance.empty()) {
     const Seconds wait(static_cast<double>(plan.run.totals.upload_bytes) / kUsualBytesPerSecond);
@@ -135,6 +144,7 @@ Words series_plan_lines(const SeriesPlan& plan, bool dry_run) {
   for (const LaunchPlan& kind : plan.machines) {
     for (const std::string& line : kind.description) add_once(lines, line);
   }
+  append(lines, plan.description);
   std::set<std::string> snapshots;
   Words uploads;
   for (const Member& member : plan.members) {
@@ -146,10 +156,19 @@ Words series_plan_lines(const SeriesPlan& plan, bool dry_run) {
 }
 
 Words bill_lines(const SeriesPlan& plan) {
-  if (plan.machines.empty()) return {};
-  return {fmt::format("Worst case: {} for all of it", plan.worst_cost ? format_usd(*plan.worst_cost) : "unknown"),
-          fmt::format("This computer starts each {}, so keep it awake",
-                      plan.run.kind == RunKind::kSweep ? "trial" : "stage")};
+  Words lines;
+  if (!plan.machines.empty())
+    lines.push_back(
+        fmt::format("Worst case: {} for all of it", plan.worst_cost ? format_usd(*plan.worst_cost) : "unknown"));
+  const auto is_here = [](const Member& member) { return traits_of(member.job).is_this_computer; };
+  if (!plan.run.job.controller.empty() || std::ranges::all_of(plan.members, is_here)) return lines;
+  const auto on_host =
+      std::ranges::find_if(plan.members, [](const Member& member) { return !traits_of(member.job).is_acquired; });
+  const Job& job = on_host == plan.members.end() ? plan.run.job : on_host->job;
+  lines.push_back(fmt::format("This computer starts each {}, so keep it awake{}",
+                              plan.run.kind == RunKind::kSweep ? "trial" : "stage",
+                              std::ranges::any_of(plan.members, is_here) ? "" : ", or add " + controller_for(job)));
+  return lines;
 }
 
 Words plan_warnings(const SeriesPlan& plan) {

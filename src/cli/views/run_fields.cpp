@@ -10,7 +10,7 @@ using as_json::dollars;
 using as_json::or_null;
 using as_json::seconds;
 
-constexpr std::array kKindNames = {"run", "dev", "sweep", "pipeline", "holder"};
+constexpr std::array kKindNames = {"run", "dev", "sweep", "pipeline", "holder", "controller"};
 
 OrderedJson moment(std::optional<Instant> instant) {
   return instant ? OrderedJson(to_iso8601(*instant)) : OrderedJson();
@@ -56,7 +56,9 @@ const Fields<RunView>& run_fields() {
   static const Fields<RunView> kFields = {
       {"id", "The run's id", [](auto& it) -> OrderedJson { return it.run.id; }},
       {"name", "Its name", [](auto& it) -> OrderedJson { return it.run.job.name; }},
-      {"state", "`starting`, `running`, `parked`, `succeeded`, `failed`, `cancelled`, `limit` or `lost`",
+      {"state",
+       "`starting`, `running`, `parked`, `succeeded`, `failed`, `cancelled`, `limit` or `lost`; `elsewhere` if another "
+       "computer has the run, and `unknown` if nothing tells any more",
        [](auto& it) -> OrderedJson { return state_name(it.run.life); }},
       {"exit_code", "What rrun exits with, once that is known", [](auto& it) -> OrderedJson { return it.exit_code(); }},
       {"job_exit_code", "The job's own status, if it ended by itself",
@@ -74,7 +76,7 @@ const Fields<RunView>& run_fields() {
        [](auto& it) -> OrderedJson { return or_null(it.run.series_id); }},
       {"seconds", "`startup` (with the wait for each relaunch), `execution`, `termination` and `total`",
        [](auto& it) -> OrderedJson { return durations_object(durations(it.run.life, now())); }},
-      {"cost_usd", "The estimated bill, if the price is known",
+      {"cost_usd", "The estimated bill, with that of its controller, if it is known",
        [](auto& it) -> OrderedJson { return dollars(it.cost()); }},
       {"cost_is_upper_bound", "Whether the instance powered itself off at a time that rrun has not learnt",
        [](auto& it) -> OrderedJson { return it.machine.bill.is_upper_bound(); }},
@@ -87,6 +89,9 @@ const Fields<RunView>& run_fields() {
        [](auto& it) -> OrderedJson { return it.run.totals.result_files; }},
       {"result_bytes", "Their size", [](auto& it) -> OrderedJson { return it.run.totals.result_bytes; }},
       {"on", "The target", [](auto& it) -> OrderedJson { return it.run.job.on; }},
+      {"controller", "Its `--controller`", [](auto& it) -> OrderedJson { return or_null(it.run.job.controller); }},
+      {"owner", "Who launched it, for a run on an instance or from a store",
+       [](auto& it) -> OrderedJson { return or_null(it.machine.plan.owner); }},
       {"command", "The command", [](auto& it) -> OrderedJson { return it.command(); }},
       {"image", "The container's image", [](auto& it) -> OrderedJson { return or_null(it.run.image); }},
       {"image_digest", "Its digest in the registry, or the id of one that was built on the machine",

@@ -16,7 +16,11 @@ MemberView view_of(Ledger& ledger, const Member& member, Detail detail) {
   view.results = member.job.results;
   if (member.state == Member::State::kPending) return view;
   if (member.state == Member::State::kSkipped) {
-    view.state = member.skipped_as == Outcome::kCancelled ? "cancelled" : "skipped";
+    // One that went with its controller may or may not have run.
+    const Outcome outcome = member.skipped_as == Outcome::kLost ? Outcome::kUnknown : member.skipped_as;
+    view.state = outcome == Outcome::kCancelled || is_known_only_elsewhere(outcome)
+                     ? state_name({Stage::kSettled, outcome})
+                     : "skipped";
     view.error = member.why_skipped.message;
     return view;
   }
@@ -118,6 +122,7 @@ void sort_members(std::vector<MemberView>& members, const std::string& key) {
 }
 
 std::vector<Words> member_rows(const std::vector<MemberView>& members, Reader reader) {
+  if (members.empty()) return {};
   const bool for_people = reader == Reader::kPerson;
   const bool are_trials = !members.front().params.empty();
   const bool has_speedups =

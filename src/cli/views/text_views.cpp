@@ -30,6 +30,8 @@ std::string outcome_text(const RunRecord& run) {
     case Outcome::kCancelled: return "was cancelled";
     case Outcome::kLimit: return "was ended by a limit";
     case Outcome::kLost: return "was lost";
+    case Outcome::kElsewhere: return "is with another computer";
+    case Outcome::kUnknown: return "has an outcome that is not known here";
     default:
       return life.job_exit_code ? fmt::format("failed: {} exited with status {}", who, *life.job_exit_code) : "failed";
   }
@@ -42,6 +44,9 @@ std::string shortened(const std::string& text) {
   while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;  // not inside a character
   return text.substr(0, end) + "...";
 }
+
+// An ARN ends in the name that people know.
+std::string short_owner(const std::string& owner) { return owner.substr(owner.rfind('/') + 1); }
 
 }  // namespace
 
@@ -83,6 +88,7 @@ std::string run_details(const RunView& view) {
                         ? ""
                         : run.failure.diagnosis.front().message + " " + run.failure.diagnosis.front().cure},
       {"On", run.job.on},
+      {"Controller", run.job.controller},
       {"Nodes", run.job.nodes > 1 ? std::to_string(run.job.nodes) : ""},
       {"Instance",
        instance.id.empty() ? "" : fmt::format("{} in {}, {}", instance.id, view.machine.plan.region, instance.state)},
@@ -106,20 +112,23 @@ std::string run_details(const RunView& view) {
   return format_table(rows);
 }
 
-std::string runs_table(const std::vector<RunView>& views) {
+std::string runs_table(const std::vector<RunView>& views, bool shows_owners) {
   std::vector<Words> rows = {{"ID", "NAME", "STATE", "EXIT", "ON", "LAUNCHED", "TIME", "COST", "COMMAND"}};
+  if (shows_owners) rows.back().insert(rows.back().begin() + 1, "OWNER");
   for (const RunView& view : views) {
     const RunRecord& run = view.run;
     const auto exit_code = view.exit_code();
     rows.push_back({run.id, run.job.name, view.waits_for_this_computer() ? "waiting" : state_name(run.life),
                     exit_code ? std::to_string(*exit_code) : "-", run.job.on, to_local_time(run.life.created_at),
                     format_duration(durations(run.life, now()).total), cost_text(view), shortened(view.command())});
+    if (shows_owners) rows.back().insert(rows.back().begin() + 1, short_owner(view.machine.plan.owner));
   }
   return format_table(rows);
 }
 
-std::string machines_table(const std::vector<MachineView>& machines) {
+std::string machines_table(const std::vector<MachineView>& machines, bool shows_owners) {
   std::vector<Words> rows = {{"MACHINE", "RUN", "NAME", "TYPE", "REGION", "STATE", "PER HOUR", "PER DAY"}};
+  if (shows_owners) rows.back().emplace_back("OWNER");
   for (const MachineView& machine : machines) {
     const auto per = [&](double hours) {
       return machine.hourly_usd ? format_usd(*machine.hourly_usd * hours) : "unknown";
@@ -129,6 +138,7 @@ std::string machines_table(const std::vector<MachineView>& machines) {
                                   : fmt::format("idle for {} more ({})", format_duration(*machine.idle_left),
                                                 machine.idle_cost() ? format_usd(*machine.idle_cost()) : "unknown");
     rows.push_back({machine.id, machine.run_id, machine.name, machine.type, machine.region, state, per(1), per(24)});
+    if (shows_owners) rows.back().push_back(machine.owner);
   }
   return format_table(rows);
 }

@@ -41,18 +41,36 @@ RunView RunView::of(Ledger& ledger, const std::string& run_id) {
   view.run = combine_nodes(nodes);
   view.machine = ledger.machine(view.run.machine_id);
   for (const RunRecord& node : nodes) {
-    view.supervised =
-        view.supervised || (node.life.stage != Stage::kSettled && is_supervised(ledger.home().run(node.id)));
-    if (node.id != run_id) add_to(view.machine.bill, ledger.machine(node.machine_id).bill);
+    view.supervised = view.supervised ||
+                      (node.life.stage != Stage::kSettled && is_supervised(ledger.home().run(node.supervised_id())));
   }
   if (view.run.is_guest()) view.machine.bill = share_of_holder(view.run, ledger.machine(view.run.holder.id).bill);
-  for (const std::string& id : view.run.is_series() ? ledger.ids_in_series(run_id) : Words())
-    add_to(view.machine.bill, ledger.machine(id).bill);
+  const bool has_parts = nodes.size() > 1 || view.run.is_series() || !view.run.controller.id.empty();
+  for (const std::string& id : has_parts ? ledger.part_ids(view.run) : Words()) {
+    if (id != run_id) add_to(view.machine.bill, ledger.machine(id).bill);
+  }
+  const RunRecord& run = view.run;
+  if (run.controller.is_there && run.series_id.empty()) {
+    const auto [controller, machine] = ledger.records(run.controller.id);
+    view.is_handing_over = controller.life.stage == Stage::kPreparing;
+    if (traits_of(controller.job).bills)
+      view.worst_cost_of_controller = budget_of(controller, machine).worst_cost.value_or(0);
+  }
+  const bool is_unheard = run.controller.is_there
+                              ? !view.supervised && run.controller.life.stage < Stage::kReleased
+                              : !run.controller.id.empty() && is_known_only_elsewhere(run.life.outcome);
+  view.is_bill_behind = is_unheard && traits_of(run.job).bills;
+  if (run.is_series() && run.sharing.standing == Standing::kVisitor && run.life.stage < Stage::kCollected) {
+    const std::vector<RunRecord> paid = those_of(ledger.unsettled_in_series(run_id), has_own_machine);
+    if (!paid.empty() && std::ranges::all_of(paid, [](const RunRecord& part) { return part.life.parked; }))
+      view.run.life.parked = true;
+  }
   return view;
 }
 
 bool RunView::waits_for_this_computer() const {
-  if (supervised || run.life.stage >= Stage::kCollected || run.is_guest()) return false;
+  if (supervised || run.life.stage >= Stage::kCollected || run.is_guest() || !run.is_launched_here()) return false;
+  if (run.controller.is_there) return is_handing_over;
   const bool is_between_attempts = run.life.stage == Stage::kPreparing && run.attempt.number > 1;
   return run.is_series() || is_between_attempts ||
          (run.job.retries > 0 && (run.attempt.machine_was_taken || machine.instance.is_ended()));
@@ -71,10 +89,11 @@ std::string RunView::command() const {
 MachineView MachineView::of(const RunRecord& run, const MachineRecord& machine, bool in_ledger) {
   const MachineState& instance = machine.instance;
   const bool is_idle = is_waiting_for_a_run(machine) && instance.is_running();
-  const std::string& id = run.kind == RunKind::kHolder && !run.series_id.empty() ? run.series_id : run.visible_id();
+  const std::string& id = run.is_helper() && !run.series_id.empty() ? run.series_id : run.visible_id();
   const std::string state = is_idle ? "idle" : instance.is_stopped() ? "parked" : instance.state;
   MachineView view{instance.id, id, run.job.name, instance.type, machine.plan.region, state, machine.bill.hourly_now(),
                    in_ledger};
+  view.owner = machine.plan.owner;
   if (is_idle) view.idle_left = *machine.keep.idle_until - now();
   return view;
 }

@@ -17,12 +17,15 @@ struct RunView {
   MachineRecord machine;
   bool supervised = false;
   RunFiles files;
+  bool is_handing_over = false;  // to a controller, which has not started
+  double worst_cost_of_controller = 0;
+  bool is_bill_behind = false;  // a controller may have launched more since it was last heard
 
   // Of all its nodes together: the machine is the lead's, with the bills of all. A series has those of its runs, and a
   // guest its share of its holder's.
   static RunView of(Ledger& ledger, const std::string& run_id);
 
-  [[nodiscard]] std::optional<double> cost() const { return machine.bill.total(now()); }
+  [[nodiscard]] std::optional<double> cost() const { return is_bill_behind ? std::nullopt : machine.bill.total(now()); }
   [[nodiscard]] const Problem& problem() const {
     return run.health.stall_reason         ? run.health.stall_reason
            : run.life.error || !supervised ? run.life.error
@@ -44,6 +47,7 @@ struct MachineView {
   std::optional<double> hourly_usd;
   bool in_ledger = false;
   std::optional<Seconds> idle_left;
+  std::string owner;
 
   // Of the idle time that is left.
   [[nodiscard]] std::optional<double> idle_cost() const {

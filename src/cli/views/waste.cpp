@@ -127,7 +127,7 @@ Waste waste_of_series(Ledger& ledger, const RunRecord& series) {
   Words advice_on_instances;
   for (const std::string& id : ledger.ids_in_series(series.id)) {
     const RunView view = RunView::of(ledger, id);
-    if (view.run.node.number > 0 || view.run.is_guest()) continue;
+    if (view.run.node.number > 0 || view.run.is_guest() || view.run.kind == RunKind::kController) continue;
     const Waste part = waste_of_run(ledger, view);
     add_waste(whole, part);
     if (view.run.kind == RunKind::kHolder && !part.advice.empty()) advice_on_instances = part.advice;

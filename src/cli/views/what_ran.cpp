@@ -74,6 +74,7 @@ OrderedJson job_object(const RunView& view) {
   file.add("params", job.params);
   file.add_if(job.hydra_params, "params_style", "hydra");
   file.add("on", job.on);
+  file.add("controller", job.controller);
   file.add("name", job.name);
   file.add("source", job.source);
   file.add_if(job.source.empty(), "no_source");

@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/system.hpp"
 #include "base/units.hpp"
+#include "control/visiting.hpp"
+#include "job/carried.hpp"
 #include "supervise/session/policy.hpp"
 #include "supervise/session/stored_results.hpp"
+#include "supervise/session/unseen_end.hpp"
 
 namespace rrun {
 namespace {
@@ -15,6 +19,13 @@ constexpr Seconds kUnreachableTooLong = 2min;
 
 Interrupted machine_lost(std::string how) {
   return {Interrupted::Reason::kMachineLost, {std::move(how), "What was mirrored or fetched is kept."}};
+}
+
+Interrupted collected_by(const std::string& computer) {
+  const std::string who = computer.empty() ? "the computer that launched it" : host_of_computer(computer);
+  return {Interrupted::Reason::kMachineLost,
+          {"the run was collected by " + who, "Its results are there."},
+          Outcome::kElsewhere};
 }
 
 }  // namespace
@@ -32,14 +43,29 @@ void Connection::open(Patience patience) {
     if (now() > answer_by_) throw wire::LinkLost("no answer");
   });
   try {
-    if (!has_own_machine(session_.run())) session_.set_has_remote_folder(true);
-    const auto report = link_->ask<wire::Report>(session_.hello());
+    if (!has_own_machine(session_.run()) && session_.run().is_launched_here()) session_.set_has_remote_folder(true);
+    if (session_.traits().is_acquired && session_.stage() > Stage::kPreparing) catch_up_with_other_computers();
+    const wire::Hello hello = session_.hello();
+    if (hello.terms && session_.run().requests.extend.is_pending() && !hello.keeps_terms)
+      session_.note_deadline(*hello.terms);
+    const auto report = link_->ask<wire::Report>(session_.with_papers(hello));
+    collector_ = report.collector;
     if (const auto at = report.powered_off_at)
       session_.machine().amend_bill([&](Bill& bill) { bill.learn_end(now() - (report.clock - *at)); });
   } catch (...) {
     link_.reset();
     throw;
   }
+}
+
+// Before any terms are sent, which would be old ones, and would make a folder that is gone.
+void Connection::catch_up_with_other_computers() {
+  const auto report = link_->ask<wire::Report>(wire::Hello{session_.run().id});
+  if (session_.run().is_launched_here() && report.revision <= session_.run().sharing.revision) return;
+  const bool is_in_use = session_.read_papers(*link_, report.revision);
+  if (report.is_absent && is_in_use && session_.run().sharing.standing == Standing::kVisitor)
+    throw collected_by({});  // and kept
+  take_note(report);
 }
 
 void Connection::connect() {
@@ -64,6 +90,46 @@ void Connection::connect() {
   if (std::exchange(reported_loss_, false)) session_.events().note("Connected again");
 }
 
+// Whoever collects a run removes its folder, unless the machine goes too.
+void Connection::take_note(const wire::Report& report) {
+  collector_ = report.collector;
+  is_collected_ = report.is_collected;
+  const RunRecord& run = session_.run();
+  const bool may_be_absent =
+      run.life.stage >= Stage::kCollected || (has_own_machine(run) && run.life.stage == Stage::kStarting);
+  if (!report.is_absent || run.is_launched_here() || may_be_absent) return;
+  if (run.sharing.standing == Standing::kVisitor) throw collected_by({});
+  throw machine_lost("the run is no longer on its machine");
+}
+
+void Connection::wait_for_turn() {
+  if (!session_.run().may_collect()) close();  // it may have kept the machine on since an extension
+  for (bool has_asked = false, has_told = false; session_.traits().is_acquired; has_asked = true) {
+    if (collector_ == session_.name_as_collector()) return;
+    if (is_collected_) throw collected_by(collector_);
+    if (has_asked && session_.run().may_collect() && !std::exchange(has_told, true))
+      session_.events().note(
+          fmt::format("Waiting for {}, which is collecting the results", host_of_computer(collector_)));
+    if (has_asked) pause(1s);
+    session_.refresh();
+    greet();
+  }
+}
+
+void Connection::require_turn() const {
+  if (session_.traits().is_acquired && collector_ != session_.name_as_collector())
+    throw Interrupted{Interrupted::Reason::kBeginAgain};
+}
+
+// The launcher needs no mark, as it goes on to remove the run's folder or to end its machine.
+void Connection::mark_as_collected() {
+  if (session_.run().sharing.standing != Standing::kVisitor) return;
+  wire::Hello hello{.run_id = session_.run().id, .terms = wire::Terms(), .keeps_terms = true};
+  hello.wish = {.computer = session_.name_as_collector(), .is_done = true};
+  ask<wire::Report>(hello);
+  require_turn();
+}
+
 // Asks its cloud what has become of the machine.
 void Connection::look_into(Outage& outage) {
   outage.next_look_at = now() + 3s;
@@ -75,7 +141,7 @@ void Connection::look_into(Outage& outage) {
     if (presence == Presence::kUp) session_.note_progress();
     if (presence != Presence::kGone &&
         (was_connected_ || session_.stage() > Stage::kPreparing || now() > outage.began_at + 30s)) {
-      machine.update_firewall();
+      machine.admit_this_computer();
     }
     const bool is_overdue = now() > record.bill.power_off_by + kUnreachableTooLong;
     const bool is_unwanted = session_.cancel_requested() && !record.instance.started_for_collection;
@@ -88,6 +154,7 @@ void Connection::look_into(Outage& outage) {
   } catch (const Error& error) {
     // This computer may be offline, or its credentials expired. SSH may work all the same.
     if (session_.run().life.parked && presence != Presence::kParked) throw;
+    if (!session_.run().is_launched_here() && !was_connected_ && !error.may_pass()) throw;  // it has no other way in
     note_failure_to_ask(error, outage);
   }
   if (presence != Presence::kUp) handle_absence(presence, outage);
@@ -106,6 +173,8 @@ void Connection::handle_absence(Presence presence, Outage& outage) {
   if (presence == Presence::kGone) {
     const std::string how =
         was_taken && !is_forgotten ? fmt::format("taken away by {}", session_.traits().cloud) : "terminated";
+    const Absence absence = explain_absence(session_.ledger(), session_.run(), session_.machine());
+    if (absence.why) throw Interrupted{Interrupted::Reason::kMachineLost, absence.why, absence.outcome};
     throw machine_lost(fmt::format("instance {} was {}", machine.instance.id, how));
   }
   const bool may_be_stale = outage.woke_machine && now() < outage.began_at + 15s;
@@ -129,6 +198,8 @@ void Connection::look_after_holder() {
   session_.set_has_remote_folder(false);
   if (session_.stage() == Stage::kPreparing) throw Interrupted{Interrupted::Reason::kHolderEnded};
   if (collect_from_store(session_, Presence::kGone)) throw Interrupted{Interrupted::Reason::kBeginAgain};
+  if (is_known_only_elsewhere(holder.life.outcome))
+    throw Interrupted{Interrupted::Reason::kMachineLost, holder.life.error, holder.life.outcome};
   throw machine_lost("the sweep's instance is gone");
 }
 
@@ -155,6 +226,10 @@ void Connection::note_failure_to_ask(const Error& error, const Outage& outage) {
 
 void Connection::wake(Outage& outage) {
   session_.record({LifecycleEvent::Kind::kParked});
+  if (const RunRecord& run = session_.run(); !run.may_collect()) {
+    throw NeedsUser("the run is parked, and only looking at it does not start its instance",
+                    fmt::format("`rrun fetch {}` brings its output and results here.", run.root_id()));
+  }
   if (std::exchange(outage.woke_machine, true)) {
     throw Error(
         fmt::format("the instance was started, but parked again before SSH answered; the results are on volume {}",
@@ -193,9 +268,11 @@ void Connection::give_up_if_hopeless(const Outage& outage) {
   if (session_.stage() != Stage::kPreparing) return;
   const Job& job = session_.job();
   if (!was_connected_ && !session_.traits().is_acquired) {
-    throw Error(fmt::format("cannot connect to {}: {}", session_.machine_record().target, outage.last_words),
-                session_.machine().advice_if_silent(),
-                has_reached_host_before() ? Error::Kind::kPassing : Error::Kind::kLasting);
+    throw Error(
+        fmt::format("{}cannot connect to {}: {}", environment_value(carried::kController) ? "the controller " : "",
+                    session_.machine_record().target, outage.last_words),
+        session_.machine().advice_if_silent(),
+        has_reached_host_before() ? Error::Kind::kPassing : Error::Kind::kLasting);
   }
   if (now() > outage.began_at + job.boot_timeout) throw ssh_never_answered(outage);
 }
@@ -215,7 +292,9 @@ void Connection::drop(const wire::LinkLost& loss) {
 }
 
 wire::Report Connection::greet() {
-  return with_link([this](AgentLink& link) { return link.ask<wire::Report>(session_.hello()); });
+  wire::Report report = with_link([this](AgentLink& link) { return link.ask<wire::Report>(session_.hello()); });
+  take_note(report);
+  return report;
 }
 
 void Connection::tell_once(const wire::Message& request) {

@@ -31,7 +31,9 @@ class Connection {
 
   template <class Reply>
   Reply ask(const wire::Message& request) {
-    return with_link([&](AgentLink& link) { return link.ask<Reply>(request); });
+    Reply reply = with_link([&](AgentLink& link) { return link.ask<Reply>(request); });
+    if constexpr (std::is_same_v<Reply, wire::Report>) take_note(reply);
+    return reply;
   }
 
   // Sends the current terms, and returns the machine's view of the run.
@@ -43,12 +45,23 @@ class Connection {
   // One try. False if the machine does not answer, or refuses.
   bool try_to_open(Seconds patience);
 
+  // Returns once this is the one computer that collects the run. Interrupts if another has done so.
+  void wait_for_turn();
+
+  // After that, on each new link. A computer that was cut off for long may have lost its turn.
+  void require_turn() const;
+
+  // Has the machine remember that a visitor has the results.
+  void mark_as_collected();
+
   void close() { link_.reset(); }
 
  private:
   struct Outage;
   void connect();
   void open(Patience patience);
+  void catch_up_with_other_computers();
+  void take_note(const wire::Report& report);
   void look_into(Outage& outage);
   void look_after_holder();
   void handle_absence(Presence presence, Outage& outage);
@@ -64,6 +77,8 @@ class Connection {
   std::optional<AgentLink> link_;
   std::optional<Follower> holder_;
   Instant answer_by_ = kNever;
+  std::string collector_;  // as of the last report
+  bool is_collected_ = false;
   bool was_connected_ = false;
   bool reported_loss_ = false;
   bool reported_holder_ = false;

@@ -6,10 +6,9 @@ namespace rrun {
 namespace {
 
 void renew_terms(Session& session, AgentLink& link) {
-  const wire::Hello hello = session.hello();
-  const wire::Terms terms = hello.terms.value();
-  link.ask<wire::Report>(hello);
-  session.machine().amend_bill([&](Bill& bill) { bill.power_off_by = now() + terms.power_off_within; });
+  const wire::Hello hello = session.hello_with_terms();
+  session.note_deadline(hello.terms.value());
+  link.ask<wire::Report>(session.with_papers(hello));
 }
 
 void grow_disk(Session& session, AgentLink& link, int gib, std::uint64_t size_before) {

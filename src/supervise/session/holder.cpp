@@ -4,6 +4,7 @@
 #include <set>
 
 #include "control/follower.hpp"
+#include "control/visiting.hpp"
 
 namespace rrun {
 
@@ -30,6 +31,10 @@ void require_working_holder(Session& session) {
 }
 
 void wait_for_guests(Session& session, Connection& connection) {
+  if (!session.run().is_launched_here()) {
+    connection.with_link([&](AgentLink& link) { session.read_papers(link, session.run().sharing.revision); });
+    want_results(session.ledger(), session.run());
+  }
   const RunRecord holder = session.run();
   std::map<std::string, Follower> followers;
   std::set<std::string> stalled;

@@ -20,6 +20,7 @@ struct Interrupted {
 
   Reason reason;
   Problem loss;  // of the machine
+  Outcome outcome = Outcome::kLost;
 };
 
 }  // namespace rrun

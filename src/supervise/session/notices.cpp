@@ -7,15 +7,13 @@
 namespace rrun {
 namespace {
 
-RunRecord launched_run(Ledger& ledger, const RunRecord& run) {
-  return ledger.whole_run(run.series_id.empty() ? run.visible_id() : run.series_id);
-}
+RunRecord launched_run(Ledger& ledger, const RunRecord& run) { return ledger.whole_run(run.root_id()); }
 
 bool speaks_for_its_machine(const RunRecord& run) { return !run.is_guest() && run.node.number == 0; }
 
 std::optional<double> cost_of(Ledger& ledger, const RunRecord& run) {
   double sum = 0;
-  for (const std::string& id : run.is_series() ? ledger.ids_in_series(run.id) : ledger.node_ids(run.id)) {
+  for (const std::string& id : ledger.part_ids(run)) {
     const auto part = ledger.machine(id).bill.total(now());
     if (!part) return std::nullopt;
     sum += *part;
@@ -31,23 +29,16 @@ Notice notice_about(Ledger& ledger, const RunRecord& run) {
   return notice;
 }
 
+}  // namespace
+
 void post_all(const Words& urls, const Notice& notice, const RunFiles& files) {
   Http http;
   for (const std::string& url : urls) {
-    const Post post = post_for(url, notice);
-    const HttpRequest request{
-        .url = url, .headers = {"Content-Type: " + post.content_type}, .body = post.body, .timeout = kPatienceWithHook};
-    long status = http.perform(request, {}).status;
-    for (int tries = 1; tries < kTriesToPost && (status == 0 || status == 429 || status >= 500); ++tries) {
-      pause(tries * 1s);
-      status = http.perform(request, {}).status;
-    }
-    if (status / 100 != 2)
-      EventLog(files).warn(undelivered(url, status == 0 ? "it does not answer" : fmt::format("it answers {}", status)));
+    const std::string warning =
+        deliver(url, notice, [&](const HttpRequest& request) { return http.perform(request, {}); });
+    if (!warning.empty()) EventLog(files).warn(warning);
   }
 }
-
-}  // namespace
 
 wire::Notify notify_order(Session& session) {
   const RunRecord& run = session.run();
@@ -55,7 +46,9 @@ wire::Notify notify_order(Session& session) {
   const RunRecord whole = launched_run(session.ledger(), run);
   const auto spent = cost_of(session.ledger(), whole);
   const double hourly = session.machine_record().bill.hourly_now().value_or(0) * run.job.nodes;
-  return {session.notify(), whole.id, whole.job.name, whole.is_series(), spent.value_or(0), hourly, spent.has_value()};
+  const bool is_controller = run.kind == RunKind::kController;  // which is not told what the work costs
+  return {session.notify(),  whole.id, whole.job.name,         whole.is_series() || is_controller,
+          spent.value_or(0), hourly,   spent && !is_controller};
 }
 
 void notify_of_loss(Session& session, const std::string& how) {
@@ -67,19 +60,24 @@ void notify_of_loss(Session& session, const std::string& how) {
   post_all(session.notify(), notice, session.files());
 }
 
-void notify_of_end(Ledger& ledger, const std::string& run_id, const Words& urls) {
-  if (urls.empty()) return;
+Notice notice_of_end(Ledger& ledger, const std::string& run_id) {
   const RunRecord run = ledger.whole_run(run_id);
-  if (!run.series_id.empty() || run.life.stage < Stage::kReleased) return;
-  bool was_notified = false;  // the supervisors of several nodes may get here at once
-  ledger.update_run(run_id, [&](RunRecord& changed) { was_notified = std::exchange(changed.is_end_notified, true); });
-  if (was_notified) return;
   Notice notice = notice_about(ledger, run);
   notice.event = "ended";
   notice.headline = ending_headline(notice.state, notice.exit_code, mask_secrets(run.life.error.message));
   const bool has_failed = run.life.outcome == Outcome::kFailed && run.life.job_exit_code && !run.is_series();
   notice.next = has_failed ? fmt::format("rrun logs {} --tail 50", run.id) : "rrun show " + run.id;
-  post_all(urls, notice, ledger.home().run(run_id));
+  return notice;
+}
+
+void notify_of_end(Ledger& ledger, const std::string& run_id, const Words& urls) {
+  if (urls.empty()) return;
+  const RunRecord run = ledger.whole_run(run_id);
+  const bool is_left_to_controller = !run.job.controller.empty() && run.controller.id.empty();  // this is the one
+  if (!run.series_id.empty() || run.life.stage < Stage::kReleased || is_left_to_controller) return;
+  bool was_notified = false;  // the supervisors of several nodes may get here at once
+  ledger.update_run(run_id, [&](RunRecord& changed) { was_notified = std::exchange(changed.is_end_notified, true); });
+  if (!was_notified) post_all(urls, notice_of_end(ledger, run_id), ledger.home().run(run_id));
 }
 
 }  // namespace rrun

@@ -67,7 +67,7 @@ LifecycleEvent end_of_job(const wire::Report& report, const RunRecord& run, bool
 bool may_relaunch(const RunRecord& run, bool cancel_requested) {
   const bool is_unfinished =
       run.life.stage < Stage::kEnded || (run.life.stage == Stage::kEnded && run.life.outcome == Outcome::kSucceeded);
-  return is_unfinished && !cancel_requested && run.attempt.number <= run.job.retries;
+  return is_unfinished && !cancel_requested && run.is_launched_here() && run.attempt.number <= run.job.retries;
 }
 
 bool never_came_up(const RunRecord& run, const wire::Report& report) {

@@ -1,6 +1,7 @@
 #include "supervise/session/session.hpp"
 
 #include <algorithm>
+#include "control/papers.hpp"
 
 #include "base/files.hpp"
 #include "job/budget.hpp"
@@ -12,16 +13,24 @@ Session::Session(Ledger& ledger, const std::string& run_id, Words notify)
       run_(ledger.run(run_id)),
       notify_(std::move(notify)),
       files_(ledger.home().run(run_id)),
-      events_(files_),
-      machine_(
-          open_machine({ledger, run_id, cancel_check(), [this](const std::string& text) { events_.note(text); }})) {}
+      events_(files_) {
+  open_own_machine();
+}
+
+void Session::open_own_machine() {
+  machine_ = open_machine({ledger_, run_.id, cancel_check(), [this](const std::string& text) { events_.note(text); }});
+}
 
 void Session::set_has_remote_folder(bool holds) {
   if (machine_record().has_remote_folder == holds) return;
   ledger_.update_machine(run_.machine_id, [holds](MachineRecord& changed) { changed.has_remote_folder = holds; });
 }
 
-bool Session::cancel_requested() const { return path_exists(files_.cancel_request()); }
+// A controller that is at work passes a cancel of the work on, and then ends with that.
+bool Session::cancel_requested() const {
+  const bool stands_for_work = run_.kind == RunKind::kController && stage() == Stage::kPreparing;
+  return path_exists((stands_for_work ? ledger_.home().run(run_.series_id) : files_).cancel_request());
+}
 
 CancelCheck Session::cancel_check() {
   static constexpr Seconds kLongestSlowCall = 2min;
@@ -103,10 +112,52 @@ wire::Terms Session::terms() {
   return terms;
 }
 
-wire::Hello Session::hello() {
+void Session::note_deadline(const wire::Terms& terms) {
+  machine().amend_bill([at = now() + terms.power_off_within](Bill& bill) { bill.power_off_by = at; });
+}
+
+std::string Session::name_as_collector() const {
+  return run_.sharing.computer.empty() ? "its launcher " + run_.id : run_.sharing.computer;  // format 1 has no names
+}
+
+wire::CollectorWish Session::wish_to_collect() {
+  return {run_.may_collect() && traits().is_acquired ? name_as_collector() : "", run_.is_launched_here(), false,
+          machine_record().instance.started_for_collection};
+}
+
+wire::Hello Session::hello_with_terms() {
   wire::Hello hello{run_.id, terms(), run_.reuse.workspace, run_.attempt.number};
   if (!run_.life.started_at && run_.attempt.number == 1) hello.takes_over = machine_record().keep.previous_run_id;
+  hello.revision = run_.sharing.revision;
+  hello.wish = wish_to_collect();
   return hello;
+}
+
+wire::Hello Session::hello() {
+  if (run_.is_launched_here() || machine_record().instance.started_for_collection) {
+    wire::Hello hello = hello_with_terms();
+    // If it is on after that, another computer has started it to collect from it.
+    hello.keeps_terms = stage() > Stage::kPreparing && hello.terms->power_off_within <= 0s;
+    return hello;
+  }
+  if (!run_.may_collect()) return {run_.id};  // which does not even keep the machine on
+  wire::CollectorWish wish = wish_to_collect();
+  return {.run_id = run_.id, .terms = wire::Terms(), .keeps_terms = true, .wish = std::move(wish)};
+}
+
+wire::Hello Session::with_papers(wire::Hello hello) {
+  if (hello.terms && !hello.keeps_terms && traits().is_acquired && !machine_record().instance.started_for_collection)
+    hello.bytes = papers_of(ledger_, run_.id);
+  return hello;
+}
+
+bool Session::read_papers(AgentLink& link, int revision) {
+  const Words papers = link.ask<wire::Papers>(wire::AskPapers{}).all;
+  learn_from_papers(ledger_, run_.id, papers, revision);
+  refresh();
+  if (run_.sharing.revision < revision) update([&](RunRecord& run) { run.sharing.revision = revision; });
+  open_own_machine();
+  return !papers.empty();
 }
 
 }  // namespace rrun

@@ -11,6 +11,7 @@
 #include "supervise/session/policy.hpp"
 #include "target/machine.hpp"
 #include "target/registry.hpp"
+#include "transport/agent_link.hpp"
 #include "wire/messages.hpp"
 
 namespace rrun {
@@ -61,12 +62,25 @@ class Session {
 
   // What the machine is to enforce, counted from now.
   wire::Terms terms();
+  void note_deadline(const wire::Terms& terms);  // in the bill, before new ones are sent
   wire::Hello hello();
+
+  // With these terms, also from a computer that would otherwise leave them as they are.
+  wire::Hello hello_with_terms();
+  wire::Hello with_papers(wire::Hello hello);
+
+  [[nodiscard]] std::string name_as_collector() const;
+
+  // Takes in what other computers have left on the machine. It replaces `machine()`. False if no run there has any.
+  bool read_papers(AgentLink& link, int revision);
 
   // Whether a machine that its cloud has taken would be replaced.
   [[nodiscard]] bool has_retries() const { return may_relaunch(run_, cancel_requested()); }
 
  private:
+  void open_own_machine();
+  wire::CollectorWish wish_to_collect();
+
   Ledger& ledger_;
   RunRecord run_;
   Words notify_;

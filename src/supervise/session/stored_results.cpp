@@ -41,7 +41,8 @@ bool wants_relaunch(const StoredRun& stored, const RunRecord& run) {
 }  // namespace
 
 bool collect_from_store(Session& session, Presence presence) try {
-  if (session.job().store.empty() || session.stage() == Stage::kPreparing || session.run().kind == RunKind::kDev)
+  if (session.job().store.empty() || session.stage() == Stage::kPreparing || session.run().kind == RunKind::kDev ||
+      !session.run().may_collect())
     return false;
   StoreReader reader(session.run(), {});
   const std::optional<StoredRun> stored = reader.state();
@@ -95,7 +96,9 @@ void bring_from_store(Ledger& ledger, const std::string& run_id, Portion portion
   const RunRecord run = ledger.run(run_id);
   const bool is_behind =
       portion == Portion::kLogs && run.life.stage > Stage::kPreparing && run.life.stage < Stage::kEnded;
-  if (run.job.store.empty() || !(run.totals.only_in_store || run.life.results_lost || is_behind)) return;
+  if (run.job.store.empty() || run.controller.is_there ||
+      !(run.totals.only_in_store || run.life.results_lost || is_behind))
+    return;
   const RunFiles files = ledger.home().run(run_id);
   make_private_folder(files.root);
   const Fd lock = file_lock::try_acquire(is_behind ? files.supervisor_lock() : files.root / "store.lock");
@@ -131,12 +134,16 @@ RunRecord find_in_store(const std::string& store, const std::string& run_id, con
   run.life = {.stage = Stage::kStarting, .created_at = stored->job.started_at};
   run.attempt.number = stored->attempt;
   run.totals.only_in_store = true;
-  if (is_whole(stored, run)) {
+  if (is_whole(stored, run) && stored->job.ending != wire::Ending::kReclaimed) {  // else it may have been relaunched
     record_as_collected(run, *stored);
   } else {
-    const Problem why{"the store holds the run only up to " + to_local_time(stored->job.ended_at),
-                      "If it is still running, fetch it again later."};
-    run.life = after(run.life, {kMachineLost, Outcome::kLost, why});
+    const std::string when = to_local_time(stored->job.ended_at);
+    const bool is_running = !is_whole(stored, run) && is_sign_of_life(stored->job.ended_at);
+    const Problem why{is_running ? "the job was still running at " + when + ", which is as far as the store has it"
+                                 : "the store has the run only up to " + when,
+                      is_running ? "Fetch it again later." : "Its machine may have more: rrun fetch " + run_id};
+    run.life = after(run.life, {.kind = kJobStarted, .at = stored->job.started_at});
+    run.life = after(run.life, {kMachineLost, is_running ? Outcome::kElsewhere : Outcome::kUnknown, why});
   }
   run.life = after(run.life, {.kind = kReleased, .at = stored->job.ended_at});
   return run;

@@ -21,6 +21,15 @@ void bill_until_last_seen(Ledger& ledger, const std::string& run_id, Machine& ma
   machine.amend_bill([last](Bill& bill) { bill.count_only_until(last); });
 }
 
+Absence explain_absence(Ledger& ledger, const RunRecord& run, Machine& machine) {
+  Absence absence = machine.explain_absence();
+  if (run.sharing.standing != Standing::kVisitor || absence.outcome == Outcome::kElsewhere) return absence;
+  return {Outcome::kElsewhere,
+          {fmt::format("it is no longer on instance {}, and the rest is known where the run was launched",
+                       ledger.machine(run.machine_id).instance.id),
+           "Ask there. If it was relaunched, this command finds the new instance."}};
+}
+
 Instant known_end(Ledger& ledger, const RunRecord& run) {
   const Bill bill = ledger.machine(run.machine_id).bill;
   const Charge* compute = bill.last_compute();

@@ -31,7 +31,10 @@ Copied copy_once(Session& session, AgentLink& link, Progress& progress) {
 Copied copy_all(Session& session, Connection& connection) {
   Progress progress;
   for (int passes = 1;; ++passes) {
-    Copied copied = connection.with_link([&](AgentLink& link) { return copy_once(session, link, progress); });
+    Copied copied = connection.with_link([&](AgentLink& link) {
+      connection.require_turn();
+      return copy_once(session, link, progress);
+    });
     if (copied.missing.empty()) return copied;
     if (passes < 3) continue;
     throw Error(fmt::format("{} could not be read on the machine: {}", count_of(copied.missing.size(), "result file"),
@@ -60,6 +63,7 @@ void collect_results(Session& session, Connection& connection) {
   events.end(files == 0
                  ? "Found no results"
                  : fmt::format("Collected {} ({})", count_of(files, "file"), format_size(total_size(listing.entries))));
+  connection.mark_as_collected();
   session.update([&](RunRecord& run) {
     run.totals.result_files = files;
     run.totals.result_bytes = total_size(listing.entries);

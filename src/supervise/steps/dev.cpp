@@ -105,6 +105,7 @@ bool supervise_dev_machine(Session& session, Connection& connection, const std::
       (session.cancel_requested() && DevSync(session.run(), session.ledger().home()).lacks_ignored_files())) {
     const wire::Report report = watch_until_job_ends(session, connection);
     if (session.stage() != Stage::kRunning) return true;
+    connection.wait_for_turn();
     if (never_came_up(session.run(), report)) {
       if (report.is_set_up) sync_or_park(session, connection);
       record_end_of_job(session, report);
@@ -118,6 +119,8 @@ bool supervise_dev_machine(Session& session, Connection& connection, const std::
                                 : std::string(trim("Parking the machine. " + why)));
     }
     sync_or_park(session, connection);
+    // Its launcher may have resumed it while this computer was asleep.
+    if (!session.run().is_launched_here() && connection.greet().job.started_at != report.job.started_at) return true;
     session.update([](RunRecord& run) { run.dev.is_synced = true; });
   }
   if (session.cancel_requested()) {
@@ -136,8 +139,8 @@ std::string jupyter_token(const RunFiles& files) {
   return read_file(files.jupyter_token(), kKiB);
 }
 
-std::string ssh_name(const RunRecord& run) {
-  const std::string name = made_plain(run.job.name, '-');
+std::string ssh_name(const std::string& run_name) {
+  const std::string name = made_plain(run_name, '-');
   return name.starts_with('-') ? "dev" + name : name;
 }
 
@@ -145,7 +148,7 @@ void write_ssh_config(Ledger& ledger) {
   std::string text = "# Written by rrun, which replaces it whenever a dev machine starts or ends.\n";
   for (const RunRecord& run : ledger.unsettled_runs()) {
     if (run.kind != RunKind::kDev || !has_own_machine(run) || run.life.stage >= Stage::kCollected) continue;
-    text += "\n" + transport_to(ledger, run)->ssh_config_entry(ssh_name(run) + " " + run.id);
+    text += "\n" + transport_to(ledger, run)->ssh_config_entry(ssh_name(run.job.name) + " " + run.id);
   }
   write_file_atomically(ledger.home().ssh_config(), text);
 }

@@ -18,6 +18,6 @@ std::string jupyter_token(const RunFiles& files);
 
 // Rewrites rrun's SSH configuration, which has an entry for each dev machine that was acquired.
 void write_ssh_config(Ledger& ledger);
-std::string ssh_name(const RunRecord& run);
+std::string ssh_name(const std::string& run_name);
 
 }  // namespace rrun

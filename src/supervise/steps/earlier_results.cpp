@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "control/resume.hpp"
+#include "relay/parcel.hpp"
 #include "sync/checkpoints.hpp"
 #include "transfer/copy_results.hpp"
 
@@ -43,6 +45,25 @@ void add_stage(Session& session, const std::string& stage_id, std::vector<Overla
   }
 }
 
+// For a controller, each node's in a folder of its own.
+void add_to_parcel(Session& session, const std::string& run_id, std::vector<Overlay>& overlays) {
+  for (const RunRecord& node : session.ledger().nodes(run_id)) {
+    ResultsFolder::Held held = results_of(session.ledger().home(), node);
+    warn_of_changes(session, held, node.job.name);
+    const std::string folder = Parcel().earlier_results(node.id);
+    Manifest entries = {{folder, Entry::Kind::kFolder, 0700}};
+    Snapshot::Places places;
+    for (Entry& entry : held.entries) {
+      if (held.left_behind.contains(entry.path)) continue;
+      const std::string place = held.places.contains(entry.path) ? held.places[entry.path] : entry.path;
+      places[entry.path.insert(0, folder + "/")] = place;
+      entries.push_back(std::move(entry));
+    }
+    overlays.push_back(
+        {node.id, " from run " + node.id, Snapshot(node.job.results, std::move(entries), std::move(places))});
+  }
+}
+
 Overlay of_earlier_attempts(Session& session) {
   ResultsFolder results = open_results(session.run(), session.files());
   ResultsFolder::Held held = results.held();
@@ -69,7 +90,8 @@ Overlay of_earlier_attempts(Session& session) {
 
 std::vector<Overlay> earlier_results(Session& session) {
   std::vector<Overlay> overlays;
-  for (const std::string& id : session.run().reuse.overlays) add_stage(session, id, overlays);
+  for (const std::string& id : session.run().reuse.overlays)
+    (session.run().kind == RunKind::kController ? add_to_parcel : add_stage)(session, id, overlays);
   if ((session.run().attempt.number > 1 || !session.job().resume.empty()) && path_exists(session.files().receipt()))
     overlays.push_back(of_earlier_attempts(session));
   return overlays;

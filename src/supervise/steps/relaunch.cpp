@@ -46,16 +46,17 @@ Problem why_limits_forbid(const RunRecord& run, MachineRecord machine) try {
 
 }  // namespace
 
-void relaunch_or_give_up(Session& session, Connection& connection, const Problem& loss,
+void relaunch_or_give_up(Session& session, Connection& connection, const Interrupted& interruption,
                          const std::optional<Payload>& payload) {
+  const Problem& loss = interruption.loss;
   connection.close();
   bill_until_last_seen(session.ledger(), session.run().id, session.machine());
   const bool had_notice = session.run().attempt.machine_was_taken;
-  const bool was_taken = had_notice || session.machine().was_taken_away();
+  const bool was_taken = interruption.outcome == Outcome::kLost && (had_notice || session.machine().was_taken_away());
   if (!was_taken || !session.has_retries() || !path_exists(session.files().snapshot())) {
     const bool was_cancelled = was_taken && session.cancel_requested();
     LifecycleEvent end =
-        was_cancelled ? LifecycleEvent{kDiscarded} : LifecycleEvent{kMachineLost, Outcome::kLost, loss};
+        was_cancelled ? LifecycleEvent{kDiscarded} : LifecycleEvent{kMachineLost, interruption.outcome, loss};
     end.at = known_end(session.ledger(), session.run());
     return session.record(end);
   }
@@ -79,10 +80,7 @@ void relaunch_or_give_up(Session& session, Connection& connection, const Problem
     }
     ++run.attempt.number;
     if (run.is_guest()) ++run.holder.attempt;
-    run.attempt.stdout_before = size_or_zero(files.stdout_log());
-    run.attempt.stderr_before = size_or_zero(files.stderr_log());
-    run.attempt.samples_before = size_or_zero(files.samples());
-    run.attempt.marks_before = size_or_zero(files.marks());
+    count_logs_as_earlier(run.attempt, files);
   });
   session.forget_deadline();
   session.forget_absence();

@@ -3,6 +3,9 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "control/kept_machines.hpp"
+#include "control/visiting.hpp"
+#include "relay/homecoming.hpp"
+#include "supervise/session/shared_records.hpp"
 #include "supervise/steps/dev.hpp"
 #include "sync/snapshot.hpp"
 
@@ -58,6 +61,45 @@ void remove_from_host(Session& session, Connection& connection) {
   session.set_has_remote_folder(false);
 }
 
+// Its machine may be gone, or in use, and either way is not this computer's to end.
+bool is_left_to_others(const RunRecord& run) {
+  return run.sharing.standing == Standing::kVisitor && is_known_only_elsewhere(run.life.outcome);
+}
+
+// Without it the launcher may take the run for lost, but a machine that goes on billing would be worse.
+void say_who_has_collected(Session& session) try {
+  session.machine().leave_note(fmt::format("the run was collected by {} on {}",
+                                           host_of_computer(session.run().sharing.computer), to_iso8601(now())));
+} catch (const Error& error) {
+  if (error.may_pass()) throw;
+}
+
+void end_machine(Session& session, Connection& connection) {
+  const RunRecord& run = session.run();
+  const MachineState instance = session.machine_record().instance;
+  if (is_left_to_others(run))
+    return session.machine().amend_bill([](Bill& bill) { bill.find_off(std::nullopt, true); });
+  if (!instance.launch_asked_at) return session.machine().release();  // the lead may have launched one for this node
+  session.events().begin("release", "Terminating the instance");
+  if (run.sharing.standing == Standing::kVisitor && !run.life.results_lost && run.life.started_at &&
+      !instance.is_ended())
+    say_who_has_collected(session);
+  session.machine().release();
+  connection.close();
+  const std::string id = session.machine_record().instance.id;
+  session.events().end(id.empty() ? "No instance was launched" : "Terminated " + id);
+}
+
+void clean_up_machine(Session& session, Connection& connection) {
+  const bool may_be_kept = !session.machine_record().keep.reuse_key.empty();
+  if (may_be_kept && !wait_while_on_offer(session)) return;
+  if (may_be_kept && is_in_charge(session.run(), session.machine_record()) &&
+      session.machine().observe() != Presence::kGone)
+    session.machine().release();
+  remove_from_host(session, connection);
+  session.machine().clean_up();
+}
+
 }  // namespace
 
 void release_machine(Session& session, Connection& connection) {
@@ -65,32 +107,25 @@ void release_machine(Session& session, Connection& connection) {
   remove_tree(session.files().snapshot());
   if (is_kept) return;
   if (session.run().kind == RunKind::kDev) write_ssh_config(session.ledger());
-  if (session.machine_record().instance.launch_asked_at) {
-    session.events().begin("release", "Terminating the instance");
-    session.machine().release();
-    connection.close();
-    const std::string id = session.machine_record().instance.id;
-    session.events().end(id.empty() ? "No instance was launched" : "Terminated " + id);
-  } else {
-    session.machine().release();  // the lead may have launched one for this node
-  }
+  end_machine(session, connection);
   try {
     remove_from_host(session, connection);
   } catch (const Error&) {
     // It costs nothing, so the user need not wait for it. Clean-up tries again.
   }
+  if (session.run().kind == RunKind::kController) relay::bring_home(session.ledger(), session.run(), {});
   session.record({LifecycleEvent::Kind::kReleased});
 }
 
 void clean_up(Session& session, Connection& connection) {
-  const bool may_be_kept = !session.machine_record().keep.reuse_key.empty();
-  if (!may_be_kept || wait_while_on_offer(session)) {
-    if (may_be_kept && is_in_charge(session.run(), session.machine_record()) &&
-        session.machine().observe() != Presence::kGone)
-      session.machine().release();
-    remove_from_host(session, connection);
-    session.machine().clean_up();
-  }
+  Ledger& ledger = session.ledger();
+  const RunRecord run = session.run();
+  if (run.series_id.empty()) share_final_record(ledger, run.visible_id());
+  if (!is_left_to_others(run) && run.controller.life.stage != Stage::kSettled) clean_up_machine(session, connection);
+  if (is_left_to_others(run) && ledger.whole_run(run.visible_id()).life.stage >= Stage::kReleased)
+    remove_tree(ledger.home().machine(session.machine_record().shared_id()));
+  if (run.id == run.root_id() && !run.controller.id.empty())
+    Follower(ledger, {run.controller.id}).follow_to_the_very_end({});
   session.record({LifecycleEvent::Kind::kCleanedUp});
 }
 

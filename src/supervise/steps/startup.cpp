@@ -7,10 +7,12 @@
 #include "base/files.hpp"
 #include "base/system.hpp"
 #include "base/units.hpp"
+#include "control/carrying.hpp"
 #include "job/budget.hpp"
 #include "preflight/start_order.hpp"
 #include "supervise/session/holder.hpp"
 #include "supervise/session/notices.hpp"
+#include "supervise/session/shared_records.hpp"
 #include "supervise/steps/dev.hpp"
 #include "supervise/steps/provisioning.hpp"
 #include "wire/names.hpp"
@@ -22,13 +24,17 @@ using enum LifecycleEvent::Kind;
 
 // By what the machine reports.
 void record_start(Session& session, const wire::Report& report) {
-  if (report.job.phase == wire::Phase::kWaiting) return session.record({kStartMissed});
+  const bool has_worked_before =
+      session.run().kind == RunKind::kDev && session.run().attempt.number > 1;  // on this disk
+  if (report.job.phase == wire::Phase::kWaiting && !has_worked_before) return session.record({kStartMissed});
   const bool failed = report.job.ending == wire::Ending::kCouldNotRun;
-  if (!failed) {
+  if (!failed && (session.run().kind != RunKind::kController || report.job.phase == wire::Phase::kRunning)) {
     const std::string limit = is_finite(report.time_left) && report.job.phase == wire::Phase::kRunning
                                   ? fmt::format(" (to be stopped at {})", to_local_time(now() + report.time_left))
                                   : "";
-    session.events().begin("run", fmt::format("Running {}{}", printable(describe_command(session.job())), limit));
+    session.events().begin("run", session.run().kind == RunKind::kController
+                                      ? "At work; this computer is no longer needed"
+                                      : fmt::format("Running {}{}", printable(describe_command(session.job())), limit));
   }
   const LifecycleEvent started{.kind = kJobStarted, .at = now() - (report.clock - report.job.started_at)};
   session.update([&](RunRecord& run) {
@@ -92,7 +98,7 @@ class Startup {
     events_.begin("connect", "Connecting");
     if (connection_.try_to_open(4s)) return true;
     if (session_.machine().observe() == Presence::kUp) {
-      session_.machine().update_firewall();
+      session_.machine().admit_this_computer();
       if (connection_.try_to_open(session_.machine().transport(Patience::kLong)->time_to_connect())) return true;
     }
     events_.note(fmt::format("The kept instance {} is no longer available", machine.instance.id));
@@ -186,6 +192,7 @@ class Startup {
     order.overlays = overlays_;
     order.inputs = inputs_;
     order.notify = notify_order(session_);
+    if (!order.store.empty()) order.record = record_to_share(session_.ledger(), session_.run());
     if (session_.run().kind == RunKind::kDev) {
       if (job_.jupyter) order.variables[jupyter::kAtOnceVariable] = "1";
       order.variables[jupyter::kPortVariable] = std::to_string(session_.run().dev.jupyter_port);
@@ -222,8 +229,8 @@ class Startup {
 };
 
 // A run that has done work, or is one of many, waits for a supervisor that has its secrets.
-Payload payload_from_here(const RunRecord& run) try {
-  return resolve_payload(run.job, current_environment());
+Payload payload_from_here(Ledger& ledger, const RunRecord& run) try {
+  return payload_for(ledger, run);
 } catch (const Error& error) {
   if (run.attempt.number == 1 && run.series_id.empty()) throw;
   throw Stalled(error.what(), "Set it here, or end the run with `rrun cancel`.");
@@ -239,6 +246,13 @@ void start_over(Session& session, Connection& connection) {
   session.events().note("The instance could not wait for this computer to come back; launching another");
   connection.close();
   give_up_instance(session);
+}
+
+bool may_yet_be_started_by_other(Session& session) {
+  const RunRecord& run = session.run();
+  const Records payer = session.ledger().records(run.is_guest() ? run.holder.id : run.id);
+  return run.sharing.standing == Standing::kVisitor && payer.run.life.stage <= Stage::kRunning &&
+         !payer.machine.instance.started_for_collection;
 }
 
 LifecycleEvent holder_has_ended(Session& session) {
@@ -261,9 +275,10 @@ LifecycleEvent out_of_time(Session& session) {
 void start_run(Session& session, Connection& connection, const std::optional<Payload>& payload) try {
   if (session.cancel_requested()) throw Interrupted{Interrupted::Reason::kCancelled};
   try {
-    if (session.machine_record().instance.started_for_collection || !path_exists(session.files().snapshot()))
+    if (session.machine_record().instance.started_for_collection || !path_exists(session.files().snapshot()) ||
+        !session.run().is_launched_here())
       throw Error("the machine powered off before the job had started", "Launch it again.");
-    Startup(session, connection).run(payload ? *payload : payload_from_here(session.run()));
+    Startup(session, connection).run(payload ? *payload : payload_from_here(session.ledger(), session.run()));
   } catch (const Error& error) {
     if (error.may_pass() || !may_start_over(session) || session.machine().observe() == Presence::kUp) throw;
     start_over(session, connection);
@@ -294,7 +309,24 @@ void end_startup(Session& session, Connection& connection, Interrupted::Reason r
 }
 
 void confirm_start(Session& session, Connection& connection) {
-  if (session.stage() == Stage::kStarting) record_start(session, connection.greet());
+  for (Instant tell_at = now() + 10s; session.stage() == Stage::kStarting;) {
+    const wire::Report report = connection.greet();
+    if (!session.run().is_launched_here() &&
+        session.traits().is_acquired)  // they may have come since the link was made
+      connection.with_link([&](AgentLink& link) { session.read_papers(link, report.revision); });
+    if (report.job.phase != wire::Phase::kWaiting || !may_yet_be_started_by_other(session))
+      return record_start(session, report);
+    if (session.cancel_requested() && !report.is_absent) connection.ask<wire::Done>(wire::Stop{});
+    if (now() > tell_at) {
+      tell_at = kNever;
+      session.events().warn(fmt::format(
+          "The job has not started, and waits for the computer that launched it.\nWithout that, the instance ends "
+          "itself at its boot timeout. To end it now: rrun down {}",
+          session.run().root_id()));
+    }
+    if (report.is_absent) connection.close();  // a new link also finds out if the machine has passed to another run
+    pause(1s);
+  }
 }
 
 void restart_job(Session& session, Connection& connection, const Payload& payload) {

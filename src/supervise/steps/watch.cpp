@@ -13,6 +13,7 @@
 #include "supervise/session/slow_link.hpp"
 #include "supervise/steps/explanation.hpp"
 #include "supervise/steps/mirror.hpp"
+#include "supervise/steps/relaying.hpp"
 #include "transport/ports.hpp"
 #include "wire/order_marks.hpp"
 
@@ -67,6 +68,16 @@ void save_files(Session& session, Connection& connection) {
   session.update([&](RunRecord& run) { run.totals.downloaded_bytes += copied.downloaded_bytes; });
 }
 
+[[noreturn]] void leave_relaunch_to_launcher(Session& session, Connection& connection) {
+  if (session.run().may_collect() && session.run().kind == RunKind::kJob) save_files(session, connection);
+  throw Interrupted{
+      Interrupted::Reason::kMachineLost,
+      {fmt::format("{} has taken the spot instance back, and only the computer that launched the run relaunches it",
+                   session.traits().cloud),
+       "Once it has, this command finds the new instance."},
+      Outcome::kElsewhere};
+}
+
 class Watch {
  public:
   Watch(Session& session, Connection& connection)
@@ -76,7 +87,9 @@ class Watch {
         stderr_(session.files().stderr_log(), session.run().attempt.stderr_before),
         samples_(session.files().samples(), session.run().attempt.samples_before),
         marks_(session.files().marks(), session.run().attempt.marks_before),
-        mirror_(session) {}
+        mirror_(session) {
+    if (session.run().kind == RunKind::kController) relay_.emplace(session, connection);
+  }
 
   wire::Report run() {
     SlowLinkCheck slow_link(session_);
@@ -87,16 +100,17 @@ class Watch {
       if (connection_.with_link([this](AgentLink& link) { return handle_extension(session_, link); }))
         warned_of_limit_ = false;
       copy_output();
+      keep_up_with_other_computers();
+      if (relay_) poll_relay();
       if (report_.job.phase == wire::Phase::kRunning) {
         warn();
-        mirror_.poll();
+        if (!relay_) mirror_.poll();
         poll_ports();
         answer_resume();
       } else if (slow_link.parks(stdout_.size() + stderr_.size(), report_.stdout_size + report_.stderr_size)) {
         connection_.close();
       }
-    } while (report_.job.phase == wire::Phase::kRunning || stdout_.size() < report_.stdout_size ||
-             stderr_.size() < report_.stderr_size || has_more_marks_);
+    } while (report_.job.phase == wire::Phase::kRunning || !has_all_output() || has_more_marks_);
     stdout_.flush();
     stderr_.flush();
     if (report_.job.ending == wire::Ending::kReclaimed) mirror_.finish_pass();
@@ -104,10 +118,31 @@ class Watch {
   }
 
  private:
+  [[nodiscard]] bool has_all_output() const {
+    return stdout_.size() >= report_.stdout_size && stderr_.size() >= report_.stderr_size;
+  }
+
+  // One may have raised the limits. And a holder's launcher gives it new guests.
+  void keep_up_with_other_computers() {
+    const RunRecord& run = session_.run();
+    if (!run.is_launched_here() && !run.sharing.has_caught_up && has_all_output())
+      session_.update([](RunRecord& changed) { changed.sharing.has_caught_up = true; });
+    const bool looks_for_guests =
+        run.kind == RunKind::kHolder && !run.is_launched_here() && now() > next_look_for_guests_;
+    if (report_.revision <= run.sharing.revision && !looks_for_guests) return;
+    next_look_for_guests_ = now() + 2s;
+    connection_.with_link([this](AgentLink& link) { session_.read_papers(link, report_.revision); });
+  }
+
+  void poll_relay() {
+    relay_->poll();
+    if (relay_->is_only_cleaning_up() && !std::exchange(stop_sent_, true)) connection_.ask<wire::Done>(wire::Stop{});
+  }
+
   void poll_ports() {
-    if (const Words wanted = ports_of(session_.run()); !ports_ || wanted != forwarded_)
-      ports_.emplace(forwarded_ = wanted);
-    const std::string complaint = ports_->poll([this] { return session_.machine().transport(Patience::kLong); });
+    const RunRecord run = (relay_ ? relay_->run_with_ports() : std::nullopt).value_or(session_.run());
+    if (const Words wanted = ports_of(run); !ports_ || wanted != forwarded_) ports_.emplace(forwarded_ = wanted);
+    const std::string complaint = ports_->poll([&] { return transport_to(session_.ledger(), run); });
     if (!complaint.empty()) session_.events().warn("A port cannot be forwarded: " + complaint);
   }
 
@@ -173,14 +208,14 @@ class Watch {
   }
 
   void warn() {
-    const std::string& id = session_.run().visible_id();
+    const std::string& id = relay_ ? session_.run().series_id : session_.run().visible_id();
     const std::string& paying_id = session_.run().is_guest() ? session_.run().series_id : id;
     if (session_.run().kind == RunKind::kHolder) return;  // its guests hear of all that matters
     if (report_.has_spot_notice && !std::exchange(warned_of_notice_, true)) {
       session_.events().warn(fmt::format(
           "{} takes the spot instance back within two minutes. The job has been sent SIGTERM, so that it can save",
           session_.traits().cloud));
-      mirror_.hurry();
+      if (session_.run().may_collect()) mirror_.hurry();
     }
     warn_of_store();
     if (limit_is_near(report_) && !std::exchange(warned_of_limit_, true)) {
@@ -208,6 +243,8 @@ class Watch {
   bool has_more_marks_ = false;
   std::size_t warnings_seen_ = 0;
   Mirror mirror_;
+  std::optional<Relay> relay_;
+  Instant next_look_for_guests_;
   Words forwarded_;
   std::optional<PortForwards> ports_;
   bool warned_of_notice_ = false;
@@ -227,6 +264,11 @@ void record_end_of_job(Session& session, const wire::Report& report) {
   const bool is_told_anyway = job.ending == wire::Ending::kCouldNotRun || job.ending == wire::Ending::kInterrupted ||
                               job.ending == wire::Ending::kOtherNode;
   if (!is_told_anyway && !job.detail.empty()) session.events().warn(job.detail);
+  const RunRecord& ended = session.run();
+  // By another computer, which means all of the series.
+  if (job.ending == wire::Ending::kCancelled && !session.cancel_requested() && !ended.series_id.empty() &&
+      has_own_machine(ended) && ended.is_launched_here() && ended.kind != RunKind::kController)
+    request_cancel(session.ledger().home(), {ended.series_id});
   const bool has_failed = end_of_job(report, session.run(), session.cancel_requested()).outcome == Outcome::kFailed;
   const JobFailure failure =
       has_failed ? explain_failure(session.run(), report, session.ledger().home()) : JobFailure();
@@ -243,6 +285,9 @@ void record_end_of_job(Session& session, const wire::Report& report) {
 void watch_job(Session& session, Connection& connection) {
   const wire::Report report = watch_until_job_ends(session, connection);
   if (session.stage() != Stage::kRunning) return;
+  if (report.job.ending == wire::Ending::kReclaimed && session.run().sharing.standing == Standing::kVisitor &&
+      session.job().retries >= session.run().attempt.number)
+    leave_relaunch_to_launcher(session, connection);
   if (report.job.ending != wire::Ending::kReclaimed || !session.has_retries())
     return record_end_of_job(session, report);
   if (holds_for_a_series(session.run())) {

@@ -21,16 +21,18 @@ struct Place {
   std::string profile;
   std::string account;
   std::string owner;
+  bool all_owners = false;
+  bool is_glance = false;
 
   [[nodiscard]] aws::ClientOptions client_options(const CancelCheck& cancel_check) const {
-    return {.region = region, .profile = profile, .cancel_check = cancel_check};
+    return {region, profile, is_glance ? 0s : aws::ClientOptions().patience, cancel_check};
   }
 };
 
 // A filter reads * and ? in the owner's name as wildcards, so the match is checked once more.
 bool is_ours(const aws::Tags& tags, const Place& place) {
-  return tags.contains(kOwnerTag) && tags.at(kOwnerTag) == place.owner && is_plain(value_in(tags, kRunTag), "-") &&
-         is_plain(value_in(tags, kMachineTag), "-");
+  return tags.contains(kOwnerTag) && (place.all_owners || tags.at(kOwnerTag) == place.owner) &&
+         is_plain(value_in(tags, kRunTag), "-") && is_plain(value_in(tags, kMachineTag), "-");
 }
 
 MachineState state_of(const aws::Instance& instance) {
@@ -42,7 +44,7 @@ InstancePlan plan_of(aws::Client& client, const Place& place, const aws::Instanc
   plan.region = place.region;
   plan.profile = place.profile;
   plan.account = place.account;
-  plan.owner = place.owner;
+  plan.owner = value_in(instance.tags, kOwnerTag);
   plan.type = instance.type;
   plan.architecture = instance.architecture;
   if (const auto type = aws::find_instance_type(client, instance.type)) plan.network_cards = type->network_cards;
@@ -56,7 +58,7 @@ InstancePlan plan_of(aws::Client& client, const Place& place, const aws::Instanc
   return plan;
 }
 
-Adoption reconstruct(const Place& place, const aws::Instance& instance, const CancelCheck& cancel_check) {
+Records reconstruct(const Place& place, const aws::Instance& instance, const CancelCheck& cancel_check) {
   const auto tag = [&](const char* key) { return value_in(instance.tags, key); };
   const Instant created_at = parse_iso8601(tag(kCreatedTag)).value_or(now());
   aws::Client client(place.client_options(cancel_check));
@@ -74,7 +76,9 @@ Adoption reconstruct(const Place& place, const aws::Instance& instance, const Ca
     if (group.name == group_name(machine.shared_id())) machine.instance.group = group.id;
   }
   machine.plan.owns_group = !machine.instance.group.empty();
-  machine.plan.cidr_follows_caller = machine.plan.owns_group && machine.plan.tunnel.empty();
+  machine.plan.cidr_follows_caller =
+      machine.plan.owns_group && machine.plan.tunnel.empty() && tag(kFixedCidrTag).empty();
+  machine.instance.host_key = host_key_in(instance.tags);
 
   machine.bill.open(Charge::Kind::kDisk, machine.plan.disk_hourly(), created_at);
   machine.bill.open(Charge::Kind::kCompute, machine.plan.compute_hourly_usd, machine.budget_from);
@@ -86,8 +90,8 @@ Adoption reconstruct(const Place& place, const aws::Instance& instance, const Ca
   run.id = run.machine_id = machine.id;
   run.job = {.on = instance.type, .name = tag(kNameTag), .nodes = machine.plan.nodes};
   run.life = {.stage = Stage::kStarting, .parked = machine.instance.is_parked(), .created_at = created_at};
-  if (tag(kKindTag) == "dev") run.kind = RunKind::kDev;
-  if (tag(kKindTag) == "sweep") run.kind = RunKind::kHolder;
+  run.kind = kind_in(instance.tags);
+  run.job.cloud = {.profile = place.profile, .spot = instance.is_spot};
   if (tag(kStoreTag).starts_with("s3://")) run.job.store = tag(kStoreTag);
   if (instance.launch_index > 0) {
     run = further_node(run, instance.launch_index);
@@ -116,15 +120,18 @@ Accessory as_accessory(const Place& place, const std::string& id, const std::str
 
 Discovery search(const Place& place, const CancelCheck& cancel_check) try {
   aws::Client client(place.client_options(cancel_check));
-  const aws::Filters ours = {{fmt::format("tag:{}", kOwnerTag), {place.owner}}};
+  const aws::Filters ours = {{fmt::format("tag:{}", kOwnerTag), {place.all_owners ? "*" : place.owner}}};
   Discovery found{.regions = {place.region}};
   for (const aws::Instance& instance : aws::find_instances(client, ours)) {
     if (!is_ours(instance.tags, place)) continue;
     found.machines.push_back(
         {state_of(instance), place.region, instance.tags.at(kRunTag), instance.launch_index,
-         value_in(instance.tags, kNameTag), instance.tags.at(kMachineTag),
+         value_in(instance.tags, kNameTag), instance.tags.at(kMachineTag), instance.tags.at(kOwnerTag),
+         instance.tags.at(kOwnerTag) == place.owner, kind_in(instance.tags), whole_in(instance.tags),
+         value_in(instance.tags, kControllerTag), !host_key_in(instance.tags).empty(),
          [place, instance](const CancelCheck& check) { return reconstruct(place, instance, check); }});
   }
+  if (place.is_glance || place.all_owners) return found;
   for (const aws::SecurityGroup& group : aws::find_groups(client, ours)) {
     if (is_ours(group.tags, place))
       found.accessories.push_back(as_accessory(place, group.id, "security group", group.tags, aws::delete_group));
@@ -144,14 +151,16 @@ std::vector<Place> places_in(const SearchScope& scope, const CancelCheck& cancel
   if (home.empty() && scope.all_regions) home = "us-east-1";
   if (home.empty() && scope.profile.empty()) return {};
 
-  aws::Client client({.region = home, .profile = scope.profile, .cancel_check = cancel_check});
+  aws::Client client(
+      Place{.region = home, .profile = scope.profile, .is_glance = scope.is_glance}.client_options(cancel_check));
   const aws::Identity identity = aws::caller_identity(client);
   Words regions = scope.all_regions ? aws::enabled_regions(client) : scope.also_regions;
   regions.push_back(client.region());
 
   std::vector<Place> places;
   for (const std::string& region : std::set(regions.begin(), regions.end()))
-    places.push_back({region, client.lasting_profile(), identity.account, owner_of(identity)});
+    places.push_back(
+        {region, client.lasting_profile(), identity.account, owner_of(identity), scope.all_owners, scope.is_glance});
   return places;
 }
 

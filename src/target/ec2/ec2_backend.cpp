@@ -18,6 +18,7 @@ constexpr Traits kTraits{.name = "EC2",
                          .spelling = "an EC2 type such as g5.xlarge, or a need such as A100:8",
                          .cloud = "AWS",
                          .machine_id_prefix = "i-",
+                         .controller_name = "ec2",
                          .is_acquired = true,
                          .bills = true,
                          .owns_devices = true,
@@ -160,6 +161,27 @@ class Ec2Backend : public Backend {
     if (!region) return std::nullopt;
     aws::Client client({.region = *region, .profile = job.cloud.profile, .cancel_check = cancel_check});
     return aws::ecr_login(client);
+  }
+
+  void choose_controller(Job& controller, const Job& work) const override { ec2::choose_controller(controller, work); }
+
+  [[nodiscard]] Variables variables_for_controller(const MachineRecord& planned,
+                                                   bool is_of_this_backend) const override {
+    return ec2::variables_for_controller(planned, is_of_this_backend);
+  }
+
+  [[nodiscard]] SetUp set_up(const SetUpWish& wish, const CancelCheck& cancel_check) const override {
+    return ec2::set_up(wish, cancel_check);
+  }
+
+  [[nodiscard]] std::string set_up_template(const SetUpWish& wish) const override { return ec2::set_up_template(wish); }
+
+  [[nodiscard]] std::string own_store(const CloudOptions& cloud, const CancelCheck& cancel_check) const override {
+    return "s3://" + own_bucket(identify_caller(cloud, cancel_check).identity.account);
+  }
+
+  void allow_own_store(Job& job) const override {
+    if (job.cloud.option("instance_profile").empty()) job.cloud.set("instance_profile", kWorkerRole);
   }
 
   [[nodiscard]] std::vector<Tool> tools() const override { return {iam_policy_tool()}; }

@@ -21,6 +21,12 @@ bool has_aws_settings();
 // This owner's instances and groups. See `Backend::discover`.
 Discovery find_by_tags(const SearchScope& scope, const CancelCheck& cancel_check);
 
+// See the methods of `Backend` with these names.
+void choose_controller(Job& controller, const Job& work);
+Variables variables_for_controller(const MachineRecord& planned, bool is_instance);
+SetUp set_up(const SetUpWish& wish, const CancelCheck& cancel_check);
+std::string set_up_template(const SetUpWish& wish);
+
 // Prints the least that rrun needs, as JSON. That can change or end only what carries rrun's tag.
 Tool iam_policy_tool();
 

@@ -10,6 +10,7 @@
 #include "job/input.hpp"
 #include "job/values.hpp"
 #include "target/ec2/api/profile.hpp"
+#include "target/ec2/plan/tagging.hpp"
 
 namespace rrun::ec2 {
 namespace {
@@ -162,9 +163,14 @@ void check_options(const Job& job) {
   if (cloud.tags.size() > kMostTags) throw Error(fmt::format("more than {} tags", kMostTags), "Give fewer.");
   if (cloud.spot && !cloud.option("capacity_reservation").empty())
     throw Error("--spot cannot use a --capacity-reservation", "Give only one.");
-  if (lacks_role && (reads_s3 || !job.store.empty()))
-    throw Error("the instance needs a role of its own to reach S3",
-                "Give an --instance-profile that may use the bucket.");
+  if (lacks_role && (reads_s3 || !is_one_of(job.store, {"", kOwnStore})))
+    throw Error(
+        "the instance needs a role of its own to reach S3",
+        reads_s3 ? "Give an --instance-profile that may use the bucket."
+                 : "Give an --instance-profile that may use the bucket, or use --store auto after `rrun setup aws`.");
+  if (const std::string role = cloud.option("instance_profile"); role.substr(role.rfind('/') + 1) == kControllerRole)
+    throw Error("a job may not have the role of controllers, which launches instances",
+                fmt::format("Give {}, or a role of your own.", kWorkerRole));
   if (lacks_role && cloud.option("tunnel") == "ssm") {
     throw Error("--tunnel ssm needs a role on the instance",
                 "Give an --instance-profile that has the policy AmazonSSMManagedInstanceCore.");

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
+#include "job/carried.hpp"
 #include "job/values.hpp"
 #include "target/host/host_backend.hpp"
 #include "transport/ssh.hpp"
@@ -19,6 +20,13 @@ bool is_safe_for_ssh(std::string_view name, std::string_view extra) {
 bool is_port(std::string_view text) {
   const double number = is_plain(text, "") && !contains(to_lower(text), "e") ? parse_number(text).value_or(0) : 0;
   return number >= 1 && number <= 65535;
+}
+
+// A controller needs no key for the host that it is on. What it carries is not for the jobs there to see.
+std::unique_ptr<Transport> to_own_host(const std::string& remote_dir) {
+  Variables login = current_environment();
+  std::erase_if(login, [](const auto& variable) { return variable.first.starts_with("RRUN_"); });
+  return std::make_unique<LocalTransport>(remote_dir, std::move(login));
 }
 
 class SshBackend : public HostBackend {
@@ -48,6 +56,7 @@ class SshBackend : public HostBackend {
 
   [[nodiscard]] std::unique_ptr<Transport> reach(const std::string& host, const std::string& remote_dir,
                                                  const fs::path& socket_folder) const override {
+    if (host == environment_value(carried::kHost)) return to_own_host(remote_dir);
     const SshHost named = parse_ssh_host(host.substr(0, host.find(',')));
     // What a configuration sets up for interactive logins would take the place of our command, or fail on a second one.
     SshSettings ssh{

@@ -50,7 +50,8 @@ def test_every_action_exists_and_none_is_a_wildcard(rrun: Rrun) -> None:
     for action in (action for statement in document["Statement"] for action in statement["Action"]):
         service, name = action.split(":")
         assert name.isalpha()
-        assert service not in SERVICES or name in service_model(SERVICES[service]).operation_names
+        if service in SERVICES and name not in ("OpenTunnel", "PassRole"):  # which are no calls of an API
+            assert name in service_model(SERVICES[service]).operation_names
 
 
 def test_a_role_and_a_store_are_allowed_only_when_named(rrun: Rrun) -> None:

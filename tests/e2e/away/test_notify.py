@@ -1,7 +1,6 @@
 """--notify, from the supervisor and, with this computer gone, from the machine."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -16,12 +15,6 @@ from lab.hook import Hook
 
 LOG_A_LOSS = """echo '{"step": 1, "loss": 0.25}' >metrics.jsonl"""
 light = pytest.mark.account(kind="light")
-
-
-@pytest.fixture
-def hook(sealed_lab: None) -> Iterator[Hook]:
-    with Hook() as fresh:
-        yield fresh
 
 
 def files_with(text: str, folder: Path) -> list[Path]:

@@ -56,7 +56,8 @@ def test_the_instance_writes_during_the_job_and_at_its_end(rrun: Rrun, account: 
         "logs/attempt-1.stderr": b"warned\n",
     }
     assert rrun.results() == {"early": b"1\n", "late": b"2\n"}
-    assert {call.arn.rpartition("/")[2] for call in account.calls if call.action == "PutObject"} == {"instance-worker"}
+    writes = [call for call in account.calls if call.action == "PutObject" and "/records/" not in call.params["Key"]]
+    assert {call.arn.rpartition("/")[2] for call in writes} == {"instance-worker"}
 
 
 @pytest.mark.slow

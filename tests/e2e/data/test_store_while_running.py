@@ -78,7 +78,7 @@ def test_a_pass_that_is_cut_short_leaves_one_whole_checkpoint(
     open_gate(machine.host)
     until(lambda: hits and stored(account, store, run).get(refused.replace("optimizer", "model")) == b"2\n", "half")
     machine.vanish()
-    other_computer.run("fetch", run, "--store", store, "--results", "here", status=125)
+    other_computer.run("fetch", run, "--store", store, "--results", "here")
     assert files_in(other_computer.project / "here") == {"model": version, "optimizer": version}
 
 

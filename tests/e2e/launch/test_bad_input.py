@@ -145,5 +145,5 @@ def test_an_unknown_command_gets_the_nearest_name(rrun: Rrun) -> None:
 
 @pytest.mark.parametrize("flags", ["--env A=1 B=2", "--secret UNSET_NAME", "--env-file nowhere", "--source nowhere"])
 def test_bad_input_never_reaches_aws(rrun: Rrun, account: lab.Account, flags: str) -> None:
-    refused(rrun, "--on", "t3.micro", *flags.split(), "--", "true")
+    rrun.run("launch", "--on", "t3.micro", *flags.split(), "--", "true", status=125)
     assert account.calls == []

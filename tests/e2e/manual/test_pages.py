@@ -52,6 +52,8 @@ def set_up_account(rrun: Rrun, account: lab.Account, text: str) -> None:
         account.boto("s3").put_object(Bucket=account.add_bucket("my-bucket"), Key="data/rows.csv", Body=b"a,b\n")
         account.add_instance_profile("trainer")
         account.add_aws_cli()
+    if "--store auto" in text:
+        account.add_aws_cli()
     if "$SUBNET" in text:
         rrun.env["SUBNET"] = account.add_subnet(routed=False)
         account.add_connect_endpoint(rrun.env["SUBNET"])

@@ -134,8 +134,9 @@ def test_a_fetch_from_another_computer_that_fails_leaves_it_to_the_first(
 
 def test_another_computer_leaves_a_running_job_alone(rrun: Rrun, account: lab.Account, other_computer: Rrun) -> None:
     run, machine = begin(rrun, account, *on(), *TRAINING)
-    assert "still running" in other_computer.run("fetch", run, status=125).err
+    other_computer.run("fetch", run)
     assert machine.state == "running"
+    assert rrun.show()["state"] == other_computer.show()["state"] == "running"
 
 
 def test_a_colleague_cannot_fetch_it(rrun: Rrun, account: lab.Account, colleague: Rrun) -> None:

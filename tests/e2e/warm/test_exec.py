@@ -32,7 +32,7 @@ def test_it_runs_in_the_jobs_folder_with_its_variables(rrun: Rrun, run: str) -> 
     result = rrun.run("exec", run, *sh('cat train.py; echo "$RRUN_RUN_ID $LR"; echo aside >&2; exit 42'), status=42)
     assert (result.out, result.err) == (f"source\n{run} 3e-5\n", "aside\n")
 
-    rrun.run("exec", run, "--", "touch", "go")
+    rrun.run("exec", run, "--", "touch", "go", status=None)  # which ends the job, and its container with this command
     assert rrun.run("attach", run).out == "begun\n"
 
 

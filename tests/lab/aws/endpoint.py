@@ -11,6 +11,7 @@ from lab import registry
 from lab.aws import (
     catalog,
     groups,
+    iam,
     images,
     instances,
     launch,
@@ -40,6 +41,7 @@ JSON_ACTIONS: dict[tuple[str, str], Callable[[State, Call], Data]] = {
     ("ssm", "GetParameter"): lambda _, call: images.get_parameter(call),
     ("ssm", "StartSession"): tunnels.start_session,
     ("ec2-instance-connect", "OpenTunnel"): tunnels.open_tunnel,
+    ("ec2-instance-connect", "SendSSHPublicKey"): tunnels.send_public_key,
     ("pricing", "GetProducts"): lambda state, call: prices.get_products(state.settings, call),
     ("servicequotas", "GetServiceQuota"): quotas.get_service_quota,
     ("ecr", "GetAuthorizationToken"): lambda _, call: registry.ecr_token(call.region),
@@ -130,6 +132,7 @@ class Endpoint:
     def _examine(self, call: Call, request: Request) -> None:
         """For the audit, which covers the calls that are refused too."""
         if call.service == "s3":
+            call.needs[0].context["s3:ResourceAccount"] = [self._state.account_id]
             return
         if call.action != "OpenTunnel":  # a WebSocket on AWS, and so in no model
             call.model_faults = models.faults_in(call, request)
@@ -151,12 +154,14 @@ class Endpoint:
         if call.model_faults:
             raise AwsError("ValidationError", "; ".join(call.model_faults))
         for need in call.needs:
-            if keys.policy is not None and not allows(keys.policy, need):
+            if keys.policy is not None and not allows(keys.policy, need, keys.user_id):
                 raise denial(call, need.action)
         if call.service == "s3":
-            return s3.perform(self._state.account_id, request)
+            return moto_bridge.forward_as_it_is("s3", self._state.account_id, request)
+        if call.service == "iam":
+            return iam.perform(self._state, self.users, request)
         if (call.service, call.action) == ("sts", "GetCallerIdentity"):
-            return self.users.caller_identity(call.arn)
+            return self.users.caller_identity(keys)
         if (call.service, call.action) == ("sts", "AssumeRole"):
             return self.users.assume_role(call)
         if handler := JSON_ACTIONS.get((call.service, call.action)):

@@ -6,6 +6,7 @@ import json
 import re
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -36,6 +37,13 @@ class Keys:
     policy: Policy | None = None  # None: all is allowed
 
     @property
+    def user_id(self) -> str:
+        """That of a role's session ends in the session's name."""
+        principal, _, session = self.arn.rpartition("/")
+        digest = hashlib.sha256((principal if self.token else self.arn).encode()).hexdigest()[:17].upper()
+        return f"AROA{digest}:{session}" if self.token else f"AIDA{digest}"
+
+    @property
     def env(self) -> dict[str, str]:
         keys = {"AWS_ACCESS_KEY_ID": self.access_key, "AWS_SECRET_ACCESS_KEY": self.secret_key}
         return keys | ({"AWS_SESSION_TOKEN": self.token} if self.token else {})
@@ -57,7 +65,7 @@ class InstanceProfile:
     name: str
     arn: str
     role: str
-    keys: Keys
+    keys_for: Callable[[str], Keys]  # by the id of an instance
 
 
 class Users:
@@ -65,13 +73,13 @@ class Users:
         self._account_id = account_id
         self._keys: dict[str, Keys] = {}
 
-    def add(self, name: str, expires_at: float | None = None) -> Keys:
+    def add(self, name: str, expires_at: float | None = None, role: str = "lab") -> Keys:
         # Real secrets and tokens hold these signs, which careless quoting or parsing breaks on.
         suffix, secret = secrets.token_hex(8).upper(), f"lab/{secrets.token_hex(16)}+key"
         if expires_at is None:
             keys = Keys(f"arn:aws:iam::{self._account_id}:user/{name}", "AKIA" + suffix, secret)
         else:
-            arn = f"arn:aws:sts::{self._account_id}:assumed-role/lab/{name}"
+            arn = f"arn:aws:sts::{self._account_id}:assumed-role/{role}/{name}"
             keys = Keys(arn, "ASIA" + suffix, secret, f"lab/{secrets.token_hex(32)}+==", expires_at)
         self._keys[keys.access_key] = keys
         return keys
@@ -105,11 +113,10 @@ class Users:
         )
         return Reply(body.encode(), headers=dict(XML))
 
-    def caller_identity(self, arn: str) -> Reply:
-        user_id = "AIDA" + hashlib.sha256(arn.encode()).hexdigest()[:17].upper()
+    def caller_identity(self, keys: Keys) -> Reply:
         body = (
             '<GetCallerIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><GetCallerIdentityResult>'
-            f"<Arn>{arn}</Arn><UserId>{user_id}</UserId><Account>{self._account_id}</Account>"
+            f"<Arn>{keys.arn}</Arn><UserId>{keys.user_id}</UserId><Account>{self._account_id}</Account>"
             "</GetCallerIdentityResult></GetCallerIdentityResponse>"
         )
         return Reply(body.encode(), headers=dict(XML))

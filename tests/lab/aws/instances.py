@@ -16,6 +16,7 @@ FILTERS = {
     "client-token": "ClientToken",
     "launch-index": "AmiLaunchIndex",
     "image-id": "ImageId",
+    "iam-instance-profile.arn": "IamInstanceProfile.Arn",
     "availability-zone": "Placement.AvailabilityZone",
     "placement-group-name": "Placement.GroupName",
     "subnet-id": "SubnetId",

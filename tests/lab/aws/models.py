@@ -11,7 +11,8 @@ from lab.aws.wire import Call, Data, service_model
 from lab.web import Request
 
 # botocore's name for each signing name.
-SERVICES = {name: name for name in ("ec2", "sts", "ssm", "pricing", "ecr")} | {"servicequotas": "service-quotas"}
+SERVICES = {name: name for name in ("ec2", "sts", "iam", "ssm", "pricing", "ecr", "ec2-instance-connect")}
+SERVICES["servicequotas"] = "service-quotas"
 # AWS adds types between releases of botocore, and the user names them.
 OPEN_ENUMS = ("InstanceType",)
 

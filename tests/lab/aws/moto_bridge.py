@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 from lab.aws.wire import AwsError, Call, Data, ec2_operation
 from lab.system import once
+from lab.web import Reply, Request
 
 _lock = threading.RLock()  # moto has state that all accounts share, and no locks for most of it.
 
@@ -37,11 +38,11 @@ def _moto() -> _Moto:
     return loaded
 
 
-@once
-def _s3() -> Any:  # noqa: ANN401
+@functools.cache
+def _client(service: str) -> Any:  # noqa: ANN401
     from moto.moto_server.werkzeug_app import create_backend_app  # noqa: PLC0415
 
-    return create_backend_app("s3").test_client()
+    return create_backend_app(service).test_client()
 
 
 def instance_type_data() -> Any:  # noqa: ANN401
@@ -56,12 +57,31 @@ def backend(account_id: str, region: str) -> Any:  # noqa: ANN401
 def forget(account_id: str) -> None:
     with _lock:
         _moto().backends.pop(account_id, None)
+        _forget_buckets(account_id)
 
 
-def forward_s3(account_id: str, method: str, path: str, headers: dict[str, str], body: bytes) -> Any:  # noqa: ANN401
-    client, headers = _s3(), headers | {"x-moto-account-id": account_id}
+def _forget_buckets(account_id: str) -> None:
+    """Their names are shared by all accounts."""
+    from moto.s3.models import s3_backends  # noqa: PLC0415
+
+    s3_backends.pop(account_id, None)
+    for name, (_, owner) in list(s3_backends.bucket_accounts.items()):
+        if owner == account_id:
+            del s3_backends.bucket_accounts[name]
+
+
+def forward_as_it_is(service: str, account_id: str, request: Request) -> Reply:
+    headers = {name: value for name, value in request.headers.items() if name.lower() not in ("host", "expect")}
     with _lock:
-        return client.open(path, method=method, base_url="http://s3.amazonaws.com", headers=headers, data=body)
+        reply = _client(service).open(
+            request.path,
+            method=request.method,
+            base_url=f"http://{service}.amazonaws.com",
+            headers=headers | {"x-moto-account-id": account_id},
+            data=request.body,
+        )
+    kept = {name: value for name, value in reply.headers.items() if name.lower() not in ("date", "server")}
+    return Reply(reply.data, reply.status_code, kept)
 
 
 def forward(account_id: str, call: Call) -> Data:

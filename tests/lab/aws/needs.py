@@ -37,6 +37,7 @@ def needs_of(state: State, call: Call) -> list[Need]:
     if call.service == "ec2" and (not call.action.startswith("Describe") or call.action.endswith("Attribute")):
         return list(reader.ec2(action)) or [Need(action)]
     special = {"GetParameter": reader.parameter, "StartSession": reader.session, "OpenTunnel": reader.tunnel}
+    special["SendSSHPublicKey"] = reader.instance
     return special[call.action](action) if call.action in special else [Need(action)]
 
 
@@ -75,6 +76,9 @@ class _Reader:
     def session(self, action: str) -> list[Need]:
         document = self._arn("ssm", f"document/{self._call.json.get('DocumentName')}", account="")
         return [self._existing(action, "instance", self._call.json["Target"]), Need(action, document)]
+
+    def instance(self, action: str) -> list[Need]:
+        return [self._existing(action, "instance", self._call.json["InstanceId"])]
 
     def tunnel(self, action: str) -> list[Need]:
         endpoint = self._arn("ec2", f"instance-connect-endpoint/{tunnels.endpoint_of(self._state, self._call)}")

@@ -1,5 +1,6 @@
 """Evaluates IAM policies: as much of the language as an identity policy for rrun can need."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -20,7 +21,9 @@ class Need:
         return f"{self.action} on {self.resource} with {self.context}"
 
 
-def allows(policy: Policy, need: Need) -> bool:
+def allows(policy: Policy, need: Need, user_id: str = "") -> bool:
+    if user_id:
+        policy = json.loads(json.dumps(policy).replace("${aws:userid}", user_id))
     effects = {statement["Effect"] for statement in _many(policy["Statement"]) if _applies(statement, need)}
     return effects == {"Allow"}
 

@@ -1,12 +1,10 @@
 """S3: moto's, behind the lab's signatures and policies. Buckets are addressed by path."""
 
-import re
 from urllib.parse import parse_qs, unquote
 
-from lab.aws import moto_bridge
 from lab.aws.policy import Need
 from lab.aws.wire import Call
-from lab.web import Reply, Request
+from lab.web import Request
 
 OBJECT_ACTIONS = {"GET": "GetObject", "HEAD": "GetObject", "DELETE": "DeleteObject"}
 BUCKET_ACTIONS = {"PUT": "CreateBucket", "DELETE": "DeleteBucket"}
@@ -24,10 +22,3 @@ def read_call(request: Request, at: float, region: str) -> Call:
     context = {"s3:prefix": prefix} if (prefix := parse_qs(query, keep_blank_values=True).get("prefix")) else {}
     need = Need(f"s3:{action}", f"arn:aws:s3:::{bucket}/{key}" if key else f"arn:aws:s3:::{bucket}", context)
     return Call(at, region, "s3", action, {"Bucket": bucket, "Key": key}, needs=[need])
-
-
-def perform(account_id: str, request: Request) -> Reply:
-    headers = {name: value for name, value in request.headers.items() if name.lower() not in ("host", "expect")}
-    reply = moto_bridge.forward_s3(account_id, request.method, request.path, headers, request.body)
-    kept = {name: value for name, value in reply.headers.items() if not re.fullmatch("(?i)date|server", name)}
-    return Reply(reply.data, reply.status_code, kept)

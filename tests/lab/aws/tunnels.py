@@ -1,4 +1,6 @@
-"""Session Manager and Instance Connect endpoints. Both answer with where tools/ is to connect, and from where."""
+"""Session Manager and Instance Connect. Both kinds of tunnel answer with where tools/ is to connect, and from where."""
+
+import time
 
 from lab import network
 from lab.aws.listing import named, select
@@ -31,6 +33,20 @@ def open_tunnel(state: State, call: Call) -> Data:
     if not endpoint_of(state, call):
         raise AwsError("NotFoundException", "There are no available instance connect endpoints.")
     return {"StreamUrl": f"{network.CONNECT_ENDPOINT} {machine.address} 22"}
+
+
+def send_public_key(state: State, call: Call) -> Data:
+    """The key is good for a minute. A real instance fetches it from the metadata service."""
+    (machine,) = state.visible_machines(call.region, [call.json["InstanceId"]])
+    if machine.state != "running":
+        raise AwsError("EC2InstanceStateInvalidException", "Unable to connect because the instance is not running.")
+    expiry = time.strftime("%Y%m%d%H%M%SZ", time.gmtime(time.time() + 60))
+    file = machine.host.path(f"/home/{call.json['InstanceOSUser']}/.ssh/authorized_keys2")
+    if file.parent.exists():
+        with file.open("a") as keys:
+            keys.write(f'expiry-time="{expiry}" {call.json["SSHPublicKey"]}\n')
+        file.chmod(0o644)
+    return {"RequestId": "lab", "Success": True}
 
 
 def endpoint_of(state: State, call: Call) -> str:

@@ -36,7 +36,7 @@ class AwsError(Exception):
             body = f"<Response><Errors><Error>{fields}</Error></Errors><RequestID>lab</RequestID></Response>"
         elif service == "s3":
             body = f"<Error>{fields}</Error>"
-        elif service == "sts":
+        elif service in ("sts", "iam"):
             side = "Sender" if self.status < 500 else "Receiver"
             body = (
                 f"<ErrorResponse><Error><Type>{side}</Type>{fields}</Error><RequestId>lab</RequestId></ErrorResponse>"

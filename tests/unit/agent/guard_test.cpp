@@ -19,6 +19,34 @@ RunState state_in(wire::Phase phase) {
           .job = {.phase = phase, .started_at = kStart + 10min, .ended_at = kStart + 20min}};
 }
 
+TEST(Collector, KeepsItsTurnWhileItIsHeardFrom) {
+  RunState state = state_in(wire::Phase::kEnded);
+  const auto after = [&](const wire::CollectorWish& wish, Seconds at) {
+    give_charge(state, wish, kStart + at);
+    return state.collector;
+  };
+  EXPECT_EQ(after({"first"}, 0s), "first");
+  EXPECT_EQ(after({"launcher", true}, 29s), "first");
+  EXPECT_EQ(after({""}, 31s), "first");
+  EXPECT_EQ(after({"second", false, true}, 31s), "second");
+  EXPECT_EQ(after({"launcher", true}, 1h), "second");
+  EXPECT_EQ(after({.computer = "launcher", .has_woken = true}, 1h), "launcher");
+}
+
+TEST(Collector, IsTheLauncherIfThatReturnsWhileTheJobRuns) {
+  RunState state = state_in(wire::Phase::kRunning);
+  give_charge(state, {"visitor"}, kStart);
+  give_charge(state, {"launcher", true}, kStart);
+  EXPECT_EQ(state.collector, "launcher");
+}
+
+TEST(Terms, OfAnOlderRevisionAreIgnored) {
+  const RunState state{.revision = 2};
+  EXPECT_FALSE(takes_terms(state, {.revision = 1}));
+  EXPECT_TRUE(takes_terms(state, {.revision = 2}));
+  EXPECT_FALSE(takes_terms(state, {.revision = 3, .keeps_terms = true}));
+}
+
 TEST(Deadline, BeforeTheJobItFollowsTheClientUpToABound) {
   RunState state = state_in(wire::Phase::kWaiting);
   EXPECT_EQ(power_off_time(state, kStart + 10min), kStart + 15min);

@@ -39,7 +39,7 @@ class LaterRelease : public testing::Test {
     machine.alternatives.emplace_back().type = "second";
     machine.plan.spot_hourly_usd = {{"old zone", 1}};
     machine.bill.open(Charge::Kind::kCompute, 1, now());
-    ledger.add({{.id = "a", .machine_id = "a"}}, {machine.general()});
+    ledger.put({{.id = "a", .machine_id = "a"}, machine.general()});
     ledger.put_member("a", {.number = 1});
   }
 

@@ -7,7 +7,7 @@ namespace rrun {
 namespace {
 
 void add_run(Ledger& ledger, const std::string& id, const std::string& name) {
-  ledger.add({{.id = id, .job = {.command = {"\xff\x01"}, .name = name}, .machine_id = id}}, {{{.id = id}}});
+  ledger.put({{.id = id, .job = {.command = {"\xff\x01"}, .name = name}, .machine_id = id}, {{.id = id}}});
 }
 
 TEST(Ledger, FindsRunsByIdNamePrefixAndLast) {
@@ -36,8 +36,25 @@ TEST(Ledger, AChangeThatFailsLeavesNoTrace) {
   const TemporaryFolder home;
   Ledger ledger(Home{home.path()});
   add_run(ledger, "abc1", "name");
-  EXPECT_TRUE(fails_with("cannot use the ledger", [&] { ledger.add({{.id = "new"}}, {{{.id = "abc1"}}}); }));
+  EXPECT_TRUE(fails_with("no longer in this computer's records", [&] {
+    ledger.atomically([&] {
+      add_run(ledger, "new", "name");
+      ledger.run("none");
+    });
+  }));
   EXPECT_FALSE(ledger.has_run("new"));
+}
+
+TEST(Ledger, ACursorGivesEachChangeOfAMemberOnce) {
+  const TemporaryFolder home;
+  Ledger ledger(Home{home.path()});
+  std::int64_t cursor = 0;
+  const auto changed = [&] { return each_of(ledger.changed_members("sweep", cursor), &Member::number); };
+  for (const int number : {1, 2}) ledger.put_member("sweep", {number});
+  EXPECT_EQ(changed().size(), 2);
+  EXPECT_EQ(changed(), std::vector<int>());
+  ledger.put_member("sweep", {2});
+  EXPECT_EQ(changed(), std::vector{2});
 }
 
 TEST(Bill, AnEndThatNobodyCanTellCountsUntilTheLastSignOfLife) {

@@ -47,7 +47,8 @@ TEST(Notice, GoesByTheHostAlone) {
   for (const char* url :
        {"https://notdiscord.com/api/webhooks/1/x", "https://hooks.slack.com@example.org/", "http://[::1]/ntfy.sh"})
     EXPECT_EQ(body_for(url)["event"], "ended");
-  EXPECT_EQ(undelivered("https://me:pw@example.org?key=1", "no"), "--notify could not post to example.org: no");
+  EXPECT_EQ(deliver("https://me:pw@example.org?key=1", {}, [](const HttpRequest&) { return HttpResponse{404}; }),
+            "--notify could not post to example.org: it answers 404");
 }
 
 }  // namespace

@@ -106,7 +106,8 @@ InstanceType read_instance_type(const Xml& item) {
 
 Identity caller_identity(Client& client) {
   const Xml reply = client.sts("GetCallerIdentity");
-  return {reply.text("GetCallerIdentityResult/Account"), reply.text("GetCallerIdentityResult/Arn")};
+  return {reply.text("GetCallerIdentityResult/Account"), reply.text("GetCallerIdentityResult/Arn"),
+          reply.text("GetCallerIdentityResult/UserId")};
 }
 
 std::optional<InstanceType> find_instance_type(Client& client, const std::string& name) {

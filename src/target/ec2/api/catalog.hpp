@@ -14,6 +14,7 @@ namespace rrun::aws {
 struct Identity {
   std::string account;
   std::string arn;
+  std::string user_id;  // as policies know it; that of an instance's role names the instance
 };
 Identity caller_identity(Client& client);
 

@@ -3,6 +3,7 @@
 #include "base/codec.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "http/http.hpp"
 #include "text/encodings.hpp"
 
 namespace rrun::aws {
@@ -63,6 +64,26 @@ Credentials from_cli(const Profile& profile, const std::string& region, const Ca
       fmt::format("If the login has expired: aws sso login --profile {}", shell_quote(profile.name)));
 }
 
+Credentials from_instance_role(const CancelCheck& cancel_check) {
+  std::string service = environment_value("AWS_EC2_METADATA_SERVICE_ENDPOINT").value_or("http://169.254.169.254");
+  if (service.ends_with('/')) service.pop_back();
+  Http http;
+  const auto ask = [&](const std::string& method, const std::string& path, const std::string& header) {
+    const HttpResponse response = http.perform(
+        {.url = service + "/latest/" + path, .headers = {header}, .direct_ipv4 = true, .timeout = 5s, .method = method},
+        cancel_check);
+    if (response.status == 200) return std::string(trim(response.body));
+    throw Error(fmt::format("the controller cannot get the keys of its role: {}", in_quotes(response.body)),
+                "`rrun setup aws` makes that role.", Error::Kind::kPassing);
+  };
+  const std::string token =
+      "X-aws-ec2-metadata-token: " + ask("PUT", "api/token", "X-aws-ec2-metadata-token-ttl-seconds: 60");
+  const std::string roles = "meta-data/iam/security-credentials/";
+  const Json keys = parse_json(ask("", roles + ask("", roles, token), token));
+  return {text_in(keys, "AccessKeyId"), text_in(keys, "SecretAccessKey"), text_in(keys, "Token"),
+          parse_iso8601(text_in(keys, "Expiration")).value_or(kNever)};
+}
+
 }  // namespace
 
 Credentials parse_helper_output(const std::string& output, const std::string& helper) {
@@ -83,6 +104,7 @@ bool uses_environment_keys(const Profile& profile) {
 
 Credentials resolve_credentials(const Profile& profile, const std::string& region, const CancelCheck& cancel_check) {
   const std::string place = "profile " + in_quotes(profile.name);
+  if (uses_instance_role()) return from_instance_role(cancel_check);
   if (uses_environment_keys(profile)) return from_environment();
   if (needs_cli(profile)) return from_cli(profile, region, cancel_check);
   if (profile.credentials.contains("aws_access_key_id")) return from_keys(profile.credentials, place);

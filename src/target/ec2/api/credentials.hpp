@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/environment.hpp"
 #include "base/time.hpp"
 #include "target/ec2/api/failure.hpp"
 #include "target/ec2/api/profile.hpp"
@@ -20,6 +21,10 @@ class NoCredentials : public CredentialsError {
  public:
   using CredentialsError::CredentialsError;
 };
+
+// Set on a controller that is an instance. It has no AWS CLI to ask, and no other credentials to try.
+inline constexpr const char* kUseInstanceRole = "RRUN_USE_INSTANCE_ROLE";
+inline bool uses_instance_role() { return environment_value(kUseInstanceRole).has_value(); }
 
 // Follows the AWS CLI's chain. Keys and credential_process are read here; for roles, SSO and the rest it asks the CLI.
 Credentials resolve_credentials(const Profile& profile, const std::string& region, const CancelCheck& cancel_check);

@@ -24,7 +24,10 @@ Complaint read_complaint(const std::string& body) {
   return {error.child_value("Code"), error.empty() ? body.substr(0, 200) : error.child_value("Message")};
 }
 
-std::string cure_for(const std::string& code, const std::string& action, Reaction reaction) {
+std::string cure_for(const std::string& code, const std::string& message, const std::string& action,
+                     Reaction reaction) {
+  if (contains(message, "Instance Profile") && contains(message, "(rrun-"))
+    return "Run `rrun setup aws` once. If you have just done so, AWS may need a minute to know its roles.";
   if (is_one_of(code, {"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"}))
     return fmt::format("Ask your administrator to allow {}; `rrun iam-policy` prints the policy that rrun needs.",
                        action);
@@ -87,7 +90,7 @@ Failure failure_from_reply(const std::string& action, const std::string& region,
   return {fmt::format("{} failed in {}: {}: {}", action, region, printable(label),
                       printable(trim(complaint.message.substr(0, 500)))),
           is_untrusted ? "If a proxy of your organisation signs for AWS, name its certificate in AWS_CA_BUNDLE."
-                       : cure_for(complaint.code, action, reaction),
+                       : cure_for(complaint.code, complaint.message, action, reaction),
           complaint.code, reaction};
 }
 

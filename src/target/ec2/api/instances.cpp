@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/codec.hpp"
+#include "base/text.hpp"
 #include "text/encodings.hpp"
 
 namespace rrun::aws {
@@ -151,6 +153,11 @@ std::optional<StateChange> terminate_instance(Client& client, const std::string&
 } catch (const Failure& failure) {
   if (failure.code() == kUnknownInstance) return std::nullopt;
   throw;
+}
+
+void lend_access(Client& client, const std::string& id, const std::string& user, const std::string& public_key) {
+  client.json("ec2-instance-connect", client.region(), "AWSEC2InstanceConnectService.SendSSHPublicKey",
+              to_json_text(Json{{"InstanceId", id}, {"InstanceOSUser", user}, {"SSHPublicKey", public_key}}));
 }
 
 void stop_instance(Client& client, const std::string& id) { client.ec2("StopInstances", {{"InstanceId.1", id}}); }

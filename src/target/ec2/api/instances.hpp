@@ -76,6 +76,9 @@ struct StateChange {
 
 // Nothing if AWS does not know the instance, which does not mean that it is gone.
 std::optional<StateChange> terminate_instance(Client& client, const std::string& id);
+// EC2 Instance Connect, which lets this key in for a minute.
+void lend_access(Client& client, const std::string& id, const std::string& user, const std::string& public_key);
+
 void stop_instance(Client& client, const std::string& id);
 void start_instance(Client& client, const std::string& id);
 

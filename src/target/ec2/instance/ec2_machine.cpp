@@ -19,8 +19,11 @@ aws::Client& Ec2Machine::client() {
 
 void Ec2Machine::check_identity() {
   if (identity_checked_) return;
-  if (!client_)
-    client_.emplace(aws::ClientOptions{plan_.region, plan_.profile, context_.patience, context_.cancel_check});
+  if (!client_) {
+    const RunRecord run = current_run();  // if a controller has made the plan, that was with its own credentials
+    client_.emplace(aws::ClientOptions{plan_.region, run.controller.id.empty() ? plan_.profile : run.job.cloud.profile,
+                                       context_.patience, context_.cancel_check});
+  }
   const std::string account = aws::caller_identity(*client_).account;
   if (account != plan_.account) {
     throw WrongAccount(fmt::format("run {} is in AWS account {}, but the credentials at hand are for account {}",
@@ -45,6 +48,14 @@ void Ec2Machine::update(const std::function<void(Ec2Record&)>& change) {
 }
 
 fs::path Ec2Machine::key_folder() const { return context_.ledger.home().machine(machine_.shared_id()); }
+
+aws::Tags Ec2Machine::tags() const {
+  const RunRecord run = current_run();
+  aws::Tags tags = tags_for(run, machine_);
+  if (const std::string key = own_host_key(key_folder()); !key.empty()) tags[kHostKeyTag] = key;
+  if (!run.series_id.empty()) tags[kPartOfTag] = part_of_tag(context_.ledger.run(run.series_id));
+  return tags;
+}
 
 bool Ec2Machine::may_be_hidden() const {
   return now() < instance_.launch_asked_at.value_or(Instant()) + kConsistencyWindow;
@@ -78,7 +89,10 @@ void Ec2Machine::take_note(const aws::Instance& seen) {
   const Instant started_at = std::min(seen.started_at.value_or(now()) - client().clock_offset(), now());
   // It may have started and powered off again between two looks.
   const bool ran_unseen = seen.started_at && machine_.bill.lacks_start_at(started_at);
-  const bool is_news = seen.state != instance_.state || seen.address != instance_.address || shows_volume || ran_unseen;
+  const std::string host_key = seen.tags.empty() ? instance_.host_key : host_key_in(seen.tags);
+  const std::string note = seen.tags.empty() ? instance_.note : value_in(seen.tags, kNoteTag);
+  const bool is_news = seen.state != instance_.state || seen.address != instance_.address || shows_volume ||
+                       ran_unseen || host_key != instance_.host_key || note != instance_.note;
   if (!is_news && is_saved_) return;
   const bool is_on = is_one_of(seen.state, {"pending", "running"});
   const bool is_new_start = ran_unseen || (is_on && !machine_.bill.is_open(kCompute));
@@ -99,6 +113,8 @@ void Ec2Machine::take_note(const aws::Instance& seen) {
       machine.instance.end_reason = seen.reason_code;
     machine.instance.state = seen.state;
     machine.instance.address = seen.address;
+    machine.instance.host_key = host_key;
+    machine.instance.note = note;
     if (!seen.type.empty()) machine.instance.type = seen.type;
     if (!seen.volume.empty()) machine.instance.volume = seen.volume;
   });
@@ -116,6 +132,11 @@ void Ec2Machine::record_end_of_compute(const std::string& state) {
 Presence Ec2Machine::observe() {
   const auto instance = instance_.id.empty() ? std::nullopt : look();
   if (instance && instance->is_ended()) return Presence::kGone;
+  // Its launcher has kept it for a later run, whose results must not go with this one.
+  const std::string tagged_run = instance ? value_in(instance->tags, kRunTag) : "";
+  if (const RunRecord run = current_run();
+      run.sharing.standing == Standing::kVisitor && !is_one_of(tagged_run, {"", run.visible_id()}))
+    return Presence::kGone;
   return instance && is_one_of(instance->state, {"stopping", "stopped"}) ? Presence::kParked : Presence::kUp;
 }
 
@@ -160,6 +181,33 @@ bool Ec2Machine::was_taken_away() {
 }
 
 bool Ec2Machine::is_forgotten() { return instance_.state == "terminated" && instance_.end_reason.empty(); }
+
+// Once AWS has forgotten the instance and its tags, the security group is the last witness: whoever collects a run
+// leaves the note there too, and then deletes it.
+Absence Ec2Machine::explain_absence() {
+  std::string note = instance_.note;
+  if (note.empty() && is_forgotten()) {
+    const auto groups = plan_.owns_group && !instance_.group.empty()
+                            ? aws::find_groups(client(), {{"group-id", {instance_.group}}})
+                            : std::vector<aws::SecurityGroup>();
+    const Problem unknown{fmt::format("instance {} is gone, and AWS no longer tells why", instance_.id),
+                          "If you have fetched the run on another computer, its results are there."};
+    if (groups.empty()) return {Outcome::kUnknown, unknown};
+    note = value_in(groups.front().tags, kNoteTag);
+  }
+  if (!note.empty()) return {Outcome::kElsewhere, {printable(note), "Its results are there."}};
+  if (!plan_.spot || instance_.end_reason != "Client.InstanceInitiatedShutdown") return {};
+  return {Outcome::kLost,
+          {fmt::format("spot instance {} cannot park, and ended itself when --hold had passed with this computer away",
+                       instance_.id),
+           fmt::format("What was mirrored is kept. Next time add {}--store auto.",
+                       current_run().controller.id.empty() ? "--controller ec2 or " : "")}};
+}
+
+void Ec2Machine::leave_note(const std::string& text) {
+  for (const std::string& id : plan_.owns_group ? Words{instance_.id, instance_.group} : Words{instance_.id})
+    aws::change_tags(client(), id, {{kNoteTag, text.substr(0, 256)}});
+}
 
 void Ec2Machine::grow_disk(int gib) {
   if (gib <= plan_.disk_gib) return;

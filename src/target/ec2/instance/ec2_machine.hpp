@@ -4,6 +4,7 @@
 #include <string>
 
 #include "target/ec2/api/instances.hpp"
+#include "target/ec2/instance/user_data.hpp"
 #include "target/ec2/plan/records.hpp"
 #include "target/ec2/plan/tagging.hpp"
 #include "target/machine.hpp"
@@ -23,7 +24,9 @@ class Ec2Machine : public Machine {
   bool was_taken_away() override;
   bool is_forgotten() override;
   Presence observe() override;
-  void update_firewall() override;
+  void admit_this_computer() override;
+  Absence explain_absence() override;
+  void leave_note(const std::string& text) override;
   void amend_bill(const std::function<void(Bill&)>& change) override;
   void park_on_power_off(bool parks) override;
   bool has_cheaper_form() override;
@@ -35,11 +38,16 @@ class Ec2Machine : public Machine {
 
  private:
   [[nodiscard]] RunRecord current_run() const { return context_.ledger.run(context_.run_id); }
-  [[nodiscard]] aws::Tags tags() const { return tags_for(current_run(), machine_); }
+  [[nodiscard]] aws::Tags tags() const;
   // Every call goes through here, so none is made under another account.
   aws::Client& client();
   void update(const std::function<void(Ec2Record&)>& change);
   [[nodiscard]] fs::path key_folder() const;
+
+  [[nodiscard]] bool has_foreign_keys() const;
+  InstanceKeys keys_for_restart();
+  void open_firewall();
+  void add_own_key();
 
   std::optional<aws::Instance> look();
   aws::Instance confirm_missing();

@@ -38,6 +38,7 @@ void Ec2Machine::forget_instance() {
   InstanceState& instance = machine_.instance;
   instance.launch_asked_at.reset();
   instance.id = instance.state = instance.address = instance.volume = instance.end_reason = "";
+  instance.host_key = instance.note = "";
   instance.batch.clear();
   ++instance.launches;
 }
@@ -124,7 +125,7 @@ void Ec2Machine::start_over() {
     instance.group_ready = false;
   });
   ensure_group();
-  update_firewall();
+  open_firewall();
 }
 
 }  // namespace rrun::ec2

@@ -35,7 +35,7 @@ void Ec2Machine::start_as(const std::string& type, const aws::Instance& instance
   const BootAllowance allowance{random_id(12), std::min(run.job.boot_timeout, longest),
                                 now() + longest + client().clock_offset()};
   transport(Patience::kShort)->close_kept_connection();
-  aws::set_user_data(client(), instance.id, restart_user_data(ensure_keys(key_folder()), plan_.ssh_user, allowance));
+  aws::set_user_data(client(), instance.id, restart_user_data(keys_for_restart(), plan_.ssh_user, allowance));
   update([&](Ec2Record& machine) {
     machine.instance.started_for_collection = purpose != Purpose::kWork;
     if (purpose == Purpose::kWork) machine.begin_budget();

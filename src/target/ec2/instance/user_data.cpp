@@ -1,5 +1,8 @@
 #include "target/ec2/instance/user_data.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -25,6 +28,16 @@ void generate_key(const fs::path& folder, const std::string& name) {
       run_to_end({{"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "rrun", "-f", name}, folder}, 1min);
   if (!made.ok())
     throw Error("cannot make an SSH key: " + last_lines(made.errors, 2), "Check that OpenSSH is installed.");
+}
+
+// The nodes of a run share their keys.
+Fd lock_keys(const fs::path& folder) {
+  make_private_folder(folder);
+  return file_lock::open_locked(folder / "lock", O_RDWR | O_CREAT, LOCK_EX);
+}
+
+void pin(const fs::path& folder, const std::string& host_public) {
+  write_file_atomically(folder / kKnownHostsFile, fmt::format("{} {}\n", kHostAlias, host_public));
 }
 
 // It starts before cloud-init, so that it also works when cloud-init fails, and waits for a new grant
@@ -115,26 +128,37 @@ std::string boot_script(const InstanceKeys& keys, const std::string& user, const
 
 // JSON is YAML, and needs no care with quoting.
 std::string cloud_config(const InstanceKeys& keys, const std::string& user, const std::string& script) {
-  const Json config = {{"bootcmd", Json::array({Json::array({"sh", "-c", script})})},
-                       {"ssh_keys", {{"ed25519_private", keys.host_private}, {"ed25519_public", keys.host_public}}},
-                       {"ssh_authorized_keys", Json::array({keys.client_public})},
-                       {"disable_root", user != "root"}};
+  Json config = {{"bootcmd", Json::array({Json::array({"sh", "-c", script})})},
+                 {"ssh_keys", {{"ed25519_private", keys.host_private}, {"ed25519_public", keys.host_public}}},
+                 {"ssh_authorized_keys", Json::array({keys.client_public})},
+                 {"disable_root", user != "root"}};
+  if (keys.host_private.empty()) config.erase("ssh_keys");
   return "#cloud-config\n" + to_json_text(config, 1) + "\n";
 }
 
 }  // namespace
 
 InstanceKeys ensure_keys(const fs::path& folder) {
-  make_private_folder(folder);
-  Fd lock;  // the nodes of a run share their keys
-  while (!(lock = file_lock::try_acquire(folder / "lock"))) pause(20ms);
-  if (!path_exists(folder / kKnownHostsFile)) {  // written last, so it stands for a whole set
-    generate_key(folder, kClientKeyFile);
+  const Fd lock = lock_keys(folder);
+  if (own_host_key(folder).empty()) {
+    if (!path_exists(folder / kKnownHostsFile)) generate_key(folder, kClientKeyFile);
     generate_key(folder, kHostKeyFile);
-    write_file_atomically(folder / kKnownHostsFile,
-                          fmt::format("{} {}\n", kHostAlias, public_key(folder, kHostKeyFile)));
+    pin(folder, public_key(folder, kHostKeyFile));
   }
   return {public_key(folder, kClientKeyFile), read_file(folder / kHostKeyFile, kMiB), public_key(folder, kHostKeyFile)};
+}
+
+InstanceKeys ensure_keys_beside(const fs::path& folder, const std::string& host_public) {
+  const Fd lock = lock_keys(folder);
+  if (!path_exists(folder / kKnownHostsFile)) generate_key(folder, kClientKeyFile);
+  pin(folder, host_public);
+  return {public_key(folder, kClientKeyFile), "", host_public};
+}
+
+// It is pinned last, so that stands for a whole set.
+std::string own_host_key(const fs::path& folder) {
+  std::string key(trim(read_if_any(folder / (std::string(kHostKeyFile) + ".pub"), kMiB)));
+  return contains(read_if_any(folder / kKnownHostsFile, kMiB), key) ? key : "";
 }
 
 std::string first_user_data(const InstanceKeys& keys, const std::string& user, const BootAllowance& allowance) {
@@ -142,9 +166,9 @@ std::string first_user_data(const InstanceKeys& keys, const std::string& user, c
 }
 
 std::string restart_user_data(const InstanceKeys& keys, const std::string& user, const BootAllowance& allowance) {
-  return cloud_config(keys, user,
-                      boot_script(keys, user, allowance) +
-                          fmt::format(kSetHostKey, shell_quote(keys.host_private), shell_quote(keys.host_public)));
+  const std::string set_host_key =
+      fmt::format(kSetHostKey, shell_quote(keys.host_private), shell_quote(keys.host_public));
+  return cloud_config(keys, user, boot_script(keys, user, allowance) + (keys.host_private.empty() ? "" : set_host_key));
 }
 
 }  // namespace rrun::ec2

@@ -171,7 +171,9 @@ InstancePlan plan_instance(aws::Client& client, const aws::Identity& identity, c
                            const std::string& type_name) {
   require_tunnel_programs(job.cloud.option("tunnel"));
   const bool owns_group = job.cloud.option("security_group").empty();
-  const bool follows_caller = owns_group && job.cloud.option("ssh_cidr").empty() && job.cloud.option("tunnel").empty();
+  // The user's addresses are for the way to the controller.
+  const std::string given_cidr = aws::uses_instance_role() ? "" : job.cloud.option("ssh_cidr");
+  const bool follows_caller = owns_group && given_cidr.empty() && job.cloud.option("tunnel").empty();
 
   constexpr auto kAtOnce = std::launch::async;
   auto zones = std::async(kAtOnce, [&] { return aws::zones_offering(client, type_name); });
@@ -179,8 +181,7 @@ InstancePlan plan_instance(aws::Client& client, const aws::Identity& identity, c
   auto price = std::async(kAtOnce, [&] { return aws::hourly_price(client, type_name); });
 
   auto disk_price = std::async(kAtOnce, [&] { return aws::gp3_price_per_gib_month(client); });
-  auto cidr = std::async(
-      kAtOnce, [&] { return follows_caller ? client.public_address() + "/32" : job.cloud.option("ssh_cidr"); });
+  auto cidr = std::async(kAtOnce, [&] { return follows_caller ? client.public_address() + "/32" : given_cidr; });
   const auto type = aws::find_instance_type(client, type_name);
   Words offering_zones = zones.get();
   if (!type || offering_zones.empty()) refuse_type(client, type_name);
@@ -191,6 +192,7 @@ InstancePlan plan_instance(aws::Client& client, const aws::Identity& identity, c
   plan.profile = client.lasting_profile();
   plan.account = identity.account;
   plan.owner = owner_of(identity);
+  if (aws::uses_instance_role()) plan.launched_by = identity.user_id;
   plan.type = type->name;
   plan.architecture = type->architecture;
   plan.vcpus = type->vcpus;

@@ -8,7 +8,7 @@ namespace rrun::ec2 {
 void name_keys(InstancePlan& it, Keys& key) {
   rrun::name_keys(static_cast<MachinePlan&>(it), key);
   key("profile", it.profile);
-  key("owner", it.owner);
+  key("launched_by", it.launched_by);
   key("vcpus", it.vcpus);
   key("network_cards", it.network_cards);
   key("ssh_user", it.ssh_user);
@@ -42,6 +42,8 @@ void name_keys(InstanceState& it, Keys& key) {
   key("is_waiting", it.is_waiting);
   key("batch", it.batch);
   key("end_reason", it.end_reason);
+  key("host_key", it.host_key);
+  key("note", it.note);
 }
 
 void name_keys(Refusal& it, Keys& key) {

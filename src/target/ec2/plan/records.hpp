@@ -8,7 +8,7 @@ namespace rrun::ec2 {
 // What will be asked of EC2, all looked up before anything is created.
 struct InstancePlan : MachinePlan {
   std::string profile;
-  std::string owner;
+  std::string launched_by;  // see `kLaunchedByTag`
   int vcpus = 0;
   int network_cards = 1;
   std::string ssh_user;
@@ -47,6 +47,8 @@ struct InstanceState : MachineState {
 
   Words batch;             // the ids of all nodes' instances
   std::string end_reason;  // AWS's code, such as Server.SpotInstanceTermination
+  std::string host_key;    // these two as its tags have them
+  std::string note;
 };
 
 // One place where AWS had no instance for us.
