@@ -5,7 +5,7 @@ import itertools
 import sys
 import time
 
-from bench import cold, commands, extremes, reruns, table, transfers
+from bench import cold, commands, extremes, first_step, reruns, table, transfers
 from bench.rig import Rig
 from lab import seal
 
@@ -22,12 +22,14 @@ GROUPS = {
     "many-files": extremes.many_files,
     "huge-file": extremes.huge_file,
     "memory": extremes.usual_job,
+    "first-step": first_step.measure,
 }
+BY_NAME_ONLY = {"first-step"}  # it takes a download of 4 GB
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(GROUPS)} (all)")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(GROUPS)} (all but the last)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies all counts, sizes and waits (1)")
     parser.add_argument("--repeats", type=int, default=5, help="runs of each short measurement (5)")
     arguments = parser.parse_args()
@@ -47,7 +49,7 @@ def main() -> int:
     began, results = time.monotonic(), []
     with Rig(arguments.scale, arguments.repeats) as rig:
         try:
-            for name in arguments.rows or GROUPS:
+            for name in arguments.rows or [each for each in GROUPS if each not in BY_NAME_ONLY]:
                 print(f"bench: {time.monotonic() - began:3.0f} s: {name}", file=sys.stderr)
                 results.append(GROUPS[name](rig))
         finally:  # A failure does not cost the rows before it.

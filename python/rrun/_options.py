@@ -53,6 +53,7 @@ class Options(TypedDict, total=False):
     port: int | str | Sequence[int | str] | None
 
     devices: int | str | None
+    share_devices: bool | None
     launcher: str | None
     procs: int | None
     nodes: int | None
@@ -74,6 +75,7 @@ class Options(TypedDict, total=False):
     subnet: str | None
     security_group: str | None
     ssh_cidr: str | None
+    kms_key: str | None
     tag: Mapping[str, object] | Sequence[str] | None
     instance_profile: str | None
     tunnel: str | None

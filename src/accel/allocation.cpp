@@ -14,7 +14,7 @@ bool is_valid_size(const Vendor& vendor, std::size_t count, std::size_t total) {
 }
 
 std::optional<Devices> pick(const Vendor& vendor, Devices devices, std::size_t count,
-                            bool (*is_usable)(const Device&)) {
+                            const std::function<bool(const Device&)>& is_usable) {
   const bool is_subset = count < devices.size();
   std::erase_if(devices, std::not_fn(is_usable));
   std::ranges::sort(devices, {}, &Device::module);
@@ -36,8 +36,32 @@ std::string describe_holders(const Device& device) {
                                 user.container.empty() ? "" : " in container " + user.container));
   }
   return fmt::format(
-      "device {} is held by {}", device.index,
+      "device {} is held by {}", device.is_slice ? device.address : std::to_string(device.index),
       users.empty() ? "a process that this user cannot see (run the status tool as root)" : join(users, " and "));
+}
+
+// A run may not have opened its device yet, and one that has is among the users too.
+std::size_t holders_of(const Device& device) {
+  return std::max({device.users.size(), device.claimed_by.size(), static_cast<std::size_t>(device.busy)});
+}
+
+Devices least_held(const Vendor& vendor, const Devices& devices, std::size_t count) {
+  std::size_t most_holders = 0;
+  for (; std::ranges::any_of(devices, [&](const Device& each) { return holders_of(each) > most_holders; });
+       ++most_holders) {
+    const auto picked =
+        pick(vendor, devices, count, [&](const Device& each) { return holders_of(each) <= most_holders; });
+    if (picked) return *picked;
+  }
+  return pick(vendor, devices, count, [](const Device&) { return true; }).value_or(devices);
+}
+
+// A process can use only one slice, and none beside a whole card.
+std::size_t most_at_once(const Devices& devices, const DeviceWish& wish) {
+  if (wish.count) return static_cast<std::size_t>(*wish.count);
+  if (!wish.or_what_is_free || !has(devices, true, &Device::is_slice)) return devices.size();
+  const auto is_free_card = [](const Device& device) { return is_free(device) && !device.is_slice; };
+  return std::max<std::size_t>(1, those_of(devices, is_free_card).size());
 }
 
 [[noreturn]] void refuse(const Vendor& vendor, const Devices& devices, std::size_t count) {
@@ -45,15 +69,15 @@ std::string describe_holders(const Device& device) {
   const std::size_t free = devices.size() - lines.size();
   throw Error(fmt::format("the job needs {} of {} {} devices, and {} are free{}:\n{}", count, devices.size(), vendor.id,
                           free, free >= count ? ", but not in a group that works together" : "", join(lines, "\n")),
-              "Stop that process (a notebook's kernel keeps its device until it is shut down), or ask for fewer with "
-              "--devices.");
+              "Stop that process (a notebook's kernel keeps its device until it is shut down), ask for fewer with "
+              "--devices, or work beside it with --share-devices.");
 }
 
 }  // namespace
 
 Allocation allocate(const Vendor& vendor, const Devices& devices, const DeviceWish& wish) {
   const std::size_t total = devices.size();
-  const std::size_t most = wish.count ? static_cast<std::size_t>(*wish.count) : total;
+  const std::size_t most = most_at_once(devices, wish);
   const std::size_t least = wish.or_what_is_free ? std::min<std::size_t>(1, most) : most;
   if (most > total) {
     throw Error(fmt::format("the job needs {}, and the machine has {}", count_of(most, "device"), total),
@@ -67,10 +91,10 @@ Allocation allocate(const Vendor& vendor, const Devices& devices, const DeviceWi
     const auto granted = is_valid_size(vendor, count, total) ? pick(vendor, devices, count, is_free) : std::nullopt;
     if (granted) return {*granted};
   }
+  if (wish.shares) return {least_held(vendor, devices, most)};
   if (!pick(vendor, devices, least, can_be_waited_for)) refuse(vendor, devices, least);
   std::set<std::string> runs;
-  for (const Device& device : devices) runs.insert(device.claimed_by);
-  runs.erase("");
+  for (const Device& device : devices) runs.insert(device.claimed_by.begin(), device.claimed_by.end());
   return {.waiting_for = {runs.begin(), runs.end()}};
 }
 

@@ -9,6 +9,7 @@ namespace rrun {
 struct DeviceWish {
   std::optional<int> count;  // nothing: every device
   bool or_what_is_free = false;
+  bool shares = false;  // if too few are free, it takes those with the fewest holders
 };
 
 struct Allocation {

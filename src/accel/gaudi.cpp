@@ -57,8 +57,7 @@ bool is_too_new_for_the_cards(const Inventory& machine, std::string_view release
 void read_process_table(std::string_view output, Devices& devices) {
   const auto title = output.find("Compute Processes");
   for (const std::string& line : split(title == std::string_view::npos ? "" : output.substr(title), '\n')) {
-    Words cells = split(replace_all(line, "|", " "), ' ');
-    std::erase(cells, "");
+    const Words cells = cells_of(line);
     const auto number = [&](std::size_t i) {
       return cells.size() > 2 && !contains(to_lower(cells[i]), "m") ? leading_number(cells[i]) : std::nullopt;
     };
@@ -69,8 +68,22 @@ void read_process_table(std::string_view output, Devices& devices) {
   }
 }
 
+// Every release answers this query, with a line for each card.
+Inventory count_gaudi_cards(const AskTool& ask) {
+  const Finished tool = ask({"hl-smi", "-Q", "driver_version", "-f", "csv,noheader"});
+  Inventory machine;
+  for (const std::string& line : split(tool.ok() ? tool.output : "", '\n')) {
+    const std::string version = leading_version(trim(line));
+    if (version.empty()) continue;
+    const auto index = static_cast<int>(machine.devices.size());
+    machine.devices.push_back({index, index});
+    machine.driver = version;
+  }
+  return machine.devices.empty() ? failed_survey(tool) : machine;
+}
+
 Inventory survey_gaudi(const AskTool& ask) {
-  Inventory machine = count_by_driver_query(ask, {"hl-smi", "-Q", "driver_version", "-f", "csv,noheader"});
+  Inventory machine = count_gaudi_cards(ask);
   if (machine.devices.empty()) return machine;
   Devices listed;
   for (CsvRow& row : parse_tool_csv(ask({"hl-smi", "-Q", "index,module_id,name,memory.used", "-f", "csv"}).output)) {
@@ -84,6 +97,15 @@ Inventory survey_gaudi(const AskTool& ask) {
   if (!listed.empty()) machine.devices = listed;
   read_process_table(ask({"hl-smi"}).output, machine.devices);
   return machine;
+}
+
+Devices within_gaudi(const Devices& devices, const std::string& limit) {
+  Devices allowed;
+  for (const Device& device : devices) {
+    if (has(split(replace_all(limit, " ", ""), ','), std::to_string(device.module)))
+      allowed.emplace_back(device).given_as = std::to_string(device.module);
+  }
+  return allowed;
 }
 
 // The container runtime mounts cards by index, and PyTorch picks them by module.
@@ -140,6 +162,8 @@ Vendor gaudi_vendor() {
 
           .needs_module_groups = true,
           .device_node = "/dev/accel/accel{}",
+          .limit_variables = {"HABANA_VISIBLE_MODULES"},
+          .within = within_gaudi,
           .survey = survey_gaudi,
           .access = access_gaudi,
           .choose_image = gaudi_image,

@@ -34,17 +34,18 @@ std::string leading_version(std::string_view text) {
   return contains(version, ".") ? std::string(version) : "";
 }
 
-Inventory count_by_driver_query(const AskTool& ask, const Words& query) {
-  const Finished tool = ask(query);
-  Inventory inventory;
-  for (const std::string& line : split(tool.ok() ? tool.output : "", '\n')) {
-    const std::string version = leading_version(trim(line));
-    if (version.empty()) continue;
-    const auto index = static_cast<int>(inventory.devices.size());
-    inventory.devices.push_back({index, index});
-    inventory.driver = version;
-  }
-  return inventory.devices.empty() ? failed_survey(tool) : inventory;
+Words cells_of(std::string_view line) {
+  Words cells = split(replace_all(line, "|", " "), ' ');
+  std::erase(cells, "");
+  return cells;
+}
+
+AskTool also_in(const std::string& folder, const AskTool& ask) {
+  return [folder, ask](Words tool) {
+    Finished found = ask(tool);
+    tool.front().insert(0, folder + "/");
+    return found.status == 127 ? ask(tool) : found;
+  };
 }
 
 Inventory failed_survey(const Finished& tool) {

@@ -21,8 +21,14 @@ std::vector<CsvRow> parse_tool_csv(std::string_view output);
 std::optional<int> leading_number(std::string_view text);
 std::string leading_version(std::string_view text);
 
-// Runs a query that prints the driver's version once for each device. That alone gives devices with no details.
-Inventory count_by_driver_query(const AskTool& ask, const Words& query);
+// The words in a row of a table for people, whose columns have bars between them.
+Words cells_of(std::string_view line);
+
+// For a tool whose folder a command over SSH does not have in its PATH.
+AskTool also_in(const std::string& folder, const AskTool& ask);
+inline constexpr const char* kWslFolder = "/usr/lib/wsl/lib";
+inline constexpr const char* kNeuronFolder = "/opt/aws/neuron/bin";
+inline constexpr const char* kRocmFolder = "/opt/rocm/bin";
 
 // An inventory with no devices, and with a fault unless the tool is simply not installed.
 Inventory failed_survey(const Finished& tool);

@@ -33,7 +33,8 @@ Usages read_usage_table(const Finished& tool, const UsageColumns& columns) {
 
 Usages measure_nvidia(const AskTool& ask) {
   return read_usage_table(
-      ask({"nvidia-smi", "--query-gpu=index,utilization.gpu,memory.used,memory.total", "--format=csv"}),
+      also_in(kWslFolder,
+              ask)({"nvidia-smi", "--query-gpu=index,utilization.gpu,memory.used,memory.total", "--format=csv"}),
       {"index", "utilization.gpu", "memory.used", "memory.total"});
 }
 
@@ -49,13 +50,14 @@ Usages measure_gaudi(const AskTool& ask) {
 }
 
 Usages measure_amd(const AskTool& ask) {
-  return read_usage_table(ask({"amd-smi", "monitor", "-vu", "--csv"}), {"gpu", "gfx", "vram_used", "vram_total"});
+  return read_usage_table(also_in(kRocmFolder, ask)({"amd-smi", "monitor", "-vu", "--csv"}),
+                          {"gpu", "gfx", "vram_used", "vram_total"});
 }
 
 // neuron-monitor never ends. It prints a report to a line, every five seconds.
 Json newest_neuron_report(const AskTool& ask) {
   Finished tool = ask({"timeout", "7", "neuron-monitor"});
-  if (tool.status == 127) tool = ask({"timeout", "7", "/opt/aws/neuron/bin/neuron-monitor"});
+  if (tool.status == 127) tool = ask({"timeout", "7", std::string(kNeuronFolder) + "/neuron-monitor"});
   Json newest = Json::object();
   for (const std::string& line : split(tool.output, '\n')) {
     if (Json report = parse_json(line); report.is_object()) newest = std::move(report);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "accel/cuda.hpp"
 #include "accel/tool_output.hpp"
 
 namespace rrun {
@@ -12,7 +13,8 @@ Vendor no_vendor() {
           .survey = [](const AskTool&) { return Inventory(); },
           .access = [](const DeviceGrant&) { return DeviceAccess(); },
           .choose_image = [](const Inventory&, std::string_view architecture) -> std::optional<ImageChoice> {
-            return ImageChoice{architecture == "arm64" ? "python:3.12" : kPyTorchImage};  // PyTorch has none for Arm
+            if (architecture == "arm64") return ImageChoice{"python:3.12"};  // PyTorch has none for Arm
+            return cuda_image_for({}, architecture);
           }};
 }
 
@@ -34,10 +36,12 @@ Inventory survey_machine(const AskTool& ask) {
   for (const Vendor& vendor : all_vendors()) {
     Inventory found = vendor.survey(ask);
     found.vendor = vendor.id;
-    std::ranges::sort(found.devices, {}, &Device::index);
+    std::ranges::stable_sort(found.devices, {}, &Device::index);
     if (!found.devices.empty()) return found;
     if (faulty.fault.empty() && !found.fault.empty()) faulty = found;
   }
+  if (!faulty.fault.empty())
+    faulty.is_starting = is_one_of(trim(ask({"systemctl", "is-system-running"}).output), {"initializing", "starting"});
   return faulty;
 }
 

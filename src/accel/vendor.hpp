@@ -13,6 +13,14 @@ namespace rrun {
 struct ImageChoice {
   std::string image;
   std::string packages;
+  Words lacks;  // programs that a training job may call, and that rrun then fetches
+  Variables variables;
+};
+
+// Which builds of torch from the public indexes run on a machine.
+struct TorchBuilds {
+  std::optional<int> newest_cuda;  // its major release, 0 for none. Nothing if any will do
+  std::string backend = "auto";    // for uv, which by itself looks only at the driver
 };
 
 // All that differs between accelerator vendors. Each has a file of its own.
@@ -30,6 +38,14 @@ struct Vendor {
   // A device is held by whoever has this open, with {} for its index. Empty where daemons have it open too.
   std::string device_node;
 
+  // The variables by which a scheduler or a user narrows the choice of devices, in the order in which they apply.
+  Words limit_variables;
+  // The devices that the value of one leaves, each with `given_as`.
+  Devices (*within)(const Devices& devices, const std::string& limit) = nullptr;
+
+  // Its builds of torch are on the public indexes and need only the driver, so --deps needs no image.
+  bool has_public_wheels = false;
+
   Inventory (*survey)(const AskTool& ask);
   DeviceAccess (*access)(const DeviceGrant& grant);
 
@@ -39,8 +55,7 @@ struct Vendor {
   // Why an image cannot work on a machine, as far as its name tells. Empty if it may.
   std::string (*explain_misfit)(const Inventory& machine, std::string_view image) = nullptr;
 
-  // The newest major release of CUDA that runs on the machine, 0 for none. Nothing if any torch of an index will do.
-  std::optional<int> (*newest_cuda)(const Inventory& machine) = nullptr;
+  TorchBuilds (*torch_builds)(const Inventory& machine) = [](const Inventory& /*machine*/) { return TorchBuilds(); };
 };
 
 Vendor nvidia_vendor();
@@ -57,7 +72,5 @@ Inventory survey_machine(const AskTool& ask);
 
 // The driver's version, where the name of a machine's system image gives it.
 std::string driver_in_image_name(std::string_view name);
-
-inline constexpr const char* kPyTorchImage = "pytorch/pytorch:2.9.1-cuda12.8-cudnn9-runtime";
 
 }  // namespace rrun

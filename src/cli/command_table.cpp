@@ -42,7 +42,7 @@ Flags place() {
 }
 
 bool chooses_machine(const Option& option) {
-  return is_one_of(option.key, {"on", "image", "runtime_args", "devices"}) ||
+  return is_one_of(option.key, {"on", "image", "runtime_args", "devices", "share_devices"}) ||
          (!option.only_for.empty() && !is_one_of(option.key, {"hold", "retries", "wait_for_capacity"}));
 }
 

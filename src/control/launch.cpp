@@ -82,7 +82,8 @@ void plan_spending(LaunchPlan& plan) {
   const Job& job = plan.run.job;
   plan.budget.reset();
   for (const MachinePlan& choice : plan.choices) {
-    const Budget budget = plan_budget(job, choice.worst_hourly_usd(), plan.run.totals.upload_bytes);
+    const Budget budget =
+        plan_budget(job, choice.worst_hourly_usd(), plan.run.totals.upload_bytes, choice.ends_at - now());
     if (!plan.budget ||
         (plan.budget->worst_cost && (!budget.worst_cost || budget.worst_cost > plan.budget->worst_cost)))
       plan.budget = budget;
@@ -100,6 +101,7 @@ void plan_machine(LaunchPlan& plan, const Home& home, const CancelCheck& cancel_
   const Job& job = plan.run.job;
   const auto find_kept = [&](const Account& account) { return look_for_kept_machine(plan, home, account); };
   static_cast<Proposal&>(plan) = backend_for(job.on).plan(job, plan.machine, {home, cancel_check, find_kept});
+  if (job.boot_timeout == Job().boot_timeout) plan.run.job.boot_timeout = std::max(job.boot_timeout, plan.boot_time);
   if (job.longest_keep() > 0s) plan.machine.keep.reuse_key = plan.reuse_key;
   if (traits_of(job).bills) plan_spending(plan);
 }

@@ -63,10 +63,16 @@ void carry_inputs(Job& controller, const std::vector<Job>& jobs) {
 }
 
 double lowest_price(const std::vector<const LaunchPlan*>& kinds) {
+  constexpr double kLeastSpotShare = 0.25;  // of the price on demand, unless it is lower already
   double lowest = kForever.count();
   for (const LaunchPlan* kind : kinds) {
-    for (const MachinePlan& choice : kind->choices)
+    for (MachinePlan choice : kind->choices) {
+      if (kind->run.job.cloud.spot && choice.compute_hourly_usd) {
+        const double least = kLeastSpotShare * *choice.compute_hourly_usd;
+        choice.spot_limit_usd = std::min(least, choice.spot_usd.value_or(least));
+      }
       lowest = std::min(lowest, choice.worst_hourly_usd().value_or(lowest));
+    }
   }
   return lowest;
 }

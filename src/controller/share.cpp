@@ -7,7 +7,6 @@ namespace {
 
 constexpr Seconds kTimeAroundAttempt = 2h;  // to start and to collect
 constexpr Seconds kTimeWithoutWorker = 1h;
-constexpr double kLeastSpotShare = 0.25;  // of the price on demand
 
 }  // namespace
 
@@ -23,8 +22,7 @@ double share_for_controller(double cap, double controller_hourly_usd, double wor
                             const std::vector<Job>& jobs) {
   Seconds waiting{0};
   for (const Job& job : jobs) waiting = std::max(waiting, (1 + job.retries) * job.wait_for_capacity);
-  const bool has_spot = std::ranges::any_of(jobs, [](const Job& job) { return job.cloud.spot; });
-  const double ratio = controller_hourly_usd / (work_hourly_usd * (has_spot ? kLeastSpotShare : 1));
+  const double ratio = controller_hourly_usd / work_hourly_usd;
   const double idle_usd = controller_hourly_usd * ((kTimeWithoutWorker + waiting) / 1h);
   return (ratio * cap + idle_usd) / (1 + ratio);
 }

@@ -10,6 +10,7 @@
 namespace rrun {
 
 inline constexpr const char* kDefaultResultsFolder = "rrun-results";
+inline constexpr Seconds kDefaultMirror = 1min;   // where the machine may go with its disk
 inline constexpr const char* kOwnStore = "auto";  // until the launch is planned
 
 struct Limits {
@@ -56,7 +57,8 @@ struct Job {
   Words checkpoints;  // see sync/checkpoints.hpp
   std::string results;
   Seconds mirror = kForever;
-  Words inputs;  // see input.hpp
+  bool declines_mirror = false;  // the user has said so, whatever the machine turns out to be
+  Words inputs;                  // see input.hpp
   std::string store;
   std::string resume;  // names a run; once the launch is planned, by its id
   bool git = false;
@@ -77,6 +79,8 @@ struct Job {
 
   std::optional<int> devices;  // for each node
   bool all_devices = false;    // asked for by name: a shared host's free ones will not do
+  bool shares_devices = false;
+  std::map<std::string, std::string> shell_limits;  // CUDA_VISIBLE_DEVICES and its like, of a launch on this computer
   std::string launcher;
   std::optional<int> procs;
   int nodes = 1;
@@ -101,6 +105,10 @@ struct Job {
 
   [[nodiscard]] bool has_command() const { return !command.empty() || !script.empty(); }
   [[nodiscard]] bool installs_deps() const { return !deps.empty() && deps != "none"; }
+  // And asks nothing of a container.
+  [[nodiscard]] bool brings_its_own_environment() const {
+    return installs_deps() && image.empty() && docker_args.empty() && !runtime_args && !entrypoint;
+  }
   [[nodiscard]] Seconds longest_keep() const { return std::max(keep, keep_on_failure); }
 };
 

@@ -24,6 +24,23 @@ void Bill::close(Charge::Kind kind, Instant to) {
   }
 }
 
+void Bill::change_price(Charge::Kind kind, double hourly_usd) {
+  const auto open = std::ranges::find_if(charges, [&](const Charge& each) { return each.kind == kind && !each.to; });
+  if (open == charges.end()) return;
+  const Instant at = std::max(now(), open->from);
+  const Seconds rest_of_minimum = std::max<Seconds>(open->least - (at - open->from), 0s);
+  open->to = at;
+  open->least = 0s;
+  charges.push_back({.kind = kind, .hourly_usd = hourly_usd, .from = at, .least = rest_of_minimum});
+}
+
+void Bill::count_surcharge(Instant from, Instant to, double busy) {
+  std::erase_if(charges,
+                [&](const Charge& each) { return each.kind == Charge::Kind::kSurcharge && each.from == from; });
+  if (busy <= 0) return;
+  charges.push_back({Charge::Kind::kSurcharge, busy * kSurchargePerProcessorHour, from, to, false, 0s});
+}
+
 void Bill::leave_out_start_up(Instant until) {
   for (Charge& charge : charges) {
     if (charge.kind == Charge::Kind::kCompute && !charge.to) charge.from = std::max(charge.from, until);

@@ -12,11 +12,18 @@ inline constexpr double kAddressHourlyUsd = 0.005;
 
 inline constexpr double kDefaultDiskUsdPerGibMonth = 0.08;
 
-inline double disk_hourly_usd(int gib, double usd_per_gib_month) { return gib * usd_per_gib_month / (30 * 24); }
+inline constexpr int kIncludedDiskMibps = 125;
+
+// Each MiB/s beyond those costs half as much as a GiB.
+inline double disk_hourly_usd(int gib, int mibps, double usd_per_gib_month) {
+  return (gib + 0.5 * (mibps - kIncludedDiskMibps)) * usd_per_gib_month / (30 * 24);
+}
+
+inline constexpr double kSurchargePerProcessorHour = 0.05;
 
 // One thing that costs money for a stretch of time.
 struct Charge {
-  enum class Kind { kCompute, kAddress, kDisk };  // stored by number
+  enum class Kind { kCompute, kAddress, kDisk, kSurcharge };  // stored by number
 
   Kind kind = Kind::kCompute;
   std::optional<double> hourly_usd;  // nothing: the price is unknown
@@ -40,6 +47,9 @@ struct Bill {
   // Does nothing if such a charge is open.
   void open(Charge::Kind kind, std::optional<double> hourly_usd, Instant from);
   void close(Charge::Kind kind, Instant to);
+  void change_price(Charge::Kind kind, double hourly_usd);  // from now on, if such a charge is open
+  // For a job that has kept `busy` processors at work beyond the free ones, on average. It replaces an earlier count.
+  void count_surcharge(Instant from, Instant to, double busy);
   void leave_out_start_up(Instant until);  // a machine is free of charge while its cloud starts it
 
   // Ends compute and address, which stopped at some time before `noticed_at`.

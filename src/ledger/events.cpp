@@ -42,6 +42,7 @@ void EventLog::progress(std::uint64_t done, std::uint64_t total, const std::stri
 }
 
 void EventLog::end(const std::string& message) {
+  time_by_phase_[phase_] += now() - began_at_;
   write({.type = "end", .phase = phase_, .message = message, .seconds = now() - began_at_});
 }
 

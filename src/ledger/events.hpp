@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -42,11 +43,15 @@ class EventLog {
   void note(const std::string& message) { write({.type = "note", .message = message}); }
   void warn(const std::string& message) { write({.type = "warning", .message = message}); }
 
+  // Of the phases that have ended since this was made.
+  [[nodiscard]] const std::map<std::string, Seconds>& time_by_phase() const { return time_by_phase_; }
+
  private:
   void write(Event event);
 
   RunFiles files_;
   std::string phase_;
+  std::map<std::string, Seconds> time_by_phase_;
   Instant began_at_;
   Instant next_progress_at_;
   std::mutex mutex_;

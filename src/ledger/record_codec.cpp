@@ -67,6 +67,9 @@ void name_keys(Job& it, Keys& key) {
   key("deps", it.deps);
   key("dockerfile", it.dockerfile);
   key("entrypoint", it.entrypoint);
+  key.unless(!it.shares_devices, "shares_devices", it.shares_devices);
+  key.unless(it.shell_limits.empty(), "shell_limits", it.shell_limits);
+  key.unless(!it.declines_mirror, "declines_mirror", it.declines_mirror);
 }
 
 void name_keys(Declaration& it, Keys& key) {
@@ -145,6 +148,7 @@ void name_keys(RunRecord& it, Keys& key) {
   key("machine_id", it.machine_id);
   key("attempts", it.attempt.number);
   key("start_failed", it.attempt.start_failed);
+  key.unless(it.startup.empty(), "startup", it.startup);
   key("image", it.image);
   key("upload_bytes", it.totals.upload_bytes);
   key("result_files", it.totals.result_files);
@@ -259,6 +263,12 @@ void name_keys(MachinePlan& it, Keys& key) {
   key("compute_hourly_usd", it.compute_hourly_usd);
   key("disk_usd_per_gib_month", it.disk_usd_per_gib_month);
   key("cpu_surcharge_hourly_usd", it.cpu_surcharge_hourly_usd);
+  key("free_processors", it.free_processors);
+  key("disk_mibps", it.disk_mibps);
+  key("other_disks_gib", it.other_disks_gib);
+  key("spot_usd", it.spot_usd);
+  key("spot_limit_usd", it.spot_limit_usd);
+  key("ends_at", it.ends_at);
 }
 
 void name_keys(MachineState& it, Keys& key) {
@@ -332,8 +342,10 @@ std::string hashed_form(const Job& job) {
     const Json& value = all.at(later);
     if (value.is_string() ? !is_one_of(value.get<std::string>(), {"", "none"}) : value != false) form[later] = value;
   }
+  if (const std::string key = job.cloud.option("kms_key"); !key.empty()) form["aws"]["kms_key"] = key;
   return to_cbor(form);
 }
+
 // Each record is a string of its own, so that a machine's keeps the keys of its backend.
 std::string encode_dossier(const Dossier& dossier) {
   return to_cbor({{"runs", each_of(dossier.runs, [](const Records& each) { return encode_record(each.run); })},

@@ -181,6 +181,8 @@ struct RunRecord {
   Project project;
   std::optional<Screen> screen;  // of the terminal that the job has, as it was at the launch
 
+  std::map<std::string, Seconds> startup;  // of the first attempt: by `Event::phase`, and "setup" with --deps
+
   Attempt attempt;
   FileTotals totals;
   Requests requests;
@@ -235,14 +237,23 @@ struct MachinePlan {
 
   std::optional<double> compute_hourly_usd;
   double disk_usd_per_gib_month = kDefaultDiskUsdPerGibMonth;
-  double cpu_surcharge_hourly_usd = 0;  // the most that a busy processor adds
+  double cpu_surcharge_hourly_usd = 0;    // the most that a busy processor adds
+  std::optional<double> free_processors;  // how many may be busy, on average, before it does
+  int disk_mibps = kIncludedDiskMibps;    // its throughput at present
+  int other_disks_gib = 0;                // that come with the system image
+  std::optional<double> spot_usd;         // in the cheapest zone, when the plan was made
+  std::optional<double> spot_limit_usd;   // above which the cloud takes the machine back rather than bill more
+  Instant ends_at = kNever;               // when the cloud is going to end it, less the time that a power-off takes
 
-  [[nodiscard]] double disk_hourly() const { return disk_hourly_usd(disk_gib, disk_usd_per_gib_month); }
+  [[nodiscard]] double disk_hourly() const {
+    return disk_hourly_usd(disk_gib + other_disks_gib, disk_mibps, disk_usd_per_gib_month);
+  }
   [[nodiscard]] double address_hourly() const { return has_public_address ? kAddressHourlyUsd : 0; }
 
-  // Compute, disk and address together. Spot counts at its ceiling, the price on demand.
+  // Compute, disk and address together. Spot counts at its limit, or else at the price on demand.
   [[nodiscard]] std::optional<double> hourly_usd() const {
-    return compute_hourly_usd ? std::optional(*compute_hourly_usd + disk_hourly() + address_hourly()) : std::nullopt;
+    const std::optional<double> compute = spot_limit_usd ? spot_limit_usd : compute_hourly_usd;
+    return compute ? std::optional(*compute + disk_hourly() + address_hourly()) : std::nullopt;
   }
 
   // For all nodes together, so that one budget divides a cap among them.
@@ -336,7 +347,8 @@ inline Budget budget_of(const RunRecord& run, const MachineRecord& machine) {
   Job job = run.job;
   if (job.limits.max_cost) *job.limits.max_cost -= std::min(machine.spent_before, *job.limits.max_cost);
   job.limits.max_time -= run.attempt.ran_before;
-  return plan_budget(job, machine.plan.worst_hourly_usd(), run.totals.upload_bytes);
+  const Instant launched_at = machine.instance.launch_asked_at ? machine.budget_from : now();
+  return plan_budget(job, machine.plan.worst_hourly_usd(), run.totals.upload_bytes, machine.plan.ends_at - launched_at);
 }
 
 }  // namespace rrun

@@ -41,7 +41,7 @@ Spending spending_between(const Bill& bill, Instant from, Instant to, Instant no
     if (hours == 0) continue;
     const double price = charge.hourly_usd.value_or(0);
     Spending part{.spot_savings = charge.saved_hourly_usd * hours, .is_upper_bound = charge.end_unseen};
-    if (charge.kind == Charge::Kind::kCompute) {
+    if (charge.kind == Charge::Kind::kCompute || charge.kind == Charge::Kind::kSurcharge) {
       part.compute = charge.hourly_usd ? std::optional(price * hours) : std::nullopt;
     } else if (charge.kind == Charge::Kind::kAddress) {
       part.address = price * hours;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "accel/diagnosis.hpp"
+#include "accel/limits.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
 #include "target/registry.hpp"
@@ -11,6 +12,11 @@ namespace rrun {
 namespace {
 
 constexpr std::uint64_t kLeastFreeSpace = 8 * kMiB;
+
+std::string within_limits(const Inventory& machine) {
+  const Words limits = each_of(machine.limits, [](const auto& limit) { return limit.first + "=" + limit.second; });
+  return limits.empty() ? "" : " within " + printable(join(limits, " and "));
+}
 
 // A computer whose driver is broken can still run a job that asks for no device.
 std::string check_devices(const Job& job, const Inventory& machine) {
@@ -24,17 +30,24 @@ std::string check_devices(const Job& job, const Inventory& machine) {
   }
   if (!machine.fault.empty())
     return fmt::format("no {} device is visible, so none is used: {}", machine.vendor, machine.fault);
-  if (machine.devices.empty()) return "no accelerator";
-  return fmt::format("{} x {}, driver {}", machine.devices.size(),
-                     trim(machine.vendor + " " + machine.devices.front().name),
+  if (machine.devices.empty()) return "no accelerator" + within_limits(machine);
+  return fmt::format("{} x {}{}, driver {}", machine.devices.size(),
+                     trim(machine.vendor + " " + machine.devices.front().name), within_limits(machine),
                      machine.driver.empty() ? "unknown" : machine.driver);
 }
 
 std::string check_free(const Job& job, bool watches_devices, Preflight& result) {
   const bool takes_what_is_free =
       !job.devices && !job.all_devices && job.launcher.empty() && !traits_of(job).owns_devices;
+  const Inventory& machine = result.inventory;
+  if (!machine.limits.empty() && job.devices > std::ssize(machine.devices)) {
+    throw Error(
+        fmt::format("the job needs {}, and there {} {}{}", count_of(static_cast<std::size_t>(*job.devices), "device"),
+                    machine.devices.size() == 1 ? "is" : "are", machine.devices.size(), within_limits(machine)),
+        "Lower --devices, or widen that variable if the other devices are yours to use.");
+  }
   result.allocation =
-      allocate(vendor_by_id(result.inventory.vendor), result.inventory.devices, {job.devices, takes_what_is_free});
+      allocate(vendor_by_id(machine.vendor), machine.devices, {job.devices, takes_what_is_free, job.shares_devices});
   const Words& others = result.allocation.waiting_for;
   if (is_finite(job.idle_timeout) && watches_devices && result.allocation.devices.empty() && others.empty())
     throw Error("--idle-timeout watches the job's devices, and it has none", "Use --max-time instead.");
@@ -109,11 +122,38 @@ Inventory inventory_of(const MachinePlan& plan, const Inventory& surveyed) {
 ImageChoice choose_image(const Job& job, const Inventory& inventory, std::string_view architecture) {
   if (!job.dockerfile.empty()) return {"rrun/built:" + content_hash(job.dockerfile).substr(0, 12)};
   if (job.image == "none" || (job.image.empty() && !traits_of(job).has_default_image)) return {};
-  if (!job.image.empty() && job.image != "auto") return {job.image};
-  if (auto choice = vendor_by_id(inventory.vendor).choose_image(inventory, architecture)) return *choice;
+  const Vendor& vendor = vendor_by_id(inventory.vendor);
+  if (job.brings_its_own_environment() && vendor.has_public_wheels) return {};
+  const bool is_named = !is_one_of(job.image, {"", "auto"});
+  const auto choice = vendor.choose_image(inventory, architecture);
+  if (choice && (!is_named || choice->image == job.image)) return *choice;
+  if (is_named) return {job.image};
   throw Error(fmt::format("no image is known to fit the machine's {} driver (version: {})", inventory.vendor,
                           inventory.driver.empty() ? "unknown" : inventory.driver),
               "Name one with --image.");
+}
+
+Job job_to_start(const RunRecord& run) {
+  Job job = run.job;
+  if (!run.project.deps) job.deps.clear();
+  return job;
+}
+
+wire::Survey survey_for(const Job& job, const Variables& variables) {
+  const bool has_container =
+      !job.dockerfile.empty() || !is_one_of(job.image, {"", "none"}) ||
+      (job.image.empty() && traits_of(job).has_default_image && !job.brings_its_own_environment());
+  // A container numbers its --devices from zero, and a variable that stays below their count picks among those.
+  const auto picks_inside = [&](const auto& limit) {
+    return has_container && job.devices && std::ranges::all_of(split(limit.second, ','), [&](const std::string& name) {
+             return parse_number(name).value_or(*job.devices) < *job.devices;
+           });
+  };
+  Variables limits = limits_among(variables);
+  std::erase_if(limits, picks_inside);
+  return {.limits = limits,
+          .asks_login = !traits_of(job).is_this_computer && !traits_of(job).owns_devices,
+          .launch_limits = job.shell_limits};
 }
 
 Preflight preflight(const Job& job, const MachinePlan& plan, const wire::Host& host, std::uint64_t disk_free,

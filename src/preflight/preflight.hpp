@@ -32,4 +32,10 @@ Inventory inventory_of(const MachinePlan& plan, const Inventory& surveyed);
 
 ImageChoice choose_image(const Job& job, const Inventory& inventory, std::string_view architecture);
 
+// Its job, less a --deps that has found nothing to install.
+Job job_to_start(const RunRecord& run);
+
+// What to ask a machine about the limits on its devices. `variables` are the job's own.
+wire::Survey survey_for(const Job& job, const Variables& variables);
+
 }  // namespace rrun

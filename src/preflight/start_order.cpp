@@ -1,5 +1,6 @@
 #include "preflight/start_order.hpp"
 
+#include "accel/limits.hpp"
 #include "base/hash.hpp"
 #include "job/command.hpp"
 #include "job/input.hpp"
@@ -19,6 +20,7 @@ Variables default_variables(const RunRecord& run, const Preflight& machine, cons
                          {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
                          {"PRTE_ALLOW_RUN_AS_ROOT", "1"},
                          {"PRTE_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}};
+  variables.insert(machine.image.variables.begin(), machine.image.variables.end());
   if (!machine.image.packages.empty()) variables["RRUN_VENDOR_PACKAGES"] = machine.image.packages;
   if (!machine.image.image.empty()) {  // Docker forbids what Open MPI would use, which then complains at every message
     variables["OMPI_MCA_btl_vader_single_copy_mechanism"] = variables["OMPI_MCA_btl_sm_single_copy_mechanism"] = "none";
@@ -68,11 +70,12 @@ void add_project(wire::Start& start, const RunRecord& run, const Vendor& vendor,
   start.subfolder = project.subfolder;
   start.repositories = project.repositories;
   start.tools = project.tools;
+  for (const std::string& program : machine.image.lacks) add_once(start.tools, program);
   start.inherits_shell = traits_of(run.job).is_this_computer && start.image.empty();
   if (start.inherits_shell) start.live_source = project.root.empty() ? run.job.source : project.root;
   if (!project.deps) return;
   const Declaration& deps = *project.deps;
-  const auto cuda = vendor.newest_cuda == nullptr ? std::nullopt : vendor.newest_cuda(machine.inventory);
+  const auto [cuda, backend] = vendor.torch_builds(machine.inventory);
   // Or a `pip` in the job would be the machine's, and install where the job does not look.
   const bool needs_pip = !start.setup.empty() || run.kind == RunKind::kDev || mentions(run.job, "pip");
   start.deps = {{"kind", deps.kind},
@@ -83,6 +86,7 @@ void add_project(wire::Start& start, const RunRecord& run, const Vendor& vendor,
                 {"groups", join(deps.groups, " ")},
                 {"has", join(deps.has, " ") + (needs_pip ? " pip" : "")},
                 {"cuda", cuda ? std::to_string(*cuda) : ""},
+                {"backend", backend},
                 {"driver", vendor.id == "nvidia" ? machine.inventory.driver : ""}};
   start.deps_key = content_hash(join({deps.key, run.kind == RunKind::kDev ? "" : image.id, vendor.id,
                                       start.deps["cuda"], start.deps["has"], mask_tokens(start.setup)},
@@ -157,8 +161,7 @@ wire::Start make_start(const RunRecord& run, const Payload& payload, const Prefl
                        const std::vector<MeetingPlace>& places, const wire::Image& image) {
   const Vendor& vendor = vendor_by_id(machine.inventory.devices.empty() ? "none" : machine.inventory.vendor);
   const Devices& devices = machine.allocation.devices;
-  DeviceAccess access =
-      vendor.access({devices, devices.size() == machine.inventory.devices.size(), !machine.image.image.empty()});
+  DeviceAccess access = access_to(machine.inventory, devices, !machine.image.image.empty());
   if (run.job.nodes > 1 && host.has_rdma)
     append(access.docker_args, {"--device=/dev/infiniband", "--ulimit=memlock=-1"});
   wire::Start start{.command = payload.command,
@@ -169,8 +172,14 @@ wire::Start make_start(const RunRecord& run, const Payload& payload, const Prefl
                     .grace = run.job.grace};
   start.docker_args =
       (run.job.runtime_args ? shell_split(*run.job.runtime_args) : access.docker_args) + payload.docker_args;
+  // A dev machine's container may start again on a type that has other devices.
+  if (!run.job.runtime_args && !(run.kind == RunKind::kDev && traits_of(run.job).is_acquired))
+    start.device_nodes = access.nodes;
   Variables& variables = start.variables;
   if (run.kind != RunKind::kController) {  // the jobs that it starts on its own host would inherit them
+    for (const auto& [name, limit] : machine.inventory.limits) {
+      if (value_in(variables, name) == limit) variables.erase(name);
+    }
     variables.merge(access.variables);
     variables.merge(default_variables(run, machine, host));
   }

@@ -66,11 +66,14 @@ std::vector<Option> results() {
        "In a sweep, `--results 'out/{lr}'` gives each value a folder.",
        [](R r, S s) { r.job.results = local_path(s); }},
       {"mirror", kSingle, "DURATION|off",
-       "Copy results this often while the job runs (default: 1m with --spot or --store, else off)\n"
+       "Copy results this often while the job runs (default: 1m with --spot, --store or a Capacity Block, else off)\n"
        "A file waits while a process is writing it, and so does the rest of its checkpoint. A log file that stays open "
        "therefore comes only at the end. When the job deletes an old checkpoint, your copy goes once the next one has "
        "arrived.",
-       [](R r, S s) { r.job.mirror = checked::limit(s.value); }},
+       [](R r, S s) {
+         r.job.mirror = checked::limit(s.value);
+         r.job.declines_mirror = !is_finite(r.job.mirror);
+       }},
       {"checkpoint", kList, "PATTERN",
        "Copy and restore each matching file or folder as a whole (default: guessed from names)\n"
        "It takes the patterns of `--output`. A checkpoint is copied even if `--output` does not name it, until the job "

@@ -26,6 +26,7 @@ std::vector<Option> environment() {
        [](R r, S s) { r.job.setup = s.value; }},
       {"image", kSingle, "IMAGE|auto|none",
        "Container to run in; auto picks PyTorch for the machine's devices (default: auto on EC2, else none)\n"
+       "On an NVIDIA type, a job with `--deps` gets none by default, unless it has other options for Docker.\n"
        "The folder is at `/rrun/work`. The container runs as root, with the host's network and shared memory, unless a "
        "`--docker-arg` says otherwise. The image needs no shell or Python, and is not pulled again if the machine has "
        "it.\n"

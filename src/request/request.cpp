@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "accel/limits.hpp"
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -16,7 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Seconds kDefaultPaidTime = 24h;
-constexpr Seconds kDefaultMirror = 1min;
 constexpr Seconds kDefaultDevIdleTime = 30min;
 constexpr int kDefaultSpotRetries = 3;
 constexpr int kMostNodes = 32;
@@ -227,6 +227,7 @@ void fill_in_defaults(Job& job, const Settings& settings) {
   if (job.nodes > 1 && !is_of_the_job("keep")) job.keep = 0s;
   if (job.nodes > 1 && !is_of_the_job("keep_on_failure")) job.keep_on_failure = 0s;
   if (job.nodes > 1 && !is_of_the_job("retries")) job.retries = 0;
+  if (traits_of(job).is_this_computer) job.shell_limits = limits_among(current_environment());
   if (traits_of(job).bills && is_open("max_time")) job.limits.max_time = kDefaultPaidTime;
   if (job.cloud.spot && job.nodes == 1 && is_open("retries")) job.retries = kDefaultSpotRetries;
   if ((job.cloud.spot || job.retries > 0 || !job.store.empty()) && is_open("mirror")) job.mirror = kDefaultMirror;

@@ -32,11 +32,19 @@ std::vector<Option> machines() {
       {"devices", kSingle, "N|all",
        "How many devices to use on each node (default: all)\n"
        "On your own host with no launcher, the default is all that are free. `0` takes none. Gaudi cards work together "
-       "only as 1, as aligned groups of 2 or 4, or all.",
+       "only as 1, as aligned groups of 2 or 4, or all. Each MIG slice is a device, and with no launcher the default "
+       "takes only one.\n"
+       "The job stays inside the devices that `CUDA_VISIBLE_DEVICES`, `ROCR_VISIBLE_DEVICES`, `HIP_VISIBLE_DEVICES`, "
+       "`HABANA_VISIBLE_MODULES` or `NEURON_RT_VISIBLE_CORES` allow, whether you give that with `--env` or your "
+       "shell on the machine has it.",
        [](R r, S s) {
          r.job.all_devices = s.value == "all";
          if (!r.job.all_devices) r.job.devices = checked::count(s.value, 0);
        }},
+      {"share_devices", kSwitch, "",
+       "Use devices that other processes or runs hold, if too few are free\n"
+       "rrun takes those with the fewest holders. With `--parallel`, several trials can then work on one card.",
+       [](R r, S s) { r.job.shares_devices = checked::boolean(s.value); }},
       {"launcher", kSingle, "mpi|torchrun|deepspeed",
        "Run the command once for each device, through this launcher (default: none)\n"
        "It must be installed where the job runs. Each rank gets `RANK`, `LOCAL_RANK`, `WORLD_SIZE`, "
@@ -92,7 +100,8 @@ std::vector<Option> limits() {
        [](R r, S s) { r.job.grace = parse_duration(s.value); }},
       {"boot_timeout", kSingle, "DURATION",
        "Give up on a machine that is out of touch this long before the job starts (default: 15m)\n"
-       "On EC2, start-up as a whole may take an hour, or this long if that is more, plus 2 s for each MB to send.",
+       "A bare-metal instance gets 30 minutes. On EC2, start-up as a whole may take an hour, or this long if that is "
+       "more, plus 2 s for each MB to send.",
        [](R r, S s) { r.job.boot_timeout = checked::positive_duration(s.value); }},
   };
 }

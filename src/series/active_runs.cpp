@@ -140,8 +140,8 @@ void ActiveRuns::start(LaunchPlan& plan, Member* member) {
 bool ActiveRuns::start_within_cap(LaunchPlan& plan, Member& member) {
   try {
     plan_machine(plan, ledger_.home(), {});
-  } catch (const CapTooSmall&) {
-    skip(member, Outcome::kLimit, {"too little of --max-cost is left for it"});
+  } catch (const CapTooSmall& error) {
+    skip(member, Outcome::kLimit, {fmt::format("too little of {} is left for it", error.what_is_short())});
     return false;
   }
   start(plan, &member);

@@ -138,10 +138,11 @@ bool Holders::hire(const Trial& trial) {
         fmt::format("Launching {}{}", plan.machine.plan.type, cap ? ", with " + format_usd(*cap) + " of the cap" : ""));
     active_.start(plan, nullptr);
     launched_here_.insert(plan.run.id);
-  } catch (const CapTooSmall&) {
+  } catch (const CapTooSmall& error) {
     out_of_money_.insert(trial.reuse_key);  // until another machine gives back what it has not used
     if (live().empty() && !active_.is_troubled())
-      given_up_[trial.reuse_key] = {Outcome::kLimit, {"too little of --max-cost is left for it"}};
+      given_up_[trial.reuse_key] = {Outcome::kLimit,
+                                    {fmt::format("too little of {} is left for it", error.what_is_short())}};
   } catch (const Error& error) {
     if (error.may_pass()) throw;
     active_.note_trouble(trial.on, error);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "preflight/preflight.hpp"
 #include "series/holders.hpp"
 #include "transport/agent_link.hpp"
 
@@ -128,7 +129,7 @@ class Dispatcher {
     LaunchPlan plan = plan_run(job);
     plan_machine(plan, ledger_.home(), {});
     AgentLink link(*transport_to(ledger_, plan.machine), {});
-    return static_cast<int>(link.survey({}).host.inventory.devices.size());
+    return static_cast<int>(link.survey(survey_for(job, plan.payload.variables)).host.inventory.devices.size());
   } catch (const Error&) {
     return 0;  // the trial will say what is wrong
   }

@@ -188,6 +188,7 @@ void note_presence(Ledger& ledger, const std::string& run_id, Machine& machine) 
                        may_relaunch(run, false) && !is_known_only_elsewhere(machine.explain_absence().outcome);
   if (life.stage == Stage::kPreparing ? run.attempt.number > 1 : goes_on) return;
   if (presence == Presence::kParked && !life.parked) ledger.record(run_id, {kParked});
+  if (presence == Presence::kParked) machine.economise();
   if (presence == Presence::kUp && life.parked && has_own_machine(run)) ledger.record(run_id, {kReached});
   if (presence == Presence::kGone && life.stage == Stage::kPreparing) {
     ledger.update_run(run_id, [](RunRecord& changed) {

@@ -47,6 +47,7 @@ struct Proposal {
   Words description;                 // lines for the user
   Words fine_print;                  // those that only --dry-run shows
   Words warnings;
+  Seconds boot_time{0};  // if it may need longer than most
 };
 
 // A type of machine that can be rented, and its prices.

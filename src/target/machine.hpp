@@ -80,6 +80,8 @@ class Machine {
   // Else a power-off ends the machine.
   virtual void park_on_power_off(bool /*parks*/) {}
   virtual void park() {}
+  // Makes a parked machine cost less, where its cloud allows that.
+  virtual void economise() {}
   virtual void wake(Purpose /*purpose*/) {}
   virtual bool has_cheaper_form() { return false; }
   virtual void grow_disk(int /*gib*/) {}

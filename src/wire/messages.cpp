@@ -24,8 +24,8 @@ RRUN_FIELDS(Needs, offsets)
 RRUN_FIELDS(Edit, removed, sent, expected)
 RRUN_FIELDS(Edited, placed, set_aside, refused)
 RRUN_FIELDS(DeviceUser, pid, command, container)
-RRUN_FIELDS(Device, index, module, name, address, cores, busy, users, claimed_by)
-RRUN_FIELDS(Inventory, vendor, driver, devices, fault)
+RRUN_FIELDS(Device, index, module, name, address, cores, busy, users, claimed_by, is_slice, capability, node, given_as)
+RRUN_FIELDS(Inventory, vendor, driver, devices, fault, limits, shared_nodes, is_starting)
 RRUN_FIELDS(Wanted, entry, offset, prefix_hash)
 
 namespace wire {
@@ -33,7 +33,8 @@ namespace wire {
 RRUN_FIELDS(Failure, message, cure)
 RRUN_FIELDS(Report, job, clock, time_left, stdout_size, stderr_size, disk_free, disk_size, powered_off_at,
             has_spot_notice, is_set_up, samples_size, store_problem, stdout_length, stderr_length, marks_size,
-            marks_length, warnings, packages, has_notified_of_end, is_absent, revision, collector, is_collected)
+            marks_length, warnings, packages, has_notified_of_end, is_absent, revision, collector, is_collected,
+            setup_took)
 RRUN_FIELDS(CollectorWish, computer, insists, is_done, has_woken)
 RRUN_FIELDS(Hello, run_id, terms, workspace, attempt, takes_over, revision, keeps_terms, wish)
 RRUN_FIELDS(Papers, all)
@@ -44,17 +45,20 @@ RRUN_FIELDS(Sealed, path)
 RRUN_FIELDS(List, what)
 RRUN_FIELDS(Idle, span)
 RRUN_FIELDS(Remove, workspace)
-RRUN_FIELDS(Survey, wants_runtimes, wants_network)
+RRUN_FIELDS(Survey, wants_runtimes, wants_network, limits, asks_login, launch_limits)
 RRUN_FIELDS(Host, inventory, runtimes, architecture, has_rdma, address, interface, free_ports)
-RRUN_FIELDS(Claim, devices)
+RRUN_FIELDS(Claim, devices, shares)
 RRUN_FIELDS(Claimed, granted)
 RRUN_FIELDS(Group, node, addresses, ports, key, serves_lead)
-RRUN_FIELDS(Pull, image, may_install_docker, registry, login, identity_token, patience, dockerfile, context)
+RRUN_FIELDS(Pull, image, may_install_docker, registry, login, identity_token, patience, dockerfile, context,
+            may_be_erased)
 RRUN_FIELDS(PullState, done, has_docker, wants_login, steps_done, steps, image)
 RRUN_FIELDS(Notify, urls, run, name, is_part, spent_usd, hourly_usd, is_cost_known)
 RRUN_FIELDS(Start, command, setup, variables, image, docker_args, outputs, grace, group, role, vendor, devices, inputs,
             links, overlays, store, store_every, setup_key, secret_names, checkpoints, subfolder, repositories,
-            inherits_shell, live_source, deps, deps_key, tools, cache, has_own_user, has_input, screen, notify, record)
+            inherits_shell, live_source, deps, deps_key, tools, cache, has_own_user, has_input, screen, notify, record,
+            device_nodes)
+RRUN_FIELDS(Foresee, start, files)
 RRUN_FIELDS(Watch, stdout_offset, stderr_offset, patience, samples_offset, marks_offset, warnings_seen, packages_size)
 RRUN_FIELDS(Enter, command, screen)
 RRUN_FIELDS(Shown, is_stderr, status)

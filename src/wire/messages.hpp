@@ -63,6 +63,7 @@ struct JobStatus {
   std::optional<int> failed_rank;  // the first of this node
   Instant rank_failed_at;
   bool ran_out_of_memory = false;
+  Seconds processor_time{0};  // that the whole machine has used meanwhile
 
   [[nodiscard]] bool has_succeeded() const {
     return phase == Phase::kEnded && ending == Ending::kExited && exit_code == 0;
@@ -104,6 +105,7 @@ struct Report {
   int revision = 0;        // of the terms in force
   std::string collector;   // see `CollectorWish`
   bool is_collected = false;
+  Seconds setup_took{0};  // with --deps, once they are through
 
   // In answer to `Watch`: `bytes` holds this much of stdout, of stderr and of marks, and then samples.
   std::uint64_t stdout_length = 0;
@@ -150,6 +152,9 @@ struct Relay {
 struct Survey {
   bool wants_runtimes = false;
   bool wants_network = false;
+  Variables limits;         // the job's own, which go before the machine's; see accel/limits.hpp
+  bool asks_login = false;  // for the limits that its start-up files set
+  Variables launch_limits;  // these hold if the machine has none, as when another shell goes on with a sweep
 };
 
 inline constexpr std::size_t kPortsPerNode = 3;
@@ -165,7 +170,8 @@ struct Host {
 
 // Keeps other runs off these devices while this connection, and then the job, lasts. -> Claimed
 struct Claim {
-  std::vector<int> devices;
+  std::vector<int> devices;  // see `Device::claim_number`
+  bool shares = false;       // with runs that have claimed them too
 };
 struct Claimed {
   bool granted = false;
@@ -190,6 +196,7 @@ struct Pull {
   Seconds patience{0};
   std::string dockerfile;  // in the uploaded tree; `image` is then the name to give it
   std::string context;
+  bool may_be_erased = false;  // by a stop, since the run does not resume on this machine
 };
 struct Image {
   std::string id;
@@ -291,6 +298,13 @@ struct Start {
   std::optional<Screen> screen;  // of the terminal that it is to have
   Notify notify;
   std::string record;  // of the run, for those who share `store`
+  Words device_nodes;  // see `DeviceAccess::nodes`
+};
+
+// Starts to download what `start` is going to install, while the rest of the folder is still on its way. -> Done
+struct Foresee {
+  Start start;
+  Variables files;  // the content of those that declare it, by their place in the tree
 };
 
 // -> Report, as soon as there is output past these offsets, the job has ended, or patience has run out
@@ -368,7 +382,7 @@ struct Remove {
 using Message =
     std::variant<Done, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState, Prepare, Prepared, Upload,
                  Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop, List, ListingPart, Fetch, GrowDisk, Idle,
-                 Remove, Alive, Enter, Shown, Type, Typed, AskPapers, Papers, Relay>;
+                 Remove, Alive, Enter, Shown, Type, Typed, AskPapers, Papers, Relay, Foresee>;
 
 // Keeps a `ListingPart` or a `Fetch` inside one frame, even with the longest paths.
 inline constexpr std::size_t kEntriesPerMessage = 1000;

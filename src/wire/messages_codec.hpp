@@ -40,6 +40,7 @@ inline void name_keys(JobStatus& it, Keys& key) {
   key("failed_rank", it.failed_rank);
   key("rank_failed_at", it.rank_failed_at);
   key("ran_out_of_memory", it.ran_out_of_memory);
+  key("processor_time", it.processor_time);
 }
 
 }  // namespace rrun::wire

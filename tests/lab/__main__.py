@@ -15,6 +15,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--light", action="store_true", help="launch light machines")
     parser.add_argument("--no-docker", action="store_true", help="launch machines that lack Docker")
     parser.add_argument("--disk-mib", type=int, help="give each machine a small disk")
+    parser.add_argument("--aws-cli", action="store_true", help="give each machine the AWS CLI")
     parser.add_argument("--ssh-host", action="store_true", help="boot a plain host, and print its name")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     arguments = parser.parse_args()
@@ -34,6 +35,8 @@ def main() -> int:
     with ExitStack() as stack:
         account = stack.enter_context(lab.account(docker=not arguments.no_docker, disk_mib=arguments.disk_mib))
         account.settings.kind = "light" if arguments.light else "booted"
+        if arguments.aws_cli:
+            account.add_aws_cli()
         if arguments.ssh_host:
             print(f"lab: ssh host: {stack.enter_context(lab.SshHost()).alias}", file=sys.stderr)
         status = subprocess.call(arguments.command, env=account.env)

@@ -85,11 +85,12 @@ class Account:
     def leftovers(self) -> list[str]:
         """All that remains in any region. What is shutting down counts as gone, with the volumes that it takes."""
         billing = self.billing()
+        going = [volume for machine in self.machines if machine.id not in billing for volume in machine.attached]
         volumes = [
             volume.id
             for machine in self.machines
             for volume in machine.launch.volumes
-            if not volume.deleted and (machine.id in billing or not volume.delete_on_termination)
+            if not volume.deleted and not (volume in going and volume.delete_on_termination)
         ]
         with self._state.lock:
             return [*billing, *volumes, *(name for region in self._state.regions.values() for name in region.made())]
@@ -149,7 +150,7 @@ class Account:
         keys = [each["Key"] for each in s3.list_objects_v2(Bucket=bucket, Prefix=prefix).get("Contents", [])]
         return {key.removeprefix(prefix): s3.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys}
 
-    def add_reservation(self, instance_type: str, zone: str, count: int = 1, **more: str) -> str:
+    def add_reservation(self, instance_type: str, zone: str, count: int = 1, **more: str | float) -> str:
         """`more` are fields of DescribeCapacityReservations, such as State and ReservationType."""
         facts = {"InstanceType": instance_type, "AvailabilityZone": zone, "TotalInstanceCount": count}
         facts |= {"CapacityReservationId": (name := new_id("cr")), "State": "active", "ReservationType": "default"}
@@ -158,6 +159,9 @@ class Account:
                 facts | {"InstancePlatform": "Linux/UNIX"} | more
             )
         return name
+
+    def end_reservation(self, name: str, region: str = REGION) -> None:
+        self._state.region(region).capacity_reservations[name]["State"] = "expired"
 
     def add_connect_endpoint(self, subnet: str, region: str = REGION) -> str:
         """An EC2 Instance Connect Endpoint. Returns its security group."""

@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from lab import paths
 from lab.aws import catalog
@@ -11,6 +12,8 @@ from lab.aws.wire import Call
 from lab.system import run
 
 TUNNELS = ("StartSession", "OpenTunnel")  # which rrun opens through the AWS CLI
+
+TAGGED = {f"{source}/rrun:owner": ["any"] for source in ("aws:ResourceTag", "ssm:resourceTag")}
 
 
 class AuditError(AssertionError):
@@ -33,6 +36,7 @@ def findings(calls: Iterable[Call], policy_for: Callable[..., Policy] = printed_
             options = ("--instance-role", need.resource) if need.action == "iam:PassRole" else ()
             if catalog.partition(call.region) != "aws":
                 options += ("--region", call.region)
-            if not allows(policy_for(*options), need):
+            # What is gone is denied by any policy that goes by tags, and rrun has to expect that.
+            if not allows(policy_for(*options), replace(need, context=TAGGED) if need.is_missing else need):
                 found.append(f"{call.action} is not allowed by `rrun iam-policy`: {need}")
     return list(dict.fromkeys(found))

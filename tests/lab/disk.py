@@ -54,6 +54,15 @@ class Disk:
         """Mounts an empty one that all may write to, from the next boot on."""
         self._mount(self._mount_point(at), "-t", "tmpfs", "-o", "mode=1777", "tmpfs")
 
+    def add_instance_store(self, at: str, size_mib: int) -> None:
+        """The same on a disk of its own, which Docker can keep images on."""
+        file = self._file.with_name("store.img")
+        file.touch()
+        os.truncate(file, size_mib * MIB)
+        run("mkfs.xfs", "-q", file)
+        self._mount(target := self._mount_point(at), "-o", "loop", file)
+        target.chmod(0o1777)
+
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._folder).free
 
@@ -77,7 +86,8 @@ class Disk:
             run("umount", "--lazy", self._mounts.pop())
         self.device = None
         shutil.rmtree(self._folder, ignore_errors=True)
-        self._file.unlink(missing_ok=True)
+        for file in self._file.parent.glob("*.img"):
+            file.unlink()
 
     def _make_file_system(self, size_mib: int) -> None:
         if size_mib < SMALLEST_MIB:

@@ -1,6 +1,7 @@
 """A package index for pip and uv, a conda channel, and the downloads of micromamba and of a Python."""
 
 import base64
+import functools
 import hashlib
 import io
 import json
@@ -8,7 +9,7 @@ import re
 import tempfile
 import zipfile
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 from urllib.parse import unquote
 
 from lab import paths
@@ -75,6 +76,9 @@ class Index:
                 wheel.writestr(file, text)
         self._wheels.setdefault(path, {})[f"{stem}-{tag}.whl"] = buffer.getvalue()
 
+    def add_folder(self, folder: Path) -> None:
+        self._wheels["simple"] |= {file.name: file for file in folder.glob("*.whl") if _digest(file)}
+
     def downloads(self, name: str) -> int:
         return sum(bool(re.match(rf"GET .*/{name}-[^/]*\.(whl|conda)$", line)) for line in self.asked)
 
@@ -95,10 +99,12 @@ class Index:
 
     def _from_wheels(self, path: str, name: str) -> Reply:
         wheels = self._wheels.get(path, {})
+        if (stem := name.removesuffix(".metadata")) != name and stem in wheels:
+            return Reply(_metadata(wheels[stem]))
         if name in wheels:
             return Reply(wheels[name], headers={"Cache-Control": "max-age=31536000, immutable"})
         links = [
-            f'<a href="../{file}#sha256={hashlib.sha256(_bytes(wheel)).hexdigest()}">{file}</a>'
+            f'<a href="../{file}#sha256={_digest(wheel)}" data-core-metadata="true">{file}</a>'
             for file, wheel in wheels.items()
             if _normal(file.partition("-")[0]) == _normal(name)
         ]
@@ -112,5 +118,18 @@ class Index:
         return {f"cpython-{version}-linux-x86_64-gnu": numbers | system | entry}
 
 
-def _bytes(wheel: bytes | Path) -> bytes:
-    return wheel.read_bytes() if isinstance(wheel, Path) else wheel
+def _open(wheel: bytes | Path) -> IO[bytes]:
+    return wheel.open("rb") if isinstance(wheel, Path) else io.BytesIO(wheel)
+
+
+@functools.cache
+def _digest(wheel: bytes | Path) -> str:
+    with _open(wheel) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _metadata(wheel: bytes | Path) -> bytes:
+    with _open(wheel) as file, zipfile.ZipFile(file) as archive:
+        return archive.read(
+            next(name for name in archive.namelist() if re.fullmatch(r"[^/]*\.dist-info/METADATA", name))
+        )

@@ -28,7 +28,8 @@ class LightHost(Host):
     def seed(self, instance_id: str, public_keys: list[str], user_data: bytes) -> None:
         config = _read_cloud_config(user_data)
         every_boot = [_as_shell(entry) for entry in config.get("bootcmd", [])]
-        first_boot = _key_commands(config.get("ssh_keys", {}), [*public_keys, *config.get("ssh_authorized_keys", [])])
+        first_boot = _host_key_commands(config.get("ssh_keys", {})) if config.get("ssh_deletekeys", True) else []
+        first_boot += _login_key_commands([*public_keys, *config.get("ssh_authorized_keys", [])])
         marker = f"/var/lib/cloud/{instance_id}"
         script = [*every_boot, f"if [ ! -e {marker} ]; then", *first_boot, f"mkdir -p {marker}", "fi", ""]
         (self.folder / "cloud-config.sh").write_text("\n".join(script))
@@ -54,7 +55,7 @@ def _as_shell(entry: str | list[object]) -> str:
     return shlex.join(["sh", "-c", entry] if isinstance(entry, str) else map(str, entry))
 
 
-def _key_commands(host_keys: dict[str, str], authorized: list[str]) -> list[str]:
+def _host_key_commands(host_keys: dict[str, str]) -> list[str]:
     commands = ["umask 077", "rm -f /etc/ssh/ssh_host_*"]
     for name, key in host_keys.items():
         algorithm, _, half = name.partition("_")
@@ -62,8 +63,12 @@ def _key_commands(host_keys: dict[str, str], authorized: list[str]) -> list[str]
         commands.append(f"printf %s {shlex.quote(key)} >/etc/ssh/ssh_host_{algorithm}_key{suffix}")
     if not host_keys:
         commands.append("ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key")
+    return commands
+
+
+def _login_key_commands(authorized: list[str]) -> list[str]:
     return [
-        *commands,
+        "umask 077",
         "mkdir -p /home/ubuntu/.ssh",
         f"printf '%s\\n' {shlex.join(authorized)} >>/home/ubuntu/.ssh/authorized_keys",
         "chown -R ubuntu: /home/ubuntu/.ssh",

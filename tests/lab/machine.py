@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lab.aws import prices
+from lab.aws.catalog import INCLUDED_MIBPS
 from lab.aws.identity import InstanceProfile
 from lab.aws.images import Image
 from lab.host import REBOOT_STATUS, Host
@@ -31,6 +32,13 @@ class Volume:
     created_at: float = field(default_factory=time.time)
     modification: dict[str, Any] | None = None
     deleted: bool = False
+    deleted_at: float | None = None
+    mibps: int = INCLUDED_MIBPS
+    kms_key: str | None = None
+    earlier: list[tuple[float, int, int]] = field(default_factory=list)  # until when it had which size and throughput
+
+    def delete(self) -> None:
+        self.deleted, self.deleted_at = True, time.time()
 
 
 @dataclass
@@ -59,6 +67,7 @@ class Launch:
     index: int = 0  # its place among the instances of one request
     profile: InstanceProfile | None = None
     capacity_reservation: str = ""
+    dies_of: str = ""  # the state reason, if it is never going to run
 
     def facts(self) -> tuple[str, ...]:
         """The words by which settings choose launches."""
@@ -71,6 +80,8 @@ class Machine:
     def __init__(self, instance_id: str, launch: Launch, host: Host, caller: Caller, settings: Settings) -> None:
         self.id, self.launch, self.host = instance_id, launch, host
         self.history = [("pending", time.time())]
+        self.attached = list(launch.volumes)
+        self.content = launch.volumes[0].id  # the volume whose files `host` has
         self.address = caller.allocate()
         self.state_reason = ""
         self.transition_reason = ""
@@ -173,18 +184,21 @@ class Machine:
             if age >= self._settings.stopping_seconds:
                 self._advance(state, "stopped")
         elif state == "shutting-down":
-            self.host.destroy()
+            if any(volume.id == self.content for volume in self.attached):
+                self.host.destroy()
             if age >= self._settings.shutting_down_seconds:
-                for volume in self.launch.volumes:
-                    volume.deleted = volume.delete_on_termination
+                for volume in self.attached:
+                    if volume.delete_on_termination:
+                        volume.delete()
+                self.attached = []
                 self._advance(state, "terminated")
 
     def _leave_pending(self) -> None:
         launch, settings = self.launch, self._settings
-        if reasons := applying(settings.dies_pending, *launch.facts()):
+        if reasons := [launch.dies_of] if launch.dies_of else applying(settings.dies_pending, *launch.facts()):
             self.terminate(f"{reasons[0]}: The instance could not be started")
             return
-        on_demand = prices.on_demand(settings, launch.type, launch.region)
+        on_demand = prices.on_demand(settings, launch.type, launch.region) + launch.image.licence_usd
         self.rates.append((prices.spot(settings, launch.type, launch.zone) if launch.spot else on_demand, on_demand))
         self._advance("pending", "running")
 
@@ -210,5 +224,7 @@ class Machine:
 
     def _boot(self) -> None:
         self._reboot = False
-        self.host.seed(self.id, self.launch.public_keys, self.launch.user_data)
+        default = "disabled" if self._settings.metadata_disabled else "enabled"
+        has_metadata = self.launch.request.get("MetadataOptions.HttpEndpoint", default) == "enabled"
+        self.host.seed(self.id, self.launch.public_keys, self.launch.user_data if has_metadata else b"")
         self.host.boot()

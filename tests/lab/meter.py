@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from lab.aws.catalog import ADDRESS_HOURLY_USD, GP3_MONTHLY_USD
-from lab.machine import Machine
+from lab.aws.catalog import ADDRESS_HOURLY_USD, GP3_MONTHLY_USD, INCLUDED_MIBPS, MIBPS_MONTHLY_USD
+from lab.machine import Machine, Volume
 
 MINIMUM_SECONDS = 60
 HOUR, MONTH = 3600, 30 * 86400
@@ -24,17 +24,29 @@ class Meter:
         return self.compute_usd + self.disk_usd + self.parked_disk_usd + self.address_usd
 
 
+def _volume_usd(volume: Volume, start: float, end: float) -> float:
+    usd, since = 0.0, start
+    for until, gib, mibps in [*volume.earlier, (end, volume.size_gib, volume.mibps)]:
+        seconds = max(min(until, end) - since, 0)
+        usd += (gib * GP3_MONTHLY_USD + (mibps - INCLUDED_MIBPS) * MIBPS_MONTHLY_USD) * seconds / MONTH
+        since += seconds
+    return usd
+
+
 def read(machines: Iterable[Machine]) -> Meter:
     meter = Meter()
     for machine in machines:
         history, rates = list(machine.history), iter(machine.rates)
-        disk_rate = sum(volume.size_gib for volume in machine.launch.volumes) * GP3_MONTHLY_USD / MONTH
         ends = [at for _, at in history[1:]] + [time.time()]
-        spans = [(state, end - start) for (state, start), end in zip(history, ends, strict=True)]
-        parked = sum(seconds for state, seconds in spans if state == "stopped")
-        existing = sum(seconds for state, seconds in spans if state != "terminated")
-        meter.parked_disk_usd += disk_rate * parked
-        meter.disk_usd += disk_rate * (max(existing, MINIMUM_SECONDS) - parked)
+        periods = [(state, start, end) for (state, start), end in zip(history, ends, strict=True)]
+        spans = [(state, end - start) for state, start, end in periods]
+        for volume in machine.launch.volumes:
+            gone_at = max(volume.deleted_at or time.time(), machine.created_at + MINIMUM_SECONDS)
+            parked = sum(
+                _volume_usd(volume, start, min(end, gone_at)) for state, start, end in periods if state == "stopped"
+            )
+            meter.parked_disk_usd += parked
+            meter.disk_usd += _volume_usd(volume, machine.created_at, gone_at) - parked
         for hours in (max(seconds, MINIMUM_SECONDS) / HOUR for state, seconds in spans if state == "running"):
             paid, on_demand = next(rates)
             meter.compute_usd += paid * hours

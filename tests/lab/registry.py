@@ -72,6 +72,8 @@ def _check_login(request: Request) -> Reply | None:
         if is_member or not given:
             return Reply(json.dumps({"token": given or "stranger"}).encode())
         return _refuse(401, "UNAUTHORIZED", "incorrect username or password")
+    if host == HUB and "/popular/" in request.path and given and not is_member:
+        return _refuse(429, "TOOMANYREQUESTS", "You have reached your unauthenticated pull rate limit.")
     if host == HUB and (not given or ("/members/" in request.path and not is_member)):
         scope = ',error="insufficient_scope"' if given else ""
         challenge = f'Bearer realm="https://{HUB}/token",service="registry.docker.io"{scope}'

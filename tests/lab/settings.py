@@ -20,6 +20,12 @@ class Settings:
     dark_seconds: float = 0  # `running`, but not yet booting
     stopping_seconds: float = 0.3
     shutting_down_seconds: float = 0.3
+    optimizing_seconds: float = 0  # until a volume that was changed can be changed again
+
+    # The account's defaults.
+    customer_key: bool = False  # disks are encrypted with a KMS key that takes permissions
+    metadata_disabled: bool = False
+    blocks_public_access: bool = False
 
     # These four are keyed by words that must all apply, as in "g5.xlarge spot us-east-1a". See `applying`.
     capacity: dict[str, int] = field(default_factory=dict)  # the most that one launch gets; elsewhere no limit
@@ -44,6 +50,10 @@ class Options(TypedDict, total=False):
     dark_seconds: float
     stopping_seconds: float
     shutting_down_seconds: float
+    optimizing_seconds: float
+    customer_key: bool
+    metadata_disabled: bool
+    blocks_public_access: bool
     capacity: dict[str, int]
     dies_pending: dict[str, str]
     price_factors: dict[str, float]

@@ -168,7 +168,11 @@ class Gaudi(Cards):
 
 @dataclass
 class Nvidia(Cards):
-    """Values go missing in brackets, and a process's row names its card by UUID alone."""
+    """Values go missing in brackets, and a process's row names its card by UUID alone.
+
+    `desktop` gives the program and the MiB of further processes on card 0. `slices` splits that card by MIG, with the
+    pid on each slice or 0. A driver does not know the fields in `lacks`.
+    """
 
     vendor = "nvidia"
     path = "/usr/bin/nvidia-smi"
@@ -176,13 +180,26 @@ class Nvidia(Cards):
     driver: str = "570.172.08"
     name: str = "NVIDIA A100-SXM4-40GB"
     tells_load: bool = True
+    capability: str = "[N/A]"
+    desktop: dict[str, int] = field(default_factory=dict)
+    slices: tuple[int, ...] = ()
+    lacks: tuple[str, ...] = ()
+    has_nodes: bool = False
+
+    def nodes(self) -> list[str]:
+        names = ["ctl", "-uvm", *range(self.count)] if self.has_nodes else []
+        return [f"/dev/nvidia{name}" for name in names]
+
+    @staticmethod
+    def slice_uuid(number: int) -> str:
+        return f"MIG-c6d4f1ef-42e4-5de3-91c7-45d71c87eb3{number}"
 
     @staticmethod
     def uuid(index: int) -> str:
         return f"GPU-{0xF1C09A37 - index * 0x1234567:08x}-5d2e-4b7a-9c11-0e6f3a8b42d{index:x}"
 
     def _body(self) -> str:
-        cards = _plain("index", "uuid", "name", "driver_version")
+        cards = _plain("index", "uuid", "name", "driver_version", "compute_cap", "mig.mode.current")
         cards |= {"memory.used": "memory.used [MiB]", "utilization.gpu": "utilization.gpu [%]"}
         cards |= {"memory.total": "memory.total [MiB]", "power.draw": "power.draw [W]"}
         card_rows: list[Row] = [
@@ -191,6 +208,8 @@ class Nvidia(Cards):
                 "uuid": self.uuid(index),
                 "name": self.name,
                 "driver_version": self.driver,
+                "compute_cap": self.capability,
+                "mig.mode.current": "Enabled" if self.slices and index == 0 else "[N/A]",
                 "memory.used": "39000 MiB" if index in self.holders else "1 MiB",
                 "memory.total": "40960 MiB",
                 "utilization.gpu": f"{self.loads.get(index, 0)} %" if self.tells_load else "[Not Supported]",
@@ -201,10 +220,38 @@ class Nvidia(Cards):
         apps = _plain("gpu_uuid", "pid", "process_name") | {"used_memory": "used_gpu_memory [MiB]"}
         app_rows: list[Row] = [
             {"gpu_uuid": self.uuid(index), "pid": pid, "process_name": "[Not Found]", "used_memory": "[N/A]"}
-            for index, pid in self.holders.items()
+            for index, pid in [*self.holders.items(), *((0, pid) for pid in self.slices if pid)]
         ]
+        app_rows += [
+            {"gpu_uuid": self.uuid(0), "pid": 4000001, "process_name": program, "used_memory": f"{mib} MiB"}
+            for program, mib in self.desktop.items()
+        ]
+        cards = {name: heading for name, heading in cards.items() if name not in self.lacks}
         branches = {"--query-gpu": _answer(cards, card_rows), "--query-compute-apps": _answer(apps, app_rows)}
-        return CSV_QUERY + _case("$query", branches | {"*": _say(f"NVIDIA-SMI {self.driver}")})
+        listing = _case('"$*"', {"-L": _say(self._listing())})
+        return listing + CSV_QUERY + _case("$query", branches | {"*": _say(self._table())})
+
+    def _listing(self) -> str:
+        cards = [f"GPU {index}: {self.name} (UUID: {self.uuid(index)})" for index in range(self.count)]
+        slices = [f"  MIG 1g.5gb      Device  {n}: (UUID: {self.slice_uuid(n)})" for n in range(len(self.slices))]
+        return "\n".join([*cards[:1], *slices, *cards[1:]])
+
+    def _table(self) -> str:
+        """A slice's GPU instance is not its number."""
+        lines = [f"| NVIDIA-SMI {self.driver} |", "|   0  NVIDIA A100-SXM4-40GB   On  | 00000000:07:00.0 Off |   On |"]
+        lines += ["| MIG devices: |", "| GPU  GI  CI  MIG |   Memory-Usage |  Vol|  Shared |"]
+        for number in range(len(self.slices)):
+            lines += [
+                f"|  0   {7 + number:>2}   0   {number}  |   13MiB /  4864MiB | 14      0 |  1   0    0    0    0 |"
+            ]
+            lines += ["|                  |    0MiB /  8191MiB |           |                       |"]
+        lines += ["| Processes: |", "|  GPU   GI   CI        PID   Type   Process name    GPU Memory |"]
+        lines += [
+            f"|    0   {7 + n:>2}    0   {pid:>8}      C   python    4000MiB |"
+            for n, pid in enumerate(self.slices)
+            if pid
+        ]
+        return "\n".join(lines)
 
 
 @dataclass
@@ -317,4 +364,5 @@ class Amd(Cards):
         info: Any = "No running processes detected"
         if index in self.holders:
             info = {"name": "python3", "pid": self.holders[index], "mem_usage": 2**37}
-        return {"gpu": index, "process_list": [{"process_info": info}]}
+        watcher = {"process_info": {"name": "gpuagent", "pid": 4000002, "mem_usage": {"value": 0, "unit": "B"}}}
+        return {"gpu": index, "process_list": [{"process_info": info}, *([watcher] if self.rocm >= 7 else [])]}

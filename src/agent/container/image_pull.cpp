@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "agent/ec2/disks.hpp"
 #include "base/codec.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
@@ -37,8 +38,8 @@ std::uint64_t occurrences(std::string_view text, std::string_view part) {
 }
 
 bool wants_login(std::string_view output) {
-  return contains_any(to_lower(output),
-                      {"unauthorized", "denied", "authentication required", "basic auth", "forbidden"});
+  return contains_any(to_lower(output), {"toomanyrequests", "unauthorized", "denied", "authentication required",
+                                         "basic auth", "forbidden"});
 }
 
 // Writes a Docker configuration that holds one login, and returns the arguments that make Docker use it.
@@ -101,6 +102,10 @@ std::optional<Error> explain_pull_failure(const std::string& image, std::string_
   if (contains_any(said, {"manifest unknown", "not found", "name unknown", "invalid reference"}))
     return pull_error(image, "there is no image of that name and tag", output,
                       "Check the spelling of --image, or of FROM.");
+  if (contains(said, "toomanyrequests")) {
+    return pull_error(image, "the registry limits how often this address or login may pull", output,
+                      "Run `docker login` on this computer, which raises Docker Hub's limit, or try later.");
+  }
   if (wants_login(said)) {
     return pull_error(image, "the registry wants a login", output,
                       "Run `docker login` on this computer, or use a public image. Docker Hub gives the same answer "
@@ -131,6 +136,7 @@ wire::PullState ImagePull::prepare(const wire::Pull& request, const CancelCheck&
     docker = Docker::find();
   }
   if (!docker) docker = Docker::require();
+  if (request.may_be_erased) keep_images_on_instance_store(folder_, cancel_check);
   const std::string name = request.dockerfile.empty() ? request.image : build(*docker, request, cancel_check);
   wire::PullState ready{.done = true};
   const auto is_there = [&] {

@@ -6,6 +6,7 @@ tool=$1 place=$2 private=$3
 uv_version=0.12.21
 pixi_version=0.69.0
 git_version=2.56.0
+compiler_release=14
 micromamba_version=2.9.0-0
 case $(uname -m) in
   aarch64)
@@ -69,12 +70,14 @@ case $tool in
   uv) uv_from_its_wheel || from_conda_forge "uv==$uv_version" ;;
   pixi) from_conda_forge "pixi==$pixi_version" ;;
   git) from_conda_forge "git==$git_version" ;;
+  g++) from_conda_forge "gxx=$compiler_release" ;;
   micromamba)
     get_micromamba
     mkdir -p "$place/bin" "$place/ssl"
     cp "$private/micromamba-$micromamba_version" "$place/bin/micromamba"
     # It does not start without certificates, which a small image lacks.
-    for bundle in /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt; do
+    for bundle in /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt \
+      /etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem; do
       [ ! -r "$bundle" ] || cp "$bundle" "$place/ssl/cacert.pem"
     done
     ;;

@@ -8,12 +8,14 @@
 #   python     the version that the project asks for, if any
 #   local      the names of the packages that are built from its own folders, or - for one whose name is not known
 #   groups     the dependency groups that are installed too, where no lock says so
-#   has        any of: package, own-index, lock, pip
+#   has        any of: package, own-index, lock, pip, and no-code if the project's own files are not here yet
 #   cuda       the newest major CUDA release that the driver runs, if it is not the newest of all
+#   backend    uv's name for the build of torch to take then
 #   driver     the NVIDIA driver's version
 #   in_container  yes, or empty
 #   slot       its folder, which holds the file `whole` once an installation has come to its end
 #   downloads  a folder for caches
+#   head_start  a file that is locked while those are being filled for this job
 set -eu
 exec 3>&1 >&2
 unset VIRTUAL_ENV PYTHONHOME UV_SYSTEM_PYTHON UV_NO_SYNC PIXI_IN_SHELL PIXI_PROJECT_MANIFEST PIXI_ENVIRONMENT_NAME
@@ -109,7 +111,7 @@ refit_torch() {
   for package in $(uv pip freeze --quiet | sed -n -E 's/^(torch(vision|audio)?==[^+]*).*/\1/p'); do
     set -- "$@" "$package" --reinstall-package "${package%==*}"
   done
-  if (cd / && uv pip install --torch-backend auto "$@"); then
+  if (cd / && uv pip install --torch-backend "$backend" "$@"); then
     activate "export UV_NO_SYNC=1"
   else
     echo "rrun: warning: there is no such build, so torch stays as it is"
@@ -119,6 +121,7 @@ refit_torch() {
 sync_lock() {
   lock=$1
   shift
+  if has no-code; then set -- "$@" --frozen --no-install-local; fi
   # What their builds write into the job's folder, such as a version file, is not in this one yet.
   for name in $local; do set -- "$@" --reinstall-package "$name"; done
   if [ "$keeps_torch" ]; then
@@ -146,7 +149,7 @@ install_requirements() {
   if [ "$keeps_torch" ]; then
     set -- "$@" --override "file://$slot/left-out.txt"
   elif [ "$cuda" ] && ! has own-index; then
-    set -- "$@" --torch-backend auto
+    set -- "$@" --torch-backend "$backend"
   fi
   for name in $local; do [ "$name" = - ] || set -- "$@" --reinstall-package "$name"; done
   (cd "$folder" && uv pip install "$@")
@@ -204,6 +207,7 @@ install_with_micromamba() {
   micromamba shell activate --shell posix --prefix "$slot/conda" >&3
 }
 
+[ ! -e "$head_start" ] || flock "$head_start" true || :
 [ -e "$slot/whole" ] || rm -rf "$slot"
 rm -f "$slot/whole"
 mkdir -p "$slot"

@@ -114,10 +114,11 @@ bool is_being_written(const fs::path& root, const Entry& entry) {
 
 void take_ownership(const RunFolder& folder, const RunState& state) {
   if (path_exists(folder.chowned()) || chown_back(folder)) return;
+  const auto by_sudo = [&] { return run_to_end({{"sudo", "-n", own_executable(), "reclaim", folder.root}}, 1h).ok(); };
+  if (state.terms.may_install && by_sudo()) return;  // a stop may have erased the image
   const auto docker = state.image.empty() ? std::nullopt : Docker::find();
-  if (docker && docker->chown_as_root(folder, state.image)) return;
-  // If this fails too, reading the file that is out of reach gives the better error.
-  run_to_end({{"sudo", "-n", own_executable(), "reclaim", folder.root}}, 1h);
+  // If these fail too, reading the file that is out of reach gives the better error.
+  if (!docker || !docker->chown_as_root(folder, state.image)) by_sudo();
 }
 
 Listing list_results(const RunFolder& folder, const RunState& state) {

@@ -56,11 +56,7 @@ void add_data(const RunFolder& folder, const RunState& state, wire::Start& start
   };
   start.variables["RRUN_SCRATCH"] = provide(data / "scratch" / folder.container());
   const bool has_no_caches = state.terms.may_install || in_container;  // elsewhere the user has some already
-  if (has_no_caches || !start.tools.empty()) {
-    // A dev machine's environment has to last through parking, which a data disk may not.
-    const fs::path disk = start.role == wire::Role::kDev && !start.deps.empty() ? folder.home() : data;
-    start.cache = provide(disk / "cache" / (in_container ? "containers" : "bare"));
-  }
+  if (has_no_caches || !start.tools.empty()) start.cache = provide(cache_folder(folder, data, start));
   if (has_no_caches) start.variables["RRUN_CACHE"] = start.cache;
   std::set<std::string> mounted;
   for (const auto& [variable, path] : start.inputs) {
@@ -130,6 +126,12 @@ void place_repositories(const RunFolder& folder, const wire::Start& start) {
 
 }  // namespace
 
+fs::path cache_folder(const RunFolder& folder, const fs::path& data, const wire::Start& start) {
+  // A dev machine's environment has to last through parking, which a data disk may not.
+  const fs::path disk = start.role == wire::Role::kDev && !start.deps.empty() ? folder.home() : data;
+  return disk / "cache" / (start.image.empty() ? "bare" : "containers");
+}
+
 void take_workspace(const RunFolder& folder, const std::string& name) {
   if (!name.empty() && !folder.has_workspace())
     fs::create_symlink(workspaces(folder, name).take(), folder.workspace_link());
@@ -183,6 +185,8 @@ void prepare_work_folder(const RunFolder& folder, const RunState& state, wire::S
   if (start.has_own_user) append(start.docker_args, {fmt::format("--group-add={}", ::getegid()), "--group-add=0"});
   if (folder.has_workspace()) leave_variables(folder, start);
   if (folder.has_workspace()) drop_what_differs(folder, start, is_resumed);
+  // Only now, since they come and go with the driver, and a container that has none must not be dropped for that.
+  for (const std::string& node : start.device_nodes) start.docker_args.push_back("--device=" + node);
   std::error_code is_there;
   if (start.role == wire::Role::kDev && state.terms.may_install)
     fs::create_directory_symlink(folder.work(), home_folder() / "work", is_there);

@@ -17,6 +17,9 @@ void remove_workspaces(const RunFolder& folder, const std::string& name);
 // Leaves only what is still of use, and fills in what a neighbour has.
 Needs reconcile_work(const RunFolder& folder, const Manifest& offered);
 
+// For `Start::cache`, given the `data_folder`.
+fs::path cache_folder(const RunFolder& folder, const fs::path& data, const wire::Start& start);
+
 // Makes all ready for a job that is about to start, and adds to `start` what only the machine knows.
 void prepare_work_folder(const RunFolder& folder, const RunState& state, wire::Start& start);
 

@@ -121,16 +121,26 @@ void JobStart::offer_packages() {
   if (!start_.deps.empty()) variables_["RRUN_ENVIRONMENT"] = packages_->environment();
 }
 
-// Returns the shell line that runs it. The file stays until it has succeeded, which tells the keeper what has failed.
-std::string JobStart::write_installer() const {
-  Variables settings = start_.deps;
+void JobStart::write_installer(Variables settings) const {
+  settings["head_start"] = folder_.head_start_lock();
   settings["in_container"] = start_.image.empty() ? "" : "yes";
   settings["slot"] = packages_->environment();
   settings["downloads"] = packages_->downloads();
   std::string script;
   for (const auto& [name, value] : settings) script += fmt::format("{}={}\n", name, shell_quote(value));
   write_in_place(folder_.installing(), script.append(embedded::install_sh()));
-  return R"sh(rrun_activation=$(/bin/sh "$RRUN_INSTALLER") || exit; rm "$RRUN_INSTALLER"; unset RRUN_INSTALLER; eval "$rrun_activation")sh";
+}
+
+void JobStart::install_and_discard(const CancelCheck& cancel_check) {
+  if (const auto login = log_in(variables_, true, cancel_check))
+    adopt_login(variables_, login->variables, start_.variables);
+  offer_packages();
+  Variables settings = start_.deps;
+  settings["local"].clear();
+  settings["has"] = replace_all(settings["has"], "package", "") + " no-code";
+  write_installer(settings);
+  run_to_end({{"/bin/sh", folder_.installing()}, folder_.work(), variables_}, kForever, cancel_check);
+  remove_tree(packages_->environment());
 }
 
 // All on one line, so that the shell counts the lines of --setup from 1. That is in a variable, not in an argument,
@@ -148,7 +158,10 @@ Process JobStart::start_through_shell(ChildSetup streams) {
   }
   if (!start_.deps.empty()) {
     variables_["RRUN_INSTALLER"] = folder_.installing();
-    lines.push_back(write_installer());
+    write_installer(start_.deps);
+    // The file stays until it has succeeded, which tells the keeper what has failed.
+    lines.emplace_back(
+        R"sh(rrun_activation=$(/bin/sh "$RRUN_INSTALLER") || exit; rm "$RRUN_INSTALLER"; unset RRUN_INSTALLER; eval "$rrun_activation")sh");
   }
   lines.emplace_back(R"(set -ae; eval "$rrun_setup"; eval "exec $rrun_command")");
   const std::string bash = find_bash(variables_);

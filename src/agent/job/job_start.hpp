@@ -24,11 +24,14 @@ class JobStart {
   // `terminal` is empty if the job gets none.
   Process start(const fs::path& terminal);
 
+  // Only for what that leaves in the caches. The folder lacks the project's own code.
+  void install_and_discard(const CancelCheck& cancel_check);
+
  private:
   [[nodiscard]] bool lacks_a_program() const;
   void log_in_if_possible();
   void offer_packages();
-  [[nodiscard]] std::string write_installer() const;
+  void write_installer(Variables settings) const;
   Process start_through_shell(ChildSetup streams);
 
   RunFolder folder_;

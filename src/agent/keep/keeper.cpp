@@ -57,6 +57,7 @@ wire::JobStatus status_after(const wire::JobStatus& running, const Conclusion& e
   wire::JobStatus job{Phase::kEnded,      end.ending, end.exit_code, end.detail.substr(0, kLongestDetail),
                       running.started_at, end.at};
   job.ran_out_of_memory = end.ran_out_of_memory;
+  job.processor_time = running.processor_time;
   if (end.first_failure) job.failed_rank = end.first_failure->rank;
   if (end.first_failure) job.rank_failed_at = end.first_failure->at;
   return job;
@@ -156,6 +157,7 @@ class Keeper {
     next_renewal_ = now() + 2s;
     return state_file_.update([this](RunState& state) {
       state.job.ended_at = now();
+      state.job.processor_time = processor_time_since_boot() - processor_time_before_;
       state.has_spot_notice = has_notice_;
       state.keeper_host = host_name();
       state.keeper_pid = ::getpid();
@@ -225,6 +227,7 @@ class Keeper {
   std::atomic<bool> has_notice_ = false;
   std::jthread spot_watch_;  // ends before the field above does
   std::optional<StoreWriter> store_;
+  Seconds processor_time_before_ = processor_time_since_boot();
   Instant next_idle_check_;
   std::string complaints_;
   Instant next_check_;

@@ -185,6 +185,11 @@ std::optional<Instant> idle_since(const RunFolder& folder, const wire::Start& st
   return since ? std::optional(std::max(*since, last_use_of(folder.job_pid()))) : std::nullopt;
 }
 
+Seconds processor_time_since_boot() {
+  const std::vector<double> used = numbers_after(read_if_any("/sys/fs/cgroup/cpu.stat", kMiB), "usage_usec ");
+  return Seconds(used.empty() ? 0 : used.front() / 1e6);
+}
+
 void note_activity(const RunFolder& folder) {
   const Fd file = try_open_file(folder.activity(), O_WRONLY | O_CREAT);
   ::fchmod(file.get(), 0666);

@@ -47,6 +47,9 @@ std::optional<Instant> idle_since(const RunFolder& folder, const wire::Start& st
                                   const Sampler& sampler);
 
 // Counts as use of a dev machine.
+// That all processes together have used since the boot. Zero on a system without unified control groups.
+Seconds processor_time_since_boot();
+
 void note_activity(const RunFolder& folder);
 
 }  // namespace rrun::agent

@@ -1,6 +1,7 @@
 #include "agent/serve/server.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <condition_variable>
@@ -13,6 +14,7 @@
 #include "agent/files/dev_folder.hpp"
 #include "agent/files/results.hpp"
 #include "agent/files/workspace.hpp"
+#include "agent/job/head_start.hpp"
 #include "agent/keep/keeper.hpp"
 #include "agent/os/threads.hpp"
 #include "agent/serve/input_fetcher.hpp"
@@ -127,7 +129,7 @@ class Server {
   [[nodiscard]] Message answer(const Survey& request) { return survey_host(folder_.run_id(), request); }
 
   Message answer(const Claim& request) {
-    claim_ = claims::take(folder_.run_id(), request.devices);
+    claim_ = claims::take(folder_.run_id(), request.devices, request.shares);
     return Claimed{static_cast<bool>(claim_)};
   }
 
@@ -153,6 +155,11 @@ class Server {
     if (!inputs_)
       inputs_.emplace(std::bind_front(fetch_inputs, folder_, state_file_.read().terms.may_install, request));
     return inputs_->ends_within(request.patience) ? Prepared{true, inputs_->get()} : Prepared();
+  }
+
+  Message answer(const Foresee& request) {
+    if (!head_start_) head_start_.emplace(folder_, request);
+    return Done{};
   }
 
   Message answer(const Seal& /*request*/) { return uploads_.seal(); }
@@ -314,7 +321,15 @@ class Server {
             .has_notified_of_end = state.has_notified_of_end,
             .revision = state.revision,
             .collector = state.collector,
-            .is_collected = state.is_collected};
+            .is_collected = state.is_collected,
+            .setup_took = setup_time(state.job)};
+  }
+
+  // The command's id is written as it begins.
+  [[nodiscard]] Seconds setup_time(const JobStatus& job) const {
+    struct stat status {};
+    if (job.phase == Phase::kWaiting || ::stat(folder_.job_pid().c_str(), &status) != 0) return 0s;
+    return std::max<Seconds>(entry_from_status("", status).changed_at() - job.started_at, 0s);
   }
 
   Channel& channel_;
@@ -328,6 +343,7 @@ class Server {
   std::optional<Background<Variables>> inputs_;
   Fd claim_;
   std::optional<ImagePull> pull_;
+  std::optional<HeadStart> head_start_;
   std::jthread heartbeat_;
 };
 

@@ -9,10 +9,13 @@
 #include <bit>
 #include <span>
 
+#include "accel/limits.hpp"
 #include "accel/vendor.hpp"
 #include "agent/container/docker.hpp"
+#include "agent/os/login.hpp"
 #include "agent/os/processes.hpp"
 #include "agent/os/sockets.hpp"
+#include "agent/serve/device_nodes.hpp"
 #include "agent/state/device_claims.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
@@ -50,17 +53,33 @@ void complete(Device& device, const Vendor& vendor) {
     if (!words.empty()) user.command = join(split(words.substr(0, kKiB), '\0'), " ");
     user.container = container_of(user.pid);
   }
-  std::error_code not_amd;
-  const fs::path render_node =
-      fs::canonical(fmt::format("/dev/dri/by-path/pci-{}-render", to_lower(device.address)), not_amd);
-  if (!not_amd) device.address = render_node;
 }
 
-Inventory take_inventory(const std::string& run_id, const Words& prefix) {
+// A login can take a second, so there is one only if its files speak of such a variable.
+Variables limits_of_login() {
+  constexpr const char* kSearch =
+      "cd && grep -qs _VISIBLE_ /etc/profile /etc/profile.d/* /etc/bash.bashrc /etc/bashrc "
+      ".bash_profile .bash_login .profile .bashrc .zshrc";
+  const auto login =
+      run_to_end({{"sh", "-c", kSearch}}, 60s).ok() ? log_in(current_environment(), true, {}) : std::nullopt;
+  return login ? limits_among(login->variables) : Variables();
+}
+
+Variables find_limits(const wire::Survey& request) {
+  Variables limits = request.limits;
+  if (request.asks_login) limits.merge(limits_of_login());
+  limits.merge(limits_among(current_environment()));
+  limits.insert(request.launch_limits.begin(), request.launch_limits.end());
+  return limits;
+}
+
+Inventory take_inventory(const std::string& run_id, const wire::Survey& request, const Words& prefix) {
   Inventory inventory = survey_machine([&prefix](const Words& tool) { return run_to_end({prefix + tool}, 60s); });
-  auto claimed = inventory.devices.empty() ? std::map<int, std::string>() : claims::of_others(run_id);
+  if (request.wants_runtimes) find_device_nodes(inventory);
+  inventory = confined(inventory, inventory.devices.empty() ? Variables() : find_limits(request));
+  auto claimed = inventory.devices.empty() ? std::map<int, Words>() : claims::of_others(run_id);
   for (Device& device : inventory.devices) {
-    device.claimed_by = claimed[device.index];
+    device.claimed_by = claimed[device.claim_number()];
     complete(device, vendor_by_id(inventory.vendor));
   }
   return inventory;
@@ -101,7 +120,7 @@ void find_network(wire::Host& host) {
 
 wire::Host survey_host(const std::string& run_id, const wire::Survey& request) {
   wire::Host host;
-  host.inventory = take_inventory(run_id, {});
+  host.inventory = take_inventory(run_id, request, {});
   // Status tools hide other users' processes, and a holder is most often root in a container.
   const auto has_hidden_holder = [](const Device& device) {
     return device.busy && device.users.empty() && device.claimed_by.empty();
@@ -109,7 +128,7 @@ wire::Host survey_host(const std::string& run_id, const wire::Survey& request) {
   if (std::ranges::any_of(host.inventory.devices, has_hidden_holder) &&
       run_to_end({{"sudo", "-n", "true"}}, 60s).ok()) {
     const Inventory seen_by_root =
-        take_inventory(run_id, {"sudo", "-n", "env", "PATH=" + environment_value("PATH").value_or("")});
+        take_inventory(run_id, request, {"sudo", "-n", "env", "PATH=" + environment_value("PATH").value_or("")});
     if (!seen_by_root.devices.empty()) host.inventory = seen_by_root;
   }
   if (request.wants_runtimes) host.runtimes = container_runtimes();

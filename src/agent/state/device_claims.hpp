@@ -8,14 +8,16 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "base/text.hpp"
 
 namespace rrun::agent::claims {
 
-// The ids of other runs, by device index.
-std::map<int, std::string> of_others(const std::string& run_id);
+// The ids of other runs, by `Device::claim_number`.
+std::map<int, Words> of_others(const std::string& run_id);
 
-// Empty if another run was quicker. The claim lasts while this descriptor, or one from `share`, is open.
-Fd take(const std::string& run_id, const std::vector<int>& devices);
+// Empty if another run was quicker, unless this one `shares`. The claim lasts while this descriptor, or one from
+// `share`, is open.
+Fd take(const std::string& run_id, const std::vector<int>& devices, bool shares);
 Fd share(const std::string& run_id);
 
 void forget(const std::string& run_id);

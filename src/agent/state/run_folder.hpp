@@ -48,6 +48,7 @@ struct RunFolder {
   [[nodiscard]] fs::path overlays() const { return root / "overlays"; }
   [[nodiscard]] fs::path outbox() const { return root / "outbox"; }
   [[nodiscard]] fs::path idle_mark() const { return root / "idle"; }
+  [[nodiscard]] fs::path head_start_lock() const { return root / "head-start.lock"; }
   [[nodiscard]] fs::path upload_record() const { return place() / "uploaded"; }
 
   // The uploaded tree is the job's folder, unless things from around that folder have come along.

@@ -82,6 +82,23 @@ void tell_what_has_come(Context& context, const RunRecord& run) {
   }
 }
 
+// Before their trials, whose own events do not tell at what price. Returns those that did not start.
+Words start_parked_holders(Context& context, const std::vector<RunRecord>& runs) {
+  Words failed;
+  for (const RunRecord& run : runs) {
+    if (run.kind != RunKind::kHolder || !run.life.parked) continue;
+    try {
+      follower_for(context, run.id, Context::Shows::kEvents)
+          .follow_until([](const RunRecord& seen) { return !seen.life.parked || seen.life.stage >= Stage::kCollected; },
+                        context.cancel_check());
+    } catch (const Error& error) {
+      context.report(error);
+      failed.push_back(run.id);
+    }
+  }
+  return failed;
+}
+
 // Brings back what its runs have so far, and starts no further one.
 int fetch_series(Context& context, const RunRecord& series) {
   Ledger& ledger = context.ledger();
@@ -90,8 +107,10 @@ int fetch_series(Context& context, const RunRecord& series) {
   if (std::ranges::any_of(runs, [](const RunRecord& run) { return run.life.parked; })) want_results(ledger, series);
   std::stable_partition(runs.begin(), runs.end(), [](const RunRecord& run) { return run.kind != RunKind::kHolder; });
   ask_for(ledger, series.id);
-  int status = 0;
+  const Words not_started = start_parked_holders(context, runs);
+  int status = not_started.empty() ? 0 : kExitFailure;
   for (const RunRecord& run : runs) {
+    if (has(not_started, run.id) || has(not_started, run.holder.id)) continue;
     const Lifecycle life = ledger.run(run.id).life;
     const bool is_working_holder = run.kind == RunKind::kHolder && life.stage < Stage::kEnded &&
                                    !ledger.machine(run.machine_id).instance.started_for_collection && !life.parked;

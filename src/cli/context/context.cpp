@@ -20,6 +20,14 @@
 #include "target/registry.hpp"
 
 namespace rrun::cli {
+namespace {
+
+std::string id_to_fetch_by(const RunRecord& run, Ledger& ledger) {
+  if (!run.series_id.empty()) return run.series_id;
+  return ledger.has_run(run.visible_id()) ? run.visible_id() : run.id;
+}
+
+}  // namespace
 
 void Context::begin(const Invocation& invocation) {
   invocation_ = invocation;
@@ -211,9 +219,7 @@ void Context::remind_of_parked_machines() try {
       display_.warn(fmt::format("Run {} is in its store, and its parked disk still costs {} a day. `rrun gc` ends it.",
                                 run.id, daily));
     } else if (has_disk) {
-      parked_daily_usd[!run.series_id.empty()               ? run.series_id
-                       : ledger_->has_run(run.visible_id()) ? run.visible_id()
-                                                            : run.id] += machine.plan.disk_hourly() * 24;
+      parked_daily_usd[id_to_fetch_by(run, *ledger_)] += machine.plan.disk_hourly() * 24;
     } else if (run.health.needs_credentials && run.life.stage < Stage::kCollected && run.series_id.empty()) {
       display_.warn(
           fmt::format("Run {0} is out of touch, and may have parked. With fresh {1} credentials: rrun attach {0}",

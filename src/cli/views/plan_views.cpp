@@ -75,8 +75,10 @@ Words upload_lines(const std::string& source, const ProjectPlan& files, bool in_
 std::string budget_line(const Job& job, const Budget& budget) {
   if (!is_finite(budget.power_off_by)) return "Worst case: no limit is set, so it bills until the job ends";
   const std::string stop =
-      budget.capped ? fmt::format("{} after the launch, to stay within --max-cost", format_duration(budget.stop_by))
-                    : fmt::format("after running {}", format_duration(job.limits.max_time));
+      budget.is_cut_short
+          ? fmt::format("{} after the launch, before its reservation ends", format_duration(budget.stop_by))
+      : budget.capped ? fmt::format("{} after the launch, to stay within --max-cost", format_duration(budget.stop_by))
+                      : fmt::format("after running {}", format_duration(job.limits.max_time));
   return fmt::format("Worst case: {}; the job is stopped {}",
                      budget.worst_cost ? format_usd(*budget.worst_cost) : "unknown", stop);
 }
@@ -85,7 +87,8 @@ std::string budget_line(const Job& job, const Budget& budget) {
 
 std::string budget_line(const RunView& view) {
   const RunRecord& run = view.run;
-  Budget budget = plan_budget(run.job, view.machine.plan.worst_hourly_usd(), run.totals.upload_bytes);
+  Budget budget = plan_budget(run.job, view.machine.plan.worst_hourly_usd(), run.totals.upload_bytes,
+                              view.machine.plan.ends_at - view.machine.budget_from);
   if (budget.worst_cost) *budget.worst_cost += view.worst_cost_of_controller;
   return budget_line(run.job, budget);
 }
@@ -107,7 +110,7 @@ Words plan_lines(const LaunchPlan& plan, bool dry_run) {
 Words bill_lines(const LaunchPlan& plan, bool dry_run) {
   if (!plan.budget) return {};
   Words lines = {budget_line(plan.run.job, *plan.budget)};
-  if (is_finite(plan.budget->power_off_by) && !dry_run) {
+  if (is_finite(plan.budget->power_off_by) && !dry_run && !plan.budget->is_cut_short) {
     lines.push_back(fmt::format("To allow more: rrun extend {} {}", plan.run.id,
                                 plan.budget->capped ? "--max-cost +10" : "--max-time +12h"));
   }

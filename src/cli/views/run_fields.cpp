@@ -27,6 +27,12 @@ OrderedJson durations_object(const Durations& took) {
           {"total", seconds(took.total)}};
 }
 
+OrderedJson startup_object(const RunRecord& run) {
+  OrderedJson object = OrderedJson::object();
+  for (const auto& [phase, span] : run.startup) object[phase] = seconds(span);
+  return object;
+}
+
 OrderedJson cause_object(const Problem& found) { return {{"cause", found.message}, {"cure", found.cure}}; }
 
 OrderedJson deps_file(const RunRecord& run) {
@@ -76,6 +82,11 @@ const Fields<RunView>& run_fields() {
        [](auto& it) -> OrderedJson { return or_null(it.run.series_id); }},
       {"seconds", "`startup` (with the wait for each relaunch), `execution`, `termination` and `total`",
        [](auto& it) -> OrderedJson { return durations_object(durations(it.run.life, now())); }},
+      {"startup_seconds",
+       "Where the time before the command went: `launch`, `connect` (with the boot), `upload`, `data`, `pull` (what "
+       "was "
+       "left of it after the upload) and `setup` (with `--deps`), as far as the run had them",
+       [](auto& it) -> OrderedJson { return startup_object(it.run); }},
       {"cost_usd", "The estimated bill, with that of its controller, if it is known",
        [](auto& it) -> OrderedJson { return dollars(it.cost()); }},
       {"cost_is_upper_bound", "Whether the instance powered itself off at a time that rrun has not learnt",
@@ -132,6 +143,7 @@ const Fields<MachineRecord>& instance_fields() {
       {"account", "The account that it is in", [](auto& it) -> OrderedJson { return it.plan.account; }},
       {"ami", "Its machine image", [](auto& it) -> OrderedJson { return or_null(it.plan.system_image); }},
       {"disk_gib", "The size of its root disk", [](auto& it) -> OrderedJson { return it.plan.disk_gib; }},
+      {"disk_mibps", "That disk's throughput, in MiB/s", [](auto& it) -> OrderedJson { return it.plan.disk_mibps; }},
       {"volume", "That disk's id", [](auto& it) -> OrderedJson { return or_null(it.instance.volume); }},
       {"address", "The address that SSH goes to", [](auto& it) -> OrderedJson { return or_null(it.instance.address); }},
       {"accelerator", "`nvidia`, `gaudi`, `neuron`, `amd` or `none`",

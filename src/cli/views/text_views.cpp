@@ -22,6 +22,27 @@ std::string times_text(const RunRecord& run) {
                      format_duration(took.execution), format_duration(took.termination), format_duration(took.total));
 }
 
+// Empty where there is no wait to explain.
+std::string startup_text(const RunRecord& run) {
+  constexpr Seconds kNoticeable = 5s;
+  const bool is_acquired = traits_of(run.job).is_acquired;
+  Words parts;
+  Seconds all{0};
+  for (const auto& [phase, label] : {std::pair("launch", "launch"),
+                                     {"connect", is_acquired ? "boot" : "connect"},
+                                     {"upload", "upload"},
+                                     {"data", "S3"},
+                                     {"pull", "image"},
+                                     {"setup", !run.project.deps       ? "setup"
+                                               : run.job.setup.empty() ? "install"
+                                                                       : "install and setup"}}) {
+    if (!run.startup.contains(phase)) continue;
+    parts.push_back(fmt::format("{} {}", label, format_duration(run.startup.at(phase))));
+    all += run.startup.at(phase);
+  }
+  return is_acquired || all >= kNoticeable ? join(parts, ", ") : "";
+}
+
 std::string outcome_text(const RunRecord& run) {
   const Lifecycle& life = run.life;
   const char* who = run.kind == RunKind::kSweep ? "a trial" : run.kind == RunKind::kPipeline ? "a stage" : "the job";
@@ -62,8 +83,9 @@ std::string results_line(const RunRecord& run) {
 }
 
 Words summary_lines(const RunView& view) {
-  Words lines = {fmt::format("Run {} {}", view.run.id, outcome_text(view.run)), "Time: " + times_text(view.run),
-                 "Estimated cost: " + cost_text(view)};
+  Words lines = {fmt::format("Run {} {}", view.run.id, outcome_text(view.run)), "Time: " + times_text(view.run)};
+  if (const std::string parts = startup_text(view.run); !parts.empty()) lines.push_back("Before the command: " + parts);
+  lines.push_back("Estimated cost: " + cost_text(view));
   if (view.run.totals.result_files > 0) lines.push_back(results_line(view.run));
   return lines;
 }
@@ -106,6 +128,7 @@ std::string run_details(const RunView& view) {
       {"Max time", is_finite(limits.max_time) ? format_duration(limits.max_time) : ""},
       {"Max cost", limits.max_cost ? format_usd(*limits.max_cost) : ""},
       {"Time", times_text(run)},
+      {"Before the command", startup_text(run)},
       {"Estimated cost", cost_text(view)},
       {"Results", run.job.results}};
   std::erase_if(rows, [](const Words& row) { return row[1].empty(); });

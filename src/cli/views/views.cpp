@@ -121,7 +121,8 @@ std::vector<std::pair<std::string, std::uint64_t>> largest_paths(const Manifest&
 std::string expected_image(const LaunchPlan& plan) try {
   if (!plan.run.job.dockerfile.empty()) return "built from " + printable(plan.run.project.dockerfile);
   if (plan.run.job.image == "auto" && !plan.budget) return kUnknownImage;
-  return choose_image(plan.run.job, inventory_of(plan.machine.plan, {}), plan.machine.plan.architecture).image;
+  return choose_image(job_to_start(plan.run), inventory_of(plan.machine.plan, {}), plan.machine.plan.architecture)
+      .image;
 } catch (const Error&) {
   return kUnknownImage;
 }

@@ -41,8 +41,8 @@ int on_progress(void* context, curl_off_t /*a*/, curl_off_t /*b*/, curl_off_t /*
 // The libcurl inside the wheel knows only Debian's place for the certificates.
 std::string system_ca_bundle() {
   if (const auto named = environment_value("SSL_CERT_FILE")) return *named;
-  for (const char* path :
-       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"}) {
     if (path_exists(path)) return path;
   }
   return {};

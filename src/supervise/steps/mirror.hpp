@@ -15,8 +15,11 @@ namespace rrun {
 // thread and a connection of its own, so that a large checkpoint does not hold up the job's output.
 class Mirror {
  public:
-  explicit Mirror(Session& session)
-      : session_(session), interval_(session.job().mirror), next_pass_at_(now() + interval_) {}
+  explicit Mirror(Session& session) : session_(session), interval_(session.job().mirror) {
+    if (!is_finite(interval_) && !session.job().declines_mirror && session.machine_record().plan.ends_at < kNever)
+      interval_ = kDefaultMirror;
+    next_pass_at_ = now() + interval_;
+  }
   ~Mirror() { abandoned_ = true; }
 
   // Starts a pass when one is due, and reports one that has finished. Never waits.

@@ -11,11 +11,13 @@
 #include "sync/two_way.hpp"
 #include "transfer/registry_login.hpp"
 #include "transfer/source.hpp"
+#include "wire/channel.hpp"
 
 namespace rrun {
 namespace {
 
-wire::PullState ask_for_image(Session& session, Connection& connection, const wire::Pull& request) {
+wire::PullState ask_for_image(Session& session, Connection& connection, wire::Pull request) {
+  request.may_be_erased = session.traits().may_install && session.run().kind != RunKind::kDev;
   return connection.with_link([&](AgentLink& link) {
     handle_extension(session, link);
     return link.ask<wire::PullState>(request);
@@ -88,6 +90,13 @@ bool is_used_in_place(const Input& input, const Job& job) {
   return traits_of(job).is_this_computer && (has_container || !is_quick_to_copy(input));
 }
 
+bool may_declare_packages(std::string_view path, std::string_view declared) {
+  const std::string_view name = name_of(path);
+  return name == declared || name.ends_with(".lock") ||
+         is_one_of(name, {"pyproject.toml", "uv.toml", "pixi.toml", ".python-version"}) ||
+         (name.ends_with(".txt") && contains_any(path, {"requirements", "constraints"}));
+}
+
 wire::Prepare what_to_prepare(const RunRecord& run) {
   wire::Prepare request;
   if (!run.job.store.empty()) request.store = run.job.store + "/" + run.id;
@@ -125,6 +134,22 @@ Words upload_overlays(Session& session, Connection& connection) {
     names.push_back(overlay.name);
   }
   return names;
+}
+
+void begin_install(Session& session, Connection& connection, wire::Start start) {
+  const Project& project = session.run().project;
+  const fs::path root = root_of(project, session.job());
+  const std::string declared(name_of(project.deps.value().file));
+  wire::Foresee request{std::move(start)};
+  std::uint64_t room = wire::kMaxFramePart / 2;
+  const Snapshot snapshot(root, session.files().snapshot());
+  for (const Entry& entry : snapshot.manifest()) {
+    if (entry.kind != Entry::Kind::kFile || entry.size > room || !may_declare_packages(entry.path, declared)) continue;
+    room -= entry.size;
+    // As it is now: if it has changed since the launch, a download is wasted and no more.
+    request.files[entry.path] = read_if_any(root / entry.path, entry.size);
+  }
+  connection.ask<wire::Done>(request);
 }
 
 void begin_inputs(Session& session, Connection& connection) {

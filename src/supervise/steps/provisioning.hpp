@@ -14,6 +14,9 @@ void upload_folder(Session& session, Connection& connection);
 // The stand-ins for git, and the results of earlier stages and attempts. Returns the names of the latter.
 Words upload_overlays(Session& session, Connection& connection);
 
+// Has the machine download the packages of `start`, for a job with --deps and no container.
+void begin_install(Session& session, Connection& connection, wire::Start start);
+
 // The first returns at once. The second returns each input's path on the machine, by its variable.
 void begin_inputs(Session& session, Connection& connection);
 Variables finish_inputs(Session& session, Connection& connection);

@@ -22,6 +22,8 @@ namespace {
 
 using enum LifecycleEvent::Kind;
 
+constexpr Seconds kLongestStartOfDevices = 10min;
+
 // By what the machine reports.
 void record_start(Session& session, const wire::Report& report) {
   const bool has_worked_before =
@@ -38,6 +40,7 @@ void record_start(Session& session, const wire::Report& report) {
   }
   const LifecycleEvent started{.kind = kJobStarted, .at = now() - (report.clock - report.job.started_at)};
   session.update([&](RunRecord& run) {
+    if (!run.life.started_at) run.startup = session.events().time_by_phase();
     run.attempt.start_failed = failed;
     run.attempt.started_at = started.at;
     run.life = after(run.life, started);
@@ -56,15 +59,23 @@ void give_up_instance(Session& session) {
 
 class Startup {
  public:
-  Startup(Session& session, Connection& connection)
-      : session_(session), connection_(connection), events_(session.events()), job_(session.job()) {}
+  Startup(Session& session, Connection& connection, const Payload& payload)
+      : session_(session),
+        connection_(connection),
+        events_(session.events()),
+        job_(job_to_start(session.run())),
+        payload_(payload) {}
 
-  void run(const Payload& payload) {
+  void run() {
     const auto awake = stay_awake();
     acquire();
     connect();
     const std::string name = job_.dockerfile.empty() ? preflight_.image.image : session_.run().project.base_image;
     if (!name.empty()) image_ = begin_pull(session_, connection_, name);
+    if (preflight_.image.image.empty() && job_.installs_deps() && session_.traits().is_acquired) {
+      const std::vector<MeetingPlace> alone = {{host_.address, host_.free_ports}};
+      begin_install(session_, connection_, make_start(session_.run(), payload_, preflight_, host_, alone));
+    }
     begin_inputs(session_, connection_);
     upload_folder(session_, connection_);
     overlays_ = upload_overlays(session_, connection_);
@@ -73,7 +84,7 @@ class Startup {
     if (!job_.dockerfile.empty()) image_ = build_image(session_, connection_, preflight_.image.image);
     try {
       connection_.with_link([&](AgentLink& link) {
-        if (session_.stage() == Stage::kPreparing) start(link, payload);  // else the machine is asked what came of it
+        if (session_.stage() == Stage::kPreparing) start(link);  // else the machine is asked what came of it
       });
     } catch (const AgentError&) {
       confirm_start(session_, connection_);
@@ -81,13 +92,13 @@ class Startup {
     }
   }
 
-  void run_again(const Payload& payload) {
+  void run_again() {
     job_.image = session_.run().image.empty() ? "none" : session_.run().image;
     job_.dockerfile.clear();
     image_ = wire::Image{session_.run().image};
     connect();
     inputs_ = finish_inputs(session_, connection_);  // an instance's NVMe disk does not last through a stop
-    connection_.with_link([&](AgentLink& link) { return link.ask<wire::Report>(prepare_start(link, payload)); });
+    connection_.with_link([&](AgentLink& link) { return link.ask<wire::Report>(prepare_start(link)); });
   }
 
  private:
@@ -125,9 +136,11 @@ class Startup {
       const bool is_fresh =
           session_.run().reuse.workspace.empty() && job_.inputs.empty() && !path_exists(session_.files().upload_mark());
       // On an instance that has just booted, the driver may take a moment.
-      for (const Instant give_up_at = now() + 20s;; pause(1s, session_.cancel_check())) {
+      for (const Instant began_at = now();; pause(1s, session_.cancel_check())) {
         examine(link, is_fresh ? session_.run().totals.upload_bytes : 0, false);
-        if (preflight_.inventory.fault.empty() || !has_own_machine(session_.run()) || now() > give_up_at) break;
+        const Inventory& machine = preflight_.inventory;
+        const Seconds patience = machine.is_starting ? kLongestStartOfDevices : 20s;
+        if (machine.fault.empty() || !session_.traits().is_acquired || now() > began_at + patience) break;
       }
     });
     try_open_file(session_.files().upload_mark(), O_WRONLY | O_CREAT);
@@ -142,7 +155,10 @@ class Startup {
 
   void examine(AgentLink& link, std::uint64_t disk_needed, bool wants_runtimes) {
     link.send(wire::Hello{session_.run().id});
-    link.send(wire::Survey{wants_runtimes, job_.nodes > 1 || !job_.launcher.empty()});
+    wire::Survey request = survey_for(job_, payload_.variables);
+    request.wants_runtimes = wants_runtimes;
+    request.wants_network = job_.nodes > 1 || !job_.launcher.empty();
+    link.send(request);
     const auto report = link.receive_a<wire::Report>();
     host_ = link.receive_a<wire::Host>();
     preflight_ =
@@ -152,12 +168,15 @@ class Startup {
   // On the link that will carry the start, since a claim lasts only as long as that.
   void claim_devices(AgentLink& link) {
     if (preflight_.inventory.devices.empty()) return;
+    const Instant began_at = now();
     for (Words announced;; pause(1s, session_.cancel_check())) {
       examine(link, 0, !preflight_.image.image.empty());
       preflight_.require();
+      if (preflight_.inventory.is_starting && job_.devices != 0 && now() < began_at + kLongestStartOfDevices) continue;
       const auto& [devices, holders] = preflight_.allocation;
       if (holders.empty()) {
-        if (link.ask<wire::Claimed>(wire::Claim{each_of(devices, &Device::index)}).granted) return;
+        const wire::Claim claim{each_of(devices, &Device::claim_number), job_.shares_devices};
+        if (link.ask<wire::Claimed>(claim).granted) return;
       } else if (std::exchange(announced, holders) != holders) {
         events_.warn(fmt::format("Waiting for devices that run {} is using", join(holders, " and run ")));
       }
@@ -184,11 +203,11 @@ class Startup {
     }
   }
 
-  wire::Start prepare_start(AgentLink& link, const Payload& payload) {
+  wire::Start prepare_start(AgentLink& link) {
     if (job_.image == "none") preflight_.image = {};
     claim_devices(link);
     const std::vector<MeetingPlace> places = meet_other_nodes(link);
-    wire::Start order = make_start(session_.run(), payload, preflight_, host_, places, image_.value_or(wire::Image()));
+    wire::Start order = make_start(session_.run(), payload_, preflight_, host_, places, image_.value_or(wire::Image()));
     order.overlays = overlays_;
     order.inputs = inputs_;
     order.notify = notify_order(session_);
@@ -202,8 +221,8 @@ class Startup {
     return order;
   }
 
-  void start(AgentLink& link, const Payload& payload) {
-    const wire::Start order = prepare_start(link, payload);
+  void start(AgentLink& link) {
+    const wire::Start order = prepare_start(link);
     if (session_.run().is_guest()) require_working_holder(session_);
     session_.machine().park_on_power_off(true);
     session_.cancel_check()();
@@ -211,7 +230,7 @@ class Startup {
       run.image = order.image;
       run.image_digest = image_ ? image_->digest : "";
       run.skipped_entrypoint =
-          image_ && !image_->entrypoint.empty() && !job_.entrypoint && order.command == payload.command;
+          image_ && !image_->entrypoint.empty() && !job_.entrypoint && order.command == payload_.command;
       run.life = after(run.life, {kStartSent});
     });
     if (session_.stage() == Stage::kStarting) record_start(session_, link.ask<wire::Report>(order));
@@ -221,6 +240,7 @@ class Startup {
   Connection& connection_;
   EventLog& events_;
   Job job_;
+  const Payload& payload_;
   std::optional<wire::Image> image_;
   Words overlays_;
   Variables inputs_;
@@ -264,6 +284,8 @@ LifecycleEvent holder_has_ended(Session& session) {
 
 LifecycleEvent out_of_time(Session& session) {
   const Budget budget = budget_of(session.run(), session.machine_record());
+  if (budget.start_by == budget.stop_by && budget.is_cut_short)
+    return {kAborted, Outcome::kLimit, {"the reservation came to its end before the job could start"}};
   if (budget.start_by == budget.stop_by)
     return {kAborted, Outcome::kLimit, {"--max-cost was reached before the job could start", "Raise it."}};
   const std::string why = fmt::format("the job had not started {} after the launch", format_duration(budget.start_by));
@@ -278,13 +300,14 @@ void start_run(Session& session, Connection& connection, const std::optional<Pay
     if (session.machine_record().instance.started_for_collection || !path_exists(session.files().snapshot()) ||
         !session.run().is_launched_here())
       throw Error("the machine powered off before the job had started", "Launch it again.");
-    Startup(session, connection).run(payload ? *payload : payload_from_here(session.ledger(), session.run()));
+    Startup(session, connection, payload ? *payload : payload_from_here(session.ledger(), session.run())).run();
   } catch (const Error& error) {
     if (error.may_pass() || !may_start_over(session) || session.machine().observe() == Presence::kUp) throw;
     start_over(session, connection);
   }
-} catch (const CapTooSmall&) {
-  session.record({kAborted, Outcome::kLimit, {"too little of --max-cost is left to start the job", "Raise it."}});
+} catch (const CapTooSmall& error) {
+  const std::string why = fmt::format("too little of {} is left to start the job", error.what_is_short());
+  session.record({kAborted, Outcome::kLimit, {why, error.cure()}});
 } catch (const NeedsUser&) {
   throw;
 } catch (const std::exception& failure) {
@@ -330,7 +353,7 @@ void confirm_start(Session& session, Connection& connection) {
 }
 
 void restart_job(Session& session, Connection& connection, const Payload& payload) {
-  Startup(session, connection).run_again(payload);
+  Startup(session, connection, payload).run_again();
 }
 
 }  // namespace rrun

@@ -56,6 +56,11 @@ Words ports_of(const RunRecord& run) {
   return ports;
 }
 
+bool is_cut_short(Session& session) {
+  const Records payer = session.ledger().records(session.run().is_guest() ? session.run().holder.id : session.run().id);
+  return payer.machine.plan.ends_at < kNever && budget_of(payer.run, payer.machine).is_cut_short;
+}
+
 void save_files(Session& session, Connection& connection) {
   session.events().begin("collect", "Saving the job's files");
   const Copied copied = connection.with_link([&](AgentLink& link) {
@@ -76,6 +81,16 @@ void save_files(Session& session, Connection& connection) {
                    session.traits().cloud),
        "Once it has, this command finds the new instance."},
       Outcome::kElsewhere};
+}
+
+// A type that bursts bills the work beyond its share.
+void count_surcharge(Session& session, const wire::JobStatus& job) {
+  const std::optional<double> free = session.machine_record().plan.free_processors;
+  const Seconds span = job.ended_at - job.started_at;
+  const std::optional<Instant> from = session.run().attempt.started_at;
+  if (!free || !from || span <= 0s || !has_own_machine(session.run())) return;
+  session.machine().amend_bill(
+      [&](Bill& bill) { bill.count_surcharge(*from, *from + span, job.processor_time / span - *free); });
 }
 
 class Watch {
@@ -101,6 +116,7 @@ class Watch {
         warned_of_limit_ = false;
       copy_output();
       keep_up_with_other_computers();
+      keep_accounts();
       if (relay_) poll_relay();
       if (report_.job.phase == wire::Phase::kRunning) {
         warn();
@@ -132,6 +148,15 @@ class Watch {
     if (report_.revision <= run.sharing.revision && !looks_for_guests) return;
     next_look_for_guests_ = now() + 2s;
     connection_.with_link([this](AgentLink& link) { session_.read_papers(link, report_.revision); });
+  }
+
+  void keep_accounts() {
+    const RunRecord& run = session_.run();
+    if (report_.setup_took > 0s && (run.project.deps || !run.job.setup.empty()) && !run.startup.contains("setup"))
+      session_.update([this](RunRecord& changed) { changed.startup["setup"] = report_.setup_took; });
+    if (report_.job.phase == wire::Phase::kRunning && now() < next_count_) return;
+    next_count_ = now() + 1min;
+    if (report_.job.processor_time > 0s) count_surcharge(session_, report_.job);
   }
 
   void poll_relay() {
@@ -221,9 +246,10 @@ class Watch {
     if (limit_is_near(report_) && !std::exchange(warned_of_limit_, true)) {
       const bool by_time = report_.clock + report_.time_left + 1s >=
                            report_.job.started_at + session_.job().limits.max_time - session_.run().attempt.ran_before;
-      session_.events().warn(fmt::format("A limit stops the job in {}. To give it more: rrun extend {} {}",
-                                         format_duration(report_.time_left), by_time ? id : paying_id,
-                                         by_time ? "--max-time +1h" : "--max-cost +10"));
+      const std::string cure = fmt::format("To give it more: rrun extend {} {}", by_time ? id : paying_id,
+                                           by_time ? "--max-time +1h" : "--max-cost +10");
+      session_.events().warn(fmt::format("A limit stops the job in {}. {}", format_duration(report_.time_left),
+                                         !by_time && is_cut_short(session_) ? "Its reservation ends" : cure));
     }
     if (disk_is_nearly_full(report_) && now() > next_disk_warning_) {
       next_disk_warning_ = now() + 30min;
@@ -253,6 +279,7 @@ class Watch {
   bool stop_sent_ = false;
   bool warned_of_limit_ = false;
   Instant next_disk_warning_;
+  Instant next_count_;
 };
 
 }  // namespace
@@ -269,12 +296,15 @@ void record_end_of_job(Session& session, const wire::Report& report) {
   if (job.ending == wire::Ending::kCancelled && !session.cancel_requested() && !ended.series_id.empty() &&
       has_own_machine(ended) && ended.is_launched_here() && ended.kind != RunKind::kController)
     request_cancel(session.ledger().home(), {ended.series_id});
-  const bool has_failed = end_of_job(report, session.run(), session.cancel_requested()).outcome == Outcome::kFailed;
+  LifecycleEvent end = end_of_job(report, session.run(), session.cancel_requested());
+  if (job.ending == wire::Ending::kCostLimit && is_cut_short(session))
+    end.error = {"the job was stopped because its reservation ends"};
+  const bool has_failed = end.outcome == Outcome::kFailed;
   const JobFailure failure =
       has_failed ? explain_failure(session.run(), report, session.ledger().home()) : JobFailure();
   session.update([&](RunRecord& run) {
     if (run.requests.extend.is_pending()) answer_extension(run, run.requests.extend.asked, {kTooLateToExtend});
-    run.life = after(run.life, end_of_job(report, run, session.cancel_requested()));
+    run.life = after(run.life, end);
     run.is_end_notified = report.has_notified_of_end;
     run.node.stopped_by_other_node = job.ending == wire::Ending::kOtherNode;
     if (run.life.outcome == Outcome::kFailed) run.failure = failure;

@@ -46,7 +46,7 @@ std::string check_permissions(aws::Client& client, const Job& job, const Instanc
   machine.id = run.id;
   machine.plan = plan;
   aws::LaunchOrder order = launch_order(plan, 0);
-  order.group = job.cloud.option("security_group");
+  order.groups = {job.cloud.option("security_group")};
   order.tags = tags_for(run, machine);
   Words denied;
   if (plan.owns_group && !aws::may_create_group(client, group_name(run.id), plan.vpc, order.tags))
@@ -61,7 +61,9 @@ std::string check_quota(aws::Client& client, const InstancePlan& plan) {
   const aws::Quota quota = aws::vcpu_quota(plan.type, plan.spot);
   const int needed = plan.vcpus * plan.nodes;
   const auto value = aws::quota_value(client, quota);
-  if (!value) return fmt::format("unknown: {} cannot be read without servicequotas:GetServiceQuota", quota.code);
+  if (!value)
+    return fmt::format("unknown: AWS has no quota {} here, or servicequotas:GetServiceQuota is not allowed",
+                       quota.code);
   std::string finding = fmt::format("\"{}\" ({}) in {} is {:.0f} vCPUs, and {} needs {}", quota.name, quota.code,
                                     plan.region, *value, plan.type, needed);
   if (*value < needed) throw Error(finding, aws::quota_cure(quota, plan.region));

@@ -27,7 +27,7 @@ void choose_controller(Job& controller, const Job& work) {
   controller.cloud = {work.cloud.region.substr(0, work.cloud.region.find(',')), work.cloud.profile, work.cloud.disk_gib,
                       work.cloud.tags};
   controller.cloud.set("instance_profile", kControllerRole);
-  for (const char* key : {"subnet", "ssh_cidr"}) controller.cloud.set(key, work.cloud.option(key));
+  for (const char* key : {"subnet", "ssh_cidr", "kms_key"}) controller.cloud.set(key, work.cloud.option(key));
 }
 
 Variables variables_for_controller(const MachineRecord& planned, bool is_instance) {

@@ -10,6 +10,8 @@
 #include "target/ec2/api/credentials.hpp"
 #include "target/ec2/api/instances.hpp"
 #include "target/ec2/api/network.hpp"
+#include "target/ec2/api/volumes.hpp"
+#include "target/ec2/instance/stand_in.hpp"
 #include "target/ec2/plan/tagging.hpp"
 #include "text/encodings.hpp"
 
@@ -36,7 +38,11 @@ bool is_ours(const aws::Tags& tags, const Place& place) {
 }
 
 MachineState state_of(const aws::Instance& instance) {
-  return {instance.id, instance.state, instance.type, instance.address, instance.volume};
+  return {instance.id, instance.state, instance.type, instance.address, volume_of(instance)};
+}
+
+int node_of(const aws::Instance& instance) {
+  return static_cast<int>(parse_number(value_in(instance.tags, kNodeTag)).value_or(instance.launch_index));
 }
 
 InstancePlan plan_of(aws::Client& client, const Place& place, const aws::Instance& instance) {
@@ -48,9 +54,17 @@ InstancePlan plan_of(aws::Client& client, const Place& place, const aws::Instanc
   plan.type = instance.type;
   plan.architecture = instance.architecture;
   if (const auto type = aws::find_instance_type(client, instance.type)) plan.network_cards = type->network_cards;
-  if (!instance.volume.empty()) plan.disk_gib = aws::volume_size(client, instance.volume);
+  if (!volume_of(instance).empty()) {
+    const aws::Volume root = aws::describe_volume(client, volume_of(instance));
+    plan.disk_gib = root.gib;
+    plan.disk_mibps = std::max(root.mibps, kIncludedDiskMibps);
+    plan.kms_key = root.kms_key;
+  }
+  for (const std::string& id : instance.other_volumes) plan.other_disks_gib += aws::describe_volume(client, id).gib;
+  plan.is_capacity_block = instance.is_in_capacity_block;
+  plan.licence = instance.licence;
   plan.spot = instance.is_spot;
-  plan.compute_hourly_usd = aws::hourly_price(client, instance.type);
+  plan.compute_hourly_usd = plan.is_capacity_block ? 0.0 : aws::hourly_price(client, instance.type, plan.licence);
   plan.ssh_user = value_in(instance.tags, kUserTag);
   plan.nodes = static_cast<int>(parse_number(value_in(instance.tags, kNodesTag)).value_or(1));
   if (const std::string tunnel = value_in(instance.tags, kTunnelTag); is_one_of(tunnel, {"ssm", "eice"}))
@@ -79,6 +93,7 @@ Records reconstruct(const Place& place, const aws::Instance& instance, const Can
   machine.plan.cidr_follows_caller =
       machine.plan.owns_group && machine.plan.tunnel.empty() && tag(kFixedCidrTag).empty();
   machine.instance.host_key = host_key_in(instance.tags);
+  machine.instance.has_stand_in = instance.tags.contains(kVolumeTag);
 
   machine.bill.open(Charge::Kind::kDisk, machine.plan.disk_hourly(), created_at);
   machine.bill.open(Charge::Kind::kCompute, machine.plan.compute_hourly_usd, machine.budget_from);
@@ -93,10 +108,10 @@ Records reconstruct(const Place& place, const aws::Instance& instance, const Can
   run.kind = kind_in(instance.tags);
   run.job.cloud = {.profile = place.profile, .spot = instance.is_spot};
   if (tag(kStoreTag).starts_with("s3://")) run.job.store = tag(kStoreTag);
-  if (instance.launch_index > 0) {
-    run = further_node(run, instance.launch_index);
+  if (node_of(instance) > 0) {
+    run = further_node(run, node_of(instance));
     machine.lead_id = machine.id;
-    machine.node = instance.launch_index;
+    machine.node = node_of(instance);
     machine.id = machine.run_id = run.id;
   }
   return {run, machine.general()};
@@ -118,14 +133,30 @@ Accessory as_accessory(const Place& place, const std::string& id, const std::str
   return {id, kind, tags.at(kRunTag), tags.at(kMachineTag), created_at + 3 * kConsistencyWindow, remove};
 }
 
+// A stand-in's first one is worthless. Any other may hold results, so it is only named.
+void add_loose_volume(Discovery& found, const Place& place, const aws::Volume& volume) {
+  if (volume.tags.contains(kStandsForTag))
+    return found.accessories.push_back(as_accessory(place, volume.id, "volume", volume.tags, aws::delete_volume));
+  const auto may_get_it = [&](const FoundMachine& each) {
+    return each.shared_id == volume.tags.at(kMachineTag) && each.instance.state != "terminated";
+  };
+  if (std::ranges::any_of(found.machines, may_get_it)) return;
+  found.problems.push_back(
+      {fmt::format("volume {} of run {} in {} has outlasted its instance, and its {}G are still billed", volume.id,
+                   volume.tags.at(kRunTag), place.region, volume.gib),
+       fmt::format("Attach it to an instance to read it, or: aws ec2 delete-volume --region {} --volume-id {}",
+                   place.region, volume.id)});
+}
+
 Discovery search(const Place& place, const CancelCheck& cancel_check) try {
   aws::Client client(place.client_options(cancel_check));
   const aws::Filters ours = {{fmt::format("tag:{}", kOwnerTag), {place.all_owners ? "*" : place.owner}}};
   Discovery found{.regions = {place.region}};
-  for (const aws::Instance& instance : aws::find_instances(client, ours)) {
-    if (!is_ours(instance.tags, place)) continue;
+  const std::vector<aws::Instance> instances = aws::find_instances(client, ours);
+  for (const aws::Instance& instance : instances) {
+    if (!is_ours(instance.tags, place) || !speaks_for_its_volume(instance, instances)) continue;
     found.machines.push_back(
-        {state_of(instance), place.region, instance.tags.at(kRunTag), instance.launch_index,
+        {state_of(instance), place.region, instance.tags.at(kRunTag), node_of(instance),
          value_in(instance.tags, kNameTag), instance.tags.at(kMachineTag), instance.tags.at(kOwnerTag),
          instance.tags.at(kOwnerTag) == place.owner, kind_in(instance.tags), whole_in(instance.tags),
          value_in(instance.tags, kControllerTag), !host_key_in(instance.tags).empty(),
@@ -139,6 +170,10 @@ Discovery search(const Place& place, const CancelCheck& cancel_check) try {
   for (const auto& [name, tags] : aws::find_placement_groups(client, ours)) {
     if (is_ours(tags, place))
       found.accessories.push_back(as_accessory(place, name, "placement group", tags, aws::delete_placement_group));
+  }
+  for (const aws::Volume& volume : aws::find_volumes(client, ours)) {
+    if (volume.instance.empty() && volume.is_settled && is_ours(volume.tags, place))
+      add_loose_volume(found, place, volume);
   }
   return found;
 } catch (const Error& error) {

@@ -93,7 +93,10 @@ class Ec2Backend : public Backend {
     proposal.choices.assign(record.alternatives.begin(), record.alternatives.end());
     proposal.description = describe(record);
     proposal.fine_print = fine_print(record);
-    proposal.warnings = surplus_warnings(job.on, record.plan);
+    if (std::ranges::any_of(record.alternatives,
+                            [](const InstancePlan& each) { return contains(each.type, ".metal"); }))
+      proposal.boot_time = 30min;  // its network alone may take twenty
+    proposal.warnings = warnings_for(job, record.plan);
     return proposal;
   }
 
@@ -117,7 +120,7 @@ class Ec2Backend : public Backend {
     record.alternatives = {record.plan};
     record.refusals.clear();
     proposal.description = describe(record);
-    proposal.warnings = surplus_warnings(job.on, record.plan);
+    proposal.warnings = warnings_for(job, record.plan);
     return proposal;
   }
 

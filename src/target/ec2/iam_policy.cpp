@@ -25,7 +25,8 @@ std::string policy_for(Variables flags) {
 Tool iam_policy_tool() {
   return {"iam-policy",
           "Print the IAM policy that rrun needs\n"
-          "It lets you change only what carries the tag `rrun:owner`. Three permissions are optional. Without "
+          "Create it as a managed policy, since it is too long for a user's inline one. It lets you change only what "
+          "carries the tag `rrun:owner`. Three permissions are optional. Without "
           "`ssm:GetParameter` the AMI is found by its name. Without `pricing:GetProducts` the cost is unknown, and "
           "`--max-cost` is refused. Without `servicequotas:GetServiceQuota`, `rrun doctor` skips the quota.",
           {{"--region", "REGION", "Write ARNs for the partition of this region, as for GovCloud"},

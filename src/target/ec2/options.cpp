@@ -30,6 +30,11 @@ std::string checked_tunnel(const std::string& text) {
   return text == "none" ? "" : text;
 }
 
+std::string checked_kms_key(const std::string& text) {
+  require(is_plain(text, "-_:/"), text, "a KMS key", "Give its id, its ARN, alias/NAME or default.");
+  return text;
+}
+
 auto checked_id(std::string_view prefix) {
   return [prefix](const std::string& text) {
     require(text.starts_with(prefix) && is_plain(text.substr(prefix.size()), ""), text, "an id of this kind",
@@ -88,7 +93,10 @@ std::vector<Option> all_options() {
       {"spot", kSwitch, "",
        "Use a spot instance, and relaunch from the job's files if AWS takes it back\n"
        "rrun takes the cheapest zone that has room. The bill uses that zone's spot price at launch, and counts an "
-       "instance that is reclaimed in its first hour, although AWS does not charge for that one.",
+       "instance that is reclaimed in its first hour, although AWS does not charge for that one. If "
+       "`--max-cost` would not pay for all of `--max-time` on demand, rrun gives AWS a highest price, at least 10% "
+       "above "
+       "the present one, and counts the cap at that.",
        [](R r, S s) { r.job.cloud.spot = checked::boolean(s.value); }},
       {"retries", kSingle, "N",
        "How often to relaunch after AWS takes the instance (default: 3 with --spot, else 0)\n"
@@ -107,15 +115,27 @@ std::vector<Option> all_options() {
        "`credential_process`, `~/.aws/config`, and a container's or instance's role. A run is only ever handled under "
        "the account that launched it.",
        [](R r, S s) { r.job.cloud.profile = checked::not_empty(s.value); }},
-      {"disk", kSingle, "SIZE", "Size of the root disk (default: 150G, or the AMI's if that is more)",
+      {"disk", kSingle, "SIZE",
+       "Size of the root disk (default: 150G, or the AMI's if that is more)\n"
+       "Except on T types, it gets the throughput that the type can use, up to 600 MiB/s. That costs up to 3 cents an "
+       "hour, and rrun gives it up when it sees the instance parked, as often as AWS allows.",
        [](R r, S s) { r.job.cloud.disk_gib = parse_gibibytes(s.value); }},
+      own_option("kms_key", "KEY|default",
+                 "Encrypt the disks with this KMS key, or the account's default one (default: as the account is set)\n"
+                 "Give its id, its ARN or `alias/NAME`.",
+                 checked_kms_key),
       {"wait_for_capacity", kSingle, "DURATION",
        "Keep trying this long while AWS has no instance to spare\n"
-       "Waiting costs nothing. rrun does not wait if only quotas are in the way.",
+       "Waiting costs nothing. rrun does not wait if only quotas are in the way, except for instances of yours that "
+       "are shutting down and still count against one. It waits up to 20 minutes for those, with or without this "
+       "option.",
        [](R r, S s) { r.job.wait_for_capacity = parse_duration(s.value); }},
-      own_option("capacity_reservation", "ID",
-                 "Launch into this reservation or Capacity Block\nIt must be active, and of the type in `--on`.",
-                 checked_id("cr-")),
+      own_option(
+          "capacity_reservation", "ID",
+          "Launch into this reservation or Capacity Block\nIt must be active, and of the type in `--on`. "
+          "AWS terminates the instances of a block half an hour before its end, so rrun stops the job, "
+          "collects and powers off ten minutes before that. A block is prepaid, and its compute is not in the bill.",
+          checked_id("cr-")),
       {"hold", kSingle, "DURATION",
        "How long a finished instance waits for this computer before it powers off (default: 5m)\n"
        "It then parks with its results. A spot instance cannot park, and terminates.",
@@ -124,7 +144,11 @@ std::vector<Option> all_options() {
                  "Machine image (default: AWS's own for the type's devices)\n"
                  "It needs cloud-init and systemd; rrun installs Docker if it is missing. The defaults are the Deep "
                  "Learning Base GPU and Base Neuron AMIs for Ubuntu 24.04, the newest Deep Learning AMI Habana, and "
-                 "Canonical's Ubuntu 24.04 for types with no devices. Types with other devices need this option.",
+                 "Canonical's Ubuntu 24.04 for types with no devices. Types with other devices need this option, and "
+                 "so do inf1, p3, p3dn, g6f and gr6f. Further volumes of the "
+                 "AMI are billed and deleted with the instance. A licence such as RHEL's is in the price, but a "
+                 "Marketplace fee is not. With either such a fee, or further volumes on a type with several network "
+                 "cards, a parked instance can be fetched from only as its own type.",
                  checked_id("ami-")),
       own_option("ssh_user", "NAME", "The AMI's login name (default: ubuntu, or ec2-user on Amazon Linux)",
                  checked_login_name),

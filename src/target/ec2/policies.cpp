@@ -62,10 +62,15 @@ void allow_launching(Policy& policy, const char* tag, const std::string& value) 
       when("StringEquals", "ec2:CreateAction", Words{"RunInstances", "CreateSecurityGroup", "CreatePlacementGroup"}));
   policy.allow(
       "ChangeTagged",
-      {"AuthorizeSecurityGroupEgress", "AuthorizeSecurityGroupIngress", "CreateTags", "DeletePlacementGroup",
-       "DeleteSecurityGroup", "DescribeInstanceAttribute", "ModifyInstanceAttribute", "ModifyInstancePlacement",
+      {"AttachVolume", "AuthorizeSecurityGroupEgress", "AuthorizeSecurityGroupIngress", "CreateTags",
+       "DeletePlacementGroup", "DeleteSecurityGroup", "DeleteVolume", "DescribeInstanceAttribute", "DetachVolume",
+       "ModifyInstanceAttribute", "ModifyInstanceCapacityReservationAttributes", "ModifyInstancePlacement",
        "ModifyVolume", "RevokeSecurityGroupIngress", "StartInstances", "StopInstances", "TerminateInstances"},
       {"*"}, has_the_tag);
+  policy.allow("EncryptDisks",
+               {"kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKeyWithoutPlaintext",
+                "kms:ReEncryptFrom", "kms:ReEncryptTo"},
+               {"*"}, when("StringLike", "kms:ViaService", "ec2.*"));
   policy.allow("FirstUseOfSpot", {"iam:CreateServiceLinkedRole"}, {"*"},
                when("StringEquals", "iam:AWSServiceName", "spot.amazonaws.com"));
   policy.allow("PullFromEcr",

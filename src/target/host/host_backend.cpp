@@ -37,7 +37,9 @@ class Host : public Machine {
 
 std::vector<Check> examine_host(const Job& job, const Transport& transport, const CancelCheck& cancel_check) try {
   const bool wants_container = !job.image.empty() && job.image != "none";
-  const auto [host, disk_free] = AgentLink(transport, cancel_check).survey({.wants_runtimes = wants_container});
+  wire::Survey request = survey_for(job, variables_in(job.env));
+  request.wants_runtimes = wants_container;
+  const auto [host, disk_free] = AgentLink(transport, cancel_check).survey(request);
 
   std::vector<Check> checks = preflight(job, {}, host, disk_free, 0).checks;
   if (wants_container && !host.runtimes)

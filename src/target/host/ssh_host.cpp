@@ -40,7 +40,7 @@ class SshBackend : public HostBackend {
 
   [[nodiscard]] std::string advice_for(std::string_view target) const override {
     if (target.starts_with("ssh:") || target.starts_with("ssh ")) target.remove_prefix(4);
-    return is_safe_for_ssh(target, "._-@:,") ? fmt::format("If that is a host of yours, write ssh://{}", target) : "";
+    return is_safe_for_ssh(target, "._-@:,\\") ? fmt::format("If that is a host of yours, write ssh://{}", target) : "";
   }
 
   [[nodiscard]] std::string checked_target(const std::string& target) const override {
@@ -83,7 +83,7 @@ SshHost parse_ssh_host(std::string_view text) {
   bool valid = true;
   if (const auto at = rest.rfind('@'); at != std::string_view::npos) {
     target.user = rest.substr(0, at);
-    valid = is_safe_for_ssh(target.user, "._-@");
+    valid = is_safe_for_ssh(target.user, "._-@\\") && !target.user.ends_with('\\');  // as in DOMAIN\user
     rest.remove_prefix(at + 1);
   }
   if (const auto colon = rest.rfind(':'); colon != std::string_view::npos && !rest.ends_with(']')) {

@@ -87,11 +87,11 @@ def test_when_all_fail_one_table_says_what_was_tried_and_why(rrun: Rrun, account
     assert account.leftovers() == []
 
 
-@pytest.mark.parametrize("code", ["UnauthorizedOperation", "PendingVerification", "InvalidParameterCombination"])
+@pytest.mark.parametrize("code", ["UnauthorizedOperation", "InvalidParameterCombination"])
 def test_any_other_refusal_ends_the_search(rrun: Rrun, account: lab.Account, code: str) -> None:
     account.faults.append(lab.faults.error("RunInstances", code, times=None))
     launch(rrun, "t3.micro,t3.small", "--region", "us-east-1,us-east-2", "--wait-for-capacity", "1h", status=125)
-    assert len(asked(account)) == 1
+    assert set(asked(account)) == {("t3.micro", "us-east-1a")}
     assert account.leftovers() == []
 
 

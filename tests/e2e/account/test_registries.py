@@ -71,3 +71,10 @@ def test_a_wrong_password_is_a_failed_login(rrun: Rrun, ssh_host: lab.SshHost) -
     result = pull(rrun, ssh_host, "login.lab/second", 125)
     assert_says(result.err, "login.lab/second", "login")
     assert_left_nowhere(rrun, ssh_host, password, result)
+
+
+def test_docker_hubs_limit_is_named_and_a_login_lifts_it(rrun: Rrun, ssh_host: lab.SshHost) -> None:
+    assert_says(pull(rrun, ssh_host, "popular/app", 125).err, "limits how often", "docker login")
+    login = {"auth": encoded("ada", registry.add_login(registry.HUB, "ada"))}
+    write_home(rrun, ".docker/config.json", json.dumps({"auths": {"https://index.docker.io/v1/": login}}))
+    assert pull(rrun, ssh_host, "popular/app").out == "/.dockerenv\n"

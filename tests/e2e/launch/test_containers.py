@@ -6,7 +6,7 @@ import lab
 from e2e.harness import Rrun
 from e2e.launch.helpers import assert_says, docker_run, launch_requests, sh
 
-PYTORCH = "pytorch/pytorch:2.9.1-cuda12.8-cudnn9-runtime"
+PYTORCH = "pytorch/pytorch:2.11.0-cuda12.8-cudnn9-runtime"
 GAUDI = "vault.habana.ai/gaudi-docker/{}/ubuntu20.04/habanalabs/pytorch-installer-{}:latest"
 SHOW_DEVICES = "echo $RRUN_ACCELERATOR $RRUN_NUM_DEVICES"
 

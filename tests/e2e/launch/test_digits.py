@@ -53,4 +53,4 @@ def test_it_trains_in_a_container_on_ec2(rrun: Rrun, account: lab.Account) -> No
     assert result.err.index("$0.085/h") < result.err.index("Launched")
     record = rrun.show()
     billed_hours = max(60, record["seconds"]["total"]) / 3600
-    assert record["cost_usd"] == pytest.approx(0.106 * billed_hours, rel=0.25)
+    assert record["cost_usd"] == pytest.approx(0.133 * billed_hours, rel=0.25)

@@ -35,10 +35,11 @@ def test_parked_nodes_leave_their_placement_group_and_start_as_a_cheap_type(rrun
     assert account.leftovers() == []
 
 
-def test_nodes_with_efa_start_as_they_were(rrun: Rrun, account: lab.Account) -> None:
-    run, machines = park(rrun, account, *pair("p4d.24xlarge"))
-    assert "p4d.24xlarge" in rrun.run("fetch", "--wait-cleanup", run).err
-    assert [machine.launch.type for machine in machines] == ["p4d.24xlarge"] * 2
+def test_nodes_with_efa_each_get_a_stand_in(rrun: Rrun, account: lab.Account) -> None:
+    run, _ = park(rrun, account, *pair("p4d.24xlarge"))
+    account.settings.capacity = {"p4d.24xlarge": 0}
+    rrun.run("fetch", "--wait-cleanup", run)
+    assert [machine.launch.type for machine in account.machines[2:]] == [CHEAP_TYPE] * 2
     assert rrun.results() == MODELS
     assert account.leftovers() == []
 

@@ -204,7 +204,7 @@ def test_trials_at_the_same_time_each_import_their_own_folder(rrun: Rrun, index:
     )
     with_deps(rrun, "--matrix", "n=1,2,3", "--parallel", "3", "--", "python", "train.py", "{n}")
     assert [trial["state"] for trial in rrun.show()["trials"]] == ["succeeded"] * 3
-    assert (index.downloads("tiny"), len(environments(rrun))) == (2, 3)  # one download was the lock's
+    assert (index.downloads("tiny"), len(environments(rrun))) == (1, 3)
     assert not list((rrun.project / "rrun-results").rglob("*.egg-info"))
 
 

@@ -36,7 +36,7 @@ def test_errors_are_retried_moved_on_from_or_final_by_their_code(rrun: Rrun, acc
     assert "allow ec2:RunInstances" in rrun.run("launch", "--wait-cleanup", *JOB, status=125).err
     subnets = [next(v for k, v in call.params.items() if "Subnet" in k) for call in calls_of(account, "RunInstances")]
     assert subnets[0] == subnets[1] == subnets[2] != subnets[3]
-    assert len(subnets) == 4
+    assert len(set(subnets)) == 2  # a denial is tried again in place, as the group may not show its tags yet
     assert (rrun.show()["state"], rrun.show()["job_exit_code"]) == ("failed", None)
     assert account.leftovers() == []
 

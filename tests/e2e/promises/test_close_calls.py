@@ -20,7 +20,8 @@ pytestmark = pytest.mark.account(kind="light")
 
 @pytest.mark.slow
 def test_a_cap_that_ends_a_collection_is_not_passed_unasked(rrun: Rrun, account: lab.Account) -> None:
-    run, machine = begin(rrun, account, *on("p4d.24xlarge"), "--max-cost", "0.38", "--grace", "1", *large_result(16))
+    no_cheap_form = (*on("p4d.24xlarge"), "--ami", account.image_id("marketplace"))
+    run, machine = begin(rrun, account, *no_cheap_form, "--max-cost", "0.38", "--grace", "1", *large_result(16))
     machine.host.slow(100_000)
     open_gate(machine.host)
 

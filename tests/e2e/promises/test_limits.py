@@ -31,7 +31,7 @@ def test_launch_shows_the_worst_case_the_stop_and_how_to_extend(rrun: Rrun, acco
     before_the_launch = said[: said.index(account.machines[0].id)]
     assert f"Worst case: ${worst:.2f}; the job is stopped after running 2h" in before_the_launch
     assert f"rrun extend {rrun.show()['id']} --max-time" in before_the_launch
-    assert "$0.40 a day" in before_the_launch
+    assert "$1.03 a day" in before_the_launch  # a disk of 150 GiB at 600 MiB/s
 
 
 def test_an_instance_has_a_time_limit_unless_that_is_lifted(rrun: Rrun, account: lab.Account) -> None:

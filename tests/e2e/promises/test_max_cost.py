@@ -18,13 +18,13 @@ from e2e.promises.support import (
     on,
     open_gate,
 )
-from lab.aws.catalog import GP3_MONTHLY_USD, HOURLY_USD
+from lab.aws.catalog import GP3_MONTHLY_USD, HOURLY_USD, MIBPS_MONTHLY_USD
 
 pytestmark = pytest.mark.account(kind="light")
 
 TYPE = "g5.xlarge"
 CAP_USD = 0.02
-ALL_IN_HOURLY_USD = HOURLY_USD[TYPE] + 150 * GP3_MONTHLY_USD / 720 + 0.005
+ALL_IN_HOURLY_USD = HOURLY_USD[TYPE] + (150 * GP3_MONTHLY_USD + 292 * MIBPS_MONTHLY_USD) / 720 + 0.005
 PAID_SECONDS = CAP_USD / ALL_IN_HOURLY_USD * 3600  # 70
 CAPPED = (*on(TYPE), "--max-cost", str(CAP_USD), "--grace", "3s")
 

@@ -41,7 +41,8 @@ def test_it_is_started_as_a_cheap_type_collected_and_terminated(
 
 
 @pytest.mark.parametrize(
-    ("instance_type", "image", "price"), [("p4d.24xlarge", "gpu", "$21.96/h"), ("g5.xlarge", "marketplace", "$1.01/h")]
+    ("instance_type", "image", "price"),
+    [("p4d.24xlarge", "workstation", "$21.96/h"), ("g5.xlarge", "marketplace", "$1.01/h")],
 )
 def test_where_aws_forbids_a_change_it_is_started_as_it_was_with_the_price_shown(
     rrun: Rrun, account: lab.Account, instance_type: str, image: str, price: str

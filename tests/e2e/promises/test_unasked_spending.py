@@ -23,11 +23,13 @@ from e2e.promises.support import (
     until,
 )
 from e2e.series.support import members
+from lab.aws.images import IMAGES
 
 pytestmark = pytest.mark.account(kind="light")
 
-CAP_USD = 0.45  # 74 s of a type that has no cheap form
-CAPPED = (*on("p4d.24xlarge"), "--max-cost", str(CAP_USD), "--grace", "1s")
+CAP_USD = 0.45  # 74 s of a type that has no cheap form with that AMI
+NO_CHEAP_FORM = (*on("p4d.24xlarge"), "--ami", IMAGES["marketplace"].id("us-east-1"))
+CAPPED = (*NO_CHEAP_FORM, "--max-cost", str(CAP_USD), "--grace", "1s")
 
 
 def assert_stays_parked(rrun: Rrun, account: lab.Account) -> None:
@@ -84,7 +86,7 @@ def test_the_full_price_is_not_paid_unasked_when_the_cheap_type_is_refused(rrun:
 
 
 def test_what_the_cap_still_pays_for_is_collected_unasked(rrun: Rrun, account: lab.Account) -> None:
-    _, machine = begin(rrun, account, *on("p4d.24xlarge"), "--max-cost", "20", *TRAINING)
+    _, machine = begin(rrun, account, *NO_CHEAP_FORM, "--max-cost", "20", *TRAINING)
     park_behind_its_back(rrun, machine)
     machine.wait_for("terminated", timeout=PATIENCE)
     assert rrun.results() == MODEL

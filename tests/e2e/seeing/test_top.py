@@ -102,7 +102,7 @@ def test_it_shows_the_money_and_takes_up_the_samples_after_a_dead_laptop(rrun: R
 
     top = rrun.json("top", run)
     assert len(samples(rrun, run)) > before
-    assert top["hourly_usd"] == pytest.approx(1.006, abs=0.03)
+    assert top["hourly_usd"] == pytest.approx(1.006 + 0.038, abs=0.001)  # with the disk and the address
     assert top["cost_usd"] == pytest.approx(top["hourly_usd"] * max(60, top["seconds"]) / 3600, rel=0.2)
     assert_matches(rrun.run("top", run).out, r"Spent so far: \$0\.\d+ of \$7\.00, at \$1\.0\d/h")
     open_gate(account.machines[0].host)

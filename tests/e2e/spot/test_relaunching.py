@@ -136,10 +136,10 @@ def test_with_no_client_a_finished_spot_instance_terminates_and_is_not_replaced(
     assert (rrun.show()["state"], len(account.machines)) == ("lost", 1)
 
 
-def test_limits_count_spot_at_its_on_demand_ceiling(rrun: Rrun, account: lab.Account) -> None:
+def test_without_a_cap_spot_counts_at_its_on_demand_ceiling(rrun: Rrun, account: lab.Account) -> None:
     once = (*on("g5.xlarge"), "--spot", "--retries", "0")
     assert plan(rrun, *once)["worst_cost_usd"] == pytest.approx(plan(rrun, *on("g5.xlarge"))["worst_cost_usd"])
-    half_a_minute = f"{G5_HOURLY_USD / 120:.4f}"  # which pays for 95 s of spot
+    half_a_minute = f"{0.33 * G5_HOURLY_USD / 120:.4f}"
     assert_says(refused(rrun, *once, "--max-cost", half_a_minute, "--", "true"), "--max-cost")
 
 

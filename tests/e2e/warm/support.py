@@ -9,12 +9,14 @@ import pytest
 import lab
 from e2e.harness import Result, Rrun
 from e2e.promises.support import on, until
-from lab.aws.catalog import GP3_MONTHLY_USD, HOURLY_USD
+from lab.aws.catalog import GP3_MONTHLY_USD, HOURLY_USD, MIBPS_MONTHLY_USD
 
 EC2 = on()
 KEEP = ("--keep", "20m")
 PRICED = (*on("g5.xlarge"), "--disk", "100G")
-PRICED_USD_PER_SECOND = (HOURLY_USD["g5.xlarge"] + 100 * GP3_MONTHLY_USD / 720 + 0.005) / 3600  # with disk and address
+PRICED_USD_PER_SECOND = (
+    HOURLY_USD["g5.xlarge"] + (100 * GP3_MONTHLY_USD + 292 * MIBPS_MONTHLY_USD) / 720 + 0.005
+) / 3600  # with disk and address
 
 
 @pytest.fixture(params=["local", "container"])

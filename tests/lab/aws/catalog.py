@@ -37,6 +37,8 @@ HOURLY_USD = {
 }
 ADDRESS_HOURLY_USD = 0.005
 GP3_MONTHLY_USD = 0.08
+INCLUDED_MIBPS, MIBPS_MONTHLY_USD = 125, 0.04
+LICENCES = {"RunInstances:0010": 0.06}  # an hour, by operation
 SPOT_SHARE = 0.3
 TYPE_FILTERS = {
     "instance-type": "InstanceType",

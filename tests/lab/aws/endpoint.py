@@ -37,6 +37,14 @@ from lab.web import Reply, Request
 
 REGIONS = (*catalog.REGIONS, *catalog.PARTITIONS)
 TOKEN = "lab-token"  # the one valid token of SSO and of web identity
+
+
+def _describe_subnets(state: State, call: Call) -> Data:
+    mode = {"InternetGatewayBlockMode": "block-ingress" if state.settings.blocks_public_access else "off"}
+    subnets = moto_bridge.forward(state.account_id, call)["Subnets"]
+    return {"Subnets": [subnet | {"BlockPublicAccessStates": mode} for subnet in subnets]}
+
+
 JSON_ACTIONS: dict[tuple[str, str], Callable[[State, Call], Data]] = {
     ("ssm", "GetParameter"): lambda _, call: images.get_parameter(call),
     ("ssm", "StartSession"): tunnels.start_session,
@@ -60,6 +68,8 @@ ACCOUNT_ACTIONS: dict[str, Callable[[State, Call], Data]] = {
     "DescribeInstanceAttribute": instances.describe_attribute,
     "ModifyInstanceAttribute": instances.modify_attribute,
     "ModifyInstancePlacement": instances.modify_placement,
+    "ModifyInstanceCapacityReservationAttributes": instances.modify_reservation,
+    "DescribeSubnets": _describe_subnets,
     "CreateTags": tags.change,
     "DeleteTags": tags.change,
     "DescribeCapacityReservations": reservations.describe,
@@ -68,6 +78,8 @@ ACCOUNT_ACTIONS: dict[str, Callable[[State, Call], Data]] = {
     "DescribeVolumes": volumes.describe,
     "DescribeVolumesModifications": volumes.describe_modifications,
     "ModifyVolume": volumes.modify,
+    "AttachVolume": volumes.attach,
+    "DetachVolume": volumes.detach,
     "DeleteVolume": volumes.delete,
     "CreateSecurityGroup": groups.create,
     "DescribeSecurityGroups": groups.describe,
@@ -106,7 +118,7 @@ class Endpoint:
         try:
             self._examine(call, request)
             keys = self.users.authenticate(request, signed, now)
-            call.arn = keys.arn
+            call.arn, call.policy = keys.arn, keys.policy
             reply = self._through(list(self.faults), call, lambda: self._perform(call, request, keys))
         except AwsError as error:
             reply = error.reply(call.service)

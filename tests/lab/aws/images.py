@@ -4,12 +4,14 @@ import hashlib
 import re
 from dataclasses import dataclass
 
+from lab.aws.catalog import LICENCES
 from lab.aws.listing import select
 from lab.aws.wire import AwsError, Call, Data
 
 AMAZON, CANONICAL, MARKETPLACE, STRANGER = "898082745236", "099720109477", "679593333241", "666666666666"
 # Canonical is a verified provider, whose images carry Amazon's alias.
 ALIASES = {AMAZON: "amazon", CANONICAL: "amazon", MARKETPLACE: "aws-marketplace"}
+DATA_DEVICE = "/dev/sdf"
 FILTERS = {
     "name": "Name",
     "image-id": "ImageId",
@@ -35,6 +37,12 @@ class Image:
     driver: str = ""
     deprecated: bool = False
     product_code: str = ""
+    operation: str = "RunInstances"
+    data_disk_gib: int = 0  # at DATA_DEVICE, and kept at termination unless a launch says otherwise
+
+    @property
+    def licence_usd(self) -> float:
+        return LICENCES.get(self.operation, 0)
 
     def id(self, region: str) -> str:
         return "ami-0" + hashlib.sha256(f"{region} {self.owner} {self.name}".encode()).hexdigest()[:16]
@@ -45,7 +53,12 @@ class Image:
     def describe(self, region: str) -> Data:
         year, month, day = int(self.name[-8:-4]), self.name[-4:-2], self.name[-2:]
         ebs = {"VolumeSize": self.size_gib, "VolumeType": "gp2", "DeleteOnTermination": True}
+        data = {
+            "DeviceName": DATA_DEVICE,
+            "Ebs": ebs | {"VolumeSize": self.data_disk_gib, "DeleteOnTermination": False},
+        }
         return {
+            "UsageOperation": self.operation,
             "ImageId": self.id(region),
             "Name": self.name,
             "OwnerId": self.owner,
@@ -63,6 +76,7 @@ class Image:
             "BlockDeviceMappings": [
                 {"DeviceName": "/dev/sdb", "VirtualName": "ephemeral0"},
                 {"DeviceName": self.root_device, "Ebs": ebs},
+                *([data] if self.data_disk_gib else []),
             ],
             "ProductCodes": self.product_codes() or None,
         }
@@ -90,6 +104,8 @@ IMAGES = {
     "habana-impostor": _habana("1.12.0", "1.6.0", "20260101", STRANGER),
     "habana-1.3": _habana("1.10.1", "1.3.0", "20220304"),
     "large": Image("Lab Large Image 20260101", AMAZON, 150, root_device="/dev/xvda"),
+    "workstation": Image("Lab Workstation 20260101", STRANGER, 30, data_disk_gib=500),
+    "rhel": Image("Lab Licensed Image 20260101", AMAZON, 10, operation="RunInstances:0010"),
     "marketplace": Image("Lab Marketplace Image 20260101", MARKETPLACE, 8, product_code="labproductcode"),
 }
 PARAMETERS = {

@@ -3,7 +3,7 @@
 import base64
 
 from lab.aws import catalog, launch, placement
-from lab.aws.listing import select
+from lab.aws.listing import named, select
 from lab.aws.state import State
 from lab.aws.wire import AwsError, Call, Data, tag_set
 from lab.machine import STATE_CODES, Machine
@@ -53,7 +53,7 @@ def change_state(state: State, call: Call) -> Data:
         if call.action == "StopInstances" and machine.launch.spot:
             raise AwsError("UnsupportedOperation", f"You can't stop the one-time Spot Instance '{machine.id}'.")
         if call.action == "StartInstances":
-            launch.check_offered(machine.launch)
+            _check_start(state, machine)
     changes = []
     for machine in machines:
         previous = _state(machine.state)
@@ -64,6 +64,12 @@ def change_state(state: State, call: Call) -> Data:
 
 def modify_attribute(state: State, call: Call) -> Data:
     machine = _one(state, call)
+    if device := call.params.get("BlockDeviceMapping.1.DeviceName"):
+        (volume,) = named(
+            [device], {each.device: each for each in machine.attached}, "InvalidInstanceAttributeValue", "device"
+        )
+        volume.delete_on_termination = call.required("BlockDeviceMapping.1.Ebs.DeleteOnTermination") == "true"
+        return {}
     changes = {key.removesuffix(".Value"): value for key, value in call.params.items() if key.endswith(".Value")}
     if attribute := call.params.get("Attribute"):
         changes[attribute[0].upper() + attribute[1:]] = call.required("Value")
@@ -95,6 +101,14 @@ def modify_placement(state: State, call: Call) -> Data:
     return {"Return": True}
 
 
+def modify_reservation(state: State, call: Call) -> Data:
+    machine = _one(state, call)
+    _require_state(machine, "stopped")
+    call.required("CapacityReservationSpecification.CapacityReservationPreference")
+    machine.launch.capacity_reservation = ""
+    return {"Return": True}
+
+
 def describe_attribute(state: State, call: Call) -> Data:
     machine, name = _one(state, call), call.required("Attribute")
     attributes = {
@@ -117,6 +131,15 @@ def _one(state: State, call: Call) -> Machine:
 def _require_state(machine: Machine, *states: str) -> None:
     if machine.state not in states:
         raise AwsError("IncorrectInstanceState", f"The instance '{machine.id}' is {machine.state}.")
+
+
+def _check_start(state: State, machine: Machine) -> None:
+    launch.check_offered(machine.launch)
+    if machine.state != "stopped":
+        return
+    if not any(volume.device == machine.launch.image.root_device for volume in machine.attached):
+        raise AwsError("InvalidParameterValue", f"Instance '{machine.id}' does not have a volume attached at root")
+    launch.check_room(state, machine.launch, 1, 1)
 
 
 def _change_type(machine: Machine, name: str) -> None:
@@ -146,6 +169,7 @@ def _unordered(machines: list[Machine]) -> list[Machine]:
 
 def _describe(state: State, machine: Machine) -> Data:
     facts, now, reason = machine.launch, machine.state, machine.state_reason
+    target = {"CapacityReservationId": facts.capacity_reservation}
     description = {
         "InstanceId": machine.id,
         "ImageId": facts.image.id(facts.region),
@@ -158,9 +182,13 @@ def _describe(state: State, machine: Machine) -> Data:
         "LaunchTime": machine.launched_at,
         "ClientToken": facts.request.get("ClientToken", ""),
         "KeyName": facts.request.get("KeyName"),
-        "InstanceLifecycle": "spot" if facts.spot else None,
+        "InstanceLifecycle": facts.request.get("InstanceMarketOptions.MarketType"),
+        "UsageOperation": facts.image.operation,
         "IamInstanceProfile": {"Arn": facts.profile.arn} if facts.profile else None,
         "CapacityReservationId": facts.capacity_reservation or None,
+        "CapacityReservationSpecification": {"CapacityReservationTarget": target}
+        if facts.capacity_reservation
+        else None,
         "Placement": {"AvailabilityZone": facts.zone, "GroupName": facts.placement_group, "Tenancy": "default"},
         "ProductCodes": facts.image.product_codes(),
         "RootDeviceName": facts.image.root_device,
@@ -195,7 +223,7 @@ def _attachments(state: State, machine: Machine, now: str) -> Data:
                 "DeleteOnTermination": volume.delete_on_termination,
             },
         }
-        for volume in facts.volumes
+        for volume in machine.attached
     ]
     return place | {
         "PublicIpAddress": machine.address if facts.public_address and now == "running" else None,

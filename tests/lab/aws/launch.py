@@ -5,9 +5,10 @@ import binascii
 from typing import Any
 
 from lab.accelerators import status_tools
-from lab.aws import catalog, groups, images, placement, quotas, reservations, tags
+from lab.aws import catalog, groups, images, placement, prices, quotas, reservations, tags
 from lab.aws.identity import InstanceProfile
 from lab.aws.listing import named
+from lab.aws.policy import Need, allows
 from lab.aws.state import State, new_id
 from lab.aws.wire import AwsError, Call
 from lab.booted import BootedHost
@@ -18,6 +19,14 @@ from lab.settings import applying
 INTERFACE = "NetworkInterface.1"
 RESERVATION = "CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId"
 USER_DATA_LIMIT = 16384
+KMS_ACTIONS = (
+    "CreateGrant",
+    "Decrypt",
+    "DescribeKey",
+    "GenerateDataKeyWithoutPlaintext",
+    "ReEncryptFrom",
+    "ReEncryptTo",
+)
 
 
 def run_instances(state: State, call: Call) -> list[Machine]:
@@ -61,6 +70,25 @@ def decode_user_data(encoded: str) -> bytes:
     return user_data
 
 
+def checked_throughput(text: str) -> int:
+    if not 125 <= int(text) <= 750:
+        raise AwsError("InvalidParameterValue", "Throughput must be from 125 MiB/s to a quarter of the IOPS")
+    return int(text)
+
+
+def check_room(state: State, launch: Launch, least: int, most: int) -> int:
+    """As many as the zone has, up to `most`; or none at all, if it has fewer than `least`."""
+    if launch.capacity_reservation:
+        reservations.check(state, launch, most)
+        return most
+    quotas.check(state, launch, least)
+    free = min([most, *applying(state.settings.capacity, *launch.facts())])
+    if free < least:
+        message = f"We currently do not have sufficient capacity in the zone that you requested ({launch.zone})."
+        raise AwsError("InsufficientInstanceCapacity", message)
+    return free
+
+
 def check_fit(launch: Launch, type_name: str) -> None:
     """The rules that hold for a type both at launch and when it is changed."""
     facts = catalog.instance_type(type_name)
@@ -83,19 +111,13 @@ def check_offered(launch: Launch) -> None:
 
 
 def _count(state: State, call: Call, launch: Launch) -> int:
-    """As many as the zone has, up to MaxCount; or none at all, if it has fewer than MinCount."""
     least, most = int(call.required("MinCount")), int(call.required("MaxCount"))
     if not 1 <= least <= most:
         raise AwsError("InvalidParameterValue", "MinCount must be at least 1, and no more than MaxCount")
-    if launch.capacity_reservation:
-        reservations.check(state, launch, most)
-        return most
-    quotas.check(state, launch, least)
-    free = min([most, *applying(state.settings.capacity, *launch.facts())])
-    if free < least:
-        message = f"We currently do not have sufficient capacity in the zone that you requested ({launch.zone})."
-        raise AwsError("InsufficientInstanceCapacity", message)
-    return free
+    limit = call.params.get("InstanceMarketOptions.SpotOptions.MaxPrice")
+    if limit and float(limit) < prices.spot(state.settings, launch.type, launch.zone):
+        raise AwsError("SpotMaxPriceTooLow", f"Your Spot request price of {limit} is lower than the minimum required")
+    return check_room(state, launch, least, most)
 
 
 def _subnet(state: State, call: Call) -> Any:  # noqa: ANN401
@@ -128,15 +150,22 @@ def _volumes(call: Call, image: images.Image) -> list[Volume]:
     """A mapping under another name than the image's root device adds a volume, as on EC2."""
     mappings = {call.required(f"{member}.DeviceName"): member for member in call.members("BlockDeviceMapping")}
     volumes = []
-    for device, member in ({image.root_device: ""} | mappings).items():
-        least = image.size_gib if device == image.root_device else 1
+    inherited = {image.root_device: image.size_gib} | (
+        {images.DATA_DEVICE: image.data_disk_gib} if image.data_disk_gib else {}
+    )
+    for device, member in (dict.fromkeys(inherited, "") | mappings).items():
+        least = inherited.get(device, 1)
         size = int(call.params.get(f"{member}.Ebs.VolumeSize", least))
         if size < least:
             message = f"Volume of size {size}GB is smaller than snapshot 'snap-0123', expect size >= {least}GB"
             raise AwsError("InvalidBlockDeviceMapping", message)
         volume_type = call.params.get(f"{member}.Ebs.VolumeType", "gp2")
-        delete = call.params.get(f"{member}.Ebs.DeleteOnTermination") != "false"
+        delete = (
+            call.params.get(f"{member}.Ebs.DeleteOnTermination", str(device != images.DATA_DEVICE).lower()) == "true"
+        )
         volumes.append(Volume(new_id("vol"), device, size, volume_type, delete, call.tags("volume")))
+        volumes[-1].kms_key = call.params.get(f"{member}.Ebs.KmsKeyId")
+        volumes[-1].mibps = checked_throughput(call.params.get(f"{member}.Ebs.Throughput", "125"))
     return volumes
 
 
@@ -164,6 +193,14 @@ def _profile(state: State, call: Call) -> InstanceProfile | None:
         message = f"Value ({name}) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name"
         raise AwsError("InvalidParameterValue", message)
     return state.profiles.get(name)
+
+
+def _may_encrypt(state: State, call: Call) -> bool:
+    """EC2 finds out only once it has accepted the launch."""
+    if call.policy is None or not (state.settings.customer_key or "BlockDeviceMapping.1.Ebs.KmsKeyId" in call.params):
+        return True
+    key, via = f"arn:aws:kms:{call.region}:{state.account_id}:key/lab", [f"ec2.{call.region}.amazonaws.com"]
+    return all(allows(call.policy, Need(f"kms:{action}", key, {"kms:ViaService": via})) for action in KMS_ACTIONS)
 
 
 def _settle(state: State, call: Call, subnet: Any) -> Launch:  # noqa: ANN401
@@ -203,6 +240,7 @@ def _settle(state: State, call: Call, subnet: Any) -> Launch:  # noqa: ANN401
         request=params,
         profile=_profile(state, call),
         capacity_reservation=params.get(RESERVATION, ""),
+        dies_of="" if _may_encrypt(state, call) else "Client.InternalError",
     )
     _check_market(params)
     _check_tags(call, spot=launch.spot)

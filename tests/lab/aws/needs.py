@@ -96,8 +96,9 @@ class _Reader:
 
     def _existing(self, action: str, kind: str, name: str, more: dict[str, list[str]] | None = None) -> Need:
         found = {} if kind == "capacity-reservation" else tags.find(self._state, self._call.region, name)
-        if found is None:
-            return Need(action, None)
+        machine = self._state.machines.get(name)
+        if found is None or (machine and machine not in self._state.visible_machines(self._call.region)):
+            return Need(action, self._arn("ec2", f"{kind}/{name}"), is_missing=True)
         prefixes = ("aws:ResourceTag", "ssm:resourceTag" if action.startswith("ssm:") else "ec2:ResourceTag")
         context = _keys(prefixes[0], found) | _keys(prefixes[1], found) | (more or {})
         return Need(action, self._arn("ec2", f"{kind}/{name}"), context)

@@ -11,11 +11,12 @@ Policy = dict[str, Any]
 
 @dataclass(frozen=True)
 class Need:
-    """One permission that a call takes. With no resource, any statement that names the action will do."""
+    """One permission that a call takes."""
 
     action: str
-    resource: str | None = "*"
+    resource: str = "*"
     context: dict[str, list[str]] = field(default_factory=dict)
+    is_missing: bool = False  # the resource does not exist, yet or any more, and so has no tags
 
     def __str__(self) -> str:
         return f"{self.action} on {self.resource} with {self.context}"
@@ -33,8 +34,6 @@ def _applies(statement: Policy, need: Need) -> bool:
         raise NotImplementedError(f"the lab does not evaluate {unknown}")
     if not any(_like(need.action.lower(), action.lower()) for action in _many(statement["Action"])):
         return False
-    if need.resource is None:
-        return statement["Effect"] == "Allow"
     context = {key.lower(): values for key, values in need.context.items()}
     return any(_like(need.resource, resource) for resource in _many(statement["Resource"])) and all(
         _holds(operator, context.get(key.lower(), []), [str(value) for value in _many(wanted)])

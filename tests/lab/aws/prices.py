@@ -57,8 +57,9 @@ def get_products(settings: Settings, call: Call) -> Data:
     name, region = wanted.get("instancetype", ""), wanted.get("regioncode", "us-east-1")
     products = []
     if catalog.is_known(name):
+        licence = catalog.LICENCES.get(wanted.get("operation", ""), 0)
         attributes = {"instanceType": name, "regionCode": region, "marketoption": "OnDemand"}
-        products = [_product(attributes, "Hrs", on_demand(settings, name, region))]
+        products = [_product(attributes, "Hrs", on_demand(settings, name, region) + licence)]
     elif wanted.get("volumeapiname") == "gp3":
         products = [_product({"volumeApiName": "gp3"}, "GB-Mo", GP3_MONTHLY_USD)]
     return {"FormatVersion": "aws_v1", "PriceList": products}

@@ -23,7 +23,7 @@ FAMILIES = (
 
 def check(state: State, launch: Launch, count: int) -> None:
     code = _code(launch)
-    alive = (m.launch for m in state.machines_in(launch.region) if m.state in ("pending", "running"))
+    alive = (m.launch for m in state.machines_in(launch.region) if m.state not in ("stopped", "terminated"))
     used = sum(catalog.vcpus(other.type) for other in alive if _code(other) == code)
     limit = _limit(state, code, launch.region)
     if used + count * catalog.vcpus(launch.type) <= limit:

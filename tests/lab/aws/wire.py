@@ -55,6 +55,7 @@ class Call:
     params: dict[str, str]  # the form fields of EC2 and STS, as sent
     json: Data = field(default_factory=dict)  # the body of the other services
     arn: str = ""
+    policy: dict[str, Any] | None = None  # of the caller, unless they may do anything
     status: int | None = None  # of the answer, once there is one; 0 if it was lost
     client: str = ""  # the User-Agent
     address: str = ""  # the host and path that it was sent to

@@ -27,7 +27,7 @@ TEST(Allocation, GaudiTakesAlignedGroupsOfModules) {
 
 TEST(Allocation, WaitsForRunsButNotForOtherProcesses) {
   Devices cards = eight_cards();
-  cards[0] = {.index = 0, .module = 2, .busy = true, .users = {{41, "python -m ipykernel"}}, .claimed_by = "other"};
+  cards[0] = {.index = 0, .module = 2, .busy = true, .users = {{41, "python -m ipykernel"}}, .claimed_by = {"other"}};
   EXPECT_EQ(allocate(vendor_by_id("gaudi"), cards, {}).waiting_for, Words{"other"});
   cards[0].claimed_by.clear();
   EXPECT_TRUE(fails_with("device 0 is held by pid 41 'python -m ipykernel'", [&] { modules_for(cards, {}); }));

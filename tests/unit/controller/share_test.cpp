@@ -6,10 +6,8 @@ namespace rrun {
 namespace {
 
 TEST(ControllersShare, OutlastsTheWorkByAnHour) {
-  for (const bool spot : {false, true}) {
-    const double share = share_for_controller(100, 0.05, 4, {{.cloud = {.spot = spot}}});
-    EXPECT_NEAR(share / 0.05, (100 - share) / (spot ? 1 : 4) + 1, 1e-9);
-  }
+  const double share = share_for_controller(100, 0.05, 4, {Job()});
+  EXPECT_NEAR(share / 0.05, (100 - share) / 4 + 1, 1e-9);
 }
 
 TEST(ControllersShare, IsMostOfTheCapIfTheWorkIsCheaperThanTheController) {

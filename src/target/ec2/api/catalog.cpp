@@ -22,8 +22,12 @@ std::vector<Image> describe_images(Client& client, const Params& params) {
     Image image{item.text("imageId"), item.text("name"), item.text("architecture"), item.text("creationDate"),
                 item.text("rootDeviceName")};
     for (const Xml& mapping : item.items("blockDeviceMapping")) {
-      if (mapping.text("deviceName") == image.root_device) image.root_gib = mapping.number("ebs/volumeSize");
+      if (const int gib = mapping.number("ebs/volumeSize"); gib > 0)
+        image.other_disks_gib[mapping.text("deviceName")] = gib;
     }
+    if (const auto root = image.other_disks_gib.extract(image.root_device)) image.root_gib = root.mapped();
+    image.licence = licence_of(item);
+    image.is_from_marketplace = !item.items("productCodes").empty();
     images.push_back(std::move(image));
   }
   return images;
@@ -83,6 +87,8 @@ InstanceType read_instance_type(const Xml& item) {
                     .network_cards = std::max(1, item.number("networkInfo/maximumNetworkCards")),
                     .has_efa = to_lower(item.text("networkInfo/efaSupported")) == "true",
                     .memory_mib = item.number("memoryInfo/sizeInMiB")};
+  const double disk_mbps = parse_number(item.text("ebsInfo/ebsOptimizedInfo/maximumThroughputInMBps")).value_or(0);
+  type.disk_mibps = static_cast<int>(disk_mbps * 1e6 / kMiB);
   const int efa_interfaces = item.number("networkInfo/efaInfo/maximumEfaInterfaces");
   type.first_card_lacks_efa = efa_interfaces > 0 && efa_interfaces == type.network_cards - 1;
   for (const Xml& architecture : item.items("processorInfo/supportedArchitectures")) {
@@ -152,10 +158,16 @@ std::optional<std::string> public_parameter(Client& client, const std::string& n
   return value_if_told<std::string>(client, "ssm", "AmazonSSM.GetParameter", {{"Name", name}}, "/Parameter/Value");
 }
 
-std::optional<double> hourly_price(Client& client, const std::string& type) {
+std::optional<double> hourly_price(Client& client, const std::string& type, const std::string& licence) {
   std::map<std::string, std::string> attributes = {{"instanceType", type},   {"operatingSystem", "Linux"},
                                                    {"preInstalledSw", "NA"}, {"capacitystatus", "Used"},
                                                    {"tenancy", "Shared"},    {"marketoption", "OnDemand"}};
+  if (!licence.empty()) {
+    std::erase_if(attributes, [](const auto& each) {
+      return is_one_of(each.first, {"operatingSystem", "preInstalledSw"});
+    });
+    attributes["operation"] = licence;
+  }
   const auto price = price_of(client, attributes);
   attributes["tenancy"] = "Dedicated";
   return price || !contains(type, ".metal") ? price : price_of(client, attributes);
@@ -183,12 +195,16 @@ std::optional<Reservation> find_reservation(Client& client, const std::string& i
   for (const Xml& item :
        client.describe("DescribeCapacityReservations", "capacityReservationSet", {{"CapacityReservationId.1", id}})) {
     return Reservation{item.text("instanceType"), item.text("availabilityZone"), item.text("state"),
-                       item.text("reservationType") == "capacity-block"};
+                       item.text("reservationType") == "capacity-block", parse_iso8601(item.text("endDate"))};
   }
   return std::nullopt;
 } catch (const Failure& failure) {
   if (failure.code().starts_with("InvalidCapacityReservationId")) return std::nullopt;
   throw;
+}
+
+std::string licence_of(const Xml& item) {
+  return item.text("usageOperation") == "RunInstances" ? "" : item.text("usageOperation");
 }
 
 Quota vcpu_quota(const std::string& type, bool spot) {

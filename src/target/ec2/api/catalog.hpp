@@ -31,6 +31,7 @@ struct InstanceType {
   int device_memory_mib = 0;
   int memory_mib = 0;
   bool first_card_lacks_efa = false;
+  int disk_mibps = 0;  // the most that it can move to and from its volumes
 };
 std::optional<InstanceType> find_instance_type(Client& client, const std::string& name);
 
@@ -45,6 +46,9 @@ struct Image {
   std::string created;
   std::string root_device;
   int root_gib = 0;
+  std::map<std::string, int> other_disks_gib;  // by device
+  std::string licence;                         // the operation that it is billed as, unless that is plain Linux
+  bool is_from_marketplace = false;
 };
 std::optional<Image> find_image(Client& client, const std::string& id);
 std::optional<Image> newest_image(Client& client, const Words& owners, const std::string& name_pattern,
@@ -52,7 +56,7 @@ std::optional<Image> newest_image(Client& client, const Words& owners, const std
 
 // These give nothing when AWS does not know or may not tell, since a run can go on without them.
 std::optional<std::string> public_parameter(Client& client, const std::string& name);
-std::optional<double> hourly_price(Client& client, const std::string& type);
+std::optional<double> hourly_price(Client& client, const std::string& type, const std::string& licence = {});
 std::optional<double> gp3_price_per_gib_month(Client& client);
 
 std::map<std::string, double> spot_prices_by_zone(Client& client, const std::string& type);
@@ -62,8 +66,12 @@ struct Reservation {
   std::string zone;
   std::string state;
   bool is_capacity_block = false;
+  std::optional<Instant> ends_at;
 };
 std::optional<Reservation> find_reservation(Client& client, const std::string& id);
+
+// See `Image::licence`. An instance has the same field.
+std::string licence_of(const Xml& item);
 
 // A limit on the vCPUs that an account may run in one region.
 struct Quota {

@@ -86,6 +86,10 @@ Credentials Client::credentials() {
   return *credentials_;
 }
 
+std::string Client::ca_bundle() const {
+  return environment_value("AWS_CA_BUNDLE").value_or(profile_.value("ca_bundle"));
+}
+
 HttpResponse Client::send(const Call& call) {
   const Credentials keys = credentials();
   HttpRequest request{.url = endpoint_url(profile_, call.service, call.region),
@@ -94,7 +98,7 @@ HttpResponse Client::send(const Call& call) {
                       .signing_scope = call.region + ":" + call.service,
                       .key_id = keys.key_id,
                       .secret_key = keys.secret_key,
-                      .ca_bundle = environment_value("AWS_CA_BUNDLE").value_or(profile_.value("ca_bundle")),
+                      .ca_bundle = ca_bundle(),
                       .timeout = std::clamp<Seconds>(options_.patience, 3s, 60s)};
   if (!keys.session_token.empty()) request.headers.push_back("X-Amz-Security-Token: " + keys.session_token);
   // A change that is given up half way may yet take effect, after its clean-up has looked for it.
@@ -117,7 +121,9 @@ void Client::explain_clock(const Failure& failure) {
 }
 
 std::string Client::perform(const Call& call) {
-  const Instant give_up_at = now() + options_.patience;
+  constexpr Seconds kTimeForTags = 5s;
+  const Instant began_at = now();
+  const Instant give_up_at = began_at + options_.patience;
   Backoff backoff(200ms, 10s);
   for (bool renewed = false;;) {
     HttpResponse response = send(call);
@@ -131,7 +137,8 @@ std::string Client::perform(const Call& call) {
       credentials_.reset();
       continue;
     }
-    const bool passing = failure.may_pass() || has(call.not_yet, failure.code());
+    const bool may_lack_tags = !call.not_yet.empty() && failure.is_denial() && now() < began_at + kTimeForTags;
+    const bool passing = failure.may_pass() || may_lack_tags || has(call.not_yet, failure.code());
     if (!passing || now() >= give_up_at) throw Failure(failure);
     pause(backoff.next(), options_.cancel_check);
   }
@@ -175,6 +182,7 @@ std::string Client::json(const std::string& service, const std::string& region, 
 
 std::string Client::public_address() {
   const HttpRequest request{.url = environment_value("RRUN_PUBLIC_IP_URL").value_or("https://checkip.amazonaws.com/"),
+                            .ca_bundle = ca_bundle(),
                             .direct_ipv4 = true,
                             .timeout = 5s};
   Backoff backoff(200ms, 1s);
@@ -190,6 +198,15 @@ std::string Client::public_address() {
     }
     pause(backoff.next(), options_.cancel_check);
   }
+}
+
+Deletion try_deleting(Client& client, const std::string& action, const Params& params, std::string_view not_found,
+                      std::string_view in_use, const std::function<bool()>& exists) try {
+  client.ec2(action, params);
+  return Deletion::kDeleted;
+} catch (const Failure& failure) {
+  if (failure.is_denial() ? exists() : failure.code() != not_found && failure.code() != in_use) throw;
+  return failure.code() == in_use ? Deletion::kInUse : Deletion::kNotFound;
 }
 
 void add_tags(Params& params, const Words& resource_types, const Tags& tags) {

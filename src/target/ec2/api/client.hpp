@@ -40,7 +40,8 @@ class Client {
   // AWS's clock minus ours, as of the last answer.
   Seconds clock_offset();
 
-  // `not_yet` are error codes to retry too, because a new resource takes a while to be seen everywhere.
+  // `not_yet` are error codes to retry too, because a new resource takes a while to be seen everywhere. So do its tags,
+  // and such a call is therefore also retried for a few seconds if a policy denies it.
   Xml ec2(const std::string& action, Params params, const Words& not_yet = {});
   // Whether this identity may make the call. It says nothing about quota or capacity.
   bool may_call(const std::string& action, Params params);
@@ -60,6 +61,7 @@ class Client {
   struct Call;
   std::string perform(const Call& call);
   HttpResponse send(const Call& call);
+  [[nodiscard]] std::string ca_bundle() const;
   Credentials credentials();
   void explain_clock(const Failure& failure);
 
@@ -71,6 +73,12 @@ class Client {
   Instant resolved_at_;
   Seconds clock_offset_{0};
 };
+
+enum class Deletion { kDeleted, kNotFound, kInUse };
+
+// `exists` is asked if the call is denied; see `Failure::is_denial`.
+Deletion try_deleting(Client& client, const std::string& action, const Params& params, std::string_view not_found,
+                      std::string_view in_use, const std::function<bool()>& exists);
 
 using Tags = std::map<std::string, std::string>;
 

@@ -32,7 +32,9 @@ std::string cure_for(const std::string& code, const std::string& message, const 
     return fmt::format("Ask your administrator to allow {}; `rrun iam-policy` prints the policy that rrun needs.",
                        action);
   if (code == "OptInRequired") return "Subscribe to the AMI in the AWS Marketplace, or finish activating the account.";
-  if (is_one_of(code, {"PendingVerification", "Blocked"})) return "AWS is holding the account back: ask AWS Support.";
+  if (code == "PendingVerification")
+    return "AWS checks an account at its first use of a region, mostly within minutes. Add --wait-for-capacity 1h.";
+  if (code == "Blocked") return "AWS is holding the account back: ask AWS Support.";
   if (code == "AuthFailure.ServiceLinkedRoleCreationNotPermitted")
     return "Have an administrator run once: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com";
   if (code == "ReservationCapacityExceeded") return "The reservation is in use: free it, or leave it out.";
@@ -58,7 +60,7 @@ Reaction classify(std::string_view code, long status) {
     return Reaction::kNextZone;
   }
   if (is_one_of(code, {"VcpuLimitExceeded", "MaxSpotInstanceCountExceeded", "InstanceLimitExceeded",
-                       "VolumeLimitExceeded", "VPCIdNotSpecified"})) {
+                       "VolumeLimitExceeded", "VPCIdNotSpecified", "PendingVerification"})) {
     return Reaction::kNextRegion;
   }
   if (is_one_of(code, {"AuthFailure", "RequestExpired", "InvalidClientTokenId", "SignatureDoesNotMatch",

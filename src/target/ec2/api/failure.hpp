@@ -34,6 +34,9 @@ class Failure : public Error {
     return reaction_ != Reaction::kRetry && reaction_ != Reaction::kRenewCredentials;
   }
 
+  // A policy that goes by tags also denies what does not exist, yet or any more, since that has none.
+  [[nodiscard]] bool is_denial() const { return code_ == "UnauthorizedOperation"; }
+
  private:
   static Kind kind_of(std::string_view message, std::string_view code, Reaction reaction);
 

@@ -4,6 +4,7 @@
 
 #include "base/codec.hpp"
 #include "base/text.hpp"
+#include "target/ec2/api/catalog.hpp"
 #include "text/encodings.hpp"
 
 namespace rrun::aws {
@@ -31,16 +32,26 @@ Instance read_instance(const Xml& item) {
   instance.changed_at = time_in_reason(item.text("reason"));
   instance.token = item.text("clientToken");
   instance.is_spot = item.text("instanceLifecycle") == "spot";
+  instance.reservation = item.text("capacityReservationSpecification/capacityReservationTarget/capacityReservationId");
+  instance.ami = item.text("imageId");
+  instance.licence = licence_of(item);
+  instance.root_device = item.text("rootDeviceName");
+  instance.subnet = item.text("subnetId");
+  instance.instance_profile = item.text("iamInstanceProfile/arn");
   for (const Xml& mapping : item.items("blockDeviceMapping")) {
-    if (instance.volume.empty() || mapping.text("deviceName") == item.text("rootDeviceName"))
-      instance.volume = mapping.text("ebs/volumeId");
+    const bool is_root = mapping.text("deviceName") == instance.root_device;
+    (is_root ? instance.volume : instance.other_volumes.emplace_back()) = mapping.text("ebs/volumeId");
   }
   for (const Xml& group : item.items("groupSet"))
     instance.groups.push_back({group.text("groupId"), group.text("groupName")});
-  const auto is_efa = [](const Xml& interface) { return interface.text("interfaceType").starts_with("efa"); };
+  const auto ties_to_type = [](const Xml& interface) {
+    return interface.text("interfaceType").starts_with("efa") || interface.number("attachment/networkCardIndex") > 0;
+  };
   instance.is_in_placement_group = !trim(item.text("placement/groupName")).empty();
+  instance.is_from_marketplace = !item.items("productCodes").empty();
+  instance.is_in_capacity_block = item.text("instanceLifecycle") == "capacity-block";
   instance.is_tied_to_type =
-      !item.items("productCodes").empty() || std::ranges::any_of(item.items("networkInterfaceSet"), is_efa);
+      instance.is_in_capacity_block || std::ranges::any_of(item.items("networkInterfaceSet"), ties_to_type);
   return instance;
 }
 
@@ -56,7 +67,8 @@ void add_interfaces(Params& params, const LaunchOrder& order) {
     const std::string prefix = fmt::format("NetworkInterface.{}.", card + 1);
     params[prefix + "DeviceIndex"] = card == 0 ? "0" : "1";
     params[prefix + "SubnetId"] = order.subnet;
-    params[prefix + "SecurityGroupId.1"] = order.group;
+    for (std::size_t number = 0; number < order.groups.size(); ++number)
+      params[fmt::format("{}SecurityGroupId.{}", prefix, number + 1)] = order.groups[number];
     params[prefix + "DeleteOnTermination"] = "true";
     if (order.efa_cards > 0 && (card > 0 || !order.first_card_lacks_efa))
       params[prefix + "InterfaceType"] = card == 0 ? "efa" : "efa-only";
@@ -64,6 +76,23 @@ void add_interfaces(Params& params, const LaunchOrder& order) {
   }
   if (order.efa_cards <= 1)
     params["NetworkInterface.1.AssociatePublicIpAddress"] = order.with_public_address ? "true" : "false";
+}
+
+// Nothing that decides the bill is left to the AMI, whose further volumes would by default outlast the instance.
+void add_volumes(Params& params, const LaunchOrder& order) {
+  constexpr int kIncludedMibps = 125;
+  int number = 0;
+  for (const std::string& device : Words{order.root_device} + order.other_devices) {
+    const std::string prefix = fmt::format("BlockDeviceMapping.{}.", ++number);
+    params[prefix + "DeviceName"] = device;
+    params[prefix + "Ebs.VolumeType"] = "gp3";
+    params[prefix + "Ebs.Iops"] = "3000";
+    params[prefix + "Ebs.Throughput"] = std::to_string(std::max(number == 1 ? order.disk_mibps : 0, kIncludedMibps));
+    params[prefix + "Ebs.DeleteOnTermination"] = "true";
+    if (number == 1 && order.disk_gib > 0) params[prefix + "Ebs.VolumeSize"] = std::to_string(order.disk_gib);
+    if (!order.kms_key.empty()) params[prefix + "Ebs.Encrypted"] = "true";
+    if (!is_one_of(order.kms_key, {"", kDefaultKmsKey})) params[prefix + "Ebs.KmsKeyId"] = order.kms_key;
+  }
 }
 
 Params launch_params(const LaunchOrder& order) {
@@ -74,12 +103,10 @@ Params launch_params(const LaunchOrder& order) {
                    {"ImageId", order.ami},
                    {"InstanceInitiatedShutdownBehavior", "terminate"},
                    {"UserData", to_base64(order.user_data)},
+                   {"MetadataOptions.HttpEndpoint", "enabled"},  // else an account's default may keep the guard away
                    {"MetadataOptions.HttpTokens", "required"},
-                   {"MetadataOptions.HttpPutResponseHopLimit", "1"},
-                   {"BlockDeviceMapping.1.DeviceName", order.root_device},
-                   {"BlockDeviceMapping.1.Ebs.VolumeSize", std::to_string(order.disk_gib)},
-                   {"BlockDeviceMapping.1.Ebs.VolumeType", "gp3"},
-                   {"BlockDeviceMapping.1.Ebs.DeleteOnTermination", "true"}};
+                   {"MetadataOptions.HttpPutResponseHopLimit", "1"}};
+  add_volumes(params, order);
   add_interfaces(params, order);
   if (order.no_cpu_surcharge) params["CreditSpecification.CpuCredits"] = "standard";
   if (!order.placement_group.empty()) params["Placement.GroupName"] = order.placement_group;
@@ -92,6 +119,8 @@ Params launch_params(const LaunchOrder& order) {
     params["InstanceMarketOptions.MarketType"] = "spot";
     params["InstanceMarketOptions.SpotOptions.SpotInstanceType"] = "one-time";
     params["InstanceMarketOptions.SpotOptions.InstanceInterruptionBehavior"] = "terminate";
+    if (order.spot_limit_usd)
+      params["InstanceMarketOptions.SpotOptions.MaxPrice"] = fmt::format("{:.6f}", *order.spot_limit_usd);
   }
   add_tags(params, {"instance", "volume", "network-interface"}, order.tags);
   return params;
@@ -152,6 +181,8 @@ std::optional<StateChange> terminate_instance(Client& client, const std::string&
   return StateChange{item.text("previousState/name"), item.text("currentState/name")};
 } catch (const Failure& failure) {
   if (failure.code() == kUnknownInstance) return std::nullopt;
+  const auto instance = failure.is_denial() ? find_instance(client, id) : std::nullopt;
+  if (failure.is_denial() && (!instance || instance->is_ended() || instance->tags.empty())) return std::nullopt;
   throw;
 }
 
@@ -160,7 +191,11 @@ void lend_access(Client& client, const std::string& id, const std::string& user,
               to_json_text(Json{{"InstanceId", id}, {"InstanceOSUser", user}, {"SSHPublicKey", public_key}}));
 }
 
-void stop_instance(Client& client, const std::string& id) { client.ec2("StopInstances", {{"InstanceId.1", id}}); }
+void stop_instance(Client& client, const std::string& id, bool by_force) {
+  Params params = {{"InstanceId.1", id}};
+  if (by_force) params["Force"] = "true";
+  client.ec2("StopInstances", params);
+}
 
 void start_instance(Client& client, const std::string& id) { client.ec2("StartInstances", {{"InstanceId.1", id}}); }
 
@@ -176,28 +211,9 @@ void set_user_data(Client& client, const std::string& id, const std::string& use
   set_attribute(client, id, "UserData", to_base64(user_data));
 }
 
-int volume_size(Client& client, const std::string& volume) {
-  return client.ec2("DescribeVolumes", {{"VolumeId.1", volume}}).number("volumeSet/item/size");
-}
-
-void grow_volume(Client& client, const std::string& volume, int gib) {
-  try {
-    client.ec2("ModifyVolume", {{"VolumeId", volume}, {"Size", std::to_string(gib)}});
-  } catch (const Failure& failure) {
-    // A repeat after a lost answer is refused, because the first request is under way.
-    if (failure.code() != "IncorrectModificationState" && volume_size(client, volume) < gib) throw;
-  }
-  // The guest sees the new size from the state "optimizing" on.
-  for (const Instant give_up_at = now() + 5min; now() < give_up_at; pause(500ms, client.cancel_check())) {
-    for (const Xml& change :
-         client.describe("DescribeVolumesModifications", "volumeModificationSet", {{"VolumeId.1", volume}})) {
-      if (change.number("targetSize") >= gib &&
-          is_one_of(change.text("modificationState"), {"optimizing", "completed"}))
-        return;
-    }
-  }
-  throw Error(fmt::format("AWS has not grown {} to {} GiB", volume, gib),
-              "It limits how often a volume changes: try later.");
+void leave_reservation(Client& client, const std::string& id) {
+  client.ec2("ModifyInstanceCapacityReservationAttributes",
+             {{"InstanceId", id}, {"CapacityReservationSpecification.CapacityReservationPreference", "open"}});
 }
 
 }  // namespace rrun::aws

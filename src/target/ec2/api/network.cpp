@@ -7,8 +7,10 @@ namespace {
 
 std::vector<Subnet> describe_subnets(Client& client, const Filters& filters) {
   std::vector<Subnet> subnets;
-  for (const Xml& item : client.describe("DescribeSubnets", "subnetSet", with_filters(filters)))
-    subnets.push_back({item.text("subnetId"), item.text("vpcId"), item.text("availabilityZone")});
+  for (const Xml& item : client.describe("DescribeSubnets", "subnetSet", with_filters(filters))) {
+    subnets.push_back({item.text("subnetId"), item.text("vpcId"), item.text("availabilityZone"),
+                       item.text("blockPublicAccessStates/internetGatewayBlockMode").starts_with("block")});
+  }
   std::ranges::sort(subnets, {}, &Subnet::zone);
   return subnets;
 }
@@ -52,15 +54,6 @@ Params ssh_rule(const std::string& group, const std::string& cidr) {
           {cidr.starts_with("sg-") ? "IpPermissions.1.Groups.1.GroupId" : "IpPermissions.1.IpRanges.1.CidrIp", cidr}};
 }
 
-Deletion try_deleting(Client& client, const std::string& action, const Params& params, std::string_view not_found,
-                      std::string_view in_use) try {
-  client.ec2(action, params);
-  return Deletion::kDeleted;
-} catch (const Failure& failure) {
-  if (failure.code() != not_found && failure.code() != in_use) throw;
-  return failure.code() == in_use ? Deletion::kInUse : Deletion::kNotFound;
-}
-
 }  // namespace
 
 Words enabled_regions(Client& client) {
@@ -79,7 +72,8 @@ std::vector<Subnet> public_subnets(Client& client, std::vector<Subnet> subnets) 
       client.describe("DescribeRouteTables", "routeTableSet", with_filters({{"vpc-id", {subnets.front().vpc}}}));
   std::erase_if(subnets, [&](const Subnet& subnet) {
     const Xml* table = route_table_of(tables, subnet.id);
-    return table == nullptr || std::ranges::none_of(table->items("routeSet"), leads_to_internet);
+    return subnet.blocks_public_access || table == nullptr ||
+           std::ranges::none_of(table->items("routeSet"), leads_to_internet);
   });
   return subnets;
 }
@@ -122,7 +116,9 @@ void open_group_to_itself(Client& client, const std::string& group) {
 
 Deletion delete_group(Client& client, const std::string& group) {
   return try_deleting(client, "DeleteSecurityGroup", {{"GroupId", group}}, "InvalidGroup.NotFound",
-                      "DependencyViolation");
+                      "DependencyViolation", [&] {
+                        return !find_groups(client, {{"group-id", {group}}}).empty();
+                      });
 }
 
 bool may_create_group(Client& client, const std::string& name, const std::string& vpc, const Tags& tags) {
@@ -146,7 +142,9 @@ void create_placement_group(Client& client, const std::string& name, const Tags&
 
 Deletion delete_placement_group(Client& client, const std::string& name) {
   return try_deleting(client, "DeletePlacementGroup", {{"GroupName", name}}, "InvalidPlacementGroup.Unknown",
-                      "InvalidPlacementGroup.InUse");
+                      "InvalidPlacementGroup.InUse", [&] {
+                        return !find_placement_groups(client, {{"group-name", {name}}}).empty();
+                      });
 }
 
 std::map<std::string, Tags> find_placement_groups(Client& client, const Filters& filters) try {

@@ -17,11 +17,12 @@ struct Subnet {
   std::string id;
   std::string vpc;
   std::string zone;
+  bool blocks_public_access = false;  // whatever its routes say
 };
 std::vector<Subnet> default_subnets(Client& client);
 std::optional<Subnet> find_subnet(Client& client, const std::string& id);
 
-// Those of `subnets`, all of one VPC, whose route table leads to an internet gateway.
+// Those of `subnets`, all of one VPC, that can be reached through an internet gateway.
 std::vector<Subnet> public_subnets(Client& client, std::vector<Subnet> subnets);
 
 // The security group of the VPC's Instance Connect Endpoint, if it has one.
@@ -44,7 +45,6 @@ void open_group_to_itself(Client& client, const std::string& group);
 
 bool may_create_group(Client& client, const std::string& name, const std::string& vpc, const Tags& tags);
 
-enum class Deletion { kDeleted, kNotFound, kInUse };
 Deletion delete_group(Client& client, const std::string& group);
 
 // Cluster placement groups, which put a run's nodes close together. They are known by name.

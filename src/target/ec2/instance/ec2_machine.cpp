@@ -4,6 +4,7 @@
 #include <future>
 
 #include "target/ec2/api/catalog.hpp"
+#include "target/ec2/instance/stand_in.hpp"
 
 namespace rrun::ec2 {
 
@@ -65,6 +66,7 @@ std::optional<aws::Instance> Ec2Machine::look() {
   const Instant asked_at = now();
   auto instance = aws::find_instance(client(), instance_.id);
   if (!instance && !may_be_hidden()) instance = confirm_missing();
+  if (instance && instance->tags.contains(kVolumeTag)) instance = follow_volume(*instance);
   if (instance && instance->state == "pending") last_seen_pending_ = asked_at;
   if (instance) take_note(*instance);
   return instance;
@@ -84,6 +86,24 @@ aws::Instance Ec2Machine::confirm_missing() {
   return {.id = instance_.id, .state = "terminated"};
 }
 
+// The record is of whichever instance has the run's volume, wherever another computer may have moved that.
+aws::Instance Ec2Machine::follow_volume(const aws::Instance& seen) {
+  const std::string volume = volume_of(seen);
+  const bool has_it = seen.volume == volume && !seen.is_ended();
+  const auto others = has_it ? std::vector<aws::Instance>() : instances_sharing(client(), volume);
+  const auto other = std::ranges::find(others, volume, &aws::Instance::volume);
+  aws::Instance holder = other == others.end() ? seen : *other;
+  if (holder.is_ended() && !others.empty() && is_loose(client(), volume)) holder = others.front();
+  if (holder.id == instance_.id && instance_.has_stand_in) return holder;
+  update([&](Ec2Record& machine) {
+    machine.instance.id = holder.id;
+    machine.instance.type = holder.type;
+    machine.instance.volume = volume;
+    machine.instance.has_stand_in = true;
+  });
+  return holder;
+}
+
 void Ec2Machine::take_note(const aws::Instance& seen) {
   const bool shows_volume = !seen.volume.empty() && instance_.volume.empty();
   const Instant started_at = std::min(seen.started_at.value_or(now()) - client().clock_offset(), now());
@@ -96,8 +116,7 @@ void Ec2Machine::take_note(const aws::Instance& seen) {
   if (!is_news && is_saved_) return;
   const bool is_on = is_one_of(seen.state, {"pending", "running"});
   const bool is_new_start = ran_unseen || (is_on && !machine_.bill.is_open(kCompute));
-  const auto price =
-      is_new_start && seen.type != plan_.type ? aws::hourly_price(client(), seen.type) : plan_.compute_hourly_usd;
+  const auto price = is_new_start ? price_as(seen.type) : std::nullopt;
   const auto changed_at =
       seen.changed_at ? std::optional(std::min(*seen.changed_at - client().clock_offset(), now())) : std::nullopt;
 
@@ -116,7 +135,7 @@ void Ec2Machine::take_note(const aws::Instance& seen) {
     machine.instance.host_key = host_key;
     machine.instance.note = note;
     if (!seen.type.empty()) machine.instance.type = seen.type;
-    if (!seen.volume.empty()) machine.instance.volume = seen.volume;
+    if (!seen.volume.empty()) machine.instance.volume = volume_of(seen);
   });
 }
 
@@ -150,7 +169,10 @@ void Ec2Machine::wait_until_running() {
     if (failed || now() > began + 15min) {
       throw Error(fmt::format("instance {} did not start: it is {}. {}", instance_.id, instance_.state,
                               instance ? printable(instance->state_reason) : ""),
-                  "Try again; if AWS names a reason, fix that first.");
+                  contains_any(instance_.end_reason, {"Client.InternalError", "Client.InvalidKMSKey"})
+                      ? "That is what AWS says if you may not use the KMS key of the disk, or it is disabled. "
+                        "`rrun iam-policy` has the permissions, and the key's own policy must allow them too."
+                      : "Try again; if AWS names a reason, fix that first.");
     }
   }
 }
@@ -205,19 +227,10 @@ Absence Ec2Machine::explain_absence() {
 }
 
 void Ec2Machine::leave_note(const std::string& text) {
-  for (const std::string& id : plan_.owns_group ? Words{instance_.id, instance_.group} : Words{instance_.id})
+  Words ids = {instance_.id};
+  if (instance_.has_stand_in) ids = each_of(instances_sharing(client(), instance_.volume), &aws::Instance::id);
+  for (const std::string& id : ids + (plan_.owns_group ? Words{instance_.group} : Words()))
     aws::change_tags(client(), id, {{kNoteTag, text.substr(0, 256)}});
-}
-
-void Ec2Machine::grow_disk(int gib) {
-  if (gib <= plan_.disk_gib) return;
-  look();  // a new instance may not have shown its volume yet
-  aws::grow_volume(client(), instance_.volume, gib);
-  update([&](Ec2Record& machine) {
-    machine.plan.disk_gib = gib;
-    machine.bill.close(kDisk, now());
-    machine.bill.open(kDisk, machine.plan.disk_hourly(), now());
-  });
 }
 
 }  // namespace rrun::ec2

@@ -31,6 +31,7 @@ class Ec2Machine : public Machine {
   void park_on_power_off(bool parks) override;
   bool has_cheaper_form() override;
   void park() override;
+  void economise() override;
   void wake(Purpose purpose) override;
   void grow_disk(int gib) override;
   void release() override;
@@ -51,6 +52,7 @@ class Ec2Machine : public Machine {
 
   std::optional<aws::Instance> look();
   aws::Instance confirm_missing();
+  aws::Instance follow_volume(const aws::Instance& seen);
   void take_note(const aws::Instance& seen);
   void record_end_of_compute(const std::string& state);
   [[nodiscard]] bool may_be_hidden() const;
@@ -62,10 +64,12 @@ class Ec2Machine : public Machine {
   bool has_come_up();
   void note_refusal(const aws::Failure& failure);
   void move_on();
+  bool wait_for_own_quota(const std::vector<Refusal>& refusals);
   void wait_for_capacity();
   void switch_to(std::size_t alternative);
   void forget_instance();
   [[nodiscard]] std::string client_token() const;
+  void limit_spot_price(const Job& job);
   void send_launch();
   void record_launch(const Words& batch);
 
@@ -74,10 +78,20 @@ class Ec2Machine : public Machine {
   void adopt_shared_resources();
   bool is_needed_by_other_nodes();
 
-  std::optional<std::string> cheaper_type(const aws::Instance& instance);
-  void start_as(const std::string& type, const aws::Instance& instance, Purpose purpose);
+  [[nodiscard]] bool needs_stand_in(const aws::Instance& instance) const;
+  [[nodiscard]] std::optional<std::string> cheaper_type(const aws::Instance& instance) const;
+  [[nodiscard]] std::optional<double> price_as(const std::string& type);
+  bool is_in_active_block(const aws::Instance& present);
+  aws::Instance get_stand_in(const aws::Instance& own, const std::string& type);
+  aws::Instance instance_to_start(const aws::Instance& present, const std::string& type, Purpose purpose);
+  void start_within_quota();
+  void start_as(const std::string& type, const aws::Instance& present, Purpose purpose);
+
+  void change_throughput(int mibps);
+  void note_volume_change(const std::function<void(InstancePlan&)>& change);
 
   void settle_unclear_launch();
+  bool may_have_stand_in();
   void terminate();
   void delete_groups();
   void delete_once_unused(const std::string& what, const std::function<aws::Deletion()>& try_deleting);
@@ -89,6 +103,8 @@ class Ec2Machine : public Machine {
   std::optional<aws::Client> client_;
   bool identity_checked_ = false;
   bool is_saved_ = true;
+  bool has_last_try_for_quota_ = true;
+  std::optional<Instant> quota_awaited_since_;
   Instant last_seen_pending_;
 };
 

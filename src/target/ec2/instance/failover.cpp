@@ -3,10 +3,22 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "target/ec2/api/catalog.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
 #include "target/ec2/plan/alternatives.hpp"
 
 namespace rrun::ec2 {
+namespace {
+
+constexpr Seconds kLongestShutdown = 20min;
+
+// The request of a spot instance counts until AWS has noticed its end.
+bool is_leaving_its_quota(const aws::Instance& instance) {
+  return is_one_of(instance.state, {"shutting-down", "stopping"}) ||
+         (instance.is_spot && instance.is_ended() && now() < instance.changed_at.value_or(Instant()) + 2min);
+}
+
+}  // namespace
 
 void Ec2Machine::launch_somewhere() {
   const int attempt = current_run().attempt.number;
@@ -40,6 +52,7 @@ void Ec2Machine::forget_instance() {
   instance.id = instance.state = instance.address = instance.volume = instance.end_reason = "";
   instance.host_key = instance.note = "";
   instance.batch.clear();
+  instance.volume_changes.clear();
   ++instance.launches;
 }
 
@@ -61,13 +74,45 @@ void Ec2Machine::move_on() {
           {plan_.region, plan_.type, "", "skipped: it is under the same quota", machine_.refusals.back().cure});
     }
     if (instance_.alternative + 1 == machine_.alternatives.size()) {
-      wait_for_capacity();
+      if (!wait_for_own_quota(machine_.refusals)) wait_for_capacity();
+      std::erase_if(machine_.refusals, [](const Refusal& refusal) { return !refusal.is_from_planning; });
       switch_to(0);
     } else {
       switch_to(instance_.alternative + 1);
       if (!instance_.is_waiting) context_.note(fmt::format("Trying {} in {}", plan_.type, plan_.region));
     }
   }
+}
+
+// False unless the search is worth repeating because an instance of the user's own is leaving a quota that said no.
+bool Ec2Machine::wait_for_own_quota(const std::vector<Refusal>& refusals) {
+  std::vector<aws::Instance> own;
+  for (const Refusal& refusal : refusals) {
+    if (refusal.quota.empty()) continue;
+    aws::Client regional({refusal.region, client().lasting_profile(), context_.patience, context_.cancel_check});
+    if (aws::quota_value(regional, {refusal.quota}).value_or(refusal.vcpus) < refusal.vcpus) continue;  // even if empty
+    append(own, those_of(aws::find_instances(regional, {{fmt::format("tag:{}", kOwnerTag), {plan_.owner}}}),
+                         [&](const aws::Instance& each) {
+                           return aws::vcpu_quota(each.type, each.is_spot).code == refusal.quota;
+                         }));
+  }
+  const auto leaving = std::ranges::find_if(own, is_leaving_its_quota);
+  if (leaving == own.end()) {  // one may have left between the refusal and this look
+    const auto is_off = [](const aws::Instance& each) { return is_one_of(each.state, {"stopped", "terminated"}); };
+    return std::exchange(has_last_try_for_quota_, false) && std::ranges::any_of(own, is_off);
+  }
+  has_last_try_for_quota_ = machine_.instance.is_waiting = true;
+  if (!quota_awaited_since_) {
+    quota_awaited_since_ = now();
+    context_.note(
+        fmt::format("Waiting for your earlier instance {}, which counts against the vCPU quota until it has "
+                    "shut down; that can take some minutes, and costs nothing",
+                    leaving->id));
+  }
+  const Seconds waited = now() - *quota_awaited_since_;
+  if (waited > kLongestShutdown) return false;
+  pause(std::clamp<Seconds>(waited / 4, 1s, 10s), context_.cancel_check);
+  return true;
 }
 
 void Ec2Machine::wait_for_capacity() {
@@ -81,7 +126,6 @@ void Ec2Machine::wait_for_capacity() {
   if (!instance_.is_waiting) context_.note(fmt::format("Waiting for capacity, for {} at most", format_duration(left)));
   pause(std::min(left, std::clamp<Seconds>((patience - left) / 4, 2s, 1min)), context_.cancel_check);
   machine_.instance.is_waiting = true;
-  std::erase_if(machine_.refusals, [](const Refusal& refusal) { return !refusal.is_from_planning; });
 }
 
 void Ec2Machine::switch_to(std::size_t alternative) {

@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
+#include "target/ec2/api/catalog.hpp"
 #include "target/ec2/api/network.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
 #include "target/ec2/instance/user_data.hpp"
@@ -50,6 +51,7 @@ bool Ec2Machine::launch_in_this_zone() {
       update([](Ec2Record& machine) { machine.instance.group_ready = true; });
     }
     prepare_cluster();
+    if (plan_.spot_usd && (run.job.limits.max_cost || plan_.spot_limit_usd)) limit_spot_price(run.job);
     const Instant power_off_by = now() + budget_of(run, machine_.general()).power_off_by;
     const BootAllowance allowance{random_id(12), run.job.boot_timeout, power_off_by + client().clock_offset()};
     write_file_atomically(key_folder() / kUserDataFile, first_user_data(keys, plan_.ssh_user, allowance));
@@ -73,12 +75,24 @@ bool Ec2Machine::launch_in_this_zone() {
   }
 }
 
+// By the price of this moment, as the plan may be from hours ago.
+void Ec2Machine::limit_spot_price(const Job& job) {
+  const std::string& zone = plan_.zones.at(instance_.zones_refused);
+  const std::map<std::string, double> prices = aws::spot_prices_by_zone(client(), plan_.type);
+  update([&](Ec2Record& machine) {
+    std::map<std::string, double>& known = machine.plan.spot_hourly_usd;
+    if (prices.contains(zone)) known[zone] = prices.at(zone);
+    machine.plan.spot_limit_usd =
+        known.contains(zone) ? spot_limit(plan_, job, machine.spent_before, known[zone]) : std::nullopt;
+  });
+}
+
 std::string Ec2Machine::client_token() const { return fmt::format("rrun-{}-{}", machine_.id, instance_.launches); }
 
 void Ec2Machine::send_launch() {
   aws::LaunchOrder order = launch_order(plan_, instance_.zones_refused);
   order.token = client_token();
-  order.group = instance_.group;
+  order.groups = {instance_.group};
   order.user_data = read_file(key_folder() / kUserDataFile, kMiB);
   order.tags = tags();
   if (plan_.has_placement_group) order.placement_group = group_name(machine_.id);

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "target/ec2/api/network.hpp"
 #include "target/ec2/instance/ec2_machine.hpp"
+#include "target/ec2/instance/stand_in.hpp"
 
 namespace rrun::ec2 {
 namespace {
@@ -17,6 +18,7 @@ void Ec2Machine::release() try {
   } else if (instance_.id.empty() && instance_.launch_asked_at) {
     settle_unclear_launch();
   }
+  if (may_have_stand_in()) end_all_sharing(client(), instance_.volume);
   if (!instance_.id.empty() && !is_one_of(instance_.state, {"shutting-down", "terminated"})) terminate();
 } catch (const WrongAccount&) {
   throw;
@@ -51,6 +53,15 @@ void Ec2Machine::settle_unclear_launch() {
   }
 }
 
+// Another computer may have begun a move since the last look.
+bool Ec2Machine::may_have_stand_in() {
+  const bool may_need_one = plan_.network_cards != 1 || plan_.has_efa || plan_.is_capacity_block;
+  if (!instance_.has_stand_in && may_need_one && !instance_.volume.empty() && instance_.is_parked() &&
+      !instances_sharing(client(), instance_.volume).empty())
+    update([](Ec2Record& machine) { machine.instance.has_stand_in = true; });
+  return instance_.has_stand_in;
+}
+
 void Ec2Machine::terminate() {
   Backoff backoff(300ms, 3s);
   for (const Instant give_up_at = now() + kConsistencyWindow + 1min;; pause(backoff.next(), context_.cancel_check)) {
@@ -78,6 +89,7 @@ void Ec2Machine::delete_once_unused(const std::string& what, const std::function
 }
 
 void Ec2Machine::clean_up() {
+  if (instance_.has_stand_in) delete_loose_volumes(client(), instance_.volume);
   if (is_needed_by_other_nodes()) return;
   adopt_shared_resources();
   transport(Patience::kShort)->close_kept_connection();

@@ -132,7 +132,10 @@ std::string cloud_config(const InstanceKeys& keys, const std::string& user, cons
                  {"ssh_keys", {{"ed25519_private", keys.host_private}, {"ed25519_public", keys.host_public}}},
                  {"ssh_authorized_keys", Json::array({keys.client_public})},
                  {"disable_root", user != "root"}};
-  if (keys.host_private.empty()) config.erase("ssh_keys");
+  if (keys.host_private.empty()) {
+    config.erase("ssh_keys");
+    config["ssh_deletekeys"] = false;  // as it would on finding the disk in another instance
+  }
   return "#cloud-config\n" + to_json_text(config, 1) + "\n";
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/parallel.hpp"
 #include "base/units.hpp"
+#include "target/ec2/plan/families.hpp"
 #include "target/ec2/plan/instance_plan.hpp"
 #include "target/ec2/plan/prices.hpp"
 #include "text/table.hpp"
@@ -46,7 +47,12 @@ std::vector<Candidate> list_candidates(const Job& job, const Caller& caller, con
         const PriceQuery query{caller.regions, job.cloud.profile, caller.identity.account, parse_need(wish),
                                job.cloud.spot};
         const std::vector<PricedType> offers = find_prices(query, home.cache(), cancel_check);
-        add_fits(candidates, offers, job.cloud.spot);
+        const auto works = [&job](const PricedType& offer) { return obstacle_to(offer.type.name, job).why.empty(); };
+        add_fits(candidates, those_of(offers, works), job.cloud.spot);
+        if (!offers.empty() && std::ranges::none_of(offers, works)) {
+          const Obstacle obstacle = obstacle_to(offers.front().type.name, job);
+          ruled_out.push_back({offers.front().region, offers.front().type.name, "", obstacle.why, obstacle.cure});
+        }
         if (!offers.empty()) continue;
         const std::string regions = join(caller.regions, ", ");
         ruled_out.push_back({regions, wish, "", fmt::format("no instance type in {} has {}", regions, wish),
@@ -61,9 +67,51 @@ std::string price_text(const InstancePlan& plan) {
   std::string on_demand =
       plan.compute_hourly_usd ? fmt::format("${:.6g}/h", *plan.compute_hourly_usd) : "price unknown";
   const auto spot = plan.spot_hourly_usd.find(plan.zones.front());
-  if (!plan.spot) return on_demand;
+  if (plan.is_capacity_block) return "prepaid with its Capacity Block";
+  if (!plan.spot) return on_demand + (plan.licence.empty() ? "" : " with the AMI's licence");
   return spot == plan.spot_hourly_usd.end() ? "spot, at most " + on_demand
                                             : fmt::format("spot at ${:.6g}/h (on demand {})", spot->second, on_demand);
+}
+
+std::string disks_text(const InstancePlan& plan) {
+  return fmt::format("a {}G disk{}{}", plan.disk_gib,
+                     plan.disk_mibps > kIncludedDiskMibps ? fmt::format(" at {} MiB/s", plan.disk_mibps) : "",
+                     plan.other_disks_gib > 0 ? fmt::format(", the AMI's further {}G", plan.other_disks_gib) : "");
+}
+
+Words surplus_warnings(const std::string& target, const InstancePlan& plan) {
+  int wanted = 0;
+  for (const std::string& wish : split(target, ',')) {
+    if (wish == plan.type) return {};
+    if (is_need(wish) && parse_need(wish).device != "cpu") wanted = std::max(wanted, parse_need(wish).count);
+  }
+  if (wanted == 0 || plan.devices <= wanted) return {};
+  return {
+      fmt::format("You asked for {}, but the cheapest fit is {}, which has {} cards. You pay for all {}: {}.\n"
+                  "`rrun offers {}:{}` lists other types.",
+                  count_of(static_cast<std::size_t>(wanted), "card"), plan.type, plan.devices, plan.devices,
+                  price_text(plan), plan.vendor, wanted)};
+}
+
+// NCCL falls back on TCP without a word.
+Words efa_warnings(const Job& job, const InstancePlan& plan) {
+  if (!plan.has_efa || plan.vendor != "nvidia" || job.devices == 0) return {};
+  const int all = plan.network_cards - (plan.first_card_lacks_efa ? 1 : 0);
+  const int attached = efa_cards_of(plan) - (plan.first_card_lacks_efa ? 1 : 0);
+  Words warnings;
+  if (attached < all) {
+    warnings.push_back(
+        fmt::format("Each node gets {} of its {} EFAs, because AWS gives no public address to an instance with several "
+                    "network cards.\n"
+                    "For all of them, give a private --subnet that has NAT, and --tunnel ssm or eice.",
+                    attached == 0 ? "none" : "only 1", all));
+  }
+  if (attached == 0 || job.image == "none" || job.brings_its_own_environment()) return warnings;
+  const bool is_default = is_one_of(job.image, {"", "auto"}) && job.dockerfile.empty();
+  return warnings +
+         Words{fmt::format("The nodes will talk over TCP and not EFA, {} aws-ofi-nccl, NCCL's plugin for it.\n"
+                           "The default AMI has that, for a job with --deps and no image, or with --image none.",
+                           is_default ? "since the default image lacks" : "unless the image has")};
 }
 
 }  // namespace
@@ -89,7 +137,7 @@ Alternatives plan_alternatives(const Job& job, const Caller& caller, const Home&
       aws::Client client(
           {.region = candidates[index].region, .profile = job.cloud.profile, .cancel_check = cancel_check});
       plans[index] = plan_instance(client, caller.identity, job, candidates[index].type);
-      plan_budget(job, plans[index].worst_hourly_usd(), 0);
+      plan_budget(job, plans[index].worst_hourly_usd(), 0, plans[index].ends_at - now());
     } catch (const Error& error) {
       problems[index] = {error.what(), error.cure()};
       if (dynamic_cast<const CapTooSmall*>(&error) != nullptr) ++too_dear;
@@ -116,6 +164,8 @@ Refusal refusal_for(const InstancePlan& plan, const std::string& zone, const aws
     refusal.why = failure.code();
     refusal.cure = "Try --wait-for-capacity 1h, or name more types and regions: --on TYPE,TYPE --region REGION,REGION.";
     refusal.may_pass = failure.code() != "Unsupported";
+  } else if (failure.code() == "PendingVerification") {
+    refusal.may_pass = true;
   } else if (is_one_of(failure.code(), {"VcpuLimitExceeded", "MaxSpotInstanceCountExceeded"})) {
     const aws::Quota quota = aws::vcpu_quota(plan.type, plan.spot);
     refusal.quota = quota.code;
@@ -143,7 +193,8 @@ Error nothing_launched(const std::string& target, const std::vector<Refusal>& re
     rows.push_back({refusal.region, refusal.type, refusal.zone.empty() ? "all" : refusal.zone, refusal.why});
     add_once(cures, refusal.cure);
   }
-  const bool is_full = std::ranges::all_of(refusals, &Refusal::may_pass);
+  const bool is_full =
+      std::ranges::all_of(refusals, [](const Refusal& each) { return each.may_pass && !each.zone.empty(); });
   const std::string what = is_full ? "AWS has no " + target + " to spare" : "no " + target + " can be launched";
   return Error(fmt::format("{}:\n{}", what, trim(format_table(rows))), join(cures, "\n"));
 }
@@ -151,11 +202,16 @@ Error nothing_launched(const std::string& target, const std::vector<Refusal>& re
 Words describe(const Ec2Record& machine) {
   const InstancePlan& plan = machine.plan;
   const std::string devices = plan.devices > 0 ? fmt::format(" ({} x {})", plan.devices, plan.device_name) : "";
-  Words lines = {fmt::format("{}{}{} in {}: {}, plus {}/h for a {}G disk{}",
-                             plan.nodes > 1 ? fmt::format("Each of {} nodes is a ", plan.nodes) : "", plan.type,
-                             devices, plan.region, price_text(plan),
-                             format_usd(plan.disk_hourly() + plan.address_hourly()), plan.disk_gib,
-                             plan.has_public_address ? " and the address" : "")};
+  Words lines = {fmt::format(
+      "{}{}{} in {}: {}, plus {}/h for {}{}", plan.nodes > 1 ? fmt::format("Each of {} nodes is a ", plan.nodes) : "",
+      plan.type, devices, plan.region, price_text(plan), format_usd(plan.disk_hourly() + plan.address_hourly()),
+      disks_text(plan), plan.has_public_address ? " and the address" : "")};
+  if (plan.spot_limit_usd) {
+    lines.push_back(fmt::format("AWS takes it back if the spot price passes ${:.4g}/h, and a cap is counted at that",
+                                *plan.spot_limit_usd));
+  }
+  if (plan.cpu_surcharge_hourly_usd > 0)
+    lines.push_back(fmt::format("Busy processors cost up to {}/h more", format_usd(plan.cpu_surcharge_hourly_usd)));
   Words others;
   for (const InstancePlan& other : std::span(machine.alternatives).subspan(1))
     others.push_back(fmt::format("{} in {} ({})", other.type, other.region, price_text(other)));
@@ -165,18 +221,15 @@ Words describe(const Ec2Record& machine) {
   return lines;
 }
 
-Words surplus_warnings(const std::string& target, const InstancePlan& plan) {
-  int wanted = 0;
-  for (const std::string& wish : split(target, ',')) {
-    if (wish == plan.type) return {};
-    if (is_need(wish) && parse_need(wish).device != "cpu") wanted = std::max(wanted, parse_need(wish).count);
+Words warnings_for(const Job& job, const InstancePlan& plan) {
+  Words warnings = surplus_warnings(job.on, plan) + efa_warnings(job, plan);
+  if (const Obstacle obstacle = obstacle_to(plan.type, job); !obstacle.why.empty())
+    warnings.push_back(fmt::format("T{}.\n{}", obstacle.why.substr(1), obstacle.cure));
+  if (plan.is_from_marketplace) {
+    warnings.push_back(fmt::format("{} is from the AWS Marketplace. Its seller's fee is in no price, bill or cap here.",
+                                   plan.system_image));
   }
-  if (wanted == 0 || plan.devices <= wanted) return {};
-  return {
-      fmt::format("You asked for {}, but the cheapest fit is {}, which has {} cards. You pay for all {}: {}.\n"
-                  "`rrun offers {}:{}` lists other types.",
-                  count_of(static_cast<std::size_t>(wanted), "card"), plan.type, plan.devices, plan.devices,
-                  price_text(plan), plan.vendor, wanted)};
+  return warnings;
 }
 
 Words fine_print(const Ec2Record& machine) {

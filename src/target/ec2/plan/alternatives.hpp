@@ -37,8 +37,6 @@ Error nothing_launched(const std::string& target, const std::vector<Refusal>& re
 // See `Proposal`.
 Words describe(const Ec2Record& machine);
 Words fine_print(const Ec2Record& machine);
-
-// A warning if a need gets more devices than it asks for.
-Words surplus_warnings(const std::string& target, const InstancePlan& plan);
+Words warnings_for(const Job& job, const InstancePlan& plan);
 
 }  // namespace rrun::ec2

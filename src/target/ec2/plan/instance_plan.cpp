@@ -5,7 +5,9 @@
 
 #include "accel/vendor.hpp"
 #include "base/process.hpp"
+#include "job/budget.hpp"
 #include "target/ec2/api/network.hpp"
+#include "target/ec2/plan/families.hpp"
 #include "target/ec2/plan/needs.hpp"
 #include "target/ec2/plan/tagging.hpp"
 
@@ -13,7 +15,10 @@ namespace rrun::ec2 {
 namespace {
 
 constexpr int kDefaultDiskGib = 150;
-constexpr double kSurchargePerVcpuHour = 0.05;
+constexpr int kMostDiskMibps = 600;  // what AWS suggests for pulling images, and the included IOPS allow
+
+// AWS begins to terminate the instances of a Capacity Block half an hour before its end.
+constexpr Seconds kOffBeforeEndOfBlock = 40min;
 
 [[noreturn]] void refuse_type(aws::Client& client, const std::string& type) {
   if (type.starts_with("dl1.")) {
@@ -87,6 +92,11 @@ Network choose_network(aws::Client& client, const CloudOptions& options) {
   }
   const std::vector<aws::Subnet> routed = aws::public_subnets(client, subnets);
   if (routed.empty() && options.option("tunnel").empty()) {
+    if (subnets.front().blocks_public_access) {
+      throw Error(
+          fmt::format("VPC Block Public Access is on for {}, so SSH could not reach the instance", subnets.front().id),
+          "Name a --subnet that is excluded from it, or use --tunnel ssm or eice.");
+    }
     throw Error(fmt::format("{} has no route to the internet, so SSH could not reach the instance",
                             named.empty() ? "the default VPC of " + client.region() : named),
                 "Name a --subnet whose route table leads to an internet gateway, or use --tunnel ssm or eice.");
@@ -128,6 +138,8 @@ std::string use_reservation(aws::Client& client, InstancePlan& plan, const std::
     throw Error(fmt::format("{} is {}, not active", id, reservation->state), "Launch once it is.");
   plan.capacity_reservation = id;
   plan.is_capacity_block = reservation->is_capacity_block;
+  if (plan.is_capacity_block && reservation->ends_at)
+    plan.ends_at = *reservation->ends_at - client.clock_offset() - kOffBeforeEndOfBlock;
   return reservation->zone;
 }
 
@@ -161,8 +173,52 @@ void set_image(InstancePlan& plan, const aws::Image& image, const CloudOptions& 
   plan.system_image_name = image.name;
   plan.root_device = image.root_device.empty() ? "/dev/sda1" : image.root_device;
   plan.disk_gib = options.disk_gib.value_or(std::max(kDefaultDiskGib, image.root_gib));
+  for (const auto& [device, gib] : image.other_disks_gib) {
+    plan.other_devices.push_back(device);
+    plan.other_disks_gib += gib;
+  }
+  plan.kms_key = options.option("kms_key");
+  plan.licence = image.licence;
+  plan.is_from_marketplace = image.is_from_marketplace;
   plan.ssh_user = options.option("ssh_user");
   if (plan.ssh_user.empty()) plan.ssh_user = is_amazon_linux ? "ec2-user" : "ubuntu";
+}
+
+void set_type(InstancePlan& plan, const aws::InstanceType& type, const Job& job) {
+  if (job.devices > type.devices) {
+    throw Error(fmt::format("--devices {} is more than the {} of {}", *job.devices, type.devices, type.name),
+                "Lower it, or choose a larger type.");
+  }
+  if (const Obstacle obstacle = obstacle_to(type.name, job); !obstacle.why.empty() && obstacle.is_certain)
+    throw Error(obstacle.why, obstacle.cure);
+  plan.type = type.name;
+  plan.architecture = type.architecture;
+  plan.vcpus = type.vcpus;
+  plan.network_cards = type.network_cards;
+  plan.device_name = type.device_name;
+  plan.devices = type.devices;
+  plan.nodes = job.nodes;
+  plan.has_placement_group = job.nodes > 1 && !is_burstable(plan.type);  // which excludes T types
+  plan.has_efa = job.nodes > 1 && type.has_efa;
+  plan.first_card_lacks_efa = type.first_card_lacks_efa;
+  // On a T type it would be a good part of the bill, and last only for a burst.
+  if (!is_burstable(plan.type)) plan.disk_mibps = std::clamp(type.disk_mibps, kIncludedDiskMibps, kMostDiskMibps);
+  plan.working_mibps = plan.disk_mibps;
+  // A controller is mostly idle, and its share of a cap has to last for days.
+  const bool may_slow_down = job.limits.max_cost && job.cloud.option("instance_profile") == kControllerRole;
+  if (const auto share = free_share_of_processors(plan.type); share && !may_slow_down) {
+    plan.free_processors = *share * plan.vcpus;
+    plan.cpu_surcharge_hourly_usd = kSurchargePerProcessorHour * (plan.vcpus - *plan.free_processors);
+  }
+}
+
+// Unlike NCCL, Neuron's collectives have no other way between nodes than all of the EFAs.
+void require_all_efas(const InstancePlan& plan, const Job& job) {
+  if (plan.vendor != "neuron" || !plan.has_efa || efa_cards_of(plan) == plan.network_cards || job.devices == 0) return;
+  throw Error(fmt::format("several {} work together only through all {} of their EFAs, and AWS gives no public address "
+                          "to an instance with more than one",
+                          plan.type, plan.network_cards),
+              "Give a private --subnet that has NAT, and --tunnel ssm or eice.");
 }
 
 }  // namespace
@@ -193,55 +249,61 @@ InstancePlan plan_instance(aws::Client& client, const aws::Identity& identity, c
   plan.account = identity.account;
   plan.owner = owner_of(identity);
   if (aws::uses_instance_role()) plan.launched_by = identity.user_id;
-  plan.type = type->name;
-  plan.architecture = type->architecture;
-  plan.vcpus = type->vcpus;
-  plan.network_cards = type->network_cards;
+  set_type(plan, *type, job);
   plan.vendor = vendor_by_id(maker.vendor).id;
-  plan.device_name = type->device_name;
-  plan.devices = type->devices;
   plan.tunnel = job.cloud.option("tunnel");
   plan.instance_profile = job.cloud.option("instance_profile");
   plan.spot = job.cloud.spot;
   plan.owns_group = owns_group;
   plan.cidr_follows_caller = follows_caller;
-  if (job.devices > type->devices) {
-    throw Error(fmt::format("--devices {} is more than the {} of {}", *job.devices, type->devices, type->name),
-                "Lower it, or choose a larger type.");
-  }
-  plan.nodes = job.nodes;
-  plan.has_placement_group = job.nodes > 1 && !is_burstable(plan.type);  // which excludes T types
-  plan.has_efa = job.nodes > 1 && type->has_efa;
-  plan.first_card_lacks_efa = type->first_card_lacks_efa;
   set_image(plan, choose_image(client, job, *type, maker.ami), job.cloud);
-  if (plan.spot) plan.spot_hourly_usd = aws::spot_prices_by_zone(client, type_name);
+  if (plan.spot && plan.licence.empty()) plan.spot_hourly_usd = aws::spot_prices_by_zone(client, type_name);
   if (!job.cloud.option("capacity_reservation").empty())
     offering_zones = {use_reservation(client, plan, job.cloud.option("capacity_reservation"))};
   if (plan.is_capacity_block) plan.has_placement_group = false;  // a block is close together already, and takes none
   place(plan, network.get(), offering_zones);
   plan.cidr = plan.tunnel.empty() ? cidr.get() : source_of_tunnel(client, plan);
-  plan.compute_hourly_usd = price.get();
+  require_all_efas(plan, job);
+  plan.compute_hourly_usd = plan.licence.empty() ? price.get() : aws::hourly_price(client, type_name, plan.licence);
+  if (plan.is_capacity_block) plan.compute_hourly_usd = 0;  // it was paid for when it was bought
   plan.disk_usd_per_gib_month = disk_price.get().value_or(kDefaultDiskUsdPerGibMonth);
-  if (is_burstable(plan.type) && !job.limits.max_cost)
-    plan.cpu_surcharge_hourly_usd = kSurchargePerVcpuHour * plan.vcpus;
+  if (const auto spot = plan.spot_hourly_usd.find(plan.zones.front()); spot != plan.spot_hourly_usd.end()) {
+    plan.spot_usd = spot->second;
+    plan.spot_limit_usd = spot_limit(plan, job, 0, spot->second);
+  }
   return plan;
 }
 
+// As high as the cap allows, since a price that passes it ends the instance. Prices move by some percent a day.
+std::optional<double> spot_limit(const InstancePlan& plan, const Job& job, double spent, double price) {
+  constexpr double kLeastMargin = 1.1;
+  const std::optional<double> cap = job.limits.cap_on_work();
+  if (!cap || !plan.compute_hourly_usd) return std::nullopt;
+  Job uncapped = job;
+  uncapped.limits.max_cost.reset();
+  const double hours = plan_budget(uncapped, 1.0, 0).worst_cost.value_or(kForever.count());
+  const double extras = plan.disk_hourly() + plan.address_hourly() + plan.cpu_surcharge_hourly_usd;
+  const double limit = std::max(kLeastMargin * price, (*cap - spent) / plan.nodes / hours - extras);
+  return limit < *plan.compute_hourly_usd ? std::optional(limit) : std::nullopt;
+}
+
 aws::LaunchOrder launch_order(const InstancePlan& plan, std::size_t zone) {
-  // With more than one interface, AWS gives no public address.
-  const int efa_cards = plan.has_public_address ? 1 : plan.network_cards;
   return {.type = plan.type,
           .ami = plan.system_image,
           .root_device = plan.root_device,
           .disk_gib = plan.disk_gib,
+          .disk_mibps = plan.disk_mibps,
+          .other_devices = plan.other_devices,
+          .kms_key = plan.kms_key,
           .subnet = plan.subnets.at(zone),
           .no_cpu_surcharge = is_burstable(plan.type) && plan.cpu_surcharge_hourly_usd == 0,
           .count = plan.nodes,
-          .efa_cards = plan.has_efa ? efa_cards : 0,
+          .efa_cards = efa_cards_of(plan),
           .first_card_lacks_efa = plan.first_card_lacks_efa,
           .with_public_address = plan.has_public_address,
           .instance_profile = plan.instance_profile,
           .spot = plan.spot,
+          .spot_limit_usd = plan.spot_limit_usd,
           .reservation = plan.capacity_reservation,
           .is_capacity_block = plan.is_capacity_block};
 }

@@ -14,6 +14,8 @@ InstancePlan plan_instance(aws::Client& client, const aws::Identity& identity, c
 // The request for one of the plan's zones, less what is known only at the launch: token, group, user data and tags.
 aws::LaunchOrder launch_order(const InstancePlan& plan, std::size_t zone);
 
-inline bool is_burstable(const std::string& type) { return type.starts_with('t') && !type.starts_with("trn"); }
+// The most to pay for a spot instance that costs `price` now, so that its cap can be counted at that and not at the
+// price on demand. Nothing where the cap would pay for all of --max-time anyway.
+std::optional<double> spot_limit(const InstancePlan& plan, const Job& job, double spent, double price);
 
 }  // namespace rrun::ec2

@@ -91,7 +91,7 @@ Maker maker_named(std::string_view name) {
        "none",
        {"/aws/service/canonical/ubuntu/server/24.04/stable/current/{debian_arch}/hvm/ebs-gp3/ami-id", kCanonical,
         "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{debian_arch}-server-*"}}};
-  const std::string lower = to_lower(name);
+  const std::string lower = replace_all(to_lower(name), "annapurna", "aws");  // as which it lists Trainium3
   const auto found = std::ranges::find(kMakers, lower, &Maker::name);
   return found == kMakers.end() ? Maker{lower, lower} : *found;
 }

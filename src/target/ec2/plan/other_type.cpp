@@ -25,6 +25,8 @@ InstancePlan with_type_of(const InstancePlan& next, InstancePlan plan) {
   plan.devices = next.devices;
   plan.compute_hourly_usd = next.compute_hourly_usd;
   plan.cpu_surcharge_hourly_usd = next.cpu_surcharge_hourly_usd;
+  plan.free_processors = next.free_processors;
+  plan.working_mibps = next.working_mibps;
   return plan;
 }
 

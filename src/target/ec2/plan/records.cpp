@@ -13,6 +13,11 @@ void name_keys(InstancePlan& it, Keys& key) {
   key("network_cards", it.network_cards);
   key("ssh_user", it.ssh_user);
   key("root_device", it.root_device);
+  key("other_devices", it.other_devices);
+  key("working_mibps", it.working_mibps);
+  key("kms_key", it.kms_key);
+  key("licence", it.licence);
+  key("is_from_marketplace", it.is_from_marketplace);
   key("vpc", it.vpc);
   key("subnets", it.subnets);
   key("zones", it.zones);
@@ -44,6 +49,8 @@ void name_keys(InstanceState& it, Keys& key) {
   key("end_reason", it.end_reason);
   key("host_key", it.host_key);
   key("note", it.note);
+  key("has_stand_in", it.has_stand_in);
+  key("volume_changes", it.volume_changes);
 }
 
 void name_keys(Refusal& it, Keys& key) {

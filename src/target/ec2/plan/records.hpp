@@ -13,6 +13,11 @@ struct InstancePlan : MachinePlan {
   int network_cards = 1;
   std::string ssh_user;
   std::string root_device;
+  Words other_devices;                     // of the AMI's further volumes
+  int working_mibps = kIncludedDiskMibps;  // the root volume's throughput, unless it is parked
+  std::string kms_key;
+  std::string licence;  // see `aws::Image::licence`
+  bool is_from_marketplace = false;
 
   std::string vpc;
   Words subnets;  // one for each zone to try
@@ -32,6 +37,11 @@ struct InstancePlan : MachinePlan {
   bool first_card_lacks_efa = false;
 };
 
+// With more than one interface, AWS gives no public address.
+inline int efa_cards_of(const InstancePlan& plan) {
+  return !plan.has_efa ? 0 : plan.has_public_address ? 1 : plan.network_cards;
+}
+
 // What was asked of EC2 and what came of it. An intent is written before its call, so a crash in between loses nothing.
 struct InstanceState : MachineState {
   std::optional<Instant> group_asked_at;
@@ -49,6 +59,8 @@ struct InstanceState : MachineState {
   std::string end_reason;  // AWS's code, such as Server.SpotInstanceTermination
   std::string host_key;    // these two as its tags have them
   std::string note;
+  bool has_stand_in = false;  // or has had one; see instance/stand_in.hpp
+  std::vector<Instant> volume_changes;
 };
 
 // One place where AWS had no instance for us.

@@ -26,6 +26,9 @@ inline constexpr const char* kPartOfTag = "rrun:part-of";          // KIND ID TA
 inline constexpr const char* kControllerTag = "rrun:controller";   // the run of the controller that launched it
 inline constexpr const char* kLaunchedByTag = "rrun:launched-by";  // and its identity, by which its role is confined
 inline constexpr const char* kNoteTag = "rrun:note";               // see `Machine::leave_note`
+inline constexpr const char* kVolumeTag = "rrun:volume";           // the run's, once it may be on a stand-in
+inline constexpr const char* kStandsForTag = "rrun:stands-for";    // the instance for which that stands
+inline constexpr const char* kNodeTag = "rrun:node";               // and its place in the launch
 
 // What `rrun setup aws` makes. Each role has an instance profile of its name.
 inline constexpr const char* kControllerRole = "rrun-controller";
