@@ -8,15 +8,26 @@ import pytest
 import lab
 from e2e.account.helpers import BARE, calls_of, let_time_pass
 from e2e.dev.support import dev
-from e2e.harness import Rrun
+from e2e.harness import Rrun, finish
 from e2e.launch.helpers import assert_only_read, assert_says, launch_requests, plan, refused, sh
-from e2e.promises.support import MODEL, TRAINING, begin, on, open_gate, wait_until_clean
+from e2e.promises.support import MODEL, TRAINING, begin, on, open_gate, until, wait_until_clean
 from lab.audit import printed_policy
+from lab.machine import BY_SPOT
 
 pytestmark = pytest.mark.account(kind="light")
 
 G5 = ("--on", "g5.xlarge", *BARE)
 ONE_G5 = {"L-DB2E81BA": 4, "L-3819A6DF": 4}
+
+
+def hold_the_quota(account: lab.Account, launches: int) -> None:
+    """An instance that shuts down takes until so many more launches have been asked for."""
+    account.settings.shutting_down_seconds = 600
+    account.faults.append(
+        lab.faults.callback(
+            "RunInstances", lambda _: setattr(account.settings, "shutting_down_seconds", 0), skip=launches
+        )
+    )
 
 
 @pytest.mark.account(quotas=ONE_G5, shutting_down_seconds=8)
@@ -25,13 +36,32 @@ def test_a_second_launch_waits_for_the_first_to_leave_the_quota(
     rrun: Rrun, account: lab.Account, market: tuple[str, ...]
 ) -> None:
     sh(rrun, "pyhton", *on("g5.xlarge"), *market, status=127)
-    account.settings.shutting_down_seconds = 600
-    account.faults.append(
-        lab.faults.callback("RunInstances", lambda _: setattr(account.settings, "shutting_down_seconds", 0), skip=2)
-    )
+    hold_the_quota(account, 2)
     second = sh(rrun, "echo ran", *G5, *market)
     assert second.out == "ran\n"
     assert_says(second.err, f"Waiting for your earlier instance {account.machines[0].id}")
+
+
+@pytest.mark.account(quotas=ONE_G5, shutting_down_seconds=600)
+def test_a_relaunch_has_a_wait_for_the_quota_of_its_own(rrun: Rrun, account: lab.Account) -> None:
+    sh(rrun, "true", *on("g5.xlarge"), "--spot")
+    hold_the_quota(account, 1)
+    launch = rrun.start("launch", *on("g5.xlarge"), "--spot", *TRAINING)
+    until(lambda: "begun" in rrun.run("logs", "last").out, "the job to begin")
+    hold_the_quota(account, 1)
+    account.machines[1].terminate(BY_SPOT)
+    until(lambda: rrun.run("logs", "last").out.count("begun") == 2, "the job to begin again")
+    open_gate(account.machines[2].host)
+    assert finish(launch).err.count("Waiting for your earlier instance") == 2
+
+
+@pytest.mark.account(quotas=ONE_G5, shutting_down_seconds=600)
+def test_a_wait_for_capacity_is_announced_after_one_for_the_quota(rrun: Rrun, account: lab.Account) -> None:
+    sh(rrun, "true", *on("g5.xlarge"))
+    hold_the_quota(account, 2)
+    account.faults.append(lab.faults.error("RunInstances", "PendingVerification", skip=1))
+    said = sh(rrun, "true", *G5, "--wait-for-capacity", "5m").err
+    assert_says(said, "Waiting for your earlier instance", "Waiting for capacity")
 
 
 @pytest.mark.account(quotas=ONE_G5)

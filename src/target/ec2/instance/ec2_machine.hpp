@@ -38,6 +38,12 @@ class Ec2Machine : public Machine {
   void clean_up() override;
 
  private:
+  // Of one attempt's search for an instance, or of one start.
+  struct QuotaWait {
+    std::optional<Instant> since;
+    bool has_last_try = true;
+  };
+
   [[nodiscard]] RunRecord current_run() const { return context_.ledger.run(context_.run_id); }
   [[nodiscard]] aws::Tags tags() const;
   // Every call goes through here, so none is made under another account.
@@ -63,6 +69,7 @@ class Ec2Machine : public Machine {
   bool launch_in_this_zone();
   bool has_come_up();
   void note_refusal(const aws::Failure& failure);
+  [[nodiscard]] bool is_repeating_search() const { return instance_.is_waiting || quota_wait_.since; }
   void move_on();
   bool wait_for_own_quota(const std::vector<Refusal>& refusals);
   void wait_for_capacity();
@@ -103,8 +110,7 @@ class Ec2Machine : public Machine {
   std::optional<aws::Client> client_;
   bool identity_checked_ = false;
   bool is_saved_ = true;
-  bool has_last_try_for_quota_ = true;
-  std::optional<Instant> quota_awaited_since_;
+  QuotaWait quota_wait_;
   Instant last_seen_pending_;
 };
 

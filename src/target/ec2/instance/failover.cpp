@@ -27,7 +27,7 @@ void Ec2Machine::launch_somewhere() {
     if (instance_.id.empty()) move_on();
     if ((!instance_.id.empty() || launch_in_this_zone()) && has_come_up()) return;
     const Refusal& last = machine_.refusals.back();
-    if (!last.zone.empty() && !instance_.is_waiting)
+    if (!last.zone.empty() && !is_repeating_search())
       context_.note(fmt::format("No {} in {} ({})", last.type, last.zone, last.why));
   }
 }
@@ -79,7 +79,7 @@ void Ec2Machine::move_on() {
       switch_to(0);
     } else {
       switch_to(instance_.alternative + 1);
-      if (!instance_.is_waiting) context_.note(fmt::format("Trying {} in {}", plan_.type, plan_.region));
+      if (!is_repeating_search()) context_.note(fmt::format("Trying {} in {}", plan_.type, plan_.region));
     }
   }
 }
@@ -99,17 +99,17 @@ bool Ec2Machine::wait_for_own_quota(const std::vector<Refusal>& refusals) {
   const auto leaving = std::ranges::find_if(own, is_leaving_its_quota);
   if (leaving == own.end()) {  // one may have left between the refusal and this look
     const auto is_off = [](const aws::Instance& each) { return is_one_of(each.state, {"stopped", "terminated"}); };
-    return std::exchange(has_last_try_for_quota_, false) && std::ranges::any_of(own, is_off);
+    return std::exchange(quota_wait_.has_last_try, false) && std::ranges::any_of(own, is_off);
   }
-  has_last_try_for_quota_ = machine_.instance.is_waiting = true;
-  if (!quota_awaited_since_) {
-    quota_awaited_since_ = now();
+  quota_wait_.has_last_try = true;
+  if (!quota_wait_.since) {
+    quota_wait_.since = now();
     context_.note(
         fmt::format("Waiting for your earlier instance {}, which counts against the vCPU quota until it has "
                     "shut down; that can take some minutes, and costs nothing",
                     leaving->id));
   }
-  const Seconds waited = now() - *quota_awaited_since_;
+  const Seconds waited = now() - *quota_wait_.since;
   if (waited > kLongestShutdown) return false;
   pause(std::clamp<Seconds>(waited / 4, 1s, 10s), context_.cancel_check);
   return true;
@@ -149,6 +149,7 @@ void Ec2Machine::switch_to(std::size_t alternative) {
 
 // The search begins where the last instance was, since the security group is there.
 void Ec2Machine::start_over() {
+  quota_wait_ = {};
   release();
   transport(Patience::kShort)->close_kept_connection();
   const int attempt = current_run().attempt.number;

@@ -94,6 +94,7 @@ aws::Instance Ec2Machine::instance_to_start(const aws::Instance& present, const 
 }
 
 void Ec2Machine::start_within_quota() {
+  quota_wait_ = {};
   while (true) {
     try {
       return aws::start_instance(client(), instance_.id);
