@@ -6,6 +6,7 @@ import pytest
 
 import lab
 from e2e.account.helpers import BARE, asked
+from e2e.dev.support import FOLDER, dev
 from e2e.harness import Rrun
 from e2e.launch.helpers import assert_only_read, assert_says, refused
 from e2e.promises.support import CHECKPOINT, MODEL, STUBBORN, TRAINING, begin, on, park, until
@@ -72,6 +73,22 @@ def test_results_are_fetched_after_their_reservation_has_ended(rrun: Rrun, accou
     account.settings.capacity = {"g5.xlarge": 0}
     rrun.run("fetch", "--wait-cleanup", run)
     assert (rrun.results(), account.leftovers()) == (MODEL, [])
+
+
+def test_a_dev_machine_whose_block_has_ended_names_the_way_to_its_files(rrun: Rrun, account: lab.Account) -> None:
+    block = account.add_reservation("g5.xlarge", "us-east-1c", ReservationType="capacity-block")
+    run = dev(rrun, *on("g5.xlarge"), "--capacity-reservation", block)
+    (machine,) = account.machines
+    rrun.die()
+    machine.host.shell(f"echo late >{FOLDER}/notes").check_returncode()
+    machine.stop()
+    machine.wait_for("stopped")
+    account.end_reservation(block)
+    account.settings.capacity = {"g5.xlarge": 0}
+    said = rrun.run("dev", "--detach", status=125).err
+    assert_says(said, "Capacity Block", f"`rrun cancel {run}` brings its files back")
+    rrun.run("cancel", "--wait-cleanup", run, status=None)
+    assert ((rrun.project / "notes").read_text(), account.leftovers()) == ("late\n", [])
 
 
 def test_a_sweep_ends_with_its_block(rrun: Rrun, account: lab.Account) -> None:

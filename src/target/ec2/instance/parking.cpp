@@ -108,7 +108,9 @@ void Ec2Machine::start_within_quota() {
 void Ec2Machine::start_as(const std::string& type, const aws::Instance& present, Purpose purpose) {
   if (plan_.is_capacity_block && type == plan_.type && !is_in_active_block(present)) {
     throw Error(fmt::format("the Capacity Block of this {} has ended, and it runs in no other", type),
-                purpose == Purpose::kWork ? "`rrun down` brings its files back." : "Try later.");
+                purpose == Purpose::kWork
+                    ? fmt::format("`rrun cancel {}` brings its files back, and ends it.", context_.run_id)
+                    : "Try later.");
   }
   const auto price = price_as(type);
   const RunRecord run = current_run();
