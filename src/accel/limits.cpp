@@ -14,11 +14,11 @@ Variables limits_among(Variables variables) {
 
 Inventory confined(Inventory machine, Variables limits) {
   const Vendor& vendor = vendor_by_id(machine.vendor);
-  if (limits.contains("CUDA_VISIBLE_DEVICES"))  // ROCm reads it in place of its own
-    limits.emplace("HIP_VISIBLE_DEVICES", limits["CUDA_VISIBLE_DEVICES"]);
+  // ROCm reads CUDA's only in place of its own.
+  const bool has_hip = has(vendor.limit_variables, "HIP_VISIBLE_DEVICES") && limits.contains("HIP_VISIBLE_DEVICES");
   for (const std::string& name : machine.devices.empty() ? Words() : vendor.limit_variables) {
     if (!limits.contains(name) || limits[name] == "all") continue;
-    machine.devices = vendor.within(machine.devices, limits[name]);
+    if (!has_hip || name != "CUDA_VISIBLE_DEVICES") machine.devices = vendor.within(machine.devices, limits[name]);
     machine.limits[name] = limits[name];
   }
   return machine;

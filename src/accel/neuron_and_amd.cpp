@@ -159,7 +159,7 @@ Vendor neuron_vendor() {
 
 Vendor amd_vendor() {
   return {.id = "amd",
-          .limit_variables = {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"},
+          .limit_variables = {"ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"},
           .within = within_amd,
           .survey = survey_amd,
           .access = access_amd,

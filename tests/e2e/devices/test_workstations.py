@@ -27,10 +27,11 @@ def given(box: LocalBox | SshBox, variable: str, *options: str) -> tuple[str | N
         (Nvidia(holders={6: COLLEAGUE}), CUDA, f"{Nvidia.uuid(6)[:12]},{Nvidia.uuid(4)}", Nvidia.uuid(4)),
         (Amd(holders={6: COLLEAGUE}), "ROCR_VISIBLE_DEVICES", "6,4", "4"),
         (Amd(holders={6: COLLEAGUE}), "HIP_VISIBLE_DEVICES", "6,4", "4"),
+        (Amd(holders={6: COLLEAGUE}), CUDA, "6,4", "4"),
         (Gaudi(holders={6: COLLEAGUE}), "HABANA_VISIBLE_MODULES", "4,5", "5"),
         (Neuron(holders={2: COLLEAGUE}), "NEURON_RT_VISIBLE_CORES", "4-7", "6,7"),
     ],
-    ids=["indices", "uuids", "rocr", "hip", "gaudi", "neuron"],
+    ids=["indices", "uuids", "rocr", "hip", "cuda on amd", "gaudi", "neuron"],
 )
 def test_a_job_stays_inside_its_shells_devices(
     rrun: Rrun, local: LocalBox, cards: Cards, variable: str, limit: str, one_free: str
@@ -81,6 +82,15 @@ def test_a_containers_own_limit_names_the_hosts_cards_unless_it_fits_its_devices
     remote.fit(Nvidia())
     assert given(remote, CUDA, *BUSYBOX, "--devices", "2", "--env", f"{CUDA}={limit}") == (inside, 2)
     assert values_of("--gpus", docker_run(remote.host)) == [f'"device={cards}"']
+
+
+def test_on_amd_the_limit_for_cuda_yields_to_hips_and_stays_out_of_a_container(remote: SshBox) -> None:
+    remote.fit(Amd())
+    both = ("--env", "HIP_VISIBLE_DEVICES=4,5", "--env", f"{CUDA}=7")
+    assert given(remote, "HIP_VISIBLE_DEVICES", *both) == ("4,5", 2)
+    assert given(remote, "HIP_VISIBLE_DEVICES", *both, "--devices", "1") == ("4", 1)
+    assert given(remote, CUDA, *BUSYBOX, *both) == (None, 2)
+    assert given(remote, CUDA, *BUSYBOX, "--env", f"{CUDA}=4,5") == (None, 2)
 
 
 def test_a_logins_limit_holds_in_a_container_too_which_is_given_its_nodes(remote: SshBox) -> None:
