@@ -47,6 +47,8 @@ void find_holders(const AskTool& smi, Devices& cards) {
   }
 }
 
+int module_of_slice(int card, int number) { return 1000 * (card + 1) + number; }
+
 // From lines such as "GPU 0: NVIDIA A100 (UUID: GPU-5d5b)" and, below it, "MIG 1g.5gb Device 2: (UUID: MIG-c6d4)".
 Devices list_slices(std::string_view listing, const Device& card) {
   Devices slices;
@@ -56,7 +58,7 @@ Devices list_slices(std::string_view listing, const Device& card) {
     if (cells.size() > 1 && cells[0] == "GPU") index = leading_number(cells[1]).value_or(-1);
     if (index != card.index || cells.size() != 6 || cells[0] != "MIG") continue;
     slices.push_back({.index = index,
-                      .module = 1000 * (index + 1) + leading_number(cells[3]).value_or(0),
+                      .module = module_of_slice(index, leading_number(cells[3]).value_or(0)),
                       .name = card.name + " MIG " + cells[1],
                       .address = cells[5].substr(0, cells[5].find(')')),
                       .is_slice = true,
@@ -78,7 +80,7 @@ void find_holders_of_slices(std::string_view table, Devices& slices) {
     const auto card = leading_number(cells[0]);
     const auto last = leading_number(cells[3]);
     if (!card || !last || !parse_number(cells[1]) || !parse_number(cells[2])) continue;
-    if (!is_among_processes) modules[place] = 1000 * (*card + 1) + *last;
+    if (!is_among_processes) modules[place] = module_of_slice(*card, *last);
     const auto slice = std::ranges::find(slices, modules[place], &Device::module);
     if (!is_among_processes || slice == slices.end()) continue;
     slice->busy = true;

@@ -84,8 +84,7 @@ const Fields<RunView>& run_fields() {
        [](auto& it) -> OrderedJson { return durations_object(durations(it.run.life, now())); }},
       {"startup_seconds",
        "Where the time before the command went: `launch`, `connect` (with the boot), `upload`, `data`, `pull` (what "
-       "was "
-       "left of it after the upload) and `setup` (with `--deps`), as far as the run had them",
+       "was left of it after the upload) and `setup` (with `--deps`), as far as the run had them",
        [](auto& it) -> OrderedJson { return startup_object(it.run); }},
       {"cost_usd", "The estimated bill, with that of its controller, if it is known",
        [](auto& it) -> OrderedJson { return dollars(it.cost()); }},

@@ -95,8 +95,7 @@ std::vector<Option> all_options() {
        "rrun takes the cheapest zone that has room. The bill uses that zone's spot price at launch, and counts an "
        "instance that is reclaimed in its first hour, although AWS does not charge for that one. If "
        "`--max-cost` would not pay for all of `--max-time` on demand, rrun gives AWS a highest price, at least 10% "
-       "above "
-       "the present one, and counts the cap at that.",
+       "above the present one, and counts the cap at that.",
        [](R r, S s) { r.job.cloud.spot = checked::boolean(s.value); }},
       {"retries", kSingle, "N",
        "How often to relaunch after AWS takes the instance (default: 3 with --spot, else 0)\n"

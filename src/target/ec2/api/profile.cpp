@@ -168,13 +168,13 @@ std::string default_region(const Profile& profile) {
 }
 
 std::string endpoint_url(const Profile& profile, const std::string& service, const std::string& region) {
-  const std::string id = service == "servicequotas" ? "service_quotas" : service;
-  const std::string variable = "AWS_ENDPOINT_URL_" + to_upper(replace_all(id, "-", "_"));
+  const std::string id = service == "servicequotas" ? "service_quotas" : replace_all(service, "-", "_");
+  const std::string variable = "AWS_ENDPOINT_URL_" + to_upper(id);
   const std::string ignore = environment_value("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")
                                  .value_or(profile.value("ignore_configured_endpoint_urls"));
   for (const std::string& url :
        {environment_value(variable).value_or(""), environment_value("AWS_ENDPOINT_URL").value_or(""),
-        value_in(profile.services, replace_all(id, "-", "_") + ".endpoint_url"), profile.value("endpoint_url")}) {
+        value_in(profile.services, id + ".endpoint_url"), profile.value("endpoint_url")}) {
     if (!url.empty() && to_lower(ignore) != "true") return url;
   }
   return fmt::format("https://{}{}.{}.{}/", is_one_of(service, {"pricing", "ecr"}) ? "api." : "", service, region,

@@ -91,8 +91,10 @@ aws::Instance ensure_stand_in(aws::Client& client, const aws::Instance& own, aws
 void move_volume(aws::Client& client, const std::string& volume, const aws::Instance& to) {
   aws::stop_on_power_off(client, to.id);
   if (to.volume != volume) {
-    if (!to.volume.empty()) aws::detach_volume(client, to.volume);
-    if (!to.volume.empty()) delete_when_free(client, to.volume);
+    if (!to.volume.empty()) {
+      aws::detach_volume(client, to.volume);
+      delete_when_free(client, to.volume);
+    }
     aws::detach_volume(client, volume);
   }
   aws::attach_volume(client, volume, to.id, to.root_device);

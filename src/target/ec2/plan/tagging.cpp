@@ -1,12 +1,10 @@
 #include "target/ec2/plan/tagging.hpp"
 
-#include "job/carried.hpp"
-
 #include "base/environment.hpp"
+#include "job/carried.hpp"
 #include "text/encodings.hpp"
 
 namespace rrun::ec2 {
-
 namespace {
 
 constexpr std::size_t kLongestValue = 256;
