@@ -42,7 +42,7 @@ Budget within_reservation(Budget budget, const Job& job, Seconds lifetime) {
   if (stop_by <= 0s)
     throw CapTooSmall(
         "the reservation ends too soon to run a job and collect its results",
-        "Launch in another, or in none. A dev machine cannot leave its own: `rrun down` brings its files back.");
+        "Launch in another, or in none. A dev machine cannot leave its own: `rrun cancel` brings its files back.");
   budget.is_cut_short = stop_by < budget.stop_by;
   budget.capped = budget.capped && !budget.is_cut_short;
   budget.stop_by = std::min(budget.stop_by, stop_by);
