@@ -12,7 +12,7 @@ from execnet import XSpec
 from xdist.workermanage import WorkerController
 
 import lab
-from lab import paths, seal
+from lab import cluster_node, paths, seal
 
 WORKERS_PER_CORE = 4  # Most tests wait for machines and deadlines.
 MOST_WORKERS = 32
@@ -57,7 +57,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 def _skips_forbidden(config: pytest.Config) -> int:
     """How many tests or files were skipped, if that is a failure: in CI a skip would hide a broken lab."""
     reporter = config.pluginmanager.getplugin("terminalreporter")
-    return len(reporter.stats.get("skipped", [])) if reporter and os.environ.get("CI") == "true" else 0
+    skipped = reporter.stats.get("skipped", []) if reporter and os.environ.get("CI") == "true" else []
+    # No script can give a computer another kernel.
+    return sum(cluster_node.NEEDS_OTHER_KERNEL not in str(report.longrepr[2]) for report in skipped)
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
@@ -86,6 +88,16 @@ def account(sealed_lab: None, request: pytest.FixtureRequest) -> Iterator[lab.Ac
     """A fresh AWS account. `@pytest.mark.account(kind="light")` passes settings."""
     markers = reversed(list(request.node.iter_markers("account")))
     with lab.account(**{name: value for marker in markers for name, value in marker.kwargs.items()}) as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def cluster(request: pytest.FixtureRequest) -> Iterator[lab.Slurm]:
+    """A fresh Slurm cluster. `@pytest.mark.site(has_accounting=True)` says how it differs; see `lab.Site`."""
+    if problem := lab.slurm.problem():
+        pytest.skip(problem)
+    markers = reversed(list(request.node.iter_markers("site")))
+    with lab.Slurm(lab.Site(**{name: value for marker in markers for name, value in marker.kwargs.items()})) as fresh:
         yield fresh
 
 

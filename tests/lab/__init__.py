@@ -7,7 +7,21 @@ from lab.aws.wire import Call
 from lab.host import Host
 from lab.machine import Machine
 from lab.settings import Settings
+from lab.slurm import Site, Slurm
 from lab.ssh_host import SshHost
 from lab.system import wait_until
 
-__all__ = ["Account", "Call", "Host", "Keys", "Machine", "Settings", "SshHost", "account", "faults", "wait_until"]
+__all__ = [
+    "Account",
+    "Call",
+    "Host",
+    "Keys",
+    "Machine",
+    "Settings",
+    "Site",
+    "Slurm",
+    "SshHost",
+    "account",
+    "faults",
+    "wait_until",
+]

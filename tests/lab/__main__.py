@@ -1,13 +1,17 @@
 """`python -m lab COMMAND...` runs a command against a fresh lab account, for trials by hand."""
 
 import argparse
+import json
+import shlex
 import signal
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import lab
 from lab import seal
+from lab.index import Index
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -17,11 +21,21 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--disk-mib", type=int, help="give each machine a small disk")
     parser.add_argument("--aws-cli", action="store_true", help="give each machine the AWS CLI")
     parser.add_argument("--ssh-host", action="store_true", help="boot a plain host, and print its name")
+    parser.add_argument("--slurm", action="store_true", help="start a cluster, and a package index for its jobs")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     arguments = parser.parse_args()
     if not arguments.command:
         parser.error("name a command to run, such as bash")
     return arguments
+
+
+def start_cluster(stack: ExitStack, home: Path) -> None:
+    index = stack.enter_context(Index())
+    index.add("tiny", "1.0")
+    (home / ".config/rrun").mkdir(parents=True)
+    (home / ".config/rrun/config.yaml").write_text(json.dumps({"defaults": {"env": index.env}}))
+    for name, node in stack.enter_context(lab.Slurm()).nodes.items():
+        print(f"lab: to be root on {name}: {shlex.join(node.entrance())}", file=sys.stderr)
 
 
 def main() -> int:
@@ -39,6 +53,8 @@ def main() -> int:
             account.add_aws_cli()
         if arguments.ssh_host:
             print(f"lab: ssh host: {stack.enter_context(lab.SshHost()).alias}", file=sys.stderr)
+        if arguments.slurm:
+            start_cluster(stack, Path(account.env["HOME"]))
         status = subprocess.call(arguments.command, env=account.env)
         print(f"lab: left behind: {', '.join(account.leftovers()) or 'nothing'}", file=sys.stderr)
     return seal.exit_status(status)

@@ -18,6 +18,7 @@ def _built(prefix: str, *recipe: str) -> Path:
 
 IMAGE = _built("image", "build-image")
 MPI_LAYERS = _built("mpi", "build-mpi-image", "all_reduce.c")
+SLURM_IMAGE = _built("slurm", "build-slurm-image", "build-image")
 INDEX = CACHE / "index"
 
 

@@ -21,7 +21,10 @@ ECR = f"123456789012.dkr.ecr.{ECR_REGION}.amazonaws.com"
 HUB = "registry-1.docker.io"
 WITH_LOGIN = "login.lab"
 # The names that resolve to the lab on every machine.
-NAMES = ("apt.lab", "registry.lab", HUB, "vault.habana.ai", "nvcr.io", "public.ecr.aws", "ghcr.io", ECR, WITH_LOGIN)
+NAMES = (
+    *("apt.lab", "registry.lab", HUB, "index.docker.io", "vault.habana.ai", "nvcr.io", "public.ecr.aws", "ghcr.io"),
+    *(ECR, WITH_LOGIN),
+)
 MEDIA = "application/vnd.docker."
 MANIFEST_TYPE = MEDIA + "distribution.manifest.v2+json"
 BUSYBOX = paths.IMAGE / "layers/busybox.blob"
