@@ -42,6 +42,7 @@ nav:
       - guides/devices.md
       - guides/dev.md
       - guides/aws.md
+      - guides/slurm.md
       - guides/ci.md
       - guides/python.md
       - guides/migrating.md
@@ -61,6 +62,7 @@ nav:
       - internals/environments.md
       - internals/series.md
       - internals/away.md
+      - internals/slurm.md
       - internals/notices.md
       - internals/formats.md
       - internals/building.md

@@ -80,6 +80,13 @@ class Options(TypedDict, total=False):
     instance_profile: str | None
     tunnel: str | None
 
+    partition: str | None
+    account: str | None
+    gpu: str | None
+    cpus: int | None
+    memory: str | int | None
+    slurm_arg: Sequence[str] | str | None
+
     spot: bool | None
     retries: int | None
     wait_for_capacity: Duration | None

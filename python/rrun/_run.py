@@ -13,7 +13,17 @@ from rrun._program import Call, Report, query
 from rrun._sinks import Console, discard
 
 State = Literal[
-    "starting", "running", "succeeded", "failed", "cancelled", "limit", "parked", "lost", "elsewhere", "unknown"
+    "starting",
+    "queued",
+    "running",
+    "succeeded",
+    "failed",
+    "cancelled",
+    "limit",
+    "parked",
+    "lost",
+    "elsewhere",
+    "unknown",
 ]
 
 
@@ -204,7 +214,7 @@ def concluded(report: Report) -> Run:
 
 
 def _is_active(record: Mapping[str, Any]) -> bool:
-    return record["state"] in ("starting", "running", "parked")
+    return record["state"] in ("starting", "queued", "running", "parked")
 
 
 def _last_record(report: Report) -> Mapping[str, Any] | None:

@@ -7,6 +7,7 @@
 //   reside   a kept container's first process          enter, join  run `rrun ssh` and `rrun exec`, outside and inside
 //   dev      the job of a dev machine                  hold     the job of a sweep's instance: it only waits
 //   tool     stands in for uv until it is fetched      variables  prints those of a login
+//   node     what a Slurm job runs on each of its nodes: it starts a keeper there
 
 #include <unistd.h>
 
@@ -20,6 +21,7 @@
 #include "agent/ranks/launchers.hpp"
 #include "agent/ranks/rank.hpp"
 #include "agent/serve/server.hpp"
+#include "agent/slurm/node.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
@@ -44,6 +46,7 @@ int play_role(const Words& words) {
   const std::string role = words.size() > 2 ? words[1] : "";
   if (role == "serve") return serve(words[2]);
   if (role == "keep") return keep(RunFolder{words[2]});
+  if (role == "node") return slurm::run_on_node({words.begin() + 2, words.end()});
   if (role == "init") return init(RunFolder{words[2]});
   if (role == "begin") return begin(RunFolder{words[2]}, Words(words.begin() + 3, words.end()));
   if (role == "rank") return run_rank(RunFolder{words[2]});

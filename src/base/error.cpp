@@ -9,7 +9,8 @@ namespace rrun {
 namespace {
 
 std::string cure_for(int number) {
-  if (number == ENOSPC || number == EDQUOT) return "The disk is full: free some space.";
+  if (number == ENOSPC) return "The disk is full: free some space.";
+  if (number == EDQUOT) return "Your quota on that disk is used up: free some space.";
   if (number == EACCES || number == EPERM) return "Check its owner and permissions.";
   return {};
 }

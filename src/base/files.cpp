@@ -101,6 +101,13 @@ std::uint64_t size_or_zero(const fs::path& path) {
   return missing ? 0 : size;
 }
 
+namespace {
+
+// NFS gives the last for a lock on what is not open for writing, such as a folder.
+bool has_no_locks(int error) { return error == ENOLCK || error == ENOSYS || error == EOPNOTSUPP || error == EBADF; }
+
+}  // namespace
+
 Fd file_lock::try_acquire(const fs::path& path) {
   Fd file = open_file(path, O_RDWR | O_CREAT);
   // `is_held` takes the lock for an instant, which must not pass for an owner.
@@ -114,7 +121,13 @@ Fd file_lock::try_acquire(const fs::path& path) {
 
 Fd file_lock::open_locked(const fs::path& path, int flags, int kind) {
   Fd file = open_file(path, flags);
-  if (::flock(file.get(), kind) != 0) throw_errno("lock", path.native());
+  if (::flock(file.get(), kind) != 0 && !has_no_locks(errno)) throw_errno("lock", path.native());
+  return file;
+}
+
+Fd file_lock::wait_for(const fs::path& path, const CancelCheck& cancel_check) {
+  Fd file = open_file(path, O_RDWR | O_CREAT);
+  while (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && !has_no_locks(errno)) pause(kCancelCheckInterval, cancel_check);
   return file;
 }
 

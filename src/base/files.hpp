@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/fd.hpp"
+#include "base/time.hpp"
 
 namespace rrun {
 
@@ -46,8 +47,9 @@ namespace file_lock {
 // Holds the lock while the descriptor is open. Empty if another process has it.
 Fd try_acquire(const fs::path& path);
 bool is_held(const fs::path& path);
-// Waits for it. `kind` is LOCK_EX or LOCK_SH.
+// These two wait for it, and go on without it on a file system that has no locks. `kind` is LOCK_EX or LOCK_SH.
 Fd open_locked(const fs::path& path, int flags, int kind);
+Fd wait_for(const fs::path& path, const CancelCheck& cancel_check);
 
 }  // namespace file_lock
 

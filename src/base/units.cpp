@@ -64,14 +64,33 @@ Seconds parse_duration(std::string_view text) {
   return Seconds(*total);
 }
 
-int parse_gibibytes(std::string_view text) {
+namespace {
+
+// 0 if it is no size.
+double gibibytes_in(std::string_view text) {
+  constexpr double kMib = 1.0 / 1024;
   static const std::map<std::string, double> kUnits = {
-      {"", 1}, {"g", 1}, {"gb", 1}, {"gi", 1}, {"gib", 1}, {"t", 1024}, {"tb", 1024}, {"ti", 1024}, {"tib", 1024}};
-  constexpr double kLargestVolume = 65536;
+      {"m", kMib}, {"mb", kMib}, {"mi", kMib}, {"mib", kMib}, {"", 1},      {"g", 1},     {"gb", 1},
+      {"gi", 1},   {"gib", 1},   {"t", 1024},  {"tb", 1024},  {"ti", 1024}, {"tib", 1024}};
+
   std::string_view rest = trim(text);
   const Quantity size = take_quantity(rest);
-  const double gibibytes = size.amount && kUnits.contains(size.unit) ? *size.amount * kUnits.at(size.unit) : 0;
-  if (!rest.empty() || gibibytes < 1 || gibibytes > kLargestVolume)
+  return rest.empty() && size.amount && kUnits.contains(size.unit) ? *size.amount * kUnits.at(size.unit) : 0;
+}
+
+}  // namespace
+
+int parse_mebibytes(std::string_view text) {
+  const double mebibytes = 1024 * gibibytes_in(text);
+  if (mebibytes < 1 || mebibytes > 1e9)
+    throw Error(fmt::format("{} is not an amount of memory", in_quotes(text)), "Write it like 32G or 500M.");
+  return static_cast<int>(std::ceil(mebibytes));
+}
+
+int parse_gibibytes(std::string_view text) {
+  constexpr double kLargestVolume = 65536;
+  const double gibibytes = gibibytes_in(text);
+  if (gibibytes < 1 || gibibytes > kLargestVolume)
     throw Error(fmt::format("{} is not a disk size from 1G to 64T", in_quotes(text)), "Write it like 150G or 1T.");
   return static_cast<int>(std::ceil(gibibytes));
 }

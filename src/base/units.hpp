@@ -17,8 +17,9 @@ inline constexpr std::uint64_t kGiB = 1024 * kMiB;
 std::optional<double> parse_number(std::string_view text);
 
 Seconds parse_duration(std::string_view text);  // 90s, 15m, 1h30m, 2d; a bare number is seconds
-int parse_gibibytes(std::string_view text);     // 150G, 150 GiB, 1T; a bare number is GiB
-double parse_usd(std::string_view text);        // 12.50, $12.50
+int parse_gibibytes(std::string_view text);
+int parse_mebibytes(std::string_view text);  // 150G, 150 GiB, 1T; a bare number is GiB
+double parse_usd(std::string_view text);     // 12.50, $12.50
 
 std::string format_duration(Seconds span);
 std::string format_size(std::uint64_t bytes);

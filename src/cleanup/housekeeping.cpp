@@ -11,6 +11,7 @@
 #include "relay/homecoming.hpp"
 #include "series/series_plan.hpp"
 #include "series/series_supervisor.hpp"
+#include "supervise/steps/queueing.hpp"
 #include "supervise/supervisor.hpp"
 #include "sync/results_folder.hpp"
 
@@ -20,6 +21,7 @@ namespace {
 bool lacks_only_clean_up(Ledger& ledger, const RunRecord& run) {
   if (run.controller.is_there) return false;
   if (run.life.stage == Stage::kReleased) return !is_waiting_for_a_run(ledger.machine(run.machine_id));
+  if (waits_for_submitter(ledger, run)) return false;
   return next_step(run.life.stage, SupervisorMode::kCleanUpOnly, run.attempt.number > 1) != Step::kLookOnly;
 }
 

@@ -222,10 +222,14 @@ Commands spending() {
        Flags{{"--all-owners", "", "List those of everybody in the account"}} + place() + json(), machines_command},
       {"offers",
        "[NEED]",
-       "List instance types and prices, cheapest first\n"
-       "NEED is as in `--on`, such as `A100:8`, `gpu:1` or `cpu:16`. Prices are cached for a day, and spot prices for "
+       "List instance types and prices, or a cluster's partitions and free GPUs\n"
+       "NEED is as in `--on`, such as `A100:8`, `gpu:1` or `cpu:16`. The cheapest come first. Prices are cached for a "
+       "day, and spot prices for "
        "five minutes. An offer does not promise capacity.",
-       options({"region", "profile"}) + all_regions() + Flags{{"--spot", "", "Order by the spot price"}} + json(),
+       options({"region", "profile"}) + all_regions() +
+           Flags{{"--spot", "", "Order by the spot price"},
+                 {"--on", "CLUSTER", "List this cluster instead, such as slurm://HOST"}} +
+           json(),
        offers_command,
        {{"Find the cheapest eight A100s on spot", "rrun offers A100:8 --spot --all-regions"}}},
       {"cost", "",

@@ -100,7 +100,8 @@ void plan_spending(LaunchPlan& plan) {
 void plan_machine(LaunchPlan& plan, const Home& home, const CancelCheck& cancel_check) {
   const Job& job = plan.run.job;
   const auto find_kept = [&](const Account& account) { return look_for_kept_machine(plan, home, account); };
-  static_cast<Proposal&>(plan) = backend_for(job.on).plan(job, plan.machine, {home, cancel_check, find_kept});
+  static_cast<Proposal&>(plan) =
+      backend_for(job.on).plan(job, plan.machine, {home, cancel_check, find_kept, plan.is_dry_run});
   if (job.boot_timeout == Job().boot_timeout) plan.run.job.boot_timeout = std::max(job.boot_timeout, plan.boot_time);
   if (job.longest_keep() > 0s) plan.machine.keep.reuse_key = plan.reuse_key;
   if (traits_of(job).bills) plan_spending(plan);
@@ -123,6 +124,7 @@ LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& h
   LaunchPlan plan = plan_run(job);
   RunRecord& run = plan.run;
   run.kind = kind;
+  plan.is_dry_run = request.dry_run;
   if (kind == RunKind::kDev) run.reuse.workspace = run.id;
   check_ports(run.job.ports, traits_of(run.job).is_this_computer);
   run.totals.upload_bytes = resolve_inputs(run.job, home);
@@ -165,14 +167,15 @@ std::vector<Records> records_of_nodes(const LaunchPlan& plan) {
     auto& [run, machine] = nodes.emplace_back(Records{further_node(plan.run, node), plan.machine});
     machine.id = machine.run_id = run.id;
     machine.target = target_of_node(plan.run.job, node);
+    if (traits_of(run.job).is_queued && run.queue.submitter_id.empty()) run.queue.submitter_id = plan.run.id;
     machine.lead_id = plan.machine.id;
     machine.node = node;
   }
   return nodes;
 }
 
-std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const CancelCheck& cancel_check,
-                                      const std::function<void()>& also) {
+std::vector<Fd> enter_run(Ledger& ledger, const LaunchPlan& plan, const CancelCheck& cancel_check,
+                          const std::function<void()>& also) {
   std::vector<Records> nodes = records_of_nodes(plan);
   const std::vector<RunRecord> runs = each_of(nodes, &Records::run);
   const Home& home = ledger.home();
@@ -205,9 +208,16 @@ std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, co
     throw;
   }
   warn_if_not_copied(home.run(plan.run.id), not_copied);
+  return locks;
+}
+
+std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const CancelCheck& cancel_check,
+                                      const std::function<void()>& also) {
   std::vector<SupervisorProcess> supervisors;
-  for (std::size_t node = 0; node < runs.size(); ++node)
-    supervisors.emplace_back(home, runs[node].id, std::move(locks[node]), SupervisorMode::kFull, plan.payload);
+  for (Fd& lock : enter_run(ledger, plan, cancel_check, also)) {
+    const std::string id = node_run_id(plan.run.id, static_cast<int>(supervisors.size()));
+    supervisors.emplace_back(ledger.home(), id, std::move(lock), SupervisorMode::kFull, plan.payload);
+  }
   return supervisors;
 }
 

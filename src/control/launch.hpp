@@ -22,6 +22,7 @@ struct LaunchPlan : Proposal {
   std::string kept_instance;     // the one that it will take, unless another launch is quicker
   fs::path earlier_snapshot;
   fs::path ready_snapshot;  // if the folder was captured before
+  bool is_dry_run = false;
 };
 
 LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& home, const CancelCheck& cancel_check);
@@ -45,6 +46,10 @@ std::uint64_t resolve_inputs(Job& job, const Home& home);
 // `also` is written to the ledger together with the run.
 std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const CancelCheck& cancel_check,
                                       const std::function<void()>& also = {});
+
+// The same without supervisors. Returns their locks, node by node.
+std::vector<Fd> enter_run(Ledger& ledger, const LaunchPlan& plan, const CancelCheck& cancel_check,
+                          const std::function<void()>& also);
 
 // With what `Snapshot::add_large_files` has returned.
 void warn_if_not_copied(const RunFiles& files, const Words& paths);

@@ -29,7 +29,11 @@ double raised(const std::string& text, double present, const std::function<doubl
 
 void extend(RunRecord& run, MachineRecord machine, const Extension& extension) {
   require_known_limits(run);
+  if (has_limit_of_queue(run.job) && !extension.max_time.empty()) run.job.limits.max_time = run.queue.time_limit;
   raise_limits(run.job.limits, extension);
+  if (has_limit_of_queue(run.job) && !extension.max_time.empty())
+    throw Error(fmt::format("on {} a run cannot be extended without end", traits_of(run.job).name),
+                "Give the total, such as --max-time 7d, which runs as a chain of jobs.");
   if (extension.disk.empty()) return;
 
   if (!traits_of(run.job).can_park)
@@ -47,6 +51,8 @@ void extend(RunRecord& run, MachineRecord machine, const Extension& extension) {
 }
 
 }  // namespace
+
+bool has_limit_of_queue(const Job& job) { return traits_of(job).is_queued && !is_finite(job.limits.max_time); }
 
 void require_known_limits(const RunRecord& run) {
   if (run.is_launched_here() || run.life.stage >= Stage::kRunning) return;

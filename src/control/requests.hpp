@@ -39,4 +39,7 @@ int request_parking(Ledger& ledger, const std::string& run_id);
 // Gives up the run's job and results, so that its machine is released next.
 void discard(Ledger& ledger, const std::string& run_id);
 
+// Whether only the time limit of its place in a queue ends it.
+bool has_limit_of_queue(const Job& job);
+
 }  // namespace rrun

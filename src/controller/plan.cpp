@@ -27,6 +27,9 @@ Job controller_job(const std::string& controller, const std::vector<Job>& jobs) 
     if (traits_of(work).is_this_computer)
       throw Error("a controller cannot run a job on this computer",
                   "Name a machine with --on, or leave --controller out.");
+    if (traits_of(work).is_queued)
+      throw Error(fmt::format("{} needs no controller: its scheduler goes on with the work", traits_of(work).name),
+                  "Leave --controller out.");
     if (work.longest_keep() > 0s)
       throw Error("a controller ends with its work, and keeps no machine", "Leave --keep or --controller out.");
     if (without_tokens(work).had_tokens)
@@ -48,7 +51,7 @@ bool may_have_controller(LaunchRequest& request, const std::vector<Job>& jobs) t
   return true;
 } catch (const Error& error) {
   if (!request.controller_is_default) throw;
-  if (!traits_of(request.job).is_this_computer)
+  if (!traits_of(request.job).is_this_computer && !traits_of(request.job).is_queued)
     request.warnings.push_back(fmt::format("This run has no controller, because {}", error.what()));
   return false;
 }

@@ -37,7 +37,7 @@ struct Option {
   std::string help;
   std::function<void(LaunchRequest&, const Setting&)> apply;
   std::string (*why_unused)(const Job&) = nullptr;  // empty if it counts
-  std::string_view only_for;                        // the name of the backend that has brought it
+  Words only_for;                                   // the names of the backends that have brought it
   std::string group;                                // its heading in the help
 
   [[nodiscard]] std::string flag() const { return "--" + replace_all(key, "_", "-"); }

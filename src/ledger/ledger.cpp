@@ -129,6 +129,12 @@ std::vector<RunRecord> Ledger::unsettled_parts(const std::string& root_id) {
   return select_runs("WHERE (lead = ?1 OR series = ?1) AND settled = 0 ORDER BY number", {root_id});
 }
 
+std::vector<RunRecord> Ledger::submitted_with(const RunRecord& submitter) {
+  return those_of(unsettled_parts(submitter.root_id()), [&](const RunRecord& run) {
+    return run.queue.submitter_id == submitter.id && run.life.stage == Stage::kPreparing;
+  });
+}
+
 Words Ledger::ids_in_series(const std::string& series_id) {
   return database_.query("SELECT id FROM runs WHERE series = ? ORDER BY number", {series_id});
 }

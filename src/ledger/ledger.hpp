@@ -43,6 +43,8 @@ class Ledger {
 
   Words ids_from(std::size_t position);  // of all runs, in the order of their coming
 
+  // Those that `submitter` is to hand to a scheduler with itself, in the order of their coming.
+  std::vector<RunRecord> submitted_with(const RunRecord& submitter);
   // The runs that a series has launched, and its controllers.
   Words ids_in_series(const std::string& series_id);
   std::vector<RunRecord> unsettled_in_series(const std::string& series_id);

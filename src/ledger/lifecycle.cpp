@@ -11,8 +11,9 @@ bool fits(const Lifecycle& life, LifecycleEvent::Kind kind) {
   switch (kind) {
     case kStartSent:
     case kAborted: return life.stage == Stage::kPreparing;
-    case kStartMissed:
-    case kJobStarted: return life.stage == Stage::kStarting;
+    case kStartMissed: return life.stage == Stage::kStarting;
+    case kQueued: return life.stage == Stage::kStarting || life.stage == Stage::kRunning;
+    case kJobStarted: return life.stage == Stage::kStarting || life.queued;
     case kJobEnded: return life.stage == Stage::kRunning;
     case kParked: return life.stage > Stage::kPreparing && life.stage < Stage::kCollected;
     case kReached:
@@ -39,10 +40,15 @@ Lifecycle after(Lifecycle life, const LifecycleEvent& event) {
   if (!fits(life, event.kind)) return life;
   const bool job_is_over = life.parked || life.stage == Stage::kEnded;
   life.parked = event.kind == kParked;
+  life.queued = event.kind == kQueued || (life.queued && event.kind == kReached);
   if (event.kind == kMachineLost || event.kind == kDiscarded) life.results_lost = life.stage != Stage::kPreparing;
   switch (event.kind) {
     case kStartSent: life.stage = Stage::kStarting; break;
     case kStartMissed: life.stage = Stage::kPreparing; break;
+    case kQueued:
+      life.stage = Stage::kRunning;
+      if (life.started_at && !life.interrupted_at) life.interrupted_at = event.at;
+      break;
     case kJobStarted:
       life.stage = Stage::kRunning;
       if (!life.started_at) life.started_at = event.at;
@@ -79,6 +85,7 @@ Lifecycle after(Lifecycle life, const LifecycleEvent& event) {
 
 std::string state_name(const Lifecycle& life) {
   if (life.parked) return "parked";
+  if (life.queued) return "queued";
   if (life.stage < Stage::kCollected) return life.stage < Stage::kRunning ? "starting" : "running";
   switch (life.outcome) {
     case Outcome::kSucceeded: return "succeeded";

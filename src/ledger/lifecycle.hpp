@@ -55,6 +55,7 @@ struct Lifecycle {
   std::optional<int> job_exit_code;
   Problem error;              // why the outcome is not the job's own doing
   bool parked = false;        // the results wait on a machine that nothing attends to
+  bool queued = false;        // it is `kRunning` in that a scheduler has it, but it waits for its nodes
   bool results_lost = false;  // the machine went before they were collected
   Instant created_at;
   std::optional<Instant> started_at;
@@ -70,6 +71,7 @@ struct LifecycleEvent {
   enum class Kind {
     kStartSent,
     kStartMissed,  // the machine says that the job has not started
+    kQueued,
     kJobStarted,
     kJobEnded,
     kAborted,  // given up before the job started
@@ -93,7 +95,7 @@ struct LifecycleEvent {
 // A fact that does not fit the stage changes nothing: it is late, or a repeat after a crash.
 Lifecycle after(Lifecycle life, const LifecycleEvent& event);
 
-// starting, running, parked, succeeded, failed, cancelled, limit, lost, elsewhere or unknown
+// starting, queued, running, parked, succeeded, failed, cancelled, limit, lost, elsewhere or unknown
 std::string state_name(const Lifecycle& life);
 
 // What `rrun` exits with for this run, once it has an outcome.

@@ -40,6 +40,9 @@ RunRecord further_node(RunRecord lead, int node) {
 }
 
 RunRecord combine_nodes(const std::vector<RunRecord>& nodes) {
+  const auto later_of = [](std::optional<Instant> one, std::optional<Instant> other) {
+    return one && other ? std::max(one, other) : std::nullopt;
+  };
   RunRecord whole = nodes.front();
   if (nodes.size() == 1) return whole;
   const RunRecord& cause = *std::ranges::min_element(nodes, {}, weight_as_cause);
@@ -58,10 +61,10 @@ RunRecord combine_nodes(const std::vector<RunRecord>& nodes) {
     life.stage = std::min(life.stage, node.life.stage);
     if (node.controller.lacks_results()) whole.controller = node.controller;
     life.parked = life.parked || node.life.parked;
+    life.queued = life.queued || node.life.queued;
     life.results_lost = life.results_lost || node.life.results_lost;
-    life.ended_at = life.ended_at && node.life.ended_at ? std::max(life.ended_at, node.life.ended_at) : std::nullopt;
-    life.released_at =
-        life.released_at && node.life.released_at ? std::max(life.released_at, node.life.released_at) : std::nullopt;
+    life.ended_at = later_of(life.ended_at, node.life.ended_at);
+    life.released_at = later_of(life.released_at, node.life.released_at);
     whole.attempt.start_failed =
         whole.attempt.start_failed || node.attempt.start_failed || (node.life.ended_at && !node.life.started_at);
     whole.totals.result_files += node.totals.result_files;

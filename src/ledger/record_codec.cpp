@@ -111,6 +111,7 @@ void name_keys(Lifecycle& it, Keys& key) {
   key("job_exit_code", it.job_exit_code);
   key("error", it.error);
   key("parked", it.parked);
+  key.unless(!it.queued, "queued", it.queued);
   key("results_lost", it.results_lost);
   key("created_at", it.created_at);
   key("started_at", it.started_at);
@@ -139,6 +140,18 @@ void name_keys(ControllerLink& it, Keys& key) {
   key("digest", it.digest);
   key("offered", it.offered);
   key("received", it.received);
+}
+
+void name_keys(QueuePart& it, Keys& key) {
+  key("submitter_id", it.submitter_id);
+  key("stages_there", it.stages_there);
+  key("series_ends_with", it.series_ends_with);
+  key("submitted_at", it.submitted_at);
+  key("time_limit", it.time_limit);
+  key("job", it.job);
+  key("why", it.why);
+  key("expected_at", it.expected_at);
+  key("tries", it.tries);
 }
 
 void name_keys(RunRecord& it, Keys& key) {
@@ -210,6 +223,7 @@ void name_keys(RunRecord& it, Keys& key) {
   key("has_caught_up", it.sharing.has_caught_up);
   key("revision", it.sharing.revision);
   key.unless(it.controller.id.empty(), "controller", it.controller);
+  key.unless(it.queue == QueuePart(), "queue", it.queue);
 }
 
 void name_keys(Member& it, Keys& key) {
@@ -342,7 +356,9 @@ std::string hashed_form(const Job& job) {
     const Json& value = all.at(later);
     if (value.is_string() ? !is_one_of(value.get<std::string>(), {"", "none"}) : value != false) form[later] = value;
   }
-  if (const std::string key = job.cloud.option("kms_key"); !key.empty()) form["aws"]["kms_key"] = key;
+  for (const char* later : {"kms_key", "gpu"}) {
+    if (const std::string value = job.cloud.option(later); !value.empty()) form["aws"][later] = value;
+  }
   return to_cbor(form);
 }
 

@@ -108,6 +108,21 @@ struct NodePart {
   bool stopped_by_other_node = false;
 };
 
+// For a run that a scheduler has.
+struct QueuePart {
+  std::string submitter_id;          // of the run that hands this one in with itself; empty if there is no other
+  Words stages_there;                // earlier ones, whose results the job finds on the cluster
+  std::size_t series_ends_with = 0;  // see `wire::Submit`
+  Instant submitted_at;
+  Seconds time_limit = kForever;  // of each of its jobs
+  std::string job;                // these four are as in `wire::QueueStatus`
+  std::string why;
+  std::optional<Instant> expected_at;
+  int tries = 0;
+
+  bool operator==(const QueuePart&) const = default;
+};
+
 struct DevState {
   bool is_set_up = false;  // since its job started
   bool is_synced = false;  // since its job ended
@@ -164,6 +179,7 @@ struct RunRecord {
   [[nodiscard]] bool may_collect() const {
     return sharing.standing != Standing::kVisitor || sharing.wants_results || requests.fetch.is_pending();
   }
+  [[nodiscard]] int attempts() const { return attempt.number + std::max(queue.tries - 1, 0); }
   // It serves other runs, and users do not see it as one.
   [[nodiscard]] bool is_helper() const { return kind == RunKind::kHolder || kind == RunKind::kController; }
 
@@ -191,6 +207,7 @@ struct RunRecord {
   Reuse reuse;
   NodePart node;
   HolderLink holder;
+  QueuePart queue;
   DevState dev;
   SeriesSettings series;
   Sharing sharing;

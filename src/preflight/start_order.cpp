@@ -6,12 +6,10 @@
 #include "job/input.hpp"
 #include "target/registry.hpp"
 #include "wire/names.hpp"
+#include "wire/nodes.hpp"
 
 namespace rrun {
 namespace {
-
-// What each of a node's free ports is for.
-enum Port : std::size_t { kKeeperPort, kShellPort, kMasterPort };
 
 // What the user may set otherwise.
 Variables default_variables(const RunRecord& run, const Preflight& machine, const wire::Host& host) {
@@ -28,7 +26,7 @@ Variables default_variables(const RunRecord& run, const Preflight& machine, cons
   // Even on one node, mpirun insists on finding one of these.
   if (!machine.image.image.empty() || run.job.launcher == "mpi")
     variables["OMPI_MCA_plm_rsh_agent"] = variables["PRTE_MCA_plm_ssh_agent"] = "ssh : rsh : false";
-  if (run.job.nodes == 1) return variables;
+  if (run.job.nodes == 1 || traits_of(run.job).is_queued) return variables;
   // Left alone, each library may pick Docker's bridge, which has the same address on every node.
   for (const char* name : {"NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"})
     variables[name] = host.interface;
@@ -126,24 +124,18 @@ void add_nodes_and_ranks(wire::Start& start, const RunRecord& run, const std::ve
   start.group = {.node = static_cast<std::size_t>(run.node.number),
                  .key = run.node.group_key,
                  .serves_lead = run.node.number > 0 && (calls_mpirun || run.job.launcher == "mpi")};
-  Words shell_ports;
-  for (const MeetingPlace& place : places) {
-    start.group.addresses.push_back(has_many ? place.address : "127.0.0.1");
-    if (place.ports.empty()) continue;
-    start.group.ports.push_back(place.ports.at(kKeeperPort));
-    shell_ports.push_back(std::to_string(place.ports.at(kShellPort)));
-  }
+
   variables["RRUN_NODE_RANK"] = std::to_string(run.node.number);
   variables["RRUN_NUM_NODES"] = std::to_string(places.size());
-  variables["RRUN_NODE_IPS"] = join(start.group.addresses, ",");
-  if (run.job.launcher.empty() && !has_many) return;
-  variables.emplace("MASTER_ADDR", start.group.addresses.front());
-  variables.emplace("MASTER_PORT", std::to_string(places.front().ports.at(kMasterPort)));
-  if (run.job.launcher.empty() && !calls_mpirun) return;
-  variables[rank_variables::kLauncher] = calls_mpirun ? rank_variables::kOwnMpirun : run.job.launcher;
-  variables[rank_variables::kProcs] = std::to_string(places.front().procs);
-  variables[rank_variables::kShellPorts] = join(shell_ports, ",");
-  variables[rank_variables::kGroupKey] = run.node.group_key;
+  if (!run.job.launcher.empty() || calls_mpirun) {
+    variables[rank_variables::kLauncher] = calls_mpirun ? rank_variables::kOwnMpirun : run.job.launcher;
+    variables[rank_variables::kProcs] = std::to_string(places.front().procs);
+    variables[rank_variables::kGroupKey] = run.node.group_key;
+  }
+  if (traits_of(run.job).is_queued) return;  // its nodes find each other once they are granted
+  wire::place_nodes(start, each_of(places, [](const MeetingPlace& place) {
+                      return wire::NodePlace{place.address, place.ports};
+                    }));
 }
 
 wire::Role role_of(RunKind kind) {

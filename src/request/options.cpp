@@ -17,7 +17,9 @@ std::vector<Option> backend_options() {
   std::vector<Option> options;
   for (const auto& backend : all_backends()) {
     for (const Option& option : under(fmt::format("For {}", backend->traits().name), backend->options())) {
-      if (!has(options, option.key, &Option::key)) options.emplace_back(option).only_for = backend->traits().name;
+      auto known = std::ranges::find(options, option.key, &Option::key);
+      if (known == options.end()) known = options.insert(known, option);
+      add_once(known->only_for, std::string(backend->traits().name));
     }
   }
   return options;

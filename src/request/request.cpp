@@ -56,20 +56,28 @@ void apply_all(LaunchRequest& request, const Settings& settings) {
   }
 }
 
+std::string why_not_for_runtime(const std::string& key, const Job& job, const Traits& traits) {
+  const bool is_for_docker = is_one_of(key, {"docker_arg", "runtime_args"});
+  if (traits.is_queued && (is_for_docker || (key == "share_devices" && job.shares_devices)))
+    return fmt::format("has no meaning on {}", traits.name);
+  const bool has_container =
+      !job.dockerfile.empty() || (job.image.empty() ? traits.has_default_image : job.image != "none");
+  return (is_for_docker || (key == "entrypoint" && job.entrypoint)) && !has_container
+             ? "needs a container, and the job has no --image"
+             : "";
+}
+
 // Why a setting does nothing for this job, or nothing if it counts.
 std::string why_unused(const Setting& setting, const LaunchRequest& request, const Traits& traits) {
   const Option* option = find_option(setting.key);
   if (option == nullptr) return {};
   const Job& job = request.job;
-  if (!option->only_for.empty() && option->only_for != traits.name)
-    return fmt::format("is for {}, and the target is {}", option->only_for,
+  if (!option->only_for.empty() && !has(option->only_for, traits.name))
+    return fmt::format("is for {}, and the target is {}", join(option->only_for, " and "),
                        traits.is_acquired ? std::string(traits.name) : job.on);
   if (option->why_unused != nullptr) return option->why_unused(job);
-  if ((is_one_of(setting.key, {"docker_arg", "runtime_args"}) || (setting.key == "entrypoint" && job.entrypoint)) &&
-      job.dockerfile.empty() && (job.image.empty() ? !traits.has_default_image : job.image == "none")) {
-    return "needs a container, and the job has no --image";
-  }
-  if (setting.key == "nodes" && setting.value != std::to_string(job.nodes) && !traits.is_acquired)
+  if (std::string why = why_not_for_runtime(setting.key, job, traits); !why.empty()) return why;
+  if (setting.key == "nodes" && setting.value != std::to_string(job.nodes) && !traits.counts_nodes())
     return "does not fit the hosts of " + job.on;
   if (setting.key == "exclude" && request.no_source) return "has nothing to exclude from, as no folder is sent";
   if (request.no_source && ((setting.key == "git" && job.git) || (setting.key == "deps" && job.deps == "auto")))
@@ -170,7 +178,7 @@ void refuse_if(bool contradicts, const std::string& problem, const std::string& 
 // Also fills in the number of nodes.
 void check_parallelism(Job& job, bool nodes_were_given) {
   const auto hosts = static_cast<int>(split(job.on, ',').size());
-  if (!traits_of(job).is_acquired) {
+  if (!traits_of(job).counts_nodes()) {
     if (nodes_were_given && job.nodes != hosts) {
       throw Error(fmt::format("--nodes {} does not fit --on {}, which names {}", job.nodes, job.on,
                               count_of(static_cast<std::size_t>(hosts), "host")),
@@ -214,6 +222,8 @@ bool is_in_repository(const fs::path& folder) {
 
 void fill_in_defaults(Job& job, const Settings& settings) {
   const auto is_open = [&](std::string_view key) { return last_setting(settings, key) == nullptr; };
+  // A scheduler does the relaunching, so the number is only passed on.
+  if (traits_of(job).is_queued && !is_open("retries")) job.cloud.set("retries", std::to_string(job.retries));
   if (!traits_of(job).is_acquired) {
     job.cloud.spot = false;
     job.retries = 0;

@@ -7,9 +7,11 @@ namespace rrun::option_groups {
 std::vector<Option> machines() {
   return {
       {"on", kSingle, "TARGET",
-       "Where to run: local (default), ssh://HOST, an EC2 type such as g5.xlarge, or a need such as A100:8\n"
+       "Where to run: local (default), ssh://HOST, slurm://HOST, an EC2 type, or a need such as A100:8\n"
        "- `local` runs the job in a copy of the folder on this computer.\n"
        "- `ssh://[USER@]HOST[:PORT]` uses your own ssh configuration. `ssh://a,ssh://b` makes each host a node.\n"
+       "- `slurm://[USER@]HOST[:PORT]` is a Slurm cluster through that login node, and `slurm` the one whose login "
+       "node this is.\n"
        "- `g5.xlarge,g6.xlarge` tries those EC2 types in order.\n"
        "- `A100:8` takes the cheapest type with at least eight devices of that model. `A100-80GB:8` and `gpu-24GB:1` "
        "also ask for memory on each.\n"
@@ -31,7 +33,8 @@ std::vector<Option> machines() {
        [](R r, S s) { r.job.controller = checked_controller(s.value); }},
       {"devices", kSingle, "N|all",
        "How many devices to use on each node (default: all)\n"
-       "On your own host with no launcher, the default is all that are free. `0` takes none. Gaudi cards work together "
+       "On your own host with no launcher, the default is all that are free, and on Slurm it is none. `0` takes none. "
+       "Gaudi cards work together "
        "only as 1, as aligned groups of 2 or 4, or all. Each MIG slice is a device, and with no launcher the default "
        "takes only one.\n"
        "The job stays inside the devices that `CUDA_VISIBLE_DEVICES`, `ROCR_VISIBLE_DEVICES`, `HIP_VISIBLE_DEVICES`, "
@@ -88,7 +91,8 @@ std::vector<Option> limits() {
        [](R r, S s) { r.job.limits.max_cost = s.value == "none" ? std::nullopt : std::optional(parse_usd(s.value)); }},
       {"max_time", kSingle, "DURATION|none",
        "Stop the job after it has run this long (default: 24h on EC2, else none)\n"
-       "It covers all attempts of a run together, and each trial or stage on its own. rrun warns when a quarter of the "
+       "It covers all attempts of a run together, and each trial or stage on its own. On Slurm, time in the queue does "
+       "not count, and more than the partition allows runs as a chain of jobs. rrun warns when a quarter of the "
        "time is left, or an hour if that is less.",
        [](R r, S s) { r.job.limits.max_time = checked::limit(s.value); }},
       {"idle_timeout", kSingle, "DURATION|none",
@@ -119,7 +123,8 @@ std::vector<Option> series() {
       {"parallel", kSingle, "N",
        "How many instances a sweep uses at once, or on your own host how many trials (default: 1)\n"
        "With `--devices K`, trials are packed side by side, and on your own host the default is as many as the devices "
-       "hold. A trial with `--nodes` has instances of its own.",
+       "hold. A trial with `--nodes` has instances of its own. On Slurm it is how many trials may run at once, and the "
+       "default is all.",
        [](R r, S s) { r.parallel = checked::count(s.value, 1); }},
       {"rerun", kSwitch, "",
        "Run every stage, even if nothing has changed\n"

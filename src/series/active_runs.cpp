@@ -27,7 +27,10 @@ ActiveRuns::ActiveRuns(Ledger& ledger, const std::string& series_id, Words notif
 void ActiveRuns::take_in_others() {
   for (const RunRecord& run : ledger_.unsettled_in_series(series_.id)) {
     const bool is_new = run.node.number == 0 && run.kind != RunKind::kController && known_.insert(run.id).second;
-    if (is_new) follow(run).skip_past_events();
+    const bool needs_no_supervisor =
+        traits_of(run.job).is_queued && (run.life.stage >= Stage::kRunning || !run.queue.submitter_id.empty());
+    if (is_new && needs_no_supervisor) resting_.add(run);
+    if (is_new && !needs_no_supervisor) follow(run).skip_past_events();
     if (is_new && is_cancelled_) request_cancel(ledger_.home(), ledger_.node_ids(run.id));
   }
 }
@@ -61,6 +64,38 @@ void ActiveRuns::show_setbacks() {
   });
 }
 
+// sshd allows ten sessions on a connection that the user has opened. Some are left for runs that have ended.
+void ActiveRuns::share_connections() {
+  constexpr int kMostWatched = 4;
+  constexpr int kMostConnections = 7;
+  const auto connections_of = [](const RunRecord& run) {
+    return traits_of(run.job).is_queued ? run.job.nodes * (is_finite(run.job.mirror) ? 2 : 1) : 0;
+  };
+  int connections = 0;
+  for (const RunRecord& run : live_) connections += connections_of(run);
+  const auto queued = std::ranges::find_if(live_, [this](const RunRecord& run) {
+    return run.life.stage == Stage::kRunning && submitters_.erase(run.id) > 0;
+  });
+  if (queued != live_.end() && connections > std::max(kMostWatched, connections_of(*queued))) {
+    for (const std::string& id : ledger_.node_ids(queued->id)) supervisor_runner->kill(ledger_.home().run(id));
+    connections -= connections_of(*queued);
+    resting_.add(*queued);
+    followers_.erase(queued->id);
+    live_.erase(queued);
+  }
+  // One that cannot log in must not be followed by a thousand that try too.
+  if (troubles_in_a_row_ >= kMostTroublesInARow) return resting_.clear();
+  resting_.glance(is_cancelled_);
+  while (connections < kMostConnections) {
+    const std::optional<RunRecord> run = resting_.take(connections < kMostWatched);
+    if (!run) break;
+    Follower& follower = follow(*run);
+    follower.skip_past_events();
+    if (!notify_.empty()) follower.set_payload({.notify = notify_});
+    connections += connections_of(*run);
+  }
+}
+
 void ActiveRuns::rest() const { pause(std::clamp<Seconds>((now() - last_news_at_) / 100, 10ms, 250ms)); }
 
 void ActiveRuns::note_trouble(const std::string& name, const Error& error) {
@@ -75,7 +110,8 @@ std::vector<RunRecord> ActiveRuns::refresh() {
   series_ = ledger_.run(series_.id);
   const bool was_cancelled = std::exchange(is_cancelled_, path_exists(ledger_.home().run(series_.id).cancel_request()));
   if (is_cancelled_ && !was_cancelled) {
-    for (const RunRecord& run : live_ + stalled_) request_cancel(ledger_.home(), ledger_.node_ids(run.id));
+    for (const std::string& id : each_of(live_ + stalled_, &RunRecord::id) + resting_.ids())
+      request_cancel(ledger_.home(), ledger_.node_ids(id));
   }
   std::vector<RunRecord> ended;
   for (const RunRecord& before : std::exchange(live_, {})) {
@@ -88,6 +124,7 @@ std::vector<RunRecord> ActiveRuns::refresh() {
       if (!is_live && run.kind != RunKind::kHolder) troubles_in_a_row_ = 0;
     } catch (const Stalled& error) {
       stalled_.push_back(run = follower.run());
+      if (run.life.stage < Stage::kRunning) resting_.forget_those_waiting_for(run.id);
       note_trouble(run.job.name, error);
     }
     follower.catch_up();
@@ -97,6 +134,7 @@ std::vector<RunRecord> ActiveRuns::refresh() {
     (is_live ? live_ : ended).push_back(run);
     if (!is_live) followers_.erase(run.id);
   }
+  share_connections();
   show_setbacks();
   return ended;
 }
@@ -146,6 +184,37 @@ bool ActiveRuns::start_within_cap(LaunchPlan& plan, Member& member) {
   }
   start(plan, &member);
   return true;
+}
+
+void ActiveRuns::submit(std::vector<std::pair<LaunchPlan, Member>> members) {
+  LaunchPlan& first = members.front().first;
+  for (auto& each : members) plan_machine(each.first, ledger_.home(), {});
+  std::vector<Fd> locks;
+  ledger_.atomically([&] {
+    for (auto& [plan, member] : members) {
+      if (&plan != &first) plan.run.queue.submitter_id = first.run.id;
+      withdraw_results(ledger_, series_.id, member);
+      std::vector<Fd> own = enter_run(ledger_, plan, {}, {});
+      if (locks.empty()) locks = std::move(own);
+      member.state = Member::State::kLaunched;
+      member.run_id = plan.run.id;
+      ledger_.put_member(series_.id, member);
+    }
+  });
+  first.payload.notify = notify_;
+  locks.resize(1);
+  submitters_.insert(first.run.id);
+  Follower& follower = follow(first.run);
+  follower.set_payload(first.payload);
+  follower.take_over({ledger_.home(), first.run.id, std::move(locks.front()), SupervisorMode::kFull, first.payload},
+                     first.payload);
+  for (const auto& [plan, member] : std::span(members).subspan(1)) resting_.add(plan.run);
+}
+
+bool ActiveRuns::is_submitting() const {
+  return std::ranges::any_of(live_, [](const RunRecord& run) {
+    return traits_of(run.job).is_queued && run.queue.submitter_id.empty() && run.life.stage < Stage::kRunning;
+  });
 }
 
 void ActiveRuns::skip(Member& member, Outcome outcome, const Problem& why) {

@@ -6,11 +6,15 @@
 #include "control/follower.hpp"
 #include "control/launch.hpp"
 #include "ledger/events.hpp"
+#include "series/resting_runs.hpp"
 
 namespace rrun {
 
 // Before a member runs again, since what its last try has left would pass for results of the next.
 void withdraw_results(Ledger& ledger, const std::string& series_id, const Member& member);
+
+// Then the cause is one that every further run would meet, such as a full disk.
+inline constexpr int kMostTroublesInARow = 3;
 
 // The runs that a series has under way, and what all sweeps and pipelines do with them.
 class ActiveRuns {
@@ -34,7 +38,11 @@ class ActiveRuns {
 
   // Oldest first.
   [[nodiscard]] const std::vector<RunRecord>& live() const { return live_; }
-  [[nodiscard]] bool is_live(const std::string& run_id) const { return followers_.contains(run_id); }
+  [[nodiscard]] bool is_live(const std::string& run_id) const {
+    return followers_.contains(run_id) || resting_.contains(run_id);
+  }
+  // These are live too, but not among those above.
+  [[nodiscard]] bool has_resting() const { return !resting_.empty(); }
 
   // Until the next look, which comes sooner while things are moving.
   void rest() const;
@@ -56,11 +64,16 @@ class ActiveRuns {
 
   // On a machine of its own. If too little of the cap is left for one, skips the member and returns false.
   bool start_within_cap(LaunchPlan& plan, Member& member);
+  // Hands these, which are alike but for their arguments, to a scheduler together.
+  void submit(std::vector<std::pair<LaunchPlan, Member>> members);
+  // One does so at a time.
+  [[nodiscard]] bool is_submitting() const;
   void skip(Member& member, Outcome outcome, const Problem& why);
 
  private:
   Follower& follow(const RunRecord& run);
   void show_setbacks();
+  void share_connections();
 
   Ledger& ledger_;
   RunRecord series_;
@@ -68,11 +81,13 @@ class ActiveRuns {
   Words notify_;
   std::vector<RunRecord> live_;
   std::map<std::string, Follower> followers_;
+  RestingRuns resting_{ledger_, series_.id, !notify_.empty()};
   std::vector<RunRecord> stalled_;
   Problem trouble_;  // the first
   int troubles_in_a_row_ = 0;
   std::set<std::string> warnings_;
   std::set<std::string> known_;
+  std::set<std::string> submitters_;  // which are followed whether or not there is room, until they are queued
   bool is_taken_elsewhere_ = false;
   Instant last_news_at_ = now();
   bool is_cancelled_ = false;

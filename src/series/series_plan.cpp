@@ -33,10 +33,23 @@ void add_source(SeriesPlan& plan, Member& member, const Payload& payload, const 
   member.upload_bytes = twin != plan.members.end() ? twin->upload_bytes : total_size(manifest) + input_bytes;
 }
 
+void check_with_scheduler(SeriesPlan& plan, const Job& job, const Home& home, const CancelCheck& cancel_check) {
+  const auto needs = [](const Job& each) {
+    return std::tie(each.on, each.nodes, each.devices, each.all_devices, each.cloud.options);
+  };
+  if (std::ranges::any_of(plan.members, [&](const Member& earlier) { return needs(earlier.job) == needs(job); }))
+    return;
+  Planning planning{home, cancel_check};
+  planning.checks_now = true;
+  const Words description = backend_for(job.on).plan(job, {}, planning).description;
+  if (plan.is_dry_run) append(plan.description, description);
+}
+
 // Each kind of machine is looked up once, so that one that cannot work stops all before any has begun.
 void add_cost(SeriesPlan& plan, const Member& member, const Home& home, const CancelCheck& cancel_check) {
   if (traits_of(member.job).is_this_computer)
     std::ignore = backend_for(member.job.on).plan(member.job, {}, {home, cancel_check});
+  if (traits_of(member.job).is_queued) check_with_scheduler(plan, member.job, home, cancel_check);
   if (!traits_of(member.job).bills) return;
   const auto is_like = [&](const LaunchPlan& each) {
     return reuse_key_of(each.run.job) == member.reuse_key && each.run.job.devices == member.job.devices;
@@ -105,6 +118,7 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
   SeriesPlan plan;
   plan.run = plan_run(request.whole.job).run;
   plan.job_file = job_file;
+  plan.is_dry_run = request.whole.dry_run;
   plan.payload.notify = request.whole.job.notify;
   RunRecord& run = plan.run;
   run.kind = request.is_pipeline ? RunKind::kPipeline : RunKind::kSweep;

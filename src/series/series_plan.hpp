@@ -13,7 +13,8 @@ struct SeriesPlan {
   Payload payload;  // for its supervisor, which makes each member's own
   fs::path job_file;
   std::vector<Member> members;
-  Words description;                           // of its controller
+  Words description;  // of its controller, or of what it asks of a scheduler
+  bool is_dry_run = false;
   std::map<std::string, ProjectPlan> sources;  // by the name of their snapshot
   std::vector<LaunchPlan> machines;            // one for each kind that bills
   std::optional<double> worst_cost = 0.0;      // nothing: unknown, or without limit

@@ -3,10 +3,45 @@
 #include <algorithm>
 
 #include "control/follower.hpp"
+#include "series/resting_runs.hpp"
 #include "series/series_plan.hpp"
 #include "target/registry.hpp"
 
 namespace rrun {
+
+bool is_handed_over(Ledger& ledger, const RunRecord& series) {
+  if (series.life.stage > Stage::kRunning || !series.controller.id.empty()) return true;
+  if (series.kind == RunKind::kPipeline && first_refused(ledger, series)) return true;
+  std::string place;  // of the last stage that is in a queue
+  for (int number = 1; const auto member = ledger.member(series.id, number); ++number) {
+    const bool is_stage = series.kind == RunKind::kPipeline;
+    if (is_stage && member->state == Member::State::kCached) continue;
+    const bool is_queued = traits_of(member->job).is_queued;
+    if (is_stage && (!is_queued || (!place.empty() && place != place_on_cluster(member->job)))) return true;
+    if (!is_queued || member->state == Member::State::kSkipped) continue;
+    if (member->state == Member::State::kPending || ledger.run(member->run_id).life.stage < Stage::kRunning)
+      return false;
+    place = place_on_cluster(member->job);
+  }
+  return true;
+}
+
+std::optional<RunRecord> first_refused(Ledger& ledger, const RunRecord& run) {
+  for (int number = 1; const auto member = ledger.member(run.id, number); ++number) {
+    if (member->state != Member::State::kLaunched || !traits_of(member->job).is_queued) continue;
+    RunRecord own = ledger.run(member->run_id);
+    if (own.life.stage > Stage::kRunning && own.queue.submitted_at == Instant()) return own;
+  }
+  return std::nullopt;
+}
+
+void with_supervisor(Ledger& ledger, const RunRecord& member, const std::function<void()>& errand) {
+  const bool was_resting = traits_of(member.job).is_queued && !is_supervised(ledger.home().run(member.id));
+  errand();
+  for (const RunRecord& node : was_resting ? ledger.nodes(member.id) : std::vector<RunRecord>()) {
+    if (node.life.stage == Stage::kRunning) supervisor_runner->kill(ledger.home().run(node.id));
+  }
+}
 
 void extend_series(Ledger& ledger, const std::string& series_id, const Extension& extension,
                    const CancelCheck& cancel_check) {
@@ -21,7 +56,7 @@ void extend_series(Ledger& ledger, const std::string& series_id, const Extension
     };
     cap = ledger.update_run(series_id, raise_cap).job.limits.cap_on_work();
     for_each_member(ledger, series_id, [&](Member& member) {
-      raise_limits(member.job.limits, {.max_time = extension.max_time});
+      if (!has_limit_of_queue(member.job)) raise_limits(member.job.limits, {.max_time = extension.max_time});
       ledger.put_member(series_id, member);
     });
   });
@@ -43,7 +78,10 @@ void extend_series(Ledger& ledger, const std::string& series_id, const Extension
               : "none";
     const int request = request_extension(ledger, ledger.node_ids(run.id), own);
     Follower follower(ledger, ledger.node_ids(run.id));
-    const Problem problem = follower.follow_to_answer(&Requests::extend, request, cancel_check).requests.extend.problem;
+    Problem problem;
+    with_supervisor(ledger, run, [&] {
+      problem = follower.follow_to_answer(&Requests::extend, request, cancel_check).requests.extend.problem;
+    });
     if (problem.message != kTooLateToExtend) throw_if_set(problem);
   }
 }

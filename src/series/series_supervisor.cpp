@@ -18,6 +18,7 @@ void record_end(Ledger& ledger, const std::string& series_id, bool was_cancelled
   std::vector<Problem> diagnosis;
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
+  bool is_notified = false;  // by the node of the job that ended it
   if (!ledger.member(series_id, 1))
     end = {LifecycleEvent::Kind::kJobEnded, Outcome::kElsewhere, {"its machine is gone"}};
   for_each_member(ledger, series_id, [&](Member& member) {
@@ -35,6 +36,7 @@ void record_end(Ledger& ledger, const std::string& series_id, bool was_cancelled
         if (!has(diagnosis, found.cure, &Problem::cure))
           diagnosis.push_back({member.name + ": " + found.message, found.cure});
       }
+      is_notified = is_notified || (traits_of(run.job).is_queued && run.is_end_notified && run.series_id == series_id);
       files += run.totals.result_files;
       bytes += run.totals.result_bytes;
     }
@@ -45,6 +47,7 @@ void record_end(Ledger& ledger, const std::string& series_id, bool was_cancelled
   end.at = now();
   ledger.update_run(series_id, [&](RunRecord& run) {
     run.failure.diagnosis = diagnosis;
+    run.is_end_notified = run.is_end_notified || is_notified;
     run.totals.result_files = files;
     run.totals.result_bytes = bytes;
     run.life =
@@ -58,12 +61,13 @@ void remove_workspaces(Ledger& ledger, const std::string& series_id) {
     const RunRecord run = ledger.run(id);
     const MachineRecord machine = ledger.machine(run.machine_id);
     const bool was_reached = path_exists(ledger.home().run(id).upload_mark());
-    if (run.reuse.workspace == series_id && !run.is_guest() && was_reached)
-      hosts[{machine.target, machine.remote_dir}] = machine;
+    const bool has_shared_files = run.reuse.workspace == series_id || traits_of(run.job).is_queued;
+    if (has_shared_files && !run.is_guest() && was_reached) hosts[{machine.target, machine.remote_dir}] = machine;
   }
   for (const auto& [place, machine] : hosts) {
     AgentLink link(*transport_to(ledger, machine), {});
-    link.ask<wire::Report>(wire::Hello{series_id, wire::Terms()});
+    link.ask<wire::Report>(
+        wire::Hello{series_id, wire::Terms{.is_queued = backend_for(machine.target).traits().is_queued}});
     link.ask<wire::Done>(wire::Remove{series_id});
   }
 }

@@ -9,8 +9,8 @@
 namespace rrun {
 namespace {
 
-// Then the cause is one that every further trial would meet, such as a full disk.
-constexpr int kMostTroublesInARow = 3;
+// Slurm's default MaxArraySize allows no more.
+constexpr std::size_t kLargestArray = 1000;
 
 class Dispatcher {
  public:
@@ -39,7 +39,7 @@ class Dispatcher {
         return run.holder.id == holder.id && may_still_be_at_work(run);
       });
     };
-    return !std::ranges::all_of(active_.live(), holds_stalled_job) ||
+    return !std::ranges::all_of(active_.live(), holds_stalled_job) || active_.has_resting() ||
            (!trials_.pending.empty() && !active_.is_troubled());
   }
 
@@ -73,11 +73,36 @@ class Dispatcher {
     return has_trials && !has_started_on_.contains(place);
   }
 
+  // The first trial that is for a scheduler, with all that can share its files, its environment and its array.
+  bool submit_alike() {
+    const auto first = std::ranges::find_if(trials_.pending, [](const Trial& trial) { return trial.traits.is_queued; });
+    if (first == trials_.pending.end() || active_.is_submitting()) return false;
+    const std::string kind = first->array_key;
+    const std::size_t to_come = trials_.pending.size() + trials_.running.size();
+    std::vector<std::pair<LaunchPlan, Member>> members;
+    std::map<std::string, Trial> taken;
+    for (auto trial = first; trial != trials_.pending.end() && members.size() < kLargestArray;) {
+      if (trial->array_key != kind) {
+        ++trial;
+        continue;
+      }
+      const Member member = trials_.member_of(*trial);
+      LaunchPlan& plan = members.emplace_back(active_.plan_for(member), member).first;
+      plan.run.queue.series_ends_with = jobs_to_notify_after_ = std::max(jobs_to_notify_after_, to_come);
+      taken[plan.run.id] = *trial;
+      trial = trials_.pending.erase(trial);
+    }
+    active_.submit(std::move(members));
+    trials_.running.merge(taken);
+    return true;
+  }
+
   // Only the first of each kind is looked at, so that a long queue costs nothing, and large trials are not starved.
   bool start_one() {
+    if (submit_alike()) return true;
     std::set<std::string> seen;
     for (auto trial = trials_.pending.begin(); trial != trials_.pending.end(); ++trial) {
-      if (!seen.insert(trial->reuse_key).second) continue;
+      if (trial->traits.is_queued || !seen.insert(trial->reuse_key).second) continue;
       if (holders_.skip_if_given_up(trial->reuse_key)) return true;
       if (try_to_start(*trial)) {
         trials_.pending.erase(trial);
@@ -151,6 +176,7 @@ class Dispatcher {
   Holders holders_{active_, trials_};
   std::set<std::string> has_started_on_;  // holders and hosts
   std::map<std::string, int> devices_of_host_;
+  std::size_t jobs_to_notify_after_ = 0;
 };
 
 }  // namespace

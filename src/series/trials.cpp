@@ -3,16 +3,37 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/hash.hpp"
 #include "control/kept_machines.hpp"
+#include "job/command.hpp"
+#include "ledger/record_codec.hpp"
 #include "series/series_plan.hpp"
 
 namespace rrun {
 namespace {
 
+std::string array_key_of(const Member& member) {
+  Job job = member.job;
+  job.command = job.params = {};
+  job.script = job.name = job.results = "";
+  job.outputs = job.checkpoints = job.ports = {};
+  if (!job.installs_deps() && !job.setup.empty()) job.setup = "some";
+  for (std::string& pair : job.env) pair = split_assignment(pair).name;
+  // The environment gets a pip if the command names one.
+  return content_hash(fmt::format("{} {} {} {}", encode_record(job), member.snapshot, mentions(member.job, "pip"),
+                                  member.job.has_command()));
+}
+
 Trial trial_of(const Member& member) {
   const Traits& traits = traits_of(member.job);
   const bool is_guest = traits.is_acquired && member.job.nodes == 1;
-  return {member.number, reuse_key_of(member.job), member.job.on, member.job.devices, traits, is_guest};
+  return {member.number,
+          reuse_key_of(member.job),
+          member.job.on,
+          member.job.devices,
+          traits,
+          is_guest,
+          traits.is_queued ? array_key_of(member) : ""};
 }
 
 }  // namespace
@@ -62,7 +83,9 @@ std::vector<const RunRecord*> Trials::occupants() const {
 }
 
 bool Trials::may_take_another_machine() const {
-  return std::ranges::count_if(occupants(), [](const RunRecord* run) { return !run->is_guest(); }) < most_at_once();
+  return std::ranges::count_if(occupants(), [](const RunRecord* run) {
+           return !run->is_guest() && !traits_of(run->job).is_queued;
+         }) < most_at_once();
 }
 
 int Trials::machines_wanted(const std::string& reuse_key, int devices) const {

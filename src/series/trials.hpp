@@ -13,6 +13,7 @@ struct Trial {
   std::optional<int> devices;
   Traits traits;
   bool is_guest = false;
+  std::string array_key;  // trials with the same one differ only in what a scheduler need not know
 };
 
 // How much of a machine with `present` devices a trial takes. One that names no number takes it all.

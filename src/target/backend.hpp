@@ -37,8 +37,10 @@ struct Account {
 struct Planning {
   Home home;
   CancelCheck cancel_check;
+
   // To be asked once, as soon as the account is known.
   std::function<std::optional<MachineRecord>(const Account&)> find_kept = [](const Account&) { return std::nullopt; };
+  bool checks_now = false;  // even what a single launch leaves to its first connection
 };
 
 struct Proposal {
@@ -63,12 +65,19 @@ struct Offer {
   int memory_mib = 0;
   std::optional<double> hourly_usd;
   std::optional<double> spot_usd;
+
+  // On a cluster, `type` is a partition and `region` the target.
+  std::optional<int> nodes;
+  int free_devices = 0;  // on all of those together
+  Seconds time_limit = kForever;
 };
 
 struct OfferQuery {
   std::string need;  // as in --on; empty for all that has accelerators
   SearchScope scope;
   bool by_spot_price = false;
+  std::string cluster;     // as in --on; with one, only its own backend is asked
+  std::string remote_dir;  // on that
 };
 
 // A command of a backend's own, which prints what `run` returns. That gets the values by flag.

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "ledger/ledger.hpp"
+#include "transport/agent_link.hpp"
 #include "transport/transport.hpp"
 
 namespace rrun {
@@ -31,6 +32,13 @@ struct Absence {
   Problem why;  // empty if nothing more is known than that it is gone
 };
 
+// What to ask of a scheduler for a job.
+struct Booking {
+  wire::Submit order;
+  wire::Host node;  // one that it may get, with only the devices that it asks for
+  std::string description;
+};
+
 // The credentials at hand belong to another account than the machine does.
 class WrongAccount : public NeedsUser {
  public:
@@ -47,6 +55,8 @@ class Machine {
   virtual ~Machine() = default;
 
   [[nodiscard]] virtual std::unique_ptr<Transport> transport(Patience patience) const = 0;
+  // To where the job itself runs, for `exec`, ports and its stdin.
+  [[nodiscard]] virtual std::unique_ptr<Transport> transport_to_job() const { return transport(Patience::kLong); }
   // What the user can do if the transport gets no answer.
   [[nodiscard]] virtual std::string advice_if_silent() const = 0;
   // Removes what is free of charge, which may take minutes.
@@ -74,6 +84,9 @@ class Machine {
   // Before a visitor ends it, for `explain_absence` on other computers.
   virtual void leave_note(const std::string& /*text*/) {}
   virtual void amend_bill(const std::function<void(Bill&)>& /*change*/) {}
+
+  // For `Traits::is_queued`. Refuses what can never be granted.
+  virtual Booking book(const RunRecord& /*run*/, AgentLink& /*link*/) { return {}; }
 
   // For `Traits::can_park`.
 

@@ -62,7 +62,7 @@ std::string list_acquiring(std::string_view Traits::*word) {
 }
 
 std::string target_of_node(const Job& job, int node) {
-  return traits_of(job).is_acquired ? job.on : split(job.on, ',').at(static_cast<std::size_t>(node));
+  return traits_of(job).counts_nodes() ? job.on : split(job.on, ',').at(static_cast<std::size_t>(node));
 }
 
 const Backend* backend_for_controller(std::string_view controller) {
@@ -77,7 +77,7 @@ std::string checked_controller(const std::string& text) {
   if (backend_for_controller(text) != nullptr) return text;
   for (const auto& backend : all_backends()) {
     const Traits& traits = backend->traits();
-    if (!traits.is_acquired && !traits.is_this_computer && backend->recognises(text) && !contains(text, ","))
+    if (!traits.counts_nodes() && !traits.is_this_computer && backend->recognises(text) && !contains(text, ","))
       return backend->checked_target(text);
   }
   throw Error(fmt::format("{} is not a controller", in_quotes(text)),
@@ -104,7 +104,8 @@ std::unique_ptr<Transport> transport_to(Ledger& ledger, const MachineRecord& mac
 
 std::unique_ptr<Transport> transport_to(Ledger& ledger, const RunRecord& run) {
   const MachineRecord machine = ledger.machine(run.is_guest() ? run.holder.id : run.machine_id);
-  if (!run.controller.is_there) return transport_to(ledger, machine);
+  if (!run.controller.is_there)
+    return backend_for(machine.target).open({ledger, machine.run_id}, machine)->transport_to_job();
   const MachineRecord controller = ledger.machine(run.controller.id);
   if (!traits_of(run.job).is_acquired && machine.target == controller.target) return transport_to(ledger, machine);
   return std::make_unique<ThroughController>(transport_to(ledger, controller), controller.id, run.id,

@@ -36,6 +36,7 @@ std::string resolved_store(const std::string& store, const CloudOptions& cloud, 
 
 std::unique_ptr<Machine> open_machine(const MachineContext& context);
 std::unique_ptr<Transport> transport_to(Ledger& ledger, const MachineRecord& machine);
+// To where its job runs.
 std::unique_ptr<Transport> transport_to(Ledger& ledger, const RunRecord& run);
 
 }  // namespace rrun

@@ -14,6 +14,7 @@ struct Traits {
   std::string_view controller_name;  // the value of --controller that has a machine acquired for that
   bool is_this_computer = false;
   bool is_acquired = false;  // a machine is got for the run, can vanish, and can be searched for
+  bool is_queued = false;    // a scheduler grants the nodes, and rrun reaches only a host that shares their disk
   bool bills = false;        // so a run has a budget, and a guard that keeps it
   bool owns_devices = false;
   bool may_install = false;  // programs, and a file system on a blank disk
@@ -22,6 +23,9 @@ struct Traits {
   bool joins_nodes_by_host_network = false;
 
   double usd_per_gib_out = 0;
+
+  // Else each node is a host that --on names.
+  [[nodiscard]] bool counts_nodes() const { return is_acquired || is_queued; }
 };
 
 }  // namespace rrun

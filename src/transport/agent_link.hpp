@@ -56,6 +56,9 @@ class AgentLink {
     return receive_a<Reply>();
   }
 
+  // For a connection that has been put to another use.
+  std::unique_ptr<Line> release() { return std::move(line_); }
+
  private:
   static wire::Message unless_failure(wire::Message message) {
     if (const auto* failure = std::get_if<wire::Failure>(&message)) throw AgentError(failure->message, failure->cure);

@@ -1,6 +1,8 @@
 #include "transport/ports.hpp"
 
 #include "base/units.hpp"
+#include "transport/agent_link.hpp"
+#include "wire/tunnel.hpp"
 
 namespace rrun {
 
@@ -18,6 +20,33 @@ void check_ports(const Words& ports, bool job_runs_here) {
   }
 }
 
+std::string PortForwards::begin_tunnel(std::unique_ptr<Transport> transport) try {
+  std::vector<wire::Entrance> entrances;
+  for (const std::string& pair : ports_)
+    entrances.push_back(wire::make_entrance(std::stoi(pair), std::stoi(pair.substr(pair.find(':') + 1))));
+  tunnel_ = std::async(std::launch::async, [this, transport = std::move(transport), entrances = std::move(entrances)] {
+    const CancelCheck cancel_check = [this] {
+      if (is_ending_) throw Cancelled();
+    };
+    // Each try costs the scheduler a step.
+    for (Backoff backoff(1s, 1min);; pause(backoff.next(), cancel_check)) {
+      try {
+        AgentLink link(*transport, cancel_check);
+        link.ask<wire::Report>(wire::Hello{transport->run_that_carries_ports()});
+        link.ask<wire::Done>(wire::Tunnel{});
+        wire::run_tunnel(link.release()->ends(), entrances, cancel_check);
+        backoff = Backoff(1s, 1min);
+      } catch (const Error&) {
+        // The supervisor has the same trouble, and tells of it.
+      }
+    }
+  });
+  return {};
+} catch (const Error& error) {
+  next_try_at_ = now() + 1s;
+  return std::exchange(has_complained_, true) ? "" : error.what();
+}
+
 std::string PortForwards::poll(const std::function<std::unique_ptr<Transport>()>& transport) {
   if (ssh_) {
     std::string said;
@@ -27,8 +56,10 @@ std::string PortForwards::poll(const std::function<std::unique_ptr<Transport>()>
     next_try_at_ = now() + 1s;
     return contains(said, "cannot listen") && !std::exchange(has_complained_, true) ? last_lines(said, 3) : "";
   }
-  if (ports_.empty() || now() < next_try_at_) return {};
-  const std::optional<Command> command = transport()->forward(ports_, "cat");
+  if (ports_.empty() || now() < next_try_at_ || tunnel_.valid()) return {};
+  std::unique_ptr<Transport> way = transport();
+  if (!way->run_that_carries_ports().empty()) return begin_tunnel(std::move(way));
+  const std::optional<Command> command = way->forward(ports_, "cat");
   if (!command) {
     ports_.clear();
     return {};

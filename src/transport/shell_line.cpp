@@ -96,6 +96,8 @@ class ShellLine : public Line {
     explain_loss();
   }
 
+  [[nodiscard]] std::pair<int, int> ends() const override { return channel_.ends(); }
+
  private:
   Words read_announcement() {
     std::string line;

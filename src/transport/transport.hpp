@@ -18,6 +18,8 @@ class Line {
   virtual wire::Message receive() = 0;
   // As `wire::Channel` has it.
   virtual std::optional<wire::Message> receive_within(Seconds /*patience*/, int /*other*/) { return receive(); }
+  // Its input and its output, for other bytes than messages.
+  [[nodiscard]] virtual std::pair<int, int> ends() const { return {-1, -1}; }
 };
 
 // Any way to run a shell command on a machine. Any thread may use it.
@@ -39,6 +41,9 @@ class Transport {
   [[nodiscard]] virtual std::optional<Command> forward(const Words& /*ports*/, const std::string& /*line*/) const {
     return std::nullopt;
   }
+
+  // If it is not empty, ports go through the agent of that run instead, and `forward` is not used.
+  [[nodiscard]] virtual std::string run_that_carries_ports() const { return {}; }
 
   // After which a machine that has not answered is not there.
   [[nodiscard]] virtual Seconds time_to_connect() const { return 10s; }

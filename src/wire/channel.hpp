@@ -43,6 +43,9 @@ class Channel {
   // How long the other end has kept this one waiting. Any thread may ask.
   [[nodiscard]] Seconds silence() const;
 
+  // For other bytes than messages.
+  [[nodiscard]] std::pair<int, int> ends() const { return {input_.get(), output_.get()}; }
+
   void close();
 
  private:

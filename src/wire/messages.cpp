@@ -31,10 +31,11 @@ RRUN_FIELDS(Wanted, entry, offset, prefix_hash)
 namespace wire {
 
 RRUN_FIELDS(Failure, message, cure)
+RRUN_FIELDS(QueueStatus, job, is_waiting, why, expected_at, tries, why_again, node, between_tries)
 RRUN_FIELDS(Report, job, clock, time_left, stdout_size, stderr_size, disk_free, disk_size, powered_off_at,
             has_spot_notice, is_set_up, samples_size, store_problem, stdout_length, stderr_length, marks_size,
             marks_length, warnings, packages, has_notified_of_end, is_absent, revision, collector, is_collected,
-            setup_took)
+            setup_took, queue, disk_problem)
 RRUN_FIELDS(CollectorWish, computer, insists, is_done, has_woken)
 RRUN_FIELDS(Hello, run_id, terms, workspace, attempt, takes_over, revision, keeps_terms, wish)
 RRUN_FIELDS(Papers, all)
@@ -45,8 +46,8 @@ RRUN_FIELDS(Sealed, path)
 RRUN_FIELDS(List, what)
 RRUN_FIELDS(Idle, span)
 RRUN_FIELDS(Remove, workspace)
-RRUN_FIELDS(Survey, wants_runtimes, wants_network, limits, asks_login, launch_limits)
-RRUN_FIELDS(Host, inventory, runtimes, architecture, has_rdma, address, interface, free_ports)
+RRUN_FIELDS(Survey, wants_runtimes, wants_network, limits, asks_login, launch_limits, kind_of_node, trial)
+RRUN_FIELDS(Host, inventory, runtimes, architecture, has_rdma, address, interface, free_ports, cluster, usual_partition)
 RRUN_FIELDS(Claim, devices, shares)
 RRUN_FIELDS(Claimed, granted)
 RRUN_FIELDS(Group, node, addresses, ports, key, serves_lead)
@@ -57,8 +58,15 @@ RRUN_FIELDS(Notify, urls, run, name, is_part, spent_usd, hourly_usd, is_cost_kno
 RRUN_FIELDS(Start, command, setup, variables, image, docker_args, outputs, grace, group, role, vendor, devices, inputs,
             links, overlays, store, store_every, setup_key, secret_names, checkpoints, subfolder, repositories,
             inherits_shell, live_source, deps, deps_key, tools, cache, has_own_user, has_input, screen, notify, record,
-            device_nodes)
+            device_nodes, environment, container, granted_cpus)
 RRUN_FIELDS(Foresee, start, files)
+RRUN_FIELDS(Install, start, patience)
+RRUN_FIELDS(Installed, done, environment)
+RRUN_FIELDS(Enlist, run_id, terms, start)
+RRUN_FIELDS(Submit, arguments, cure, nodes, time_limit, most_resumes, kind_of_node, series, most_at_once, is_stage,
+            after, series_ends_with)
+RRUN_FIELDS(Glance, run_ids, cancels)
+RRUN_FIELDS(Glanced, reports)
 RRUN_FIELDS(Watch, stdout_offset, stderr_offset, patience, samples_offset, marks_offset, warnings_seen, packages_size)
 RRUN_FIELDS(Enter, command, screen)
 RRUN_FIELDS(Shown, is_stderr, status)

@@ -36,6 +36,8 @@ struct Terms {
   bool may_install = false;  // the machine is ours to format a disk on and to install programs on
   bool spot = false;
   bool client_notifies = false;  // of the job's end, as long as it is there
+  bool is_queued = false;        // the machine is a cluster's login node, and a scheduler runs the job elsewhere
+  bool has_typist = false;       // who waits for the echo of each key
 };
 
 // Stored on machines by number: add to the end only.
@@ -64,6 +66,7 @@ struct JobStatus {
   Instant rank_failed_at;
   bool ran_out_of_memory = false;
   Seconds processor_time{0};  // that the whole machine has used meanwhile
+  std::string cure;           // with one, `detail` is the whole reason why the job has ended
 
   [[nodiscard]] bool has_succeeded() const {
     return phase == Phase::kEnded && ending == Ending::kExited && exit_code == 0;
@@ -74,6 +77,18 @@ struct JobStatus {
 inline bool is_near_limit(Seconds used, Seconds left) {
   return is_finite(left) && left > 0s && left < std::min<Seconds>((used + left) / 4, 1h);
 }
+
+// What a scheduler has done with a job. To `JobStatus` it runs from the moment that it is submitted.
+struct QueueStatus {
+  std::string job;  // as the scheduler's users call it
+  bool is_waiting = false;
+  std::string why;  // it waits, in the scheduler's words
+  std::optional<Instant> expected_at;
+  int tries = 0;          // that have begun
+  std::string why_again;  // the last one that is over was not the end
+  std::string node;
+  Seconds between_tries{0};
+};
 
 struct Done {};
 
@@ -106,6 +121,8 @@ struct Report {
   std::string collector;   // see `CollectorWish`
   bool is_collected = false;
   Seconds setup_took{0};  // with --deps, once they are through
+  QueueStatus queue;
+  std::string disk_problem;  // why a node cannot write to the shared disk
 
   // In answer to `Watch`: `bytes` holds this much of stdout, of stderr and of marks, and then samples.
   std::uint64_t stdout_length = 0;
@@ -155,6 +172,8 @@ struct Survey {
   Variables limits;         // the job's own, which go before the machine's; see accel/limits.hpp
   bool asks_login = false;  // for the limits that its start-up files set
   Variables launch_limits;  // these hold if the machine has none, as when another shell goes on with a sweep
+  std::optional<std::string> kind_of_node;  // asks about the cluster instead; see `Submit::kind_of_node`
+  Words trial;  // arguments with which its scheduler is to try a job, without submitting one
 };
 
 inline constexpr std::size_t kPortsPerNode = 3;
@@ -166,6 +185,8 @@ struct Host {
   std::string address;
   std::string interface;
   std::vector<int> free_ports;
+  std::string cluster;          // its scheduler's own listing of the nodes, or its answer to a trial
+  std::string usual_partition;  // if the user's own variables name one
 };
 
 // Keeps other runs off these devices while this connection, and then the job, lasts. -> Claimed
@@ -297,8 +318,11 @@ struct Start {
   bool has_input = false;
   std::optional<Screen> screen;  // of the terminal that it is to have
   Notify notify;
-  std::string record;  // of the run, for those who share `store`
-  Words device_nodes;  // see `DeviceAccess::nodes`
+  std::string record;       // of the run, for those who share `store`
+  Words device_nodes;       // see `DeviceAccess::nodes`
+  std::string environment;  // the folder for `deps`, if `Install` has chosen one
+  Words container;          // the command that enters `image`, where Docker does not
+  int granted_cpus = 0;     // if it has only a part of its machine, in a control group
 };
 
 // Starts to download what `start` is going to install, while the rest of the folder is still on its way. -> Done
@@ -306,6 +330,58 @@ struct Foresee {
   Start start;
   Variables files;  // the content of those that declare it, by their place in the tree
 };
+
+// On a cluster, these three take the place of `Start`.
+// Starts to make the folder and its environment ready on the login node, or says how far that is. -> Installed
+struct Install {
+  Start start;
+  Seconds patience{0};
+};
+
+struct Installed {
+  bool done = false;
+  std::string environment;
+};
+
+// One run of the next `Submit`, which may be another than the one that was greeted. It has no reply.
+struct Enlist {
+  std::string run_id;
+  Terms terms;
+  Start start;
+};
+
+// Hands the enlisted runs to the scheduler, once. Each gets a copy of the greeted run's folder. -> Report
+struct Submit {
+  Words arguments;                // for the scheduler
+  std::string cure;               // if it refuses them
+  int nodes = 1;                  // so many runs in a row make one job
+  Seconds time_limit = kForever;  // of one try
+  int most_resumes = 0;           // after a preemption, or the failure of a node
+  std::string kind_of_node;       // jobs with the same one are likely to meet the same devices
+
+  // For the members of a sweep or a pipeline.
+  std::string series;
+  int most_at_once = 0;  // 0: no limit
+  bool is_stage = false;
+  std::vector<Words> after;          // the nodes of each earlier stage whose results are to be taken from the cluster
+  std::size_t series_ends_with = 0;  // the end of so many of its jobs; 0: not with these
+};
+
+// How runs of a cluster stand, with no connection for each. -> Glanced
+struct Glance {
+  Words run_ids;
+  bool cancels = false;
+};
+
+struct Glanced {
+  std::vector<Report> reports;
+};
+
+// Passes the connection on to the node on which the job runs, where a new greeting is due. -> Done
+struct Visit {};
+
+// From the reply on, the connection carries ports; see tunnel.hpp. -> Done
+struct Tunnel {};
 
 // -> Report, as soon as there is output past these offsets, the job has ended, or patience has run out
 struct Watch {
@@ -382,7 +458,8 @@ struct Remove {
 using Message =
     std::variant<Done, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState, Prepare, Prepared, Upload,
                  Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop, List, ListingPart, Fetch, GrowDisk, Idle,
-                 Remove, Alive, Enter, Shown, Type, Typed, AskPapers, Papers, Relay, Foresee>;
+                 Remove, Alive, Enter, Shown, Type, Typed, AskPapers, Papers, Relay, Foresee, Install, Installed,
+                 Enlist, Submit, Glance, Glanced, Visit, Tunnel>;
 
 // Keeps a `ListingPart` or a `Fetch` inside one frame, even with the longest paths.
 inline constexpr std::size_t kEntriesPerMessage = 1000;

@@ -19,6 +19,8 @@ inline void name_keys(Terms& it, Keys& key) {
   key("on_ec2", it.may_install);
   key("spot", it.spot);
   key("client_notifies", it.client_notifies);
+  key("is_queued", it.is_queued);
+  key("has_typist", it.has_typist);
 }
 
 inline void name_keys(Image& it, Keys& key) {
@@ -41,6 +43,7 @@ inline void name_keys(JobStatus& it, Keys& key) {
   key("rank_failed_at", it.rank_failed_at);
   key("ran_out_of_memory", it.ran_out_of_memory);
   key("processor_time", it.processor_time);
+  key.unless(it.cure.empty(), "cure", it.cure);
 }
 
 }  // namespace rrun::wire

@@ -16,6 +16,7 @@ pytest.register_assert_rewrite(
     "e2e.released.stories",
     "e2e.seeing.support",
     "e2e.series.support",
+    "e2e.slurm.support",
     "e2e.warm.support",
     "e2e.warm.tmux",
 )

@@ -1,4 +1,4 @@
-"""torchrun, DeepSpeed and Open MPI 5, the real ones, on one host and across two instances in containers."""
+"""torchrun, DeepSpeed and Open MPI 5, the real ones, on one host, on two instances in containers and on Slurm."""
 
 import json
 import os
@@ -31,11 +31,15 @@ def rrun(tmp_path: Path, account: lab.Account) -> Iterator[Rrun]:
     computer.die()
 
 
-@pytest.fixture(params=["one-host", "two-instances"])
+@pytest.fixture(params=["one-host", "two-instances", "two-slurm-nodes"])
 def two_ranks(request: pytest.FixtureRequest) -> tuple[str, ...]:
     """The environment is too large to pull, so the instances share it with this computer and with their containers."""
     if request.param == "one-host":
         return ("--env", PATH, "--procs", "2")
+    if request.param == "two-slurm-nodes":
+        request.applymarker(pytest.mark.site(shared=(TORCH,)))
+        request.getfixturevalue("cluster")
+        return ("--on", "slurm://login", "--nodes", "2", "--memory", "3G", "--env", PATH)
     container = ("--image", "lab/mpi", f"--docker-arg=--volume={TORCH}:{TORCH}:ro", f"--docker-arg=--env={PATH}")
     return ("--on", "m6i.large", "--nodes", "2", *container)
 

@@ -10,6 +10,9 @@
 #include "accel/usage.hpp"
 #include "accel/vendor.hpp"
 #include "agent/container/image_pull.hpp"
+#include "agent/slurm/apptainer.hpp"
+#include "agent/slurm/scheduler.hpp"
+#include "agent/slurm/verdict.hpp"
 #include "analysis/samples.hpp"
 #include "base/codec.hpp"
 #include "base/error.hpp"
@@ -41,6 +44,7 @@
 #include "target/ec2/api/failure.hpp"
 #include "target/ec2/api/profile.hpp"
 #include "target/ec2/api/xml.hpp"
+#include "target/slurm/booking.hpp"
 #include "text/text_file.hpp"
 #include "transfer/registry_login.hpp"
 #include "wire/channel.hpp"
@@ -171,6 +175,10 @@ const std::map<std::string, void (*)(Input)>& targets() {
       {"target", [](Input text) { backend_for(text).checked_target(std::string(text)); }},
       {"words", [](Input text) { params_to_arguments(shell_split(mask_tokens(text))); }},
       {"status-tool", read_as_every_status_tool},
+      {"sinfo", [](Input text) { slurm::book({.devices = 1}, {.cluster = text}); }},
+      {"squeue", [](Input text) { agent::slurm::parse_queue(text); }},
+      {"slurm-log", [](Input text) { agent::slurm::end_by_slurm({.tries = 1}, "1", "", text); }},
+      {"runscript", [](Input text) { agent::slurm::image_in_runscript(text); }},
       {"device-usage", measure_with_every_tool},
       {"diagnosis", [](Input text) { diagnose(text, 1, false); }},
       {"pull-output", [](Input text) { agent::explain_pull_failure("image", text); }},

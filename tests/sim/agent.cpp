@@ -36,8 +36,8 @@ class AgentLine : public Line {
   void send(Message message) override {
     // A mere look is no step, or waiting would be most of a story.
     is_look_ =
-        std::holds_alternative<Watch>(message) || std::holds_alternative<Relay>(message) ||
-        (std::holds_alternative<AskPapers>(message) && has_answered_) ||
+        std::holds_alternative<Watch>(message) || std::holds_alternative<Glance>(message) ||
+        std::holds_alternative<Relay>(message) || (std::holds_alternative<AskPapers>(message) && has_answered_) ||
         (std::holds_alternative<Hello>(message) && run_ && (run_->state.role == Role::kHolder || ++greetings_ > 3));
     if (!is_look_) world_.step("message", static_cast<int>(message.index()));
     require_link();
@@ -75,20 +75,32 @@ class AgentLine : public Line {
 
   void fail(std::string message) { reply(Failure{std::move(message)}); }
 
-  [[nodiscard]] Report report() const {
-    if (!instance_.folders.contains(run_->id)) return {.clock = now(), .is_absent = true};
-    return {.job = run_->state.job,
+  [[nodiscard]] static QueueStatus queue_status(const RemoteRun& run) {
+    if (!run.queue) return {};
+    return {.job = "job " + run.id,
+            .is_waiting = run.is_waiting(),
+            .why = "Resources",
+            .tries = run.queue->tries,
+            .why_again = run.queue->tries > 0 ? "it was preempted" : ""};
+  }
+
+  [[nodiscard]] Report report() const { return report_of(run_); }
+
+  [[nodiscard]] Report report_of(const std::shared_ptr<RemoteRun>& run) const {
+    if (!instance_.folders.contains(run->id)) return {.clock = now(), .is_absent = true};
+    return {.job = run->state.job,
             .clock = now(),
-            .time_left = agent::stop_time(run_->state).at - now(),
-            .stdout_size = run_->output.size(),
+            .time_left = agent::stop_time(run->state).at - (run->is_waiting() ? run->queue->stopped_at : now()),
+            .stdout_size = run->output.size(),
             .disk_free = 90 * kGiB,
             .disk_size = 100 * kGiB,
-            .powered_off_at = run_->state.terms.guarded ? instance_.off_since : std::nullopt,
+            .powered_off_at = run->state.terms.guarded ? instance_.off_since : std::nullopt,
             .has_spot_notice = instance_.has_notice,
-            .is_set_up = run_->state.role == Role::kDev,
-            .revision = run_->state.revision,
-            .collector = run_->state.collector,
-            .is_collected = run_->state.is_collected};
+            .is_set_up = run->state.role == Role::kDev && !run->is_waiting(),
+            .revision = run->state.revision,
+            .collector = run->state.collector,
+            .is_collected = run->state.is_collected,
+            .queue = queue_status(*run)};
   }
 
   void answer(const Hello& hello) {
@@ -167,8 +179,31 @@ class AgentLine : public Line {
     reply(report());
   }
 
+  void answer(const Install& /*request*/) { reply(Installed{true}); }
+  void answer(const Enlist& run) { enlisted_.push_back(run); }
+
+  void answer(const Submit& order) {
+    is_cut_ = run_->state.connection != connection_;
+    const bool is_new = !is_cut_ && run_->state.job.phase == Phase::kWaiting;
+    for (const Enlist& run : std::exchange(enlisted_, {})) {
+      if (is_new) instance_.submit(run, order, now());
+    }
+    reply(report());
+  }
+
+  void answer(const Glance& glance) {
+    Glanced glanced;
+    for (const std::string& id : glance.run_ids) {
+      const auto run =
+          instance_.folders.contains(id) ? instance_.folders[id] : std::make_shared<RemoteRun>(RemoteRun{id});
+      glanced.reports.push_back(report_of(run));
+      if (glance.cancels) Instance::stop_job(*run, Ending::kCancelled, now());
+    }
+    reply(glanced);
+  }
+
   void answer(const Watch& watch) {
-    if (run_->is_running() && run_->output.size() <= watch.stdout_offset) {
+    if (run_->state.job.phase == Phase::kRunning && run_->output.size() <= watch.stdout_offset) {
       runtime->sleep(watch.patience);
       require_link();
     }
@@ -176,7 +211,7 @@ class AgentLine : public Line {
     if (news.is_absent) return reply(news);
     news.bytes = run_->output.substr(std::min<std::size_t>(watch.stdout_offset, run_->output.size()));
     news.stdout_length = news.bytes.size();
-    is_look_ = run_->is_running() && news.bytes.empty();
+    is_look_ = run_->state.job.phase == Phase::kRunning && news.bytes.empty();
     reply(news);
   }
 
@@ -236,6 +271,7 @@ class AgentLine : public Line {
   std::shared_ptr<RemoteRun> run_;
   std::uint64_t connection_ = 0;
   std::string upload_;
+  std::vector<Enlist> enlisted_;
   std::deque<Message> replies_;
   bool has_answered_ = false;
   bool is_look_ = false;

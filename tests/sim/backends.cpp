@@ -265,7 +265,7 @@ class SimulatedBackend : public Backend {
 
   [[nodiscard]] const Traits& traits() const override { return traits_; }
   [[nodiscard]] bool recognises(std::string_view target) const override {
-    return target.starts_with(kCloud) == traits_.is_acquired;
+    return target.starts_with(kCloud) == traits_.is_acquired && (target == World::kCluster) == traits_.is_queued;
   }
 
   [[nodiscard]] Proposal plan(const Job& job, MachineRecord machine, const Planning& planning) const override {
@@ -322,6 +322,7 @@ Backends simulated_backends() {
                                                                .bills = true,
                                                                .can_park = true}));
   backends.push_back(std::make_unique<SimulatedBackend>(Traits{.name = World::kHost}));
+  backends.push_back(std::make_unique<SimulatedBackend>(Traits{.name = World::kCluster, .is_queued = true}));
   return backends;
 }
 

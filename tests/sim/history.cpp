@@ -40,6 +40,9 @@ History History::random(std::uint64_t seed) {
     history.faults.push_back({static_cast<Fault::Kind>(below(Fault::kNames.size())), 1 + below(usual_steps),
                               Seconds(below(2) * below(300)), one_of({Seconds(20s), Seconds(4min), Seconds(30min)})});
   }
+  if (below(7) == 0)
+    story = {story.kind,     World::kCluster, false,        story.program, {story.limits.max_time},
+             story.parallel, story.detaches,  story.absence};
   return history;
 }
 

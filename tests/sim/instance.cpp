@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/state/guard.hpp"
+#include "scheduler.hpp"
 
 namespace rrun::sim {
 namespace {
@@ -11,6 +12,7 @@ using wire::Ending;
 using wire::Role;
 
 constexpr Seconds kTimeToExit = 2s;
+constexpr Seconds kTimeInQueue = 70s;
 
 }  // namespace
 
@@ -55,9 +57,48 @@ void Instance::start_job(RemoteRun& run, const wire::Start& start, Instant now) 
 }
 
 void Instance::stop_job(RemoteRun& run, Ending reason, Instant now) {
+  if (run.is_waiting()) {
+    run.state.job.started_at += now - run.queue->stopped_at;
+    run.queue->starts_at = kNever;
+    return end_job(run, reason, 0, now);
+  }
   if (!run.is_running() || run.stopping_for) return;
   run.stopping_for = reason;
   run.next_step_at = now + kTimeToExit;
+}
+
+void Instance::submit(const wire::Enlist& run, const wire::Submit& order, Instant now) {
+  std::shared_ptr<RemoteRun>& folder = folders[run.run_id];
+  if (!folder) all_runs.push_back(folder = std::make_shared<RemoteRun>(RemoteRun{run.run_id}));
+  if (folder->state.job.phase != wire::Phase::kWaiting) throw Broken{"no false state: a run was submitted twice"};
+  folder->state.terms = run.terms;
+  folder->state.job = {.phase = wire::Phase::kRunning, .started_at = now, .ended_at = now};
+  folder->queue = {run.start, each_of(order.after, [](const Words& nodes) { return nodes.front(); }),
+                   now + kTimeInQueue, now};
+}
+
+void Instance::preempt(const RemoteRun& run, Instant now) const {
+  for (const auto& node : all_runs) {
+    const bool is_of_job = node.get() == &run || (!run.group.empty() && node->group == run.group);
+    if (!is_of_job || !node->is_running() || node->stopping_for) continue;
+    node->queue->starts_at = now + kTimeInQueue;
+    node->queue->stopped_at = now;
+  }
+}
+
+void Instance::schedule(RemoteRun& run, Instant now) const {
+  InQueue& queue = *run.queue;
+  for (const auto& earlier : all_runs) {
+    if (!earlier->queue || !has(queue.after, earlier->id)) continue;
+    if (earlier->state.job.phase != wire::Phase::kEnded) return void(queue.starts_at = now + kTimeInQueue);
+    if (!earlier->state.job.has_succeeded()) return stop_job(run, Ending::kCancelled, now);
+    run.uploads[earlier->id] = earlier->results;
+    add_once(queue.start.overlays, earlier->id);
+  }
+  queue.starts_at = kNever;
+  if (++queue.tries == 1) return start_job(run, queue.start, now);
+  run.state.job.started_at += now - queue.stopped_at;  // the wait counts against no limit
+  if (!run.is_resting) run.next_step_at = now + run.program.step_time;
 }
 
 void Instance::take_step(RemoteRun& run, Instant now) const {
@@ -100,6 +141,7 @@ Instant Instance::next_event() const {
   Instant next = std::min(guard_deadline(), taken_at);
   for (const auto& run : all_runs) {
     if (run->is_running()) next = std::min({next, run->next_step_at, next_stop(*run)});
+    if (run->is_waiting()) next = std::min(next, run->queue->starts_at);
   }
   return next;
 }
@@ -116,6 +158,7 @@ void Instance::catch_up(Instant now) {
   if (state != State::kOn) return;
   for (const auto& run : all_runs) {
     if (run->is_running()) advance(*run, now);
+    if (run->is_waiting() && now >= run->queue->starts_at) schedule(*run, now);
   }
   was_taken = now >= taken_at;
   if (was_taken || now >= guard_deadline()) power_off(now, was_taken || !parks);

@@ -28,6 +28,15 @@ inline constexpr int kExitForMissingFile = 66;
 
 struct Computer;
 
+// What a cluster's scheduler knows of a run.
+struct InQueue {
+  wire::Start start;
+  Words after;        // the runs of earlier stages
+  Instant starts_at;  // never, while it runs
+  Instant stopped_at;
+  int tries = 0;
+};
+
 // One run's folder on a machine. It outlives the machine, as the truth about what happened there.
 struct RemoteRun {
   std::string id;
@@ -44,10 +53,12 @@ struct RemoteRun {
   std::string output;
   Files results;
   std::string papers;
+  std::optional<InQueue> queue;
   Computer* controller = nullptr;  // if that is what its job is
   std::function<void()> at_end;
 
-  [[nodiscard]] bool is_running() const { return state.job.phase == wire::Phase::kRunning; }
+  [[nodiscard]] bool is_waiting() const { return queue && is_finite(queue->starts_at); }
+  [[nodiscard]] bool is_running() const { return state.job.phase == wire::Phase::kRunning && !is_waiting(); }
 };
 
 // A machine with its guard, its agent and its jobs. The deadlines are those of the real agent.
@@ -98,11 +109,16 @@ struct Instance {
   static void end_job(RemoteRun& run, wire::Ending ending, int exit_code, Instant now);
   static void stop_job(RemoteRun& run, wire::Ending reason, Instant now);
 
+  // As a cluster. A job waits a while for each try.
+  void submit(const wire::Enlist& run, const wire::Submit& order, Instant now);
+  void preempt(const RemoteRun& run, Instant now) const;
+
  private:
   [[nodiscard]] Instant guard_deadline() const;
   [[nodiscard]] Instant idle_deadline(const RemoteRun& run) const;
   [[nodiscard]] Instant next_stop(const RemoteRun& run) const;
   void advance(RemoteRun& run, Instant now);
+  void schedule(RemoteRun& run, Instant now) const;
   void take_step(RemoteRun& run, Instant now) const;
 };
 

@@ -40,7 +40,10 @@ std::vector<Story> stories_of_matrix() {
           {kStages, kCloud, false, program, limits},
           {kDev, kCloud, false, program, limits},
           {kSingle, kCloud, true, program, limits, 1, true, 20min, kCloud, true},
-          {kTrials, kCloud, false, program, {1h, 3}, 1, false, 20min, kCloud}};
+          {kTrials, kCloud, false, program, {1h, 3}, 1, false, 20min, kCloud},
+          {kNodes, World::kCluster, false, program, limits},
+          {kTrials, World::kCluster, false, program, limits},
+          {kStages, World::kCluster, false, program, limits}};
 }
 
 struct Case {

@@ -84,6 +84,8 @@ void Promises::check_machines() {
   for (const Instance& instance : world_.instances) {
     if (instance.id == World::kHost) {
       require(instance.folders.empty(), "nothing is left: the host still has a run's folder");
+      require(std::ranges::none_of(instance.all_runs, [](const auto& run) { return run->is_waiting(); }),
+              "nothing is left: a job is still in the queue");
       continue;
     }
     require(instance.state == Instance::State::kEnded, "nothing bills unseen: {} is left over", instance.id);
@@ -157,6 +159,8 @@ void Promises::check_results(const std::vector<Known>& views, const Attempts& at
 }
 
 void Promises::check_state(const RunRecord& run, const Attempts& attempts) const {
+  // It went with the stage before it; see `check_work_is_done`.
+  if (run.life.outcome == Outcome::kCancelled && !run.queue.stages_there.empty() && attempts.empty()) return;
   const Lifecycle& life = run.life;
   const wire::JobStatus job = attempts.empty() ? wire::JobStatus() : attempts.back().remote->state.job;
   std::set<int> started;
@@ -180,6 +184,7 @@ void Promises::check_state(const RunRecord& run, const Attempts& attempts) const
       return claim(life.job_exit_code ? has_exited && job.exit_code == life.job_exit_code
                                       : may_not_start && !started.contains(run.attempt.number));
     case Outcome::kCancelled:
+
       return claim(was_cancelled_ && (!has_exited || life.results_lost || run.attempt.number > 1));
     case Outcome::kLimit:
       return claim(contains(life.error.message, "--max-time") ? time_run >= run.job.limits.max_time - 1s
@@ -198,7 +203,9 @@ void Promises::check_state(const RunRecord& run, const Attempts& attempts) const
 void Promises::check_work_is_done(const std::vector<Known>& runs) const {
   const bool has_one_reclaim =
       story_.spot && story_.kind != Story::Kind::kNodes && faults_that_count().size() == 1 && has_only({kReclaim});
-  const bool is_untroubled = has_only({kLostReply, kGc, kExtend}) || (has_one_reclaim && !has_lost_a_controller());
+  const bool is_untroubled = has_only({kLostReply, kGc, kExtend}) ||
+                             (story_.on == World::kCluster && has_only({kLostReply, kGc, kExtend, kReclaim})) ||
+                             (has_one_reclaim && !has_lost_a_controller());
   if (!is_untroubled || story_.program.exit_code != 0 || story_.limits.max_cost || story_.kind == Story::Kind::kDev ||
       story_.limits.max_time < 30min)
     return;

@@ -137,6 +137,9 @@ void World::switch_to(Place* place) {
 
 // Spot gives two minutes' notice. Any other instance just fails.
 void World::reclaim() {
+  const Instance& cluster = instances.front();
+  const auto running = those_of(cluster.all_runs, [](const auto& run) { return run->queue && run->is_running(); });
+  if (!running.empty()) return cluster.preempt(*running[scheduler.random() % running.size()], scheduler.time());
   std::vector<Instance*> candidates;
   for (Instance& each : instances) {
     if (each.id != kHost && each.state == Instance::State::kOn && !is_finite(each.taken_at))

@@ -37,11 +37,6 @@ std::uint64_t occurrences(std::string_view text, std::string_view part) {
   return (text.size() - replace_all(text, part, "").size()) / part.size();
 }
 
-bool wants_login(std::string_view output) {
-  return contains_any(to_lower(output), {"toomanyrequests", "unauthorized", "denied", "authentication required",
-                                         "basic auth", "forbidden"});
-}
-
 // Writes a Docker configuration that holds one login, and returns the arguments that make Docker use it.
 Words log_in(const Docker& docker, const wire::Pull& request, const fs::path& folder) {
   // Contexts are part of the configuration.
@@ -55,8 +50,9 @@ Words log_in(const Docker& docker, const wire::Pull& request, const fs::path& fo
   return (endpoint.ok() ? Words{"--host", std::string(trim(endpoint.output))} : Words()) + Words{"--config", folder};
 }
 
-Error pull_error(const std::string& image, std::string_view cause, std::string_view output, std::string cure) {
-  return Error(fmt::format("cannot pull {}: {}\nDocker said: {}", image, cause, last_lines(output, 1)),
+Error pull_error(const std::string& image, std::string_view cause, std::string_view output, std::string cure,
+                 std::string_view engine = "Docker") {
+  return Error(fmt::format("cannot pull {}: {}\n{} said: {}", image, cause, engine, last_lines(output, 1)),
                std::move(cure));
 }
 
@@ -91,25 +87,32 @@ Finished run_docker(const Words& words, const CancelCheck& cancel_check,
 
 }  // namespace
 
-std::optional<Error> explain_pull_failure(const std::string& image, std::string_view output) {
+bool wants_login(std::string_view output) {
+  return contains_any(to_lower(output), {"toomanyrequests", "unauthorized", "denied", "authentication required",
+                                         "basic auth", "forbidden"});
+}
+
+std::optional<Error> explain_pull_failure(const std::string& image, std::string_view output, std::string_view engine) {
+  const auto error = [&](std::string_view cause, std::string cure) {
+    return pull_error(image, cause, output, std::move(cure), engine);
+  };
   const std::string said = to_lower(replace_all(last_lines(output, 2), image, ""));
-  if (contains(said, "no space left")) {
-    return pull_error(image, "the machine's disk is full", output,
-                      "Give it a larger --disk, or free space on the host.");
+  if (contains(said, "executable file not found")) return std::nullopt;
+  if (contains_any(said, {"no space left", "quota exceeded"})) {
+    return error("the machine's disk is full", "Give it a larger --disk, or free space on the host.");
   }
   if (contains(said, "no matching manifest"))
-    return pull_error(image, "it is not built for this machine's processor", output, "Choose another --image.");
+    return error("it is not built for this machine's processor", "Choose another --image.");
   if (contains_any(said, {"manifest unknown", "not found", "name unknown", "invalid reference"}))
-    return pull_error(image, "there is no image of that name and tag", output,
-                      "Check the spelling of --image, or of FROM.");
+    return error("there is no image of that name and tag", "Check the spelling of --image, or of FROM.");
   if (contains(said, "toomanyrequests")) {
-    return pull_error(image, "the registry limits how often this address or login may pull", output,
-                      "Run `docker login` on this computer, which raises Docker Hub's limit, or try later.");
+    return error("the registry limits how often this address or login may pull",
+                 "Run `docker login` on this computer, which raises Docker Hub's limit, or try later.");
   }
   if (wants_login(said)) {
-    return pull_error(image, "the registry wants a login", output,
-                      "Run `docker login` on this computer, or use a public image. Docker Hub gives the same answer "
-                      "for a wrong name.");
+    return error("the registry wants a login",
+                 "Run `docker login` on this computer, or use a public image. Docker Hub gives the same answer "
+                 "for a wrong name.");
   }
   return std::nullopt;
 }
@@ -181,9 +184,7 @@ std::optional<std::string> ImagePull::pull(const Docker& docker, const wire::Pul
 // Returns the image's id, since a later build takes its name. Trials build in turn, so all but one find it cached.
 std::string ImagePull::build(const Docker& docker, const wire::Pull& request, const CancelCheck& cancel_check) {
   make_private_folder(folder_.home() / "builds");
-  Fd turn;
-  while (!(turn = file_lock::try_acquire(folder_.home() / "builds" / made_plain(request.image, '-'))))
-    pause(kCancelCheckInterval, cancel_check);
+  const Fd turn = file_lock::wait_for(folder_.home() / "builds" / made_plain(request.image, '-'), cancel_check);
   constexpr const char* kLabel = "rrun.built=true";
   const Finished built =
       run_docker(docker.command({"build", "--network=host", "--force-rm", "--label", kLabel, "--tag", request.image,

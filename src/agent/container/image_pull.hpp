@@ -31,6 +31,8 @@ class ImagePull {
 };
 
 // Names the real cause of a failed `docker pull`. Nothing if it may pass by itself.
-std::optional<Error> explain_pull_failure(const std::string& image, std::string_view output);
+std::optional<Error> explain_pull_failure(const std::string& image, std::string_view output,
+                                          std::string_view engine = "Docker");
+bool wants_login(std::string_view output);
 
 }  // namespace rrun::agent

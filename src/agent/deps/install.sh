@@ -8,7 +8,8 @@
 #   python     the version that the project asks for, if any
 #   local      the names of the packages that are built from its own folders, or - for one whose name is not known
 #   groups     the dependency groups that are installed too, where no lock says so
-#   has        any of: package, own-index, lock, pip, and no-code if the project's own files are not here yet
+#   has        any of: package, own-index, lock, pip, no-code if the project's own files are not here yet,
+#              and installed if another host has made the environment
 #   cuda       the newest major CUDA release that the driver runs, if it is not the newest of all
 #   backend    uv's name for the build of torch to take then
 #   driver     the NVIDIA driver's version
@@ -17,7 +18,7 @@
 #   downloads  a folder for caches
 #   head_start  a file that is locked while those are being filled for this job
 set -eu
-exec 3>&1 >&2
+exec 4>&1 >&2
 unset VIRTUAL_ENV PYTHONHOME UV_SYSTEM_PYTHON UV_NO_SYNC PIXI_IN_SHELL PIXI_PROJECT_MANIFEST PIXI_ENVIRONMENT_NAME
 folder=$(cd "./$folder" && pwd)
 file=$(cd "./$(dirname -- "$file")" && pwd)/$(basename -- "$file")
@@ -207,10 +208,16 @@ install_with_micromamba() {
   micromamba shell activate --shell posix --prefix "$slot/conda" >&3
 }
 
+if has installed; then
+  cat "$slot/activate" >&4
+  echo "export UV_NO_SYNC=1 PIXI_FROZEN=true" >&4
+  exit
+fi
 [ ! -e "$head_start" ] || flock "$head_start" true || :
 [ -e "$slot/whole" ] || rm -rf "$slot"
 rm -f "$slot/whole"
 mkdir -p "$slot"
+exec 3>"$slot/activate"
 # In memory, since it may hold an index's password.
 listing=/dev/shm/rrun-requirements-$$-$RRUN_RUN_ID.txt
 trap 'rm -f "$listing"' EXIT
@@ -222,3 +229,4 @@ case $kind in
   *) install_with_uv ;;
 esac
 : >"$slot/whole"
+cat "$slot/activate" >&4

@@ -63,9 +63,10 @@ Listing list_all_files(const RunFolder& folder, const RunState& state, Instant q
         find_entry(sent, entry.path) == nullptr && (is_in(baseline, entry) || !path_exists(folder.baseline()));
     return entry.is_folder() || is_of_setup;
   });
+  const auto is_being_written = test_for_writers(folder);
   set_apart(listing, [&](const Entry& entry) {
     return state.job.phase == wire::Phase::kRunning && !is_in(baseline, entry) &&
-           (entry.changed_at() > quiet_since || is_being_written(folder.work(), entry));
+           (entry.changed_at() > quiet_since || is_being_written(entry));
   });
   return listing;
 }

@@ -17,6 +17,9 @@ class FolderPool {
   // The one that this run has; else one in use that `may_share`; else the first that is free.
   [[nodiscard]] fs::path take(const std::function<bool(const fs::path&)>& may_share = {}) const;
 
+  // Makes a further run a user of the slot that a path is `inside`, if it is in one.
+  static void hold_for(const RunFolder& user, const fs::path& inside);
+
   [[nodiscard]] std::vector<fs::path> all() const;
   [[nodiscard]] bool is_in_use(const fs::path& slot) const { return count_users(slot) > 0; }
   [[nodiscard]] bool is_shared(const fs::path& slot) const { return count_users(slot) > 1; }
@@ -26,6 +29,7 @@ class FolderPool {
 
  private:
   [[nodiscard]] Fd lock() const;
+  [[nodiscard]] bool is_alive(const fs::path& mark) const;
   [[nodiscard]] std::ptrdiff_t count_users(const fs::path& slot) const;
 
   fs::path root_;

@@ -66,7 +66,8 @@ std::string save_changes(const RunFolder& folder, const RunState& state, const s
 }  // namespace
 
 bool is_copy_of_input(const RunFolder& folder, const RunState& state, const std::string& path) {
-  return path.starts_with((data_folder(folder, state.terms.may_install) / "inputs/").native());
+  const fs::path data = state.data.empty() ? data_folder(folder, state.terms.may_install) : fs::path(state.data);
+  return path.starts_with((data / "inputs/").native());
 }
 
 std::string save_input_changes(const RunFolder& folder, const RunState& state, const Variables& inputs) {

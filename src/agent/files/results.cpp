@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <memory>
 
+#include <array>
+#include <set>
 #include "agent/container/docker.hpp"
 #include "agent/files/input_changes.hpp"
 #include "agent/state/run_state.hpp"
@@ -27,18 +29,17 @@ constexpr int kOpenResult = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
 
 constexpr Seconds kRestingAfter = 30s;
 
-// Those that are stored with NUL between them.
-Words words_in(const fs::path& file) { return split(read_if_any(file, 16 * kMiB), '\0'); }
-
 // Looks twice if anything is fresh: a file that appears meanwhile shows that its checkpoint is not finished.
-Listing steady_listing(const fs::path& root, const std::function<Listing()>& look) {
+Listing steady_listing(const RunFolder& folder, const std::function<Listing()>& look) {
+  const Seconds quiet_time = path_exists(folder.open_files()) ? kQuietTime + 2 * kOpenFilesInterval : kQuietTime;
   const Listing first = look();
   Instant newest;
   for (const Entry& entry : first.entries) newest = std::max(newest, entry.changed_at());
-  const Seconds wait = std::min(newest + kQuietTime - now(), kQuietTime);
+  const Seconds wait = std::min(newest + quiet_time - now(), quiet_time);
   pause(wait);
   Listing listing = wait > 0s ? look() : first;
-  set_apart(listing, [&](const Entry& entry) { return !is_in(first.entries, entry) || is_being_written(root, entry); });
+  const auto is_being_written = test_for_writers(folder);
+  set_apart(listing, [&](const Entry& entry) { return !is_in(first.entries, entry) || is_being_written(entry); });
   return listing;
 }
 
@@ -91,13 +92,13 @@ bool chown_tree(int parent, const char* name, const struct stat& owner, bool job
 }
 
 // A link to an absolute path in the job's folder, such as W&B makes, would lead nowhere on the user's computer.
-void make_links_relative(Manifest& entries, const RunFolder& folder, bool in_container) {
+void make_links_relative(Manifest& entries, const RunFolder& folder) {
   std::error_code gone;
-  const fs::path top =
-      in_container ? RunFolder{kRootInside}.tree() / folder.subfolder() : fs::canonical(folder.work(), gone);
+  const std::array tops = {RunFolder{kRootInside}.tree() / folder.subfolder(), fs::canonical(folder.work(), gone),
+                           folder.work()};
   for (Entry& entry : entries) {
     if (!entry.link_target.starts_with('/')) continue;
-    for (const fs::path& root : {top, folder.work()}) {
+    for (const fs::path& root : tops) {
       const fs::path inner = fs::path(entry.link_target).lexically_normal().lexically_relative(root);
       if (!inner.empty() && *inner.begin() != "..")
         entry.link_target = ("/" / inner).lexically_relative(("/" / fs::path(entry.path)).parent_path());
@@ -107,9 +108,16 @@ void make_links_relative(Manifest& entries, const RunFolder& folder, bool in_con
 
 }  // namespace
 
-bool is_being_written(const fs::path& root, const Entry& entry) {
-  const Fd file = try_open_file(root / entry.path, kOpenResult);
-  return !file || !read_unchanged(file.get(), entry)(0, 0) || has_a_writer(file);
+Words words_in(const fs::path& file) { return split(read_if_any(file, 256 * kMiB), '\0'); }
+
+std::function<bool(const Entry&)> test_for_writers(const RunFolder& folder) {
+  const Words listed = words_in(folder.open_files());
+  return [root = folder.work(), is_elsewhere = path_exists(folder.open_files()),
+          open = std::set(listed.begin(), listed.end())](const Entry& entry) {
+    const Fd file = try_open_file(root / entry.path, kOpenResult);
+    return !file || !read_unchanged(file.get(), entry)(0, 0) ||
+           (is_elsewhere ? open.contains(entry.path) : has_a_writer(file));
+  };
 }
 
 void take_ownership(const RunFolder& folder, const RunState& state) {
@@ -122,19 +130,19 @@ void take_ownership(const RunFolder& folder, const RunState& state) {
 }
 
 Listing list_results(const RunFolder& folder, const RunState& state) {
-  if (!path_exists(folder.baseline()) || !path_exists(folder.work())) return {};
+  if ((!path_exists(folder.baseline()) && !state.has_begun_elsewhere) || !path_exists(folder.work())) return {};
   take_ownership(folder, state);
   const Words outputs = words_in(folder.outputs());
   const Words checkpoints = words_in(folder.checkpoints());
   const bool is_reclaimed = state.job.ending == wire::Ending::kReclaimed;
   // A computer that has never heard of a sweep's trials gets what they left by way of their holder.
   if (state.role == wire::Role::kHolder && state.job.phase == wire::Phase::kEnded) gather_guests(folder);
-  const Manifest baseline = load_manifest(folder.baseline());
+  const Manifest baseline = path_exists(folder.baseline()) ? load_manifest(folder.baseline()) : Manifest();
   // --output says what is wanted in the end. A job that is to go on needs its checkpoints, which could be any file.
   Words also = is_reclaimed ? Words{"."} : state.job.has_succeeded() ? Words() : checkpoints;
   also.emplace_back(kInputChanges);
   const auto look = [&] { return choose_results(scan_job_folder(folder.work(), outputs), baseline, outputs, also); };
-  Listing listing = state.job.phase == wire::Phase::kRunning ? steady_listing(folder.work(), look) : look();
+  Listing listing = state.job.phase == wire::Phase::kRunning ? steady_listing(folder, look) : look();
   if (is_reclaimed) {
     const Words cut_off = words_in(folder.cut_off());
     set_apart(listing, [&](const Entry& entry) { return !is_log(entry.path) && has(cut_off, entry.path); });
@@ -145,7 +153,7 @@ Listing list_results(const RunFolder& folder, const RunState& state) {
     if (file && file->changed_at() < state.job.ended_at - kRestingAfter) listing.resting.push_back(path);
   }
   hold_back_unfinished(listing, checkpoints);
-  make_links_relative(listing.entries, folder, !state.image.empty());
+  make_links_relative(listing.entries, folder);
   return listing;
 }
 

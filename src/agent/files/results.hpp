@@ -18,7 +18,13 @@ Listing list_results(const RunFolder& folder, const RunState& state);
 // The files that are no results only because a spot notice has cut them, or their checkpoint, off.
 Listing list_unfinished(const RunFolder& folder, const RunState& state);
 
-bool is_being_written(const fs::path& root, const Entry& entry);
+// Tells whether a file of the job's folder is being written. Leases do not reach another host, so a job that runs on
+// one lists its open files this often.
+std::function<bool(const Entry&)> test_for_writers(const RunFolder& folder);
+inline constexpr Seconds kOpenFilesInterval = 1s;
+
+// Of a file that has NUL between them.
+Words words_in(const fs::path& file);
 
 void send_results(const RunFolder& folder, const std::vector<Wanted>& files, std::function<void(Batch)> send);
 

@@ -175,12 +175,24 @@ Needs reconcile_work(const RunFolder& folder, const Manifest& offered) {
   return needs;
 }
 
+void apply_overlays(const RunFolder& folder, const Words& names) {
+  Tree work(folder.work());
+  for (const std::string& name : names) {
+    const Replica overlay = overlay_of(folder, name);
+    const Manifest entries = overlay.last_offer();
+    for (const Entry& entry : entries) move_into_work(work, overlay, entry);
+    if (name != wire::kRestored) continue;
+    save_manifest(folder.restored(), entries);
+    ::chmod(folder.restored().c_str(), 0644);
+  }
+}
+
 void prepare_work_folder(const RunFolder& folder, const RunState& state, wire::Start& start) {
   const bool is_resumed = start.role == wire::Role::kDev && state.attempt > 1;
   empty_control_folder(folder, is_resumed);
   if (!start.subfolder.empty() && !is_resumed) fs::create_symlink(start.subfolder, folder.subfolder_link());
   Tree work(folder.work());
-  add_data(folder, state, start);
+  if (!state.terms.is_queued) add_data(folder, state, start);
   // Under rootless Docker our group is 0 inside.
   if (start.has_own_user) append(start.docker_args, {fmt::format("--group-add={}", ::getegid()), "--group-add=0"});
   if (folder.has_workspace()) leave_variables(folder, start);
@@ -190,14 +202,7 @@ void prepare_work_folder(const RunFolder& folder, const RunState& state, wire::S
   std::error_code is_there;
   if (start.role == wire::Role::kDev && state.terms.may_install)
     fs::create_directory_symlink(folder.work(), home_folder() / "work", is_there);
-  for (const std::string& name : start.overlays) {
-    const Replica overlay = overlay_of(folder, name);
-    const Manifest entries = overlay.last_offer();
-    for (const Entry& entry : entries) move_into_work(work, overlay, entry);
-    if (name != wire::kRestored) continue;
-    save_manifest(folder.restored(), entries);
-    ::chmod(folder.restored().c_str(), 0644);
-  }
+  apply_overlays(folder, start.overlays);
   if (!is_resumed) place_repositories(folder, start);
   for (const auto& [place, variable] : start.links)
     work.make_link({.path = place, .kind = Entry::Kind::kLink, .link_target = start.inputs.at(variable)});

@@ -23,6 +23,9 @@ fs::path cache_folder(const RunFolder& folder, const fs::path& data, const wire:
 // Makes all ready for a job that is about to start, and adds to `start` what only the machine knows.
 void prepare_work_folder(const RunFolder& folder, const RunState& state, wire::Start& start);
 
+// The part of that which moves uploaded results into the folder. It may be repeated.
+void apply_overlays(const RunFolder& folder, const Words& names);
+
 inline Replica overlay_of(const RunFolder& folder, const std::string& name) {
   return {folder.overlays() / name, folder.overlays() / (name + ".record")};
 }

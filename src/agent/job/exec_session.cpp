@@ -8,7 +8,9 @@
 
 #include <csignal>
 
+#include <sys/mman.h>
 #include "agent/container/docker.hpp"
+#include "agent/files/results.hpp"
 #include "agent/job/setup_cache.hpp"
 #include "agent/os/processes.hpp"
 #include "agent/os/pseudo_terminal.hpp"
@@ -20,21 +22,20 @@
 namespace rrun::agent {
 namespace {
 
-Words decode_words(const std::string& encoded) {
-  std::string bytes(encoded.size(), '\0');
-  const int size = b64_pton(encoded.c_str(), reinterpret_cast<unsigned char*>(bytes.data()), bytes.size());
-  if (size < 0) throw Error("the command did not arrive whole");
-  return split(bytes.substr(0, static_cast<std::size_t>(size)), '\0');
-}
-
 constexpr ChildSetup kOwnStreams{.input = STDIN_FILENO, .output = STDOUT_FILENO, .errors = STDERR_FILENO};
 
 // From the running job itself, so that its secrets need not be kept anywhere.
-Command surroundings_of_job(const RunFolder& folder) {
-  Command command{{}, folder.work(), current_environment()};
+std::string variables_of_job(const RunFolder& folder) {
   const fs::path process = fs::path("/proc") / try_read_file(folder.job_pid(), kKiB).value_or("none");
-  std::string variables =
-      exit_status::read(folder) == exit_status::kRunning ? read_if_any(process / "environ", 8 * kMiB) : "";
+  return exit_status::read(folder) == exit_status::kRunning ? read_if_any(process / "environ", 8 * kMiB) : "";
+}
+
+// A second container of a plain user may not look into the first, so it is handed the variables.
+constexpr std::string_view kHandedOver = "-with-variables";
+
+Command surroundings_of_job(const RunFolder& folder, std::string variables) {
+  Command command{{}, folder.work(), current_environment()};
+
   const bool is_running = !variables.empty();
   if (!is_running) variables = read_if_any(folder.variables(), 8 * kMiB);
   for (const auto& [name, value] : variables_in(split(variables, '\0'))) {
@@ -56,6 +57,13 @@ void wait_for_terminal_size() {
 
 }  // namespace
 
+Words decode_words(const std::string& encoded) {
+  std::string bytes(encoded.size(), '\0');
+  const int size = b64_pton(encoded.c_str(), reinterpret_cast<unsigned char*>(bytes.data()), bytes.size());
+  if (size < 0) throw Error("the command did not arrive whole");
+  return split(bytes.substr(0, static_cast<std::size_t>(size)), '\0');
+}
+
 std::string encode_words(const Words& words) {
   const std::string bytes = words.empty() ? "" : join(words, {"\0", 1}) + '\0';
   std::string encoded(bytes.size() / 3 * 4 + 5, '\0');
@@ -69,7 +77,8 @@ int exec_outside(const RunFolder& folder, const std::string& encoded) {
   const bool has_terminal = ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0;
   if (has_terminal) take_control_of(STDIN_FILENO);
   if (has_terminal) std::signal(SIGINT, SIG_IGN);  // that is for the command
-  const std::string ticket = fmt::format("exec-{}", ::getpid());
+  const Words container = words_in(folder.container_command());
+  const std::string ticket = fmt::format("exec-{}{}", ::getpid(), container.empty() ? "" : kHandedOver);
   const Fd lock = file_lock::try_acquire(folder.control_folder() / ticket);
   ::fchmod(lock.get(), 0644);
   Words words = {own_executable(), "join", folder.root, ticket, encoded};
@@ -79,7 +88,13 @@ int exec_outside(const RunFolder& folder, const std::string& encoded) {
                                        "--env=TERM=" + environment_value("TERM").value_or("dumb"), folder.container(),
                                        kAgentInside, "join", kRootInside, ticket, encoded});
   }
-  Process session({words}, kOwnStreams);
+  ChildSetup streams = kOwnStreams;
+  const Fd variables(container.empty() ? -1 : ::memfd_create("variables", MFD_CLOEXEC));
+  if (variables) {
+    write_all(streams.extra = variables.get(), variables_of_job(folder), "the job's variables");
+    words = container + Words{kAgentInside, "join", kRootInside, ticket, encoded};
+  }
+  Process session({words}, streams);
   // With no events asked for, only the reader's leaving is reported.
   while (!session.wait_for(kCancelCheckInterval) && !wait_until_ready(STDOUT_FILENO, 0, 0s)) continue;
   ::unlink((folder.control_folder() / ticket).c_str());
@@ -91,7 +106,9 @@ int exec_inside(const RunFolder& folder, const std::string& ticket, const std::s
   std::signal(SIGINT, SIG_IGN);
   count_signals({SIGTERM, SIGHUP});
   const bool job_was_running = exit_status::read(folder) == exit_status::kRunning;
-  Command command = surroundings_of_job(folder);
+  Command command = surroundings_of_job(folder, ticket.ends_with(kHandedOver)
+                                                    ? read_at(kExtraDescriptor, 0, size_of(kExtraDescriptor))
+                                                    : variables_of_job(folder));
   command.words = decode_words(encoded);
   if (command.words.empty()) command.words = {path_exists("/bin/bash") ? "/bin/bash" : "/bin/sh"};
   wait_for_terminal_size();

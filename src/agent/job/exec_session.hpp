@@ -9,6 +9,7 @@ namespace rrun::agent {
 
 // In base64, as the agent of a container from an earlier release expects them. No words mean a shell.
 std::string encode_words(const Words& words);
+Words decode_words(const std::string& encoded);
 
 // On the host.
 int exec_outside(const RunFolder& folder, const std::string& encoded);

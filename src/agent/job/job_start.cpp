@@ -74,6 +74,10 @@ JobStart::JobStart(RunFolder folder, const wire::Start& start)
   for (const auto& [name, value] : start.variables) variables_[name] = value;
   use_caches(variables_);
   if (start.deps.empty() && !has(start.tools, "uv") && !has(start.tools, "pixi")) return;
+  if (!start.environment.empty()) {
+    packages_.emplace(fs::path(start.cache) / "packages", start.environment);
+    return;
+  }
   packages_.emplace(own_part_of(start.cache) / "packages", start.deps_key, cache_limit(start.cache, variables_));
 }
 

@@ -30,8 +30,9 @@ InitLink::InitLink(const RunFolder& folder, const wire::Start& start) {
     if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("make a socket");
     socket_ = Fd(ends[0]);
     const Fd theirs(ends[1]);
-    const Words words = start.image.empty() ? Words{own_executable(), "init", folder.root}
-                                            : Docker::require().run_command(folder, start);
+    const Words words = start.image.empty()        ? Words{own_executable(), "init", folder.root}
+                        : !start.container.empty() ? start.container + Words{kAgentInside, "init", kRootInside}
+                                                   : Docker::require().run_command(folder, start);
     process_.emplace(Command{words}, ChildSetup{.input = theirs.get(), .errors = theirs.get(), .own_session = true});
   }
   try {

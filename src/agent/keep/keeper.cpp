@@ -19,6 +19,7 @@
 #include "agent/keep/notifier.hpp"
 #include "agent/keep/peers.hpp"
 #include "agent/keep/sampler.hpp"
+#include "agent/os/control_group.hpp"
 #include "agent/os/processes.hpp"
 #include "agent/ranks/rank.hpp"
 #include "agent/state/device_claims.hpp"
@@ -90,20 +91,21 @@ class Keeper {
         peers_(start_.group),
         output_(folder),
         stdin_(start_.has_input ? make_named_pipe(folder.stdin_pipe()) : Fd()),
-        sampler_(folder.samples(), folder.root, start_.vendor, start_.devices) {
+        sampler_(folder.samples(), folder.tree(), start_.vendor, start_.devices, start_.granted_cpus) {
     if (state_file_.read().terms.spot) spot_watch_ = std::jthread(watch_for_spot_notice, std::ref(has_notice_));
     if (!start_.store.empty()) store_.emplace(folder, start_);
   }
 
   Conclusion run() {
-    const std::string memory_kills_before = out_of_memory_count();
+    const auto count_memory_kills = start_.granted_cpus > 0 ? control_group::out_of_memory_count : out_of_memory_count;
+    const std::string memory_kills_before = count_memory_kills();
     attend_to_job();
     Conclusion end = conclude();
     // The rank's own status says more than the launcher's, and may be why another node stopped this one.
     const auto failure = first_rank_failure(folder_);
     if (failure && (end.ending == Ending::kOtherNode || (end.ending == Ending::kExited && end.exit_code != 0)))
       end = {Ending::kExited, failure->status, "", failure};
-    end.ran_out_of_memory = out_of_memory_count() != memory_kills_before;
+    end.ran_out_of_memory = count_memory_kills() != memory_kills_before;
     claim_.close();
     peers_.announce(end.ending == Ending::kExited && end.exit_code == 0 ? Peers::State::kSucceeded
                                                                         : Peers::State::kFailed);
@@ -244,7 +246,7 @@ void prepare_folder(const RunFolder& folder, const wire::Start& start) {
   exit_status::write(folder, exit_status::kNotEntered);
   open_file(folder.warnings(), O_WRONLY | O_CREAT);
   if (!start.tools.empty()) fs::create_directory(folder.tool_requests());
-  if (!start.image.empty()) {  // the container may run as any user
+  if (!start.image.empty() && start.container.empty()) {  // the container may run as any user
     for (const fs::path& path : {folder.tree(), folder.work(), folder.control_folder(), folder.kept(),
                                  folder.exit_status(), folder.warnings(), folder.tool_requests()})
       ::chmod(path.c_str(), 0777);
@@ -265,11 +267,15 @@ void start_keeper(const RunFolder& folder, wire::Start start, std::uint64_t conn
   if (!lock || state_file.read().job.phase != Phase::kWaiting) return;
   if (state_file.read().connection != connection) throw wire::LinkLost("superseded");
   prepare_work_folder(folder, state_file.read(), start);
+  spawn_keeper(folder, start, lock);
+}
+
+void spawn_keeper(const RunFolder& folder, const wire::Start& start, const Fd& lock) {
   prepare_folder(folder, start);
-  state_file.update([&](RunState& state) {
+  RunStateFile(folder).update([&](RunState& state) {
     state.role = start.role;
     state.scratch = start.variables.at("RRUN_SCRATCH");
-    state.image = start.image;
+    state.image = start.container.empty() ? start.image : "";
     state.job = {.phase = Phase::kRunning, .started_at = now(), .ended_at = now()};
   });
   Pipe orders = make_pipe();

@@ -9,6 +9,9 @@ namespace rrun::agent {
 // Starts a keeper that outlives this connection, unless the job was started before or a newer connection has come.
 void start_keeper(const RunFolder& folder, wire::Start start, std::uint64_t connection);
 
+// The last part of that, for a folder that is ready. `lock` is the keeper's.
+void spawn_keeper(const RunFolder& folder, const wire::Start& start, const Fd& lock);
+
 // Returns once no earlier connection is in the middle of that, so that "not started" is certain.
 void wait_for_start_under_way(const RunFolder& folder);
 

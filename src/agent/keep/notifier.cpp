@@ -79,16 +79,32 @@ Notice Notifier::power_off_of(const RunState& state) const {
   return notice;
 }
 
-void Notifier::post(Notice notice, Instant job_started_at) const try {
+bool Notifier::post(Notice notice, Instant job_started_at) const try {
+  bool has_arrived = false;
   MetricFiles files = order_.is_part ? MetricFiles() : metric_files_in(folder_.work());
   std::erase_if(files, [&](const auto& file) { return modified_at(file.second) < job_started_at - 50ms; });  // was sent
   notice.metrics = final_metrics(files);
   for (const std::string& url : order_.urls) {
     const auto perform = [this](const HttpRequest& request) { return perform_with_curl(request, environment_, {}); };
-    if (const std::string warning = deliver(url, notice, perform); !warning.empty()) leave_warning(folder_, warning);
+    const std::string warning = deliver(url, notice, perform);
+    if (!warning.empty()) leave_warning(folder_, warning);
+    has_arrived = has_arrived || warning.empty();
   }
+  return has_arrived;
 } catch (const std::exception&) {
-  // The job matters more.
+  return false;  // the job matters more
+}
+
+bool Notifier::tell_of_end(const RunState& state, const std::optional<wire::JobStatus>& of_series) const {
+  if (state.role == wire::Role::kDev && state_after(state.job) != "limit") return false;
+  Notice notice = ending_of(state);
+  if (of_series) {
+    notice.event = "ended";
+    notice.state = state_after(*of_series);
+    notice.headline = ending_headline(notice.state, std::nullopt, "");
+    notice.next = "rrun fetch " + order_.run;
+  }
+  return post(notice, state.job.started_at);
 }
 
 void Notifier::post_meanwhile(const Notice& notice, const RunState& state) {

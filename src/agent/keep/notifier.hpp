@@ -20,12 +20,17 @@ class Notifier {
   // Once its end is on record. Returns when a supervisor has taken over, or there is nothing more to tell.
   void stay_after_end();
 
+  // In place of that, where there is no time to stay. `of_series` is how the sweep or pipeline has ended with this job,
+  // if it has. False if no hook has taken it.
+  [[nodiscard]] bool tell_of_end(const RunState& state, const std::optional<wire::JobStatus>& of_series) const;
+  [[nodiscard]] bool is_wanted() const { return !order_.urls.empty(); }
+
  private:
   [[nodiscard]] Notice notice_of(const RunState& state) const;
   [[nodiscard]] Notice ending_of(const RunState& state) const;
   [[nodiscard]] Notice power_off_of(const RunState& state) const;
-  void post(Notice notice, Instant job_started_at) const;
-  bool tell_what_is_due(const RunState& state);  // false if nothing more can become so
+  bool post(Notice notice, Instant job_started_at) const;  // NOLINT(modernize-use-nodiscard): few care if it arrives
+  bool tell_what_is_due(const RunState& state);            // false if nothing more can become so
   void post_meanwhile(const Notice& notice, const RunState& state);
 
   RunFolder folder_;

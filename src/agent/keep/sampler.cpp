@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "accel/usage.hpp"
+#include "agent/os/control_group.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
@@ -36,7 +37,10 @@ struct CpuTicks {
   double all = 0;
 };
 
-CpuTicks read_cpu_ticks() {
+CpuTicks read_cpu_ticks(int granted_cpus) {
+  constexpr Seconds kTick = 10ms;
+  if (const auto used = granted_cpus > 0 ? control_group::processor_time() : std::nullopt)
+    return {*used / kTick, granted_cpus * (now().time_since_epoch() / kTick)};
   std::vector<double> ticks = numbers_after(read_if_any("/proc/stat", kMiB), "cpu ");
   ticks.resize(8);  // user, nice, system, idle, iowait, irq, softirq, steal
   const double working = ticks[0] + ticks[1] + ticks[2] + ticks[5] + ticks[6];
@@ -109,11 +113,13 @@ Instant last_use_by_people(const RunFolder& folder, const wire::Start& start, co
 
 }  // namespace
 
-Sampler::Sampler(fs::path file, fs::path disk_folder, std::string vendor_id, std::vector<int> job_devices)
+Sampler::Sampler(fs::path file, fs::path disk_folder, std::string vendor_id, std::vector<int> job_devices,
+                 int granted_cpus)
     : file_(std::move(file)),
       disk_folder_(std::move(disk_folder)),
       vendor_id_(std::move(vendor_id)),
-      job_devices_(std::move(job_devices)) {
+      job_devices_(std::move(job_devices)),
+      granted_cpus_(granted_cpus) {
   try {
     thread_ = std::jthread([this](const std::stop_token& stop) { sample_until(stop); });
   } catch (const std::system_error&) {
@@ -129,7 +135,7 @@ std::optional<Instant> Sampler::devices_last_seen_idle_since() const {
 void Sampler::sample_until(const std::stop_token& stop) try {
   const Instant started_at = now();
   Instant sampled_at = started_at;
-  CpuTicks ticks = read_cpu_ticks();
+  CpuTicks ticks = read_cpu_ticks(granted_cpus_);
   while (!stops_within(stop, std::clamp((now() - started_at) / 120, kShortestInterval, kLongestInterval))) {
     Sample sample;
     sample.devices = ask_devices(stop);
@@ -137,10 +143,12 @@ void Sampler::sample_until(const std::stop_token& stop) try {
     sample.time = Instant(std::chrono::round<std::chrono::milliseconds>(now().time_since_epoch()));
     sample.seconds = std::chrono::round<std::chrono::milliseconds>(std::max<Seconds>(sample.time - sampled_at, 0s));
     sampled_at = sample.time;
-    const CpuTicks ticks_before = std::exchange(ticks, read_cpu_ticks());
+    const CpuTicks ticks_before = std::exchange(ticks, read_cpu_ticks(granted_cpus_));
     sample.cpu_percent = percent_between(ticks_before, ticks);
-    sample.cpus = static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
+    sample.cpus = granted_cpus_ > 0 ? granted_cpus_ : static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
     measure_memory(sample);
+    if (const auto own = granted_cpus_ > 0 ? control_group::memory(sample.memory_total_bytes) : std::nullopt)
+      std::tie(sample.memory_used_bytes, sample.memory_total_bytes) = std::pair(own->used, own->limit);
     measure_disk(sample, disk_folder_);
     note_idleness(sample);
     append_line(sample);

@@ -20,7 +20,8 @@ namespace rrun::agent {
 // Nothing that goes wrong in here reaches the job.
 class Sampler {
  public:
-  Sampler(fs::path file, fs::path disk_folder, std::string vendor_id, std::vector<int> job_devices);
+  Sampler(fs::path file, fs::path disk_folder, std::string vendor_id, std::vector<int> job_devices,
+          int granted_cpus = 0);
 
   // Nothing if one of the job's devices is working, if it has none, or if they cannot be measured.
   [[nodiscard]] std::optional<Instant> devices_last_seen_idle_since() const;
@@ -35,6 +36,7 @@ class Sampler {
   fs::path disk_folder_;
   std::string vendor_id_;
   std::vector<int> job_devices_;
+  int granted_cpus_;  // see `wire::Start`
   bool last_line_torn_ = false;
 
   mutable std::mutex mutex_;

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <map>
 
+#include <sys/utsname.h>
 #include "base/files.hpp"
 #include "base/units.hpp"
 
@@ -97,6 +98,12 @@ std::string out_of_memory_count() {
     if (line.starts_with("oom_kill ")) return line;
   }
   return {};
+}
+
+std::string own_architecture() {
+  utsname system{};
+  ::uname(&system);
+  return std::string_view(static_cast<const char*>(system.machine)) == "aarch64" ? "arm64" : "x86_64";
 }
 
 void signal_all(const std::vector<pid_t>& processes, int signal) {

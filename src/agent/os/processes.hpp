@@ -28,6 +28,9 @@ Words status_fields(pid_t pid);
 // How many processes the kernel has killed for lack of memory since it booted.
 std::string out_of_memory_count();
 
+// x86_64 or arm64.
+std::string own_architecture();
+
 void signal_all(const std::vector<pid_t>& processes, int signal);
 
 }  // namespace rrun::agent

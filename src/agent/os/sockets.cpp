@@ -6,6 +6,8 @@
 
 #include <bit>
 
+#include <ifaddrs.h>
+#include <net/if.h>
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -22,6 +24,35 @@ sockaddr endpoint(const std::string& address, int port) {
 }
 
 }  // namespace
+
+std::pair<std::string, std::string> own_address(const std::string& near) {
+  const auto number = [](const sockaddr& place) { return std::bit_cast<sockaddr_in>(place).sin_addr; };
+  const in_addr_t wanted = number(endpoint(near, 0)).s_addr;
+  std::pair<std::string, std::string> best;
+  int best_fit = 0;
+  ifaddrs* interfaces = nullptr;
+  if (::getifaddrs(&interfaces) != 0) return best;
+  for (const ifaddrs* each = interfaces; each != nullptr; each = each->ifa_next) {
+    if (each->ifa_addr == nullptr || each->ifa_addr->sa_family != AF_INET || (each->ifa_flags & IFF_LOOPBACK) != 0)
+      continue;
+    const in_addr_t difference = number(*each->ifa_addr).s_addr ^ wanted;
+    const int fit = difference == 0                                           ? 3
+                    : (difference & number(*each->ifa_netmask).s_addr) == 0   ? 2
+                    : !std::string_view(each->ifa_name).starts_with("docker") ? 1
+                                                                              : 0;
+    if (fit > best_fit) best = {::inet_ntoa(number(*each->ifa_addr)), each->ifa_name};
+    best_fit = std::max(best_fit, fit);
+  }
+  ::freeifaddrs(interfaces);
+  return best;
+}
+
+std::vector<int> free_ports(std::size_t count) {
+  std::vector<int> ports;
+  while (ports.size() < count)
+    add_once(ports, find_free_port([](int each) { return static_cast<bool>(listen_on(each)); }));
+  return ports;
+}
 
 Fd listen_on(int port) {
   Fd socket = new_socket();

@@ -5,9 +5,17 @@
 #include <optional>
 #include <string>
 
+#include <utility>
+#include <vector>
 #include "base/fd.hpp"
 
 namespace rrun::agent {
+
+// An IPv4 address of this host, with its interface: `near` itself, else one of its network, else the first real one.
+std::pair<std::string, std::string> own_address(const std::string& near);
+
+// On all interfaces.
+std::vector<int> free_ports(std::size_t count);
 
 // Each gives an empty descriptor on failure.
 Fd listen_on(int port);

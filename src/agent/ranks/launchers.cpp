@@ -34,6 +34,7 @@ void teach_mpirun_the_nodes(const RunFolder& folder, const Layout& layout, Varia
   write_file_atomically(shell, fmt::format("exec {} call-node \"$@\"\n", shell_quote(own_executable().native())));
   // Daemons on the other nodes look the first word up too, and only this node has the file.
   variables["OMPI_MCA_plm_rsh_agent"] = variables["PRTE_MCA_plm_ssh_agent"] = "/bin/sh " + shell.native();
+
   // A daemon that has detached can die unseen, and mpirun would wait for it for ever.
   variables["OMPI_MCA_orte_leave_session_attached"] = variables["PRTE_MCA_prte_leave_session_attached"] = "1";
   variables["OMPI_MCA_plm_rsh_no_tree_spawn"] = variables["PRTE_MCA_plm_ssh_no_tree_spawn"] = "1";

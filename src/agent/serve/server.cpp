@@ -15,6 +15,7 @@
 #include "agent/files/results.hpp"
 #include "agent/files/workspace.hpp"
 #include "agent/job/head_start.hpp"
+#include "agent/keep/job_view.hpp"
 #include "agent/keep/keeper.hpp"
 #include "agent/os/threads.hpp"
 #include "agent/serve/input_fetcher.hpp"
@@ -22,6 +23,10 @@
 #include "agent/serve/survey.hpp"
 #include "agent/serve/typing.hpp"
 #include "agent/serve/uploads.hpp"
+#include "agent/slurm/apptainer.hpp"
+#include "agent/slurm/preparation.hpp"
+#include "agent/slurm/queued_job.hpp"
+#include "agent/slurm/submission.hpp"
 #include "agent/state/device_claims.hpp"
 #include "agent/state/guard.hpp"
 #include "agent/state/run_state.hpp"
@@ -30,6 +35,7 @@
 #include "wire/channel.hpp"
 #include "wire/messages_codec.hpp"
 #include "wire/order_marks.hpp"
+#include "wire/tunnel.hpp"
 
 namespace rrun::agent {
 namespace {
@@ -45,10 +51,10 @@ std::string read_spool(const fs::path& path, std::uint64_t offset, std::uint64_t
 
 // Tells the guard that the client is there, for as long as it does not keep the connection waiting.
 void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, const Channel& channel,
-                      const std::string& computer) {
+                      const std::string& computer, Seconds interval) {
   for (Instant vouched = now(); !stops_within(stop, 100ms);) {
     const Instant seen = now() - channel.silence();
-    if (seen < vouched + 1s) continue;
+    if (seen < vouched + interval) continue;
     vouched = seen;
     try {
       RunStateFile(folder).update([&](RunState& state) {
@@ -81,9 +87,12 @@ void refuse_late_takeover(const RunFolder& folder, const Hello& hello) {
 class Server {
  public:
   Server(Channel& channel, RunFolder folder)
-      : channel_(channel), folder_(std::move(folder)), state_file_(folder_), uploads_(folder_) {}
+      : channel_(channel), folder_(std::move(folder)), state_file_(folder_), uploads_(folder_) {
+    choose_view();
+  }
 
   Uploads& uploads() { return uploads_; }
+  void enlist(Enlist run) { enlisted_.push_back(std::move(run)); }
 
   Message answer(const Hello& hello) {
     if (!hello.terms) return report();
@@ -92,7 +101,7 @@ class Server {
     refuse_late_takeover(folder_, hello);
     make_private_folder(folder_.root.parent_path());
     make_private_folder(folder_.root);
-    notice_dead_keeper(folder_);
+    if (!hello.terms->is_queued) notice_dead_keeper(folder_);
     state_file_.update([&](RunState& state) {
       state.client_seen_at = now();
       give_charge(state, hello.wish, now());
@@ -111,8 +120,9 @@ class Server {
     });
     if (is_plain(hello.takes_over, "")) remove_tree(folder_.root.parent_path() / hello.takes_over);
     take_workspace(folder_, hello.workspace);
+    if (hello.terms->is_queued != is_queued_) choose_view();
     vouch_for(hello.wish.computer);
-    wait_for_start_under_way(folder_);
+    job_->take_over();
     return report();
   }
 
@@ -126,7 +136,9 @@ class Server {
 
   Message answer(const Relay& question) { return ask_controller(folder_, question, channel_); }
 
-  [[nodiscard]] Message answer(const Survey& request) { return survey_host(folder_.run_id(), request); }
+  [[nodiscard]] Message answer(const Survey& request) {
+    return request.kind_of_node ? slurm::survey_cluster(folder_, request) : survey_host(folder_.run_id(), request);
+  }
 
   Message answer(const Claim& request) {
     claim_ = claims::take(folder_.run_id(), request.devices, request.shares);
@@ -136,17 +148,14 @@ class Server {
   Message answer(const Pull& request) {
     // A kept container holds on to its image.
     const fs::path known = folder_.place() / ("image-" + content_hash(request.image));
-    const bool may_be_known = folder_.has_workspace() && request.dockerfile.empty();
+    const bool may_be_known = folder_.has_workspace() && request.dockerfile.empty() && !is_queued_;
     PullState state;
     if (const auto image = may_be_known ? try_read_file(known, kMiB) : std::nullopt) {
       state.done = true;
       state.image = from_cbor<Image>(*image);
       return state;
     }
-    if (std::exchange(pulled_, request.image) != request.image ||
-        (!request.registry.empty() && !std::exchange(has_login_, true)))
-      pull_.emplace(folder_, request);
-    state = pull_->state(request.patience);
+    state = pull(request);
     if (may_be_known && state.done && state.has_docker) write_file_atomically(known, to_cbor(state.image));
     return state;
   }
@@ -178,6 +187,20 @@ class Server {
     return report();
   }
 
+  Message answer(const Install& request) {
+    if (!installing_) installing_.emplace(std::bind_front(slurm::make_ready, folder_, request.start));
+    return installing_->ends_within(request.patience) ? Installed{true, installing_->get()} : Installed();
+  }
+
+  Message answer(const Submit& request) {
+    slurm::submit(folder_, request, std::exchange(enlisted_, {}), connection_);
+    installing_.reset();
+    job_->take_over();
+    return report();
+  }
+
+  [[nodiscard]] Message answer(const Glance& request) const { return slurm::glance(folder_, request); }
+
   Message answer(const Watch& watch) {
     const Instant asked_at = now();
     Report news = report();
@@ -193,6 +216,7 @@ class Server {
     const std::string marks = read_spool(folder_.marks(), watch.marks_offset, news.marks_size);
     news.marks_length = marks.size();
     news.bytes += marks + read_spool(folder_.samples(), watch.samples_offset, news.samples_size);
+    if (std::exchange(notes_read_at_, job_->looked_at()) == job_->looked_at() && is_queued_) return news;
     const Words warnings = split(read_if_any(folder_.warnings(), kMiB), '\0');
     for (std::size_t number = watch.warnings_seen; number < warnings.size(); ++number)
       news.warnings.push_back(warnings[number]);
@@ -205,12 +229,12 @@ class Server {
   Message answer(const Enter& request) { serve_command(folder_, request, channel_); }
 
   Message answer(const Stop& /*request*/) {
-    state_file_.update([](RunState& state) { state.cancel_requested = true; });
+    job_->stop();
     return Done{};
   }
 
   Message answer(const List& request) {
-    const RunState state = state_file_.read();
+    const RunState state = job_->state();
     Listing listing = request.what == List::What::kResults    ? list_results(folder_, state)
                       : request.what == List::What::kAllFiles ? list_all_files(folder_, state, now() - 200ms)
                                                               : list_unfinished(folder_, state);
@@ -228,8 +252,7 @@ class Server {
     }
     part.unmatched = std::move(listing.unmatched);
     part.last = true;
-    part.job_is_running =
-        state_file_.read().job.phase == Phase::kRunning && exit_status::read(folder_) == exit_status::kRunning;
+    part.job_is_running = job_->is_command_running();
     return part;
   }
 
@@ -258,11 +281,8 @@ class Server {
 
   Message answer(const Remove& request) {
     heartbeat_ = {};
-    const RunState state = state_file_.update([](RunState& changed) { changed.cancel_requested = true; });
-    for (const Instant deadline = now() + 30s; report().job.phase == Phase::kRunning && now() < deadline;
-         pause(100ms)) {
-      kill_remains(folder_, state);
-    }
+    job_->kill();
+    const RunState state = state_file_.read();
     claims::forget(folder_.run_id());
     if (folder_.has_workspace() ? !request.workspace.empty() : !remove_tree(folder_.tree()))
       take_ownership(folder_, state);
@@ -283,7 +303,8 @@ class Server {
  private:
   void vouch_for(const std::string& computer) {
     if (std::exchange(computer_, computer) != computer || !heartbeat_.joinable())
-      heartbeat_ = std::jthread(vouch_for_client, folder_, std::cref(channel_), computer);
+      heartbeat_ =
+          std::jthread(vouch_for_client, folder_, std::cref(channel_), computer, is_queued_ ? slurm::kHeartbeat : 1s);
   }
 
   Report welcome_visitor(const CollectorWish& wish) {
@@ -299,43 +320,30 @@ class Server {
     if (!path_exists(folder_.papers())) throw;  // on a disk that the job has filled, the last ones will do
   }
 
-  // The status is read before the sizes, so a job that has ended comes with all of its output.
-  Report report() {
-    if (!path_exists(folder_.root)) return {.clock = now(), .is_absent = true};
-    notice_dead_keeper(folder_);
-    const RunState state = state_file_.read();
-    const fs::space_info disk = fs::space(folder_.root);
-    return {.job = state.job,
-            .clock = now(),
-            .time_left = stop_time(state).at - now(),
-            .stdout_size = size_or_zero(folder_.stdout_spool()),
-            .stderr_size = size_or_zero(folder_.stderr_spool()),
-            .disk_free = disk.available,
-            .disk_size = disk.capacity,
-            .powered_off_at = state.terms.guarded ? last_power_off() : std::nullopt,
-            .has_spot_notice = state.has_spot_notice,
-            .is_set_up = state.role == Role::kDev && path_exists(folder_.job_pid()),
-            .samples_size = size_or_zero(folder_.samples()),
-            .marks_size = size_or_zero(folder_.marks()) / sizeof(OrderMark) * sizeof(OrderMark),
-            .store_problem = state.store_problem,
-            .has_notified_of_end = state.has_notified_of_end,
-            .revision = state.revision,
-            .collector = state.collector,
-            .is_collected = state.is_collected,
-            .setup_took = setup_time(state.job)};
+  // A cluster's runs are known by their terms.
+  void choose_view() {
+    is_queued_ = state_file_.read_if_any().value_or(RunState()).terms.is_queued;
+    job_ = is_queued_ ? std::make_unique<slurm::QueuedJob>(folder_) : std::make_unique<JobView>(folder_);
   }
 
-  // The command's id is written as it begins.
-  [[nodiscard]] Seconds setup_time(const JobStatus& job) const {
-    struct stat status {};
-    if (job.phase == Phase::kWaiting || ::stat(folder_.job_pid().c_str(), &status) != 0) return 0s;
-    return std::max<Seconds>(entry_from_status("", status).changed_at() - job.started_at, 0s);
+  Report report() { return job_->report(); }
+
+  PullState pull(const Pull& request) {
+    const bool is_new = std::exchange(pulled_, request.image) != request.image ||
+                        (!request.registry.empty() && !std::exchange(has_login_, true));
+    if (is_new && is_queued_) conversion_.emplace(std::bind_front(slurm::fetch_image, folder_, request));
+    if (is_new && !is_queued_) pull_.emplace(folder_, request);
+    if (!is_queued_) return pull_->state(request.patience);
+    return conversion_->ends_within(request.patience) ? conversion_->get() : PullState();
   }
 
   Channel& channel_;
   RunFolder folder_;
   RunStateFile state_file_;
   Uploads uploads_;
+  bool is_queued_ = false;
+  std::unique_ptr<JobView> job_;
+  Instant notes_read_at_;
   std::uint64_t connection_ = 0;
   std::string computer_;
   std::string pulled_;
@@ -343,17 +351,24 @@ class Server {
   std::optional<Background<Variables>> inputs_;
   Fd claim_;
   std::optional<ImagePull> pull_;
+  std::optional<Background<PullState>> conversion_;
+  std::optional<Background<std::string>> installing_;
+  std::vector<Enlist> enlisted_;
   std::optional<HeadStart> head_start_;
   std::jthread heartbeat_;
 };
 
-void converse(Channel& channel, const fs::path& home) {
+// Returns the request with which the connection is to be put to another use.
+Message converse(Channel& channel, const fs::path& home, RunFolder& folder) {
   Message request = channel.receive();
   const auto* hello = std::get_if<Hello>(&request);
   if (hello == nullptr || !is_plain(hello->run_id, "")) throw Error("the agent was not greeted");
-  Server server(channel, {fs::absolute(home) / "runs" / hello->run_id});
+  Server server(channel, folder = {fs::absolute(home) / "runs" / hello->run_id});
   for (;; request = channel.receive()) {
-    if (const auto* batch = std::get_if<Batch>(&request)) {
+    if (std::holds_alternative<Visit>(request) || std::holds_alternative<Tunnel>(request)) return request;
+    if (auto* run = std::get_if<Enlist>(&request)) {
+      server.enlist(std::move(*run));
+    } else if (const auto* batch = std::get_if<Batch>(&request)) {
       server.uploads().take(*batch);
     } else if (const auto* offer = std::get_if<Upload>(&request)) {
       if (auto needs = server.uploads().take(*offer)) channel.send(std::move(*needs));
@@ -367,9 +382,19 @@ void converse(Channel& channel, const fs::path& home) {
 
 int serve(const fs::path& home) {
   Channel channel(Fd(STDIN_FILENO), Fd(STDOUT_FILENO));
-  const std::jthread pulsing(pulse, std::ref(channel));
+  std::jthread pulsing(pulse, std::ref(channel));
   try {
-    converse(channel, home);
+    RunFolder folder;
+    const bool is_visit = std::holds_alternative<Visit>(converse(channel, home, folder));
+    const Command to_node = is_visit ? slurm::command_to_serve_on_node(folder) : Command();
+    pulsing = {};
+    channel.send(Done{});
+    if (!is_visit) {
+      run_tunnel(channel.ends(), {});
+      return 0;
+    }
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) ::fcntl(stream, F_SETFL, 0);  // it expects them to block
+    become(to_node);
   } catch (const LinkLost&) {
     return 0;
   } catch (const std::exception& failure) {

@@ -1,12 +1,6 @@
 #include "agent/serve/survey.hpp"
 
-#include <arpa/inet.h>
-#include <ifaddrs.h>
-#include <net/if.h>
-#include <sys/utsname.h>
-
 #include <algorithm>
-#include <bit>
 #include <span>
 
 #include "accel/limits.hpp"
@@ -98,24 +92,6 @@ std::optional<Words> container_runtimes() {
   return runtimes;
 }
 
-// The interface that SSH came in by; through a tunnel, the first real one.
-void find_network(wire::Host& host) {
-  const Words connection = split(environment_value("SSH_CONNECTION").value_or(""), ' ');
-  ifaddrs* interfaces = nullptr;
-  if (::getifaddrs(&interfaces) != 0) return;
-  for (const ifaddrs* each = interfaces; each != nullptr; each = each->ifa_next) {
-    if (each->ifa_addr == nullptr || each->ifa_addr->sa_family != AF_INET || (each->ifa_flags & IFF_LOOPBACK) != 0)
-      continue;
-    const std::string address = ::inet_ntoa(std::bit_cast<sockaddr_in>(*each->ifa_addr).sin_addr);
-    const bool is_first_real = host.address.empty() && !std::string_view(each->ifa_name).starts_with("docker");
-    if (is_first_real || (connection.size() > 2 && connection[2] == address)) {
-      host.address = address;
-      host.interface = each->ifa_name;
-    }
-  }
-  ::freeifaddrs(interfaces);
-}
-
 }  // namespace
 
 wire::Host survey_host(const std::string& run_id, const wire::Survey& request) {
@@ -132,14 +108,13 @@ wire::Host survey_host(const std::string& run_id, const wire::Survey& request) {
     if (!seen_by_root.devices.empty()) host.inventory = seen_by_root;
   }
   if (request.wants_runtimes) host.runtimes = container_runtimes();
-  utsname system{};
-  ::uname(&system);
-  host.architecture = std::string_view(static_cast<const char*>(system.machine)) == "aarch64" ? "arm64" : "x86_64";
+  host.architecture = own_architecture();
   host.has_rdma = path_exists("/dev/infiniband");
   if (!request.wants_network) return host;
-  find_network(host);
-  while (host.free_ports.size() < wire::kPortsPerNode)
-    add_once(host.free_ports, find_free_port([](int each) { return static_cast<bool>(listen_on(each)); }));
+  // The interface that SSH came in by.
+  const Words connection = split(environment_value("SSH_CONNECTION").value_or(""), ' ');
+  std::tie(host.address, host.interface) = own_address(connection.size() > 2 ? connection[2] : "");
+  host.free_ports = free_ports(wire::kPortsPerNode);
   return host;
 }
 

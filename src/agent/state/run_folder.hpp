@@ -49,10 +49,19 @@ struct RunFolder {
   [[nodiscard]] fs::path outbox() const { return root / "outbox"; }
   [[nodiscard]] fs::path idle_mark() const { return root / "idle"; }
   [[nodiscard]] fs::path head_start_lock() const { return root / "head-start.lock"; }
+  // These three have NUL between their words.
+  [[nodiscard]] fs::path container_command() const { return root / "container"; }  // see `wire::Start::container`
+  [[nodiscard]] fs::path open_files() const { return root / "open"; }        // that a job on another host is writing
+  [[nodiscard]] fs::path changed_files() const { return root / "changed"; }  // by it, once it has stopped
   [[nodiscard]] fs::path upload_record() const { return place() / "uploaded"; }
 
   // The uploaded tree is the job's folder, unless things from around that folder have come along.
-  [[nodiscard]] fs::path tree() const { return place() / "work"; }
+  [[nodiscard]] fs::path tree() const {
+    std::error_code no_link;
+    const fs::path elsewhere = fs::read_symlink(tree_link(), no_link);
+    return no_link ? place() / "work" : elsewhere;
+  }
+  [[nodiscard]] fs::path tree_link() const { return place() / "work-is-at"; }
   [[nodiscard]] fs::path subfolder_link() const { return control_folder() / "subfolder"; }
   [[nodiscard]] std::string subfolder() const {
     std::error_code none;

@@ -4,6 +4,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <mutex>
+#include "agent/state/block.hpp"
 #include "agent/state/guard.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
@@ -33,6 +35,7 @@ void name_keys(RunState& it, Keys& key) {
   key("collector", it.collector);
   key("collector_seen_at", it.collector_seen_at);
   key("is_collected", it.is_collected);
+  key.unless(it.data.empty(), "data", it.data);
 }
 
 bool takes_terms(const RunState& state, const wire::Hello& hello) {
@@ -52,43 +55,34 @@ void give_charge(RunState& state, const wire::CollectorWish& wish, Instant now) 
 
 namespace {
 
-// The block holds the length of the CBOR in four digits, the CBOR, and padding.
-constexpr std::size_t kBlockSize = 4096;
-constexpr std::size_t kLengthWidth = 4;
-
-// Empty if nothing has been written yet.
-std::string stored_in(const Fd& file) {
-  const std::string block = read_at(file.get(), 0, kBlockSize);
-  const auto length = parse_number(block.substr(0, kLengthWidth));
-  return length ? block.substr(kLengthWidth, static_cast<std::size_t>(*length)) : "";
-}
+// Keeps the threads of one process apart, where the file system has no locks.
+std::mutex updating;
 
 RunState decode(const std::string& stored) { return stored.empty() ? RunState{} : from_cbor<RunState>(stored); }
 
 }  // namespace
 
 RunState RunStateFile::read() const {
-  return decode(stored_in(file_lock::open_locked(path_, O_RDWR | O_CREAT, LOCK_SH)));
+  return decode(block::read(file_lock::open_locked(path_, O_RDWR | O_CREAT, LOCK_SH)));
 }
 
 std::optional<RunState> RunStateFile::read_if_any() const {
   const Fd file = try_open_file(path_, O_RDONLY);
-  if (!file || ::flock(file.get(), LOCK_SH) != 0) return std::nullopt;
-  return decode(stored_in(file));
+  if (!file) return std::nullopt;
+  ::flock(file.get(), LOCK_SH);
+  return decode(block::read(file));
 }
 
 RunState RunStateFile::update(const std::function<void(RunState&)>& change) {
+  const std::scoped_lock turn(updating);
   const Fd file = file_lock::open_locked(path_, O_RDWR | O_CREAT, LOCK_EX);
-  const std::string stored = stored_in(file);
+  const std::string stored = block::read(file);
   RunState state = decode(stored);
   const wire::Phase phase_before = state.job.phase;
   change(state);
-  const std::string cbor = to_cbor_over(stored, state);
-  std::string block = fmt::format("{:0{}}{}", cbor.size(), kLengthWidth, cbor);
-  if (block.size() > kBlockSize) throw Error("the run's state does not fit its file");
-  block.resize(kBlockSize, ' ');
+
   if (state.terms.guarded) move_guard_to(power_off_time(state, now()));
-  write_all(file.get(), block, path_.native());
+  block::write(file, to_cbor_over(stored, state), path_);
   if (state.job.phase != phase_before) ::fsync(file.get());
   return state;
 }

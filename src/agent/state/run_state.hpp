@@ -31,14 +31,16 @@ struct RunState {
   bool has_notified_of_end = false;
   std::optional<Instant> idle_until;
   std::string image;
+  std::string data;  // where the copies of inputs are, if that is not the `data_folder`
   wire::JobStatus job;
+  bool has_begun_elsewhere = false;  // not stored: the command has, on a node that may have failed to save a baseline
 };
 
 // The two decisions that keep several computers apart.
 bool takes_terms(const RunState& state, const wire::Hello& hello);
 void give_charge(RunState& state, const wire::CollectorWish& wish, Instant now);
 
-// Keeps a `RunState` in one disk block that is overwritten in place, which still works on a full disk.
+// Keeps a `RunState` in a block; see block.hpp.
 class RunStateFile {
  public:
   explicit RunStateFile(const RunFolder& folder) : path_(folder.state_file()) {}

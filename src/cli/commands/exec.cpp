@@ -14,6 +14,8 @@ namespace {
 
 bool is_open_to_exec(Ledger& ledger, const RunRecord& run) {
   const bool is_running = run.life.stage == Stage::kRunning && !run.life.parked;
+  // Only the cluster knows whether a job that nobody follows has left the queue, and a kept folder has no node.
+  if (traits_of(run.job).is_queued) return is_running;
   return is_running || (run.life.stage == Stage::kReleased && is_waiting_for_a_run(ledger.machine(run.machine_id)));
 }
 
@@ -29,7 +31,9 @@ RunRecord node_to_enter(Context& context) {
   if (is_open_to_exec(context.ledger(), run)) return run;
   const char* cure = run.kind == RunKind::kDev && run.life.parked ? "`rrun dev` resumes it."
                      : run.life.stage < Stage::kRunning           ? "Try again once it has started."
-                                                        : "--keep or --keep-on-failure leaves a machine up for a look.";
+                     : traits_of(run.job).is_queued
+                         ? "A cluster grants a node only while the job runs; `rrun dev` gets one to look around on."
+                         : "--keep or --keep-on-failure leaves a machine up for a look.";
   if (run.life.stage == Stage::kEnded && !run.life.parked)
     throw Error(fmt::format("the job of run {} has ended", run.id),
                 fmt::format("`rrun fetch {}` brings its results here.", run.id));

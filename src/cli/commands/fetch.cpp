@@ -5,6 +5,7 @@
 #include "cli/views/json_views.hpp"
 #include "cli/views/text_views.hpp"
 #include "control/requests.hpp"
+#include "series/series_requests.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -99,6 +100,17 @@ Words start_parked_holders(Context& context, const std::vector<RunRecord>& runs)
   return failed;
 }
 
+bool has_only_its_end_left(Ledger& ledger, const RunRecord& series) {
+  bool may_start_more = false;
+  for_each_member(ledger, series.id, [&](const Member& member) {
+    may_start_more = may_start_more || member.state == Member::State::kPending ||
+                     (member.state == Member::State::kLaunched && ledger.run(member.run_id).attempt.may_be_repeated);
+  });
+  const auto is_over = [](const RunRecord& run) { return run.life.stage >= Stage::kCollected; };
+  return !(may_start_more && series.is_launched_here()) &&
+         std::ranges::all_of(ledger.unsettled_in_series(series.id), is_over);
+}
+
 // Brings back what its runs have so far, and starts no further one.
 int fetch_series(Context& context, const RunRecord& series) {
   Ledger& ledger = context.ledger();
@@ -121,18 +133,24 @@ int fetch_series(Context& context, const RunRecord& series) {
         run.kind == RunKind::kHolder ? std::numeric_limits<int>::max() : request_fetch(ledger, ledger.node_ids(run.id));
     try {  // one that cannot be fetched must not keep the others back
       Follower follower = follower_for(context, run.id, Context::Shows::kEvents);
-      throw_if_set(follow_fetch(context, follower, request, Stage::kReleased).requests.fetch.problem);
+      Problem problem;
+      with_supervisor(ledger, run, [&] {
+        problem = follow_fetch(context, follower, request, Stage::kReleased).requests.fetch.problem;
+      });
+      throw_if_set(problem);
     } catch (const Error& error) {
       context.report(error);
       status = kExitFailure;
     }
   }
   if (status != 0) return status;
-  const auto is_over = [](const RunRecord& run) { return run.life.stage >= Stage::kCollected; };
-  if (!series.is_launched_here() && std::ranges::all_of(ledger.unsettled_in_series(series.id), is_over))
+  if (has_only_its_end_left(ledger, series)) {
     Follower(ledger, {series.id})
         .follow_to(context.invocation().is_on("--wait-cleanup") ? Stage::kSettled : Stage::kReleased,
                    context.cancel_check());
+    if (series.is_launched_here())
+      return conclude(context, series, "All results are in " + short_path(series.job.results));
+  }
   return conclude(context, series,
                   fmt::format("The results so far are in {}. `rrun attach {}` collects the rest",
                               short_path(series.job.results), series.id));

@@ -138,9 +138,10 @@ int logs_command(Context& context) {
     follower.follow_to(Stage::kEnded, context.cancel_check());
   } else {
     follower.catch_up();
-    if (run.life.stage < Stage::kEnded && !is_supervised(context.ledger().home().run(run.supervised_id())))
-      context.display().warn(fmt::format("More output may be on the machine. `rrun logs -f {}` gets it.", run.id));
   }
+  if (!context.invocation().is_on("--follow") && run.life.stage < Stage::kEnded &&
+      !is_supervised(context.ledger().home().run(run.supervised_id())))
+    context.display().warn(fmt::format("More output may be on the machine. `rrun logs -f {}` gets it.", run.id));
   if (context.wants_json()) print(logs_json(run.id, stdout_text, stderr_text));
   return 0;
 }

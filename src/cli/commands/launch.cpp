@@ -15,6 +15,7 @@
 #include "request/job_file.hpp"
 #include "request/request.hpp"
 #include "request/series.hpp"
+#include "series/series_requests.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -27,9 +28,18 @@ int follow_launch(Context& context, const LaunchRequest& request, Follower& foll
     if (input) (*input)();
   };
   if (request.detach) {
-    const RunRecord run = follower.follow_to(Stage::kRunning, cancel_check);
+    RunRecord run = follower.follow_to(Stage::kRunning, cancel_check);
+    if (run.is_series())
+      run = follower.follow_until([&](const RunRecord& seen) { return is_handed_over(context.ledger(), seen); },
+                                  cancel_check);
     interrupts();
-    const bool runs = run.life.started_at && !run.attempt.start_failed;
+    const bool is_in_queue = run.life.stage >= Stage::kRunning && !run.queue.job.empty();
+    const std::optional<RunRecord> refused = first_refused(context.ledger(), run);
+    const bool is_start_refused = refused && refused->member_number == 1;
+    const bool runs = is_in_queue || (run.life.started_at && !run.attempt.start_failed && !is_start_refused);
+    if (runs && refused && refused->life.error)
+      context.display().warn(fmt::format("{} will not run: {}\n{}", printable(refused->job.name),
+                                         refused->life.error.message, refused->life.error.cure));
     if (runs && !interrupts.has_cancelled()) {
       publish_state(context, run);
       if (!context.wants_json()) print(run.id + "\n");

@@ -4,6 +4,7 @@
 #include "cli/context/context.hpp"
 #include "cli/terminal/display.hpp"
 #include "cli/views/json_views.hpp"
+#include "request/request.hpp"
 #include "text/encodings.hpp"
 
 namespace rrun::cli {
@@ -23,6 +24,43 @@ std::string offers_table(const std::vector<Offer>& offers) {
          price(offer.spot_usd)});
   }
   return format_table(rows);
+}
+
+std::string partitions_table(const std::vector<Offer>& offers) {
+  std::vector<Words> rows = {{"PARTITION", "NODES", "GPUS EACH", "FREE GPUS", "CPUS", "MEMORY", "TIME LIMIT"}};
+  for (const Offer& offer : offers) {
+    rows.push_back({printable(offer.type), std::to_string(offer.nodes.value_or(0)),
+                    offer.devices == 0 ? "-" : fmt::format("{} x {}", offer.devices, printable(offer.device_name)),
+                    offer.devices == 0
+                        ? "-"
+                        : fmt::format("{} of {}", offer.free_devices, offer.devices * offer.nodes.value_or(0)),
+                    std::to_string(offer.vcpus), fmt::format("{:.0f} GiB", offer.memory_mib / 1024.0),
+                    is_finite(offer.time_limit) ? format_duration(offer.time_limit) : "none"});
+  }
+  return format_table(rows);
+}
+
+// By --on, or in the place of a need.
+std::optional<Job> cluster_named(const Invocation& invocation) {
+  const std::string on = invocation.value("--on");
+  const auto is_cluster = [&](const auto& backend) {
+    return backend->traits().is_queued && backend->recognises(invocation.operand);
+  };
+  if (on.empty() && std::ranges::none_of(all_backends(), is_cluster)) return std::nullopt;
+  Job job;
+  for (const Setting& setting :
+       with_named_target(users_own_settings() + Settings{{"on", on.empty() ? invocation.operand : on}})) {
+    if (setting.key == "on") job.on = setting.value;
+    if (setting.key == "remote_dir") job.remote_dir = setting.value;
+  }
+  job.on = backend_for(job.on).checked_target(job.on);
+  if (!traits_of(job).is_queued)
+    throw Error(fmt::format("{} is no cluster", in_quotes(job.on)), "Give a need, as in: rrun offers A100:8");
+  const bool has_more = !invocation.value("--region").empty() || !invocation.value("--profile").empty() ||
+                        invocation.is_on("--spot") || invocation.is_on("--all-regions") ||
+                        (!on.empty() && !invocation.operand.empty());
+  if (has_more) throw Error("a cluster has neither needs, regions nor prices", "Give only --on.");
+  return job;
 }
 
 Instant parse_since(const std::string& text) {
@@ -84,7 +122,13 @@ std::string costs_table(std::vector<CostRow> rows, const std::string& heading) {
 int offers_command(Context& context) {
   SearchScope scope = context.search_scope();
   if (!scope.also_regions.empty()) scope.region = scope.also_regions.front();  // the user's default
-  const OfferQuery query{context.invocation().operand, scope, context.invocation().is_on("--spot")};
+  OfferQuery query{context.invocation().operand, scope, context.invocation().is_on("--spot")};
+  if (const std::optional<Job> cluster = cluster_named(context.invocation())) {
+    query = {.cluster = cluster->on, .remote_dir = cluster->remote_dir};
+    const auto offers = backend_for(cluster->on).offers(query, Home::from_environment(), context.cancel_check());
+    print(context.wants_json() ? offers_json(offers) : partitions_table(offers));
+    return 0;
+  }
   std::vector<Offer> offers;
   for (const auto& backend : all_backends())
     append(offers, backend->offers(query, Home::from_environment(), context.cancel_check()));

@@ -111,7 +111,7 @@ int doctor_command(Context& context) {
   }
 
   print(mask_tokens(context.wants_json() ? checks_json(checks)
-                                         : checks_text(checks, job.nodes > 1 && !traits_of(job).is_acquired)));
+                                         : checks_text(checks, job.nodes > 1 && !traits_of(job).counts_nodes())));
   return std::ranges::all_of(checks, &Check::passed) ? 0 : kExitFailure;
 }
 

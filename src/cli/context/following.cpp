@@ -104,7 +104,7 @@ int follow_and_summarise(Context& context, Follower& follower, bool wait_cleanup
   }
   display.settle();
   if (run.life.error && run.life.outcome == Outcome::kLimit) {
-    display.warn(run.life.error.message);
+    display.warn(run.life.error.message + (run.life.error.cure.empty() ? "" : "\n" + run.life.error.cure));
   } else if (run.life.error) {
     display.error(run.life.error.message, run.life.error.cure);
   }

@@ -77,7 +77,7 @@ void JobInput::operator()() {
     throw Cancelled();
   }
   const RunRecord run = context_.ledger().run(run_id_);
-  if (run.life.stage != Stage::kRunning || run.life.parked) return stop();
+  if (run.life.stage != Stage::kRunning || run.life.parked || run.life.queued) return stop();
   if (typing_.joinable()) return;
   context_.display().hand_over_keys(has_terminal_);
   typing_ = std::thread([this, transport = transport_to(context_.ledger(), run)] {

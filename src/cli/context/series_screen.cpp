@@ -37,8 +37,9 @@ void SeriesScreen::refresh() {
   const Instant began_at = now();
   std::vector<MemberView> trials = member_views(context_.ledger(), series_, Detail::kState);
   const auto is_at_work = [](const MemberView& trial) { return is_one_of(trial.state, {"starting", "running"}); };
-  const auto over = std::ranges::count_if(
-      trials, [&](const MemberView& trial) { return !is_at_work(trial) && trial.state != "pending"; });
+  const auto over = std::ranges::count_if(trials, [&](const MemberView& trial) {
+    return !is_at_work(trial) && !is_one_of(trial.state, {"pending", "queued"});
+  });
   constexpr std::size_t kAlwaysFits = 15;
   for (MemberView& trial : trials) {
     if (trials.size() <= kAlwaysFits) trial.metrics = final_metrics(metric_files_of(context_.ledger(), trial.run_id));

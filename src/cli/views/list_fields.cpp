@@ -25,8 +25,8 @@ const Fields<MachineView>& machine_fields() {
 
 const Fields<Offer>& offer_fields() {
   static const Fields<Offer> kFields = {
-      {"type", "The instance type", [](auto& it) -> OrderedJson { return it.type; }},
-      {"region", "Its region", [](auto& it) -> OrderedJson { return it.region; }},
+      {"type", "The instance type, or a cluster's partition", [](auto& it) -> OrderedJson { return it.type; }},
+      {"region", "Its region, or the cluster", [](auto& it) -> OrderedJson { return it.region; }},
       {"accelerator", "The vendor of its devices", [](auto& it) -> OrderedJson { return it.vendor; }},
       {"device", "Their model", [](auto& it) -> OrderedJson { return or_null(it.device_name); }},
       {"devices", "How many it has", [](auto& it) -> OrderedJson { return it.devices; }},
@@ -36,6 +36,14 @@ const Fields<Offer>& offer_fields() {
       {"memory_gib", "Its memory", [](auto& it) -> OrderedJson { return it.memory_mib / 1024.0; }},
       {"hourly_usd", "The price on demand", [](auto& it) -> OrderedJson { return dollars(it.hourly_usd); }},
       {"spot_usd", "The spot price in the cheapest zone", [](auto& it) -> OrderedJson { return dollars(it.spot_usd); }},
+      {"nodes", "On a cluster: how many such nodes the partition has",
+       [](auto& it) -> OrderedJson { return it.nodes; }},
+      {"free_devices", "On a cluster: how many of their devices no job has now",
+       [](auto& it) -> OrderedJson { return it.nodes ? OrderedJson(it.free_devices) : OrderedJson(); }},
+      {"time_limit_seconds", "On a cluster: the longest job, if there is a limit",
+       [](auto& it) -> OrderedJson {
+         return is_finite(it.time_limit) ? OrderedJson(it.time_limit.count()) : OrderedJson();
+       }},
   };
   return kFields;
 }

@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "cli/views/text_views.hpp"
 #include "cli/views/views.hpp"
+#include "series/resting_runs.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -164,13 +165,21 @@ Words bill_lines(const SeriesPlan& plan) {
     lines.push_back(
         fmt::format("Worst case: {} for all of it", plan.worst_cost ? format_usd(*plan.worst_cost) : "unknown"));
   const auto is_here = [](const Member& member) { return traits_of(member.job).is_this_computer; };
+  const auto is_with_first = [&](const Member& member) {
+    return traits_of(member.job).is_queued &&
+           (plan.run.kind == RunKind::kSweep ||
+            place_on_cluster(member.job) == place_on_cluster(plan.members.front().job));
+  };
+  if (std::ranges::all_of(plan.members, is_with_first)) return lines;
+  const bool may_have_controller = std::ranges::none_of(
+      plan.members, [&](const Member& member) { return is_here(member) || traits_of(member.job).is_queued; });
   if (!plan.run.job.controller.empty() || std::ranges::all_of(plan.members, is_here)) return lines;
   const auto on_host =
       std::ranges::find_if(plan.members, [](const Member& member) { return !traits_of(member.job).is_acquired; });
   const Job& job = on_host == plan.members.end() ? plan.run.job : on_host->job;
   lines.push_back(fmt::format("This computer starts each {}, so keep it awake{}",
                               plan.run.kind == RunKind::kSweep ? "trial" : "stage",
-                              std::ranges::any_of(plan.members, is_here) ? "" : ", or add " + controller_for(job)));
+                              may_have_controller ? ", or add " + controller_for(job) : ""));
   return lines;
 }
 

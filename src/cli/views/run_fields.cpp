@@ -16,6 +16,13 @@ OrderedJson moment(std::optional<Instant> instant) {
   return instant ? OrderedJson(to_iso8601(*instant)) : OrderedJson();
 }
 
+OrderedJson queue_object(const RunRecord& run) {
+  if (run.queue.job.empty()) return {};
+  return {{"job", run.queue.job.substr(run.queue.job.rfind(' ') + 1)},
+          {"reason", or_null(run.life.queued ? run.queue.why : "")},
+          {"expected_start", moment(run.life.queued ? run.queue.expected_at : std::nullopt)}};
+}
+
 OrderedJson instance_object(const MachineRecord& machine) {
   return backend_for(machine.target).traits().is_acquired ? object_of(instance_fields(), machine) : OrderedJson();
 }
@@ -63,7 +70,8 @@ const Fields<RunView>& run_fields() {
       {"id", "The run's id", [](auto& it) -> OrderedJson { return it.run.id; }},
       {"name", "Its name", [](auto& it) -> OrderedJson { return it.run.job.name; }},
       {"state",
-       "`starting`, `running`, `parked`, `succeeded`, `failed`, `cancelled`, `limit` or `lost`; `elsewhere` if another "
+       "`starting`, `queued`, `running`, `parked`, `succeeded`, `failed`, `cancelled`, `limit` or `lost`; `elsewhere` "
+       "if another "
        "computer has the run, and `unknown` if nothing tells any more",
        [](auto& it) -> OrderedJson { return state_name(it.run.life); }},
       {"exit_code", "What rrun exits with, once that is known", [](auto& it) -> OrderedJson { return it.exit_code(); }},
@@ -93,7 +101,7 @@ const Fields<RunView>& run_fields() {
       {"uncounted_cost_usd",
        "The most that an instance may have cost on top, if the cloud no longer says when it ended",
        [](auto& it) -> OrderedJson { return dollars(it.machine.bill.most_uncounted()); }},
-      {"attempts", "1, and one more for each relaunch", [](auto& it) -> OrderedJson { return it.run.attempt.number; }},
+      {"attempts", "1, and one more for each relaunch", [](auto& it) -> OrderedJson { return it.run.attempts(); }},
       {"results", "The folder that results come back to", [](auto& it) -> OrderedJson { return it.run.job.results; }},
       {"result_files", "How many files have come back",
        [](auto& it) -> OrderedJson { return it.run.totals.result_files; }},
@@ -126,6 +134,8 @@ const Fields<RunView>& run_fields() {
        [](auto& it) -> OrderedJson { return it.run.life.stage == Stage::kSettled; }},
       {"instance", "The first node's [instance](#instance), if it has one",
        [](auto& it) -> OrderedJson { return instance_object(it.machine); }},
+      {"queue", "On a cluster: its `job` there, and while it waits the `reason` and the `expected_start`",
+       [](auto& it) -> OrderedJson { return queue_object(it.run); }},
       {"job", "The options that it ran with, as a job file", [](auto& it) -> OrderedJson { return job_object(it); }},
       {"packages", "The version of each package in the job's Python",
        [](auto& it) -> OrderedJson { return packages_object(it); }},

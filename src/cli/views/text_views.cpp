@@ -22,6 +22,13 @@ std::string times_text(const RunRecord& run) {
                      format_duration(took.execution), format_duration(took.termination), format_duration(took.total));
 }
 
+std::string queue_text(const RunRecord& run) {
+  const QueuePart& queue = run.queue;
+  if (!run.life.queued || queue.why.empty()) return queue.job;
+  return fmt::format("{} waits: {}{}", queue.job, printable(queue.why),
+                     queue.expected_at ? "; expected to start by " + to_local_time(*queue.expected_at) : "");
+}
+
 // Empty where there is no wait to explain.
 std::string startup_text(const RunRecord& run) {
   constexpr Seconds kNoticeable = 5s;
@@ -33,8 +40,10 @@ std::string startup_text(const RunRecord& run) {
                                      {"upload", "upload"},
                                      {"data", "S3"},
                                      {"pull", "image"},
-                                     {"setup", !run.project.deps       ? "setup"
-                                               : run.job.setup.empty() ? "install"
+                                     {"install", "install"},
+                                     {"queue", "queue"},
+                                     {"setup", !run.project.deps || traits_of(run.job).is_queued ? "setup"
+                                               : run.job.setup.empty()                           ? "install"
                                                                        : "install and setup"}}) {
     if (!run.startup.contains(phase)) continue;
     parts.push_back(fmt::format("{} {}", label, format_duration(run.startup.at(phase))));
@@ -114,7 +123,8 @@ std::string run_details(const RunView& view) {
       {"Nodes", run.job.nodes > 1 ? std::to_string(run.job.nodes) : ""},
       {"Instance",
        instance.id.empty() ? "" : fmt::format("{} in {}, {}", instance.id, view.machine.plan.region, instance.state)},
-      {"Attempts", run.attempt.number > 1 ? std::to_string(run.attempt.number) : ""},
+      {"Queue", queue_text(run)},
+      {"Attempts", run.attempts() > 1 ? std::to_string(run.attempts()) : ""},
       {"Part of", run.series_id},
       {"Store", run.job.store},
       {"Resumed from", run.job.resume},

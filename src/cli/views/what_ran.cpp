@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "job/command.hpp"
+#include "request/options.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -52,6 +53,11 @@ void add_machine(JobFile& file, const Job& job) {
                                   {"keep", job.keep},
                                   {"keep_on_failure", job.keep_on_failure}})
     file.add(key, span);
+  for (const auto& [key, value] : job.cloud.options) {
+    const Option* option = find_option(key);
+    if (option == nullptr || !has(option->only_for, traits_of(job).name)) continue;
+    option->repeats() ? file.add(key, shell_split(value)) : file.add(key, value);
+  }
   if (!traits_of(job).is_acquired) return file.add("remote_dir", job.remote_dir);
   file.add("hold", job.hold);
   file.add("wait_for_capacity", job.wait_for_capacity);
@@ -61,7 +67,6 @@ void add_machine(JobFile& file, const Job& job) {
   file.add("tag", job.cloud.tags);
   file.add_if(job.cloud.spot, "spot");
   file.add_if(job.retries > 0 || job.cloud.spot, "retries", job.retries);
-  for (const auto& [key, value] : job.cloud.options) file.add(key, value);
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ void Connection::catch_up_with_other_computers() {
 
 void Connection::connect() {
   Outage outage;
-  Backoff backoff(200ms, session_.stage() == Stage::kPreparing ? 400ms : 4s);
+  Backoff backoff(200ms, session_.traits().is_queued ? 15s : session_.stage() == Stage::kPreparing ? 400ms : 4s);
   for (int attempt = 0;; ++attempt) {
     if (has_own_machine(session_.run()) && now() >= outage.next_look_at) look_into(outage);
     if (session_.run().is_guest()) look_after_holder();
@@ -265,6 +265,11 @@ bool Connection::has_reached_host_before() const {
 
 // Once the job may have started there is no giving up, short of `rrun down`.
 void Connection::give_up_if_hopeless(const Outage& outage) {
+  // A site may lock an account whose login keeps failing.
+  if (session_.traits().is_queued && session_.stage() > Stage::kPreparing &&
+      contains(outage.last_words, "Permission denied"))
+    throw NeedsUser(fmt::format("cannot log in to {} any more: {}", session_.job().on, outage.last_words),
+                    session_.machine().advice_if_silent());
   if (session_.stage() != Stage::kPreparing) return;
   const Job& job = session_.job();
   if (!was_connected_ && !session_.traits().is_acquired) {

@@ -32,6 +32,14 @@ LifecycleEvent end_of_job(const wire::Report& report, const RunRecord& run, bool
     const Problem why{"the run's folder is gone from the machine", "Check what deleted it."};
     return {LifecycleEvent::Kind::kJobEnded, Outcome::kLost, why};
   }
+  if (!job.cure.empty()) {
+    using enum wire::Ending;
+    const Outcome outcome = job.ending == kTimeLimit     ? Outcome::kLimit
+                            : job.ending == kCancelled   ? Outcome::kCancelled
+                            : job.ending == kCouldNotRun ? Outcome::kFailed
+                                                         : Outcome::kLost;
+    return ended(outcome, {job.detail, job.cure});
+  }
   switch (job.ending) {
     case wire::Ending::kExited:
       return ended(job.exit_code == 0 ? Outcome::kSucceeded : Outcome::kFailed, {}, job.exit_code);

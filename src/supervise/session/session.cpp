@@ -88,7 +88,9 @@ wire::Terms Session::terms() {
       .idle_timeout = job().idle_timeout,
       .may_install = traits().may_install,
       .spot = job().cloud.spot,
-      .client_notifies = !notify_.empty()};
+      .client_notifies = !notify_.empty(),
+      .is_queued = traits().is_queued,
+      .has_typist = traits().is_queued && job().interactive};
   if (run_.is_guest()) {
     const MachineRecord held = ledger_.machine(run_.holder.id);
     terms.stop_within = held.budget_from + budget_of(ledger_.run(run_.holder.id), held).stop_by - now();

@@ -90,8 +90,10 @@ Overlay of_earlier_attempts(Session& session) {
 
 std::vector<Overlay> earlier_results(Session& session) {
   std::vector<Overlay> overlays;
-  for (const std::string& id : session.run().reuse.overlays)
+  for (const std::string& id : session.run().reuse.overlays) {
+    if (has(session.run().queue.stages_there, id)) continue;
     (session.run().kind == RunKind::kController ? add_to_parcel : add_stage)(session, id, overlays);
+  }
   if ((session.run().attempt.number > 1 || !session.job().resume.empty()) && path_exists(session.files().receipt()))
     overlays.push_back(of_earlier_attempts(session));
   return overlays;

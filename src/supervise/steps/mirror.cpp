@@ -52,6 +52,7 @@ void Mirror::finish_pass() {
     const Error error = as_error(failure);
     copied.problem = {error.what(), error.cure()};
   }
+  if (!is_finite(interval_)) link_.reset();
   const Problem& problem = copied.problem;
   if (std::exchange(last_problem_, problem) != problem && problem)
     session_.events().warn(fmt::format("Results could not be copied: {}. {}", problem.message, problem.cure));

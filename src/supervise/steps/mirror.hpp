@@ -18,6 +18,7 @@ class Mirror {
   explicit Mirror(Session& session) : session_(session), interval_(session.job().mirror) {
     if (!is_finite(interval_) && !session.job().declines_mirror && session.machine_record().plan.ends_at < kNever)
       interval_ = kDefaultMirror;
+    if (session.traits().is_queued) interval_ = std::max<Seconds>(interval_, 3s);  // the disk is everybody's
     next_pass_at_ = now() + interval_;
   }
   ~Mirror() { abandoned_ = true; }

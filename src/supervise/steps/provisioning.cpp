@@ -127,6 +127,10 @@ Words upload_overlays(Session& session, Connection& connection) {
     upload_with_events(session, connection, {wire::Upload::Place::kOverlay, wire::kRepositories},
                        Snapshot({}, repositories), " for git");
   }
+  return upload_earlier_results(session, connection);
+}
+
+Words upload_earlier_results(Session& session, Connection& connection) {
   Words names;
   for (const Overlay& overlay : earlier_results(session)) {
     if (overlay.files.manifest().empty()) continue;

@@ -13,6 +13,7 @@ void upload_folder(Session& session, Connection& connection);
 
 // The stand-ins for git, and the results of earlier stages and attempts. Returns the names of the latter.
 Words upload_overlays(Session& session, Connection& connection);
+Words upload_earlier_results(Session& session, Connection& connection);  // only the latter
 
 // Has the machine download the packages of `start`, for a job with --deps and no container.
 void begin_install(Session& session, Connection& connection, wire::Start start);

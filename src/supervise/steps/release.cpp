@@ -26,8 +26,9 @@ bool keep_machine(Session& session, Connection& connection) try {
   connection.tell_once(wire::Idle{span + kGuardsDelay});
   const Instant idle_until = now() + span;
   Snapshot::pass_on(session.files().snapshot(), kept_snapshot(session.ledger().home(), machine));
-  session.events().note(
-      fmt::format("Keeping the machine for {}; `rrun down {}` ends it", format_duration(span), session.run().id));
+  session.events().note(fmt::format("Keeping the {} for {}; `rrun down {}` ends it",
+                                    session.traits().is_queued ? "job's folder" : "machine", format_duration(span),
+                                    session.run().id));
   session.ledger().atomically([&] {
     session.machine().amend_bill([&](Bill& bill) { bill.power_off_by = idle_until + kGuardsDelay; });
     session.ledger().update_machine(machine.id, [&](MachineRecord& kept) { kept.keep.idle_until = idle_until; });

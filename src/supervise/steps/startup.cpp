@@ -15,6 +15,7 @@
 #include "supervise/session/shared_records.hpp"
 #include "supervise/steps/dev.hpp"
 #include "supervise/steps/provisioning.hpp"
+#include "supervise/steps/queueing.hpp"
 #include "wire/names.hpp"
 
 namespace rrun {
@@ -29,6 +30,11 @@ void record_start(Session& session, const wire::Report& report) {
   const bool has_worked_before =
       session.run().kind == RunKind::kDev && session.run().attempt.number > 1;  // on this disk
   if (report.job.phase == wire::Phase::kWaiting && !has_worked_before) return session.record({kStartMissed});
+  if (session.traits().is_queued) {
+    record_submission(session, report);
+    if (session.run().reuse.workspace.empty()) remove_tree(session.files().snapshot());
+    return;
+  }
   const bool failed = report.job.ending == wire::Ending::kCouldNotRun;
   if (!failed && (session.run().kind != RunKind::kController || report.job.phase == wire::Phase::kRunning)) {
     const std::string limit = is_finite(report.time_left) && report.job.phase == wire::Phase::kRunning
@@ -82,6 +88,7 @@ class Startup {
     inputs_ = finish_inputs(session_, connection_);
     if (!name.empty() && !image_ && !(image_ = finish_pull(session_, connection_, name))) job_.image = "none";
     if (!job_.dockerfile.empty()) image_ = build_image(session_, connection_, preflight_.image.image);
+    if (session_.traits().is_queued) enlist();
     try {
       connection_.with_link([&](AgentLink& link) {
         if (session_.stage() == Stage::kPreparing) start(link);  // else the machine is asked what came of it
@@ -98,7 +105,8 @@ class Startup {
     image_ = wire::Image{session_.run().image};
     connect();
     inputs_ = finish_inputs(session_, connection_);  // an instance's NVMe disk does not last through a stop
-    connection_.with_link([&](AgentLink& link) { return link.ask<wire::Report>(prepare_start(link)); });
+    if (session_.traits().is_queued) enlist();
+    connection_.with_link([&](AgentLink& link) { return send_start(link, prepare_start(link)); });
   }
 
  private:
@@ -151,9 +159,17 @@ class Startup {
                                                                          : machine.target));
     preflight_.require();
     if (!preflight_.inventory.fault.empty()) events_.note(preflight_.checks.front().finding);
+    if (session_.traits().is_queued) events_.note("Asking for " + booking_.description);
+  }
+
+  void book(AgentLink& link, std::uint64_t disk_needed) {
+    const auto report = link.ask<wire::Report>(wire::Hello{session_.run().id});
+    booking_ = session_.machine().book(session_.run(), link);
+    preflight_ = preflight(job_, {}, host_ = booking_.node, report.disk_free, disk_needed, session_.run().kind);
   }
 
   void examine(AgentLink& link, std::uint64_t disk_needed, bool wants_runtimes) {
+    if (session_.traits().is_queued) return book(link, disk_needed);
     link.send(wire::Hello{session_.run().id});
     wire::Survey request = survey_for(job_, payload_.variables);
     request.wants_runtimes = wants_runtimes;
@@ -203,14 +219,46 @@ class Startup {
     }
   }
 
+  // Makes the environment, and the orders of all runs that are submitted with this one.
+  void enlist() {
+    const std::vector<MeetingPlace> places(static_cast<std::size_t>(job_.nodes), {.procs = preflight_.procs});
+    wire::Start own = make_order(session_, payload_, places);
+    own.overlays = overlays_;
+    own.environment = install_before_queueing(session_, connection_, own);
+    enlisted_ = {{session_.run().id, session_.terms(), own}};
+    for (const RunRecord& run : session_.ledger().submitted_with(session_.run())) {
+      session_.cancel_check()();
+      Session other(session_.ledger(), run.id, session_.notify());
+      other.ignore_cancel_and_deadline();
+      other.set_has_remote_folder(true);
+      wire::Start order = make_order(
+          other, run.visible_id() == session_.run().id ? payload_ : payload_for(other.ledger(), run), places);
+      Connection its_own(other);
+      order.overlays = upload_earlier_results(other, its_own);
+      order.environment = own.environment;
+      enlisted_.push_back({run.id, other.terms(), std::move(order)});
+    }
+  }
+
+  wire::Report send_start(AgentLink& link, const wire::Start& order) {
+    if (!session_.traits().is_queued) return link.ask<wire::Report>(order);
+    for (const wire::Enlist& run : enlisted_) link.send(run);
+    return link.ask<wire::Report>(with_series(booking_.order, session_.ledger(), session_.run()));
+  }
+
   wire::Start prepare_start(AgentLink& link) {
+    if (session_.traits().is_queued) return enlisted_.front().start;
     if (job_.image == "none") preflight_.image = {};
     claim_devices(link);
-    const std::vector<MeetingPlace> places = meet_other_nodes(link);
-    wire::Start order = make_start(session_.run(), payload_, preflight_, host_, places, image_.value_or(wire::Image()));
+    wire::Start order = make_order(session_, payload_, meet_other_nodes(link));
     order.overlays = overlays_;
+    return order;
+  }
+
+  wire::Start make_order(Session& of, const Payload& payload, const std::vector<MeetingPlace>& places) {
+    wire::Start order = make_start(of.run(), payload, preflight_, host_, places, image_.value_or(wire::Image()));
     order.inputs = inputs_;
-    order.notify = notify_order(session_);
+    order.notify = notify_order(of);
     if (!order.store.empty()) order.record = record_to_share(session_.ledger(), session_.run());
     if (session_.run().kind == RunKind::kDev) {
       if (job_.jupyter) order.variables[jupyter::kAtOnceVariable] = "1";
@@ -229,11 +277,12 @@ class Startup {
     session_.update([&](RunRecord& run) {
       run.image = order.image;
       run.image_digest = image_ ? image_->digest : "";
+      run.queue.time_limit = booking_.order.time_limit;
       run.skipped_entrypoint =
           image_ && !image_->entrypoint.empty() && !job_.entrypoint && order.command == payload_.command;
       run.life = after(run.life, {kStartSent});
     });
-    if (session_.stage() == Stage::kStarting) record_start(session_, link.ask<wire::Report>(order));
+    if (session_.stage() == Stage::kStarting) record_start(session_, send_start(link, order));
   }
 
   Session& session_;
@@ -246,6 +295,8 @@ class Startup {
   Variables inputs_;
   wire::Host host_;
   Preflight preflight_;
+  Booking booking_;
+  std::vector<wire::Enlist> enlisted_;
 };
 
 // A run that has done work, or is one of many, waits for a supervisor that has its secrets.
@@ -295,6 +346,7 @@ LifecycleEvent out_of_time(Session& session) {
 }  // namespace
 
 void start_run(Session& session, Connection& connection, const std::optional<Payload>& payload) try {
+  if (!session.run().queue.submitter_id.empty()) return follow_submitter(session);
   if (session.cancel_requested()) throw Interrupted{Interrupted::Reason::kCancelled};
   try {
     if (session.machine_record().instance.started_for_collection || !path_exists(session.files().snapshot()) ||

@@ -13,6 +13,7 @@
 #include "supervise/session/slow_link.hpp"
 #include "supervise/steps/explanation.hpp"
 #include "supervise/steps/mirror.hpp"
+#include "supervise/steps/queueing.hpp"
 #include "supervise/steps/relaying.hpp"
 #include "transport/ports.hpp"
 #include "wire/order_marks.hpp"
@@ -118,7 +119,11 @@ class Watch {
       keep_up_with_other_computers();
       keep_accounts();
       if (relay_) poll_relay();
-      if (report_.job.phase == wire::Phase::kRunning) {
+      if (report_.queue.is_waiting) {
+        ports_.reset();
+        if (session_.run().requests.fetch.is_pending() || session_.run().kind == RunKind::kDev) mirror_.poll();
+        answer_resume();
+      } else if (report_.job.phase == wire::Phase::kRunning) {
         warn();
         if (!relay_) mirror_.poll();
         poll_ports();
@@ -152,7 +157,8 @@ class Watch {
 
   void keep_accounts() {
     const RunRecord& run = session_.run();
-    if (report_.setup_took > 0s && (run.project.deps || !run.job.setup.empty()) && !run.startup.contains("setup"))
+    if (report_.setup_took > 0s && ((run.project.deps && !session_.traits().is_queued) || !run.job.setup.empty()) &&
+        !run.startup.contains("setup"))
       session_.update([this](RunRecord& changed) { changed.startup["setup"] = report_.setup_took; });
     if (report_.job.phase == wire::Phase::kRunning && now() < next_count_) return;
     next_count_ = now() + 1min;
@@ -181,10 +187,23 @@ class Watch {
     if (session_.run().requests.resume.is_pending()) session_.update(answer);
   }
 
+  void keep_up_with_queue() {
+    if (!session_.traits().is_queued) return;
+    note_queue(session_.ledger(), session_.run(), report_, session_.events());
+    session_.refresh();
+    if (std::exchange(is_disk_failing_, !report_.disk_problem.empty()) || !is_disk_failing_) return;
+    session_.events().warn(fmt::format(
+        "The job's output waits on its node, which keeps trying: {}\nFree some space on the cluster's disk.",
+        report_.disk_problem));
+  }
+
   void copy_output() {
     report_ =
         connection_.ask<wire::Report>(wire::Watch{stdout_.size(), stderr_.size(), 250ms, samples_.size(), marks_.size(),
                                                   warnings_seen_, size_or_zero(session_.files().packages())});
+    // Before the output of a try that has begun, and after that of one which has stopped.
+    const bool goes_on = !report_.queue.is_waiting;
+    if (goes_on) keep_up_with_queue();
     const std::string_view bytes = report_.bytes;
     const std::uint64_t output_length = report_.stdout_length + report_.stderr_length;
     copy_marks(bytes.substr(output_length, report_.marks_length));
@@ -192,6 +211,7 @@ class Watch {
     stderr_.append(bytes.substr(report_.stdout_length, report_.stderr_length));
     for (const std::string& warning : report_.warnings) session_.events().warn(warning);
     warnings_seen_ += report_.warnings.size();
+    if (!goes_on) keep_up_with_queue();
     try {
       samples_.append(bytes.substr(output_length + report_.marks_length));
       if (!report_.packages.empty()) write_file_atomically(session_.files().packages(), report_.packages);
@@ -217,6 +237,7 @@ class Watch {
   void stop() {
     if (std::exchange(stop_sent_, true)) return;
     connection_.ask<wire::Done>(wire::Stop{});
+    if (session_.run().life.queued) return session_.events().note("Taking the job out of the queue");
     session_.events().note(
         fmt::format("Stopping the job: SIGTERM now, SIGKILL in {}", format_duration(session_.job().grace)));
   }
@@ -244,8 +265,9 @@ class Watch {
     }
     warn_of_store();
     if (limit_is_near(report_) && !std::exchange(warned_of_limit_, true)) {
-      const bool by_time = report_.clock + report_.time_left + 1s >=
-                           report_.job.started_at + session_.job().limits.max_time - session_.run().attempt.ran_before;
+      const bool by_time = session_.traits().is_queued || report_.clock + report_.time_left + 1s >=
+                                                              report_.job.started_at + session_.job().limits.max_time -
+                                                                  session_.run().attempt.ran_before;
       const std::string cure = fmt::format("To give it more: rrun extend {} {}", by_time ? id : paying_id,
                                            by_time ? "--max-time +1h" : "--max-cost +10");
       session_.events().warn(fmt::format("A limit stops the job in {}. {}", format_duration(report_.time_left),
@@ -275,6 +297,7 @@ class Watch {
   std::optional<PortForwards> ports_;
   bool warned_of_notice_ = false;
   bool is_store_failing_ = false;
+  bool is_disk_failing_ = false;
   wire::Report report_;
   bool stop_sent_ = false;
   bool warned_of_limit_ = false;
@@ -290,7 +313,7 @@ void record_end_of_job(Session& session, const wire::Report& report) {
   const wire::JobStatus& job = report.job;
   const bool is_told_anyway = job.ending == wire::Ending::kCouldNotRun || job.ending == wire::Ending::kInterrupted ||
                               job.ending == wire::Ending::kOtherNode;
-  if (!is_told_anyway && !job.detail.empty()) session.events().warn(job.detail);
+  if (!is_told_anyway && job.cure.empty() && !job.detail.empty()) session.events().warn(job.detail);
   const RunRecord& ended = session.run();
   // By another computer, which means all of the series.
   if (job.ending == wire::Ending::kCancelled && !session.cancel_requested() && !ended.series_id.empty() &&

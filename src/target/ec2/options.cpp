@@ -11,6 +11,7 @@
 #include "job/values.hpp"
 #include "target/ec2/api/profile.hpp"
 #include "target/ec2/plan/tagging.hpp"
+#include "target/shared_options.hpp"
 
 namespace rrun::ec2 {
 namespace {
@@ -97,11 +98,7 @@ std::vector<Option> all_options() {
        "`--max-cost` would not pay for all of `--max-time` on demand, rrun gives AWS a highest price, at least 10% "
        "above the present one, and counts the cap at that.",
        [](R r, S s) { r.job.cloud.spot = checked::boolean(s.value); }},
-      {"retries", kSingle, "N",
-       "How often to relaunch after AWS takes the instance (default: 3 with --spot, else 0)\n"
-       "Each trial has its own count, and runs on several nodes are not relaunched. A relaunch searches all your "
-       "zones, types and regions for `--wait-for-capacity`, or else for two minutes.",
-       [](R r, S s) { r.job.retries = checked::count(s.value, 0); }},
+      retries_option(),
       {"region", kSingle, "REGION[,...]",
        "AWS regions to try, in order (default: as for the AWS CLI)\n"
        "The default is `AWS_REGION`, then `AWS_DEFAULT_REGION`, then the profile's. rrun has no on-demand prices for "

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "job/values.hpp"
 #include "preflight/preflight.hpp"
+#include "target/shared_options.hpp"
 #include "transport/agent_link.hpp"
 
 namespace rrun {
@@ -53,14 +54,7 @@ std::vector<Check> examine_host(const Job& job, const Transport& transport, cons
 
 }  // namespace
 
-std::vector<Option> HostBackend::options() const {
-  return {
-      {"remote_dir", Option::Shape::kSingle, "DIR",
-       "Where rrun keeps its files on the host (default: ~/.rrun)\nOn `local` the default is inside the state folder.",
-       [](LaunchRequest& request, const Setting& setting) {
-         request.job.remote_dir = checked::not_empty(setting.value);
-       }}};
-}
+std::vector<Option> HostBackend::options() const { return {remote_dir_option()}; }
 
 Proposal HostBackend::plan(const Job& job, MachineRecord machine, const Planning& planning) const {
   machine.remote_dir = remote_dir_of(job, planning.home);

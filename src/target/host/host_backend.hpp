@@ -1,6 +1,7 @@
 #pragma once
 
 #include "target/backend.hpp"
+#include "transport/ssh.hpp"
 
 namespace rrun {
 
@@ -33,8 +34,9 @@ struct SshHost {
   std::string port;
 };
 
-// ssh://[USER@]HOST[:PORT]
+// SCHEME://[USER@]HOST[:PORT]
 SshHost parse_ssh_host(std::string_view text);
+SshSettings settings_for(const SshHost& named);
 
 // The user's SSH configuration applies, host key checks included.
 std::unique_ptr<Backend> make_ssh_backend();

@@ -58,11 +58,8 @@ class SshBackend : public HostBackend {
                                                  const fs::path& socket_folder) const override {
     if (host == environment_value(carried::kHost)) return to_own_host(remote_dir);
     const SshHost named = parse_ssh_host(host.substr(0, host.find(',')));
-    // What a configuration sets up for interactive logins would take the place of our command, or fail on a second one.
-    SshSettings ssh{
-        named.host, {"RemoteCommand=none", "ClearAllForwardings=yes", "PermitLocalCommand=no"}, socket_folder};
-    if (!named.port.empty()) ssh.options.push_back("Port=" + named.port);
-    if (!named.user.empty()) ssh.options.push_back("User=" + named.user);
+    SshSettings ssh = settings_for(named);
+    ssh.folder = socket_folder;
     ssh.is_kept_open = !socket_folder.empty();
     if (ssh.is_kept_open) make_private_folder(socket_folder);
     return std::make_unique<SshTransport>(std::move(ssh), remote_dir);
@@ -77,7 +74,8 @@ class SshBackend : public HostBackend {
 }  // namespace
 
 SshHost parse_ssh_host(std::string_view text) {
-  std::string_view rest = text.substr(kSshScheme.size());
+  const std::string_view scheme = text.substr(0, text.find("//") + 2);
+  std::string_view rest = text.substr(scheme.size());
   if (rest.ends_with('/')) rest.remove_suffix(1);
   SshHost target;
   bool valid = true;
@@ -94,8 +92,16 @@ SshHost parse_ssh_host(std::string_view text) {
   const bool bracketed = rest.starts_with('[') && rest.ends_with(']');
   target.host = bracketed ? rest.substr(1, rest.size() - 2) : rest;
   checked::require(valid && is_safe_for_ssh(target.host, bracketed ? ":." : "._-"), text, "an SSH host",
-                   "Write ssh://[USER@]HOST[:PORT].");
+                   fmt::format("Write {}[USER@]HOST[:PORT].", scheme));
   return target;
+}
+
+SshSettings settings_for(const SshHost& named) {
+  // What a configuration sets up for interactive logins would take the place of our command, or fail on a second one.
+  SshSettings ssh{named.host, {"RemoteCommand=none", "ClearAllForwardings=yes", "PermitLocalCommand=no"}};
+  if (!named.port.empty()) ssh.options.push_back("Port=" + named.port);
+  if (!named.user.empty()) ssh.options.push_back("User=" + named.user);
+  return ssh;
 }
 
 std::unique_ptr<Backend> make_ssh_backend() { return std::make_unique<SshBackend>(); }

@@ -12,6 +12,8 @@ class Target:
     on: str
     shell: Callable[[str], str]  # runs a script where the job runs, outside any container
     image: str = "none"
+    leftovers: Callable[[], list[str]] = list  # beyond those in the account
+    has_docker: bool = True
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -33,10 +35,21 @@ def ec2(request: pytest.FixtureRequest, image: str) -> Target:
     return Target("m6i.large", lambda script: account.machines[-1].host.shell(script).stdout, image)
 
 
+def slurm(request: pytest.FixtureRequest, image: str) -> Target:
+    cluster = request.getfixturevalue("cluster")
+
+    def on_its_nodes(script: str) -> str:
+        return "".join(cluster.nodes[name].shell(script).stdout for name in ("gpu1", "gpu2"))
+
+    return Target("slurm://login", on_its_nodes, image, cluster.leftovers, has_docker=False)
+
+
 TARGETS = {
     "local": (this_computer, "none"),
     "ssh": (ssh_host, "none"),
     "ssh-container": (ssh_host, "busybox"),
+    "slurm": (slurm, "none"),
+    "slurm-container": (slurm, "busybox"),
     "ec2": (ec2, "none"),
     "ec2-container": (ec2, "busybox"),
 }

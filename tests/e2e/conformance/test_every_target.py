@@ -12,8 +12,8 @@ from e2e.harness import ROOT, Rrun
 from e2e.promises.support import CHECKPOINT, STUBBORN, sh, until, wait_until_clean
 
 SANITIZED = ROOT / "build/sanitize/bin/rrun"
-CASES = [*TARGETS, "local+sanitizers", "ec2+sanitizers"]
-SLOW_CASES = {"ec2-container", "local+sanitizers"}
+CASES = [*TARGETS, "local+sanitizers", "ec2+sanitizers", "slurm+sanitizers"]
+SLOW_CASES = {"ec2-container", "local+sanitizers", "slurm-container", "slurm+sanitizers"}
 
 
 @pytest.fixture(params=[pytest.param(case, marks=[pytest.mark.slow] * (case in SLOW_CASES)) for case in CASES])
@@ -25,10 +25,12 @@ def target(request: pytest.FixtureRequest, rrun: Rrun, account: lab.Account, tmp
         rrun.program = SANITIZED
         rrun.env |= dict.fromkeys(("ASAN_OPTIONS", "UBSAN_OPTIONS"), f"log_path={tmp_path}/finding:print_stacktrace=1")
     make, image = TARGETS[name]
-    yield make(request, image)
+    made = make(request, image)
+    yield made
     wait_until_clean(account)
     until(lambda: not rrun.processes(), "all of rrun's processes to end")
     assert rrun.json("machines") == []
+    until(lambda: not made.leftovers(), "nothing to be left on the target")
     assert [file.read_text() for file in tmp_path.glob("finding.*")] == []
 
 
@@ -81,7 +83,7 @@ def test_cancel_ends_the_whole_process_tree_and_the_container(rrun: Rrun, accoun
     escapes = f"setsid sleep {mark} & (env -i setsid sh -c 'trap \"\" TERM; sleep {mark}' &); "
     look = f"grep -la '^sleep.{mark}' /proc/[0-9]*/cmdline 2>/dev/null"
     labelled = ()
-    if "busybox" in target.options:
+    if "busybox" in target.options and target.has_docker:
         look += f"; docker ps --all --quiet --filter label={mark}"
         labelled = ("--docker-arg", f"--label={mark}")
     run = rrun.detach(*target.options, *labelled, "--grace", "2s", *sh(escapes + STUBBORN[-1]))

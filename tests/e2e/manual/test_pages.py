@@ -65,7 +65,10 @@ def set_up_account(rrun: Rrun, account: lab.Account, text: str) -> None:
 @pytest.mark.account(kind="light")
 @pytest.mark.parametrize("page", [page for page in USER_PAGES if steps_of(page, {})], ids=lambda page: page.stem)
 @pytest.mark.usefixtures("images_with_python")
-def test_a_page_can_be_followed(page: Path, rrun: Rrun, account: lab.Account, index: Index, tmp_path: Path) -> None:
+def test_a_page_can_be_followed(
+    page: Path, rrun: Rrun, account: lab.Account, index: Index, request: pytest.FixtureRequest
+) -> None:
+    tmp_path = request.getfixturevalue("tmp_path")
     defaults = f"defaults:\n  env: {json.dumps(index.env)}\n"
     if page.stem in WITH_DOCKER:
         account.settings.kind = "booted"
@@ -89,6 +92,9 @@ def test_a_page_can_be_followed(page: Path, rrun: Rrun, account: lab.Account, in
     (tmp_path / "bin/python").symlink_to("/usr/bin/python3")
     path = f"{tmp_path}/bin:{INSTALLERS}:{account.env['PATH']}"
     rrun.env |= {"PATH": path, "HF_TOKEN": "value", "BUILD_ID": tmp_path.name}
+    if "--on slurm://login" in text:
+        for node in request.getfixturevalue("cluster").nodes.values():
+            node.write("/usr/local/bin/python", '#!/bin/sh\nexec python3 "$@"\n', 0o755)
     with contextlib.ExitStack() as stack:
         if "--on ssh://gpu-box" in text:
             box = stack.enter_context(gpu_box(prepare))

@@ -75,5 +75,17 @@ TEST(Lifecycle, TheWaitBetweenAttemptsIsNoRunningTime) {
   EXPECT_EQ((std::vector{took.startup, took.execution, took.total}), (std::vector<Seconds>{22h, 3h, 25h}));
 }
 
+TEST(Lifecycle, TimeInAQueueIsNoRunningTime) {
+  const Instant start(1000h);
+  Lifecycle life = after({.created_at = start}, {Kind::kStartSent});
+  for (const auto& [kind, at] : {std::pair(Kind::kQueued, 0h), {Kind::kJobStarted, 5h}, {Kind::kQueued, 7h}})
+    life = after(life, {.kind = kind, .at = start + at});
+  EXPECT_EQ(state_name(life), "queued");
+  EXPECT_EQ(durations(life, start + 20h).execution, 2h);
+  life = after(life, {.kind = Kind::kJobStarted, .at = start + 24h});
+  EXPECT_EQ(state_name(life), "running");
+  EXPECT_EQ(durations(life, start + 25h).execution, 3h);
+}
+
 }  // namespace
 }  // namespace rrun
