@@ -5,12 +5,13 @@ import itertools
 import sys
 import time
 
-from bench import cold, commands, extremes, first_step, reruns, table, transfers
+from bench import clusters, cold, commands, extremes, first_step, reruns, table, transfers
 from bench.rig import Rig
 from lab import seal
 
 GROUPS = {
     "cold": cold.measure,
+    "slurm": clusters.measure,
     "rerun": reruns.near,
     "upload": transfers.source_near,
     "large": transfers.large_near,
