@@ -99,7 +99,7 @@ bool Ec2Machine::wait_for_own_quota(const std::vector<Refusal>& refusals) {
   const auto leaving = std::ranges::find_if(own, is_leaving_its_quota);
   if (leaving == own.end()) {  // one may have left between the refusal and this look
     const auto is_off = [](const aws::Instance& each) { return is_one_of(each.state, {"stopped", "terminated"}); };
-    return std::exchange(quota_wait_.has_last_try, false) && std::ranges::any_of(own, is_off);
+    return std::ranges::any_of(own, is_off) && std::exchange(quota_wait_.has_last_try, false);
   }
   quota_wait_.has_last_try = true;
   if (!quota_wait_.since) {
