@@ -32,6 +32,7 @@ def test_an_offer_has_devices_memory_and_both_prices(rrun: Rrun, account: lab.Ac
         "memory_gib": 1152,
         "hourly_usd": pytest.approx(21.957642, abs=1e-4),
         "spot_usd": pytest.approx(21.957642 * 0.3 * 0.5, abs=1e-4),
+        **dict.fromkeys(("nodes", "free_devices", "time_limit_seconds")),  # of a cluster
     }
     assert (second["type"], second["device_memory_gib"]) == ("p4de.24xlarge", 80)
     assert re.search(r"p4d\.24xlarge.*A100.*21\.9.*3\.29.*\n.*p4de\.24xlarge", rrun.run("offers", "A100:8").out)
