@@ -43,6 +43,7 @@ nav:
       - guides/dev.md
       - guides/aws.md
       - guides/slurm.md
+      - guides/kubernetes.md
       - guides/ci.md
       - guides/python.md
       - guides/migrating.md
@@ -63,6 +64,7 @@ nav:
       - internals/series.md
       - internals/away.md
       - internals/slurm.md
+      - internals/kubernetes.md
       - internals/notices.md
       - internals/formats.md
       - internals/building.md

@@ -11,7 +11,8 @@ from lab import seal
 
 GROUPS = {
     "cold": cold.measure,
-    "slurm": clusters.measure,
+    "slurm": clusters.slurm,
+    "k8s": clusters.kubernetes,
     "rerun": reruns.near,
     "upload": transfers.source_near,
     "large": transfers.large_near,

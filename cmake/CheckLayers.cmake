@@ -8,9 +8,9 @@ set(may_know_ec2
   "(^|/)ec2/"
   "^target/built_in/"
   "^(store|http)/"                         # the AWS CLI and its signatures serve any target
-  "^accel/(neuron_and_amd|tool_output)"    # AWS makes Neuron
+  "^accel/(neuron_and_amd|tool_output)|^target/kube/devices" # AWS makes Neuron
   "^(ledger/record_codec|wire/messages_codec|cli/views/run_fields)" # keys that were released
-  "^(request/.*_options|cli/(command_table|help|manual)|cli/views/starter_file)") # help
+  "^((request/.*|target/shared)_options|cli/(command_table|help|manual)|cli/views/starter_file)") # help
 list(JOIN may_know_ec2 "|" may_know_ec2)
 
 file(GLOB_RECURSE files RELATIVE ${ROOT} ${ROOT}/*.?pp)

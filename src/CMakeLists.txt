@@ -38,11 +38,12 @@ if(NOT RRUN_AGENT_ONLY)
 
   rrun_layer(target/host USES preflight)
   rrun_layer(target/slurm USES target/host)
+  rrun_layer(target/kube USES preflight)
   rrun_layer(target/ec2/api USES http job LIBRARIES pugixml)
   rrun_layer(target/ec2/plan USES target target/ec2/api)
   rrun_layer(target/ec2/instance USES target/ec2/plan)
   rrun_layer(target/ec2 USES target/ec2/instance)
-  rrun_layer(target/built_in USES target/host target/slurm target/ec2 HIDES_THEM)
+  rrun_layer(target/built_in USES target/host target/slurm target/kube target/ec2 HIDES_THEM)
 
   rrun_layer(request USES target LIBRARIES yaml-cpp)
   rrun_layer(analysis HOT USES target metrics)

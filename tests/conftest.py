@@ -1,5 +1,6 @@
 """Seals the test run into the lab, and offers its fixtures. See docs/internals/lab.md."""
 
+import functools
 import os
 import shlex
 import signal
@@ -16,6 +17,7 @@ from lab import cluster_node, paths, seal
 
 WORKERS_PER_CORE = 4  # Most tests wait for machines and deadlines.
 MOST_WORKERS = 32
+KUBERNETES_CLUSTERS = 2
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -48,10 +50,32 @@ def pytest_configure_node(node: WorkerController) -> None:
         node.workerinput["shared_folder"] = str(paths.scratch())
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Mixes the tests for the workers, so that those which compute fill the time of those which wait."""
     if hasattr(config, "workerinput"):
         items.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
+    for number, item in enumerate(filter(_needs_kubernetes, items)):
+        item.add_marker(pytest.mark.xdist_group(f"kubernetes-{number % KUBERNETES_CLUSTERS}"))
+
+
+def _needs_kubernetes(item: pytest.Item | None) -> bool:
+    return item is not None and (
+        "kube" in item.fixturenames or any(word in item.name for word in ("[k8s", "[kubernetes", "-k8s"))
+    )
+
+
+@functools.cache
+def _kubernetes() -> lab.KubeCluster:
+    return lab.KubeCluster()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(nextitem: pytest.Item | None) -> None:
+    """A cluster serves the tests of its group, which come in a row."""
+    if _kubernetes.cache_info().currsize and not _needs_kubernetes(nextitem):
+        _kubernetes().close()
+        _kubernetes.cache_clear()
 
 
 def _skips_forbidden(config: pytest.Config) -> int:
@@ -98,6 +122,17 @@ def cluster(request: pytest.FixtureRequest) -> Iterator[lab.Slurm]:
         pytest.skip(problem)
     markers = reversed(list(request.node.iter_markers("site")))
     with lab.Slurm(lab.Site(**{name: value for marker in markers for name, value in marker.kwargs.items()})) as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def kube(request: pytest.FixtureRequest) -> Iterator[lab.Namespace]:
+    """A fresh namespace of a Kubernetes cluster, which is the one that the `rrun` fixture's kubectl reaches."""
+    if problem := lab.kube_cluster.problem():
+        pytest.skip(problem)
+    with lab.Namespace(_kubernetes()) as fresh:
+        env = request.getfixturevalue("rrun").env
+        env |= fresh.env | {"PATH": f"{fresh.cluster.kubectl.parent}:{env['PATH']}"}
         yield fresh
 
 

@@ -87,6 +87,11 @@ class Options(TypedDict, total=False):
     memory: str | int | None
     slurm_arg: Sequence[str] | str | None
 
+    context: str | None
+    namespace: str | None
+    pod_template: PathLike | None
+    cache_claim: str | None
+
     spot: bool | None
     retries: int | None
     wait_for_capacity: Duration | None

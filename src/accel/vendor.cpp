@@ -26,6 +26,14 @@ const std::vector<Vendor>& all_vendors() {
   return kVendors;
 }
 
+std::string vendor_named_by(std::string_view type) {
+  const std::string name = to_lower(type);
+  const bool is_instinct = name.size() > 2 && name.starts_with("mi") && name[2] >= '0' && name[2] <= '9';
+  if (is_instinct || contains_any(name, {"amd", "instinct", "radeon"})) return "amd";
+  if (contains_any(name, {"neuron", "trainium", "inferentia"})) return "neuron";
+  return contains_any(name, {"gaudi", "hl225", "hl325"}) ? "gaudi" : "nvidia";
+}
+
 const Vendor& vendor_by_id(std::string_view id) {
   const auto found = std::ranges::find(all_vendors(), id, &Vendor::id);
   return found == all_vendors().end() ? all_vendors().back() : *found;

@@ -66,6 +66,8 @@ Vendor gaudi_vendor();
 // In the order of detection; the last is "none", for machines with only CPUs.
 const std::vector<Vendor>& all_vendors();
 const Vendor& vendor_by_id(std::string_view id);
+// A scheduler knows only the name of a type. Any that tells nothing is NVIDIA's.
+std::string vendor_named_by(std::string_view type);
 
 // The devices of the first vendor that has any; else the first fault; else none.
 Inventory survey_machine(const AskTool& ask);

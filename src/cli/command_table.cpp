@@ -38,7 +38,7 @@ Flags all_regions() { return {{"--all-regions", "", "Search every enabled region
 
 Flags place() {
   return Flags{{"--region", "REGION", "AWS region to search (default: yours, and those that your runs have used)"}} +
-         options({"profile"}) + all_regions();
+         options({"profile"}) + all_regions() + options({"context", "namespace"});
 }
 
 bool chooses_machine(const Option& option) {

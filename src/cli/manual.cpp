@@ -36,7 +36,8 @@ Meanings exit_statuses() {
 Meanings own_variables() {
   return {{"RRUN_HOME", "The state folder (default: `$XDG_STATE_HOME/rrun`, else `~/.local/state/rrun`)"},
           {"XDG_CONFIG_HOME", "The folder that holds `rrun/config.yaml` (default: `~/.config`)"},
-          {"RRUN_OWNER", "Whose instances these are, as the tag `rrun:owner` (default: your ARN)"},
+          {"RRUN_OWNER", "Whose instances and pods these are (default: your ARN, or your name in the cluster)"},
+          {"RRUN_KUBECTL_IMAGE", "The image of `--controller k8s` (default: `alpine/kubectl`)"},
           {"RRUN_PUBLIC_IP_URL", "Where your public address is looked up (default: checkip.amazonaws.com)"},
           {"RRUN_CLAIMS_DIR", "On a host, where runs note which devices they use (default: `/tmp/rrun-devices`)"},
           {"RRUN_CACHE_LIMIT",

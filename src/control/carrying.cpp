@@ -3,6 +3,7 @@
 #include <set>
 
 #include "job/carried.hpp"
+#include "target/registry.hpp"
 #include "transfer/registry_login.hpp"
 
 namespace rrun {
@@ -32,7 +33,9 @@ void carry_secrets(Payload& payload, const std::vector<Job>& jobs, const CancelC
 
 Payload payload_for(Ledger& ledger, const RunRecord& run) {
   Payload payload = resolve_payload(run.job, current_environment());
-  if (run.kind == RunKind::kController) carry_secrets(payload, jobs_to_come(ledger, ledger.run(run.series_id)), {});
+  if (run.kind != RunKind::kController) return payload;
+  carry_secrets(payload, jobs_to_come(ledger, ledger.run(run.series_id)), {});
+  payload.variables.merge(backend_for(run.job.on).secrets_for_controller(ledger.machine(run.machine_id)));
   return payload;
 }
 

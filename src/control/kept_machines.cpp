@@ -39,7 +39,7 @@ void take_kept_machine(Ledger& ledger, const std::string& reuse_key, RunRecord& 
   successor.budget_from = now();
   successor.spent_before = 0;
   successor.instance.attempt = 1;
-  const Seconds lifetime = traits_of(run.job).bills ? budget_of(run, successor).power_off_by : kForever;
+  const Seconds lifetime = traits_of(run.job).is_acquired ? budget_of(run, successor).power_off_by : kForever;
   ledger.update_machine(kept->id, [&](MachineRecord& before) {
     before.keep.successor_id = successor.id;
     successor.bill = before.bill.hand_over(successor.budget_from);

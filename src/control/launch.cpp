@@ -98,7 +98,8 @@ void plan_spending(LaunchPlan& plan) {
 }
 
 void plan_machine(LaunchPlan& plan, const Home& home, const CancelCheck& cancel_check) {
-  const Job& job = plan.run.job;
+  Job job = plan.run.job;
+  if (traits_of(job).is_container && !plan.run.project.deps) job.deps.clear();  // which would choose its image
   const auto find_kept = [&](const Account& account) { return look_for_kept_machine(plan, home, account); };
   static_cast<Proposal&>(plan) =
       backend_for(job.on).plan(job, plan.machine, {home, cancel_check, find_kept, plan.is_dry_run});

@@ -39,13 +39,18 @@ std::string name_for_this_computer() { return host_name() + " " + random_id(10);
 
 std::string host_of_computer(const std::string& name) { return printable(name.substr(0, name.rfind(' '))); }
 
-Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const CancelCheck& cancel_check) {
-  for (const RunRecord& run : ledger.unsettled_runs()) {
-    const std::string region = scope.region.empty() ? ledger.machine(run.machine_id).plan.region : "";
-    if (!region.empty()) scope.also_regions.push_back(region);
-  }
+Discovery discover_with_ledger(Ledger& ledger, const SearchScope& scope, const CancelCheck& cancel_check) {
+  const std::vector<RunRecord> runs = scope.region.empty() ? ledger.unsettled_runs() : std::vector<RunRecord>();
   Discovery all;
-  for (const auto& backend : all_backends()) all.add(backend->discover(scope, cancel_check));
+  for (const auto& backend : all_backends()) {
+    SearchScope own = scope;
+    for (const RunRecord& run : runs) {
+      const MachineRecord machine = ledger.machine(run.machine_id);
+      if (!machine.plan.region.empty() && &backend_for(machine.target) == backend.get())
+        add_once(own.also_regions, machine.plan.region);
+    }
+    all.add(backend->discover(own, cancel_check));
+  }
   return all;
 }
 

@@ -14,7 +14,7 @@ std::string name_for_this_computer();
 std::string host_of_computer(const std::string& name);
 
 // The regions of `scope`, and those in which the ledger has something.
-Discovery discover_with_ledger(Ledger& ledger, SearchScope scope, const CancelCheck& cancel_check);
+Discovery discover_with_ledger(Ledger& ledger, const SearchScope& scope, const CancelCheck& cancel_check);
 
 inline std::string run_id_of(const FoundMachine& found) { return node_run_id(found.lead_id, found.node); }
 

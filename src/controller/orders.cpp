@@ -102,8 +102,9 @@ void extend(Ledger& ledger, const std::string& run_id, Extension extension, cons
           fmt::format("the controller of run {} has ended", run.root_id()),
           fmt::format("`rrun attach {}` collects from it, and takes over what is still running.", run.root_id()));
     }
-    const Extension needed =
-        traits_of(controller.run.job).bills ? extension_of_controller(ledger, run, controller, extension) : Extension();
+    const Extension needed = traits_of(controller.run.job).is_acquired
+                                 ? extension_of_controller(ledger, run, controller, extension)
+                                 : Extension();
     if (!(needed.max_time + needed.max_cost + needed.disk).empty())
       extend_here(ledger, controller.run.id, needed, {}, cancel_check);
     if (place_order(ledger, {relay::Order::Kind::kExtend, run_id, extension}, audience, cancel_check)) return;

@@ -95,8 +95,10 @@ ControllerPlan plan_for(RunRecord& root, const std::vector<Job>& jobs, const std
   run.series_id = root.id;
   run.totals.upload_bytes = resolve_inputs(run.job, home) + root.totals.upload_bytes;
   carry_secrets(plan.launch.payload, jobs, cancel_check);
-  if (traits_of(job).bills) run.job.limits = {time_for_controller(jobs), cap};
+  if (traits_of(job).is_acquired)
+    run.job.limits = {time_for_controller(jobs), traits_of(job).bills ? cap : std::nullopt};
   plan_machine(plan.launch, home, cancel_check);
+  plan.launch.payload.variables.merge(backend_for(job.on).secrets_for_controller(plan.launch.machine));
   if (const auto price = plan.launch.machine.plan.worst_hourly_usd(); cap && traits_of(job).bills) {
     run.job.limits.max_cost = root.job.limits.for_controller =
         share_for_controller(*cap, price.value_or(0), lowest_price(kinds), jobs);
@@ -119,7 +121,7 @@ ControllerPlan plan_for(RunRecord& root, const std::vector<Job>& jobs, const std
 
 std::string description_of(const ControllerPlan& plan) {
   const Job& job = plan.launch.run.job;
-  if (!traits_of(job).bills) return "Controller: " + job.on;
+  if (!traits_of(job).bills) return join(Words{"Controller: " + job.on} + plan.launch.warnings, ". ");
   const MachinePlan& machine = plan.launch.machine.plan;
   return fmt::format(
       "Controller: {} at {}/h{}; it parks with the results, for {} a day", job.on,

@@ -184,6 +184,7 @@ void name_keys(RunRecord& it, Keys& key) {
   key("kind", it.kind);
   key("machine_was_taken", it.attempt.machine_was_taken);
   key("attempt_started_at", it.attempt.started_at);
+  key.unless(!it.attempt.stopped_at, "attempt_stopped_at", it.attempt.stopped_at);
   key("ran_before", it.attempt.ran_before);
   key("stdout_before", it.attempt.stdout_before);
   key("stderr_before", it.attempt.stderr_before);

@@ -47,6 +47,7 @@ struct Attempt {
   bool start_failed = false;       // the machine took the job but could not run it, as when Docker refuses an argument
   bool may_be_repeated = false;    // it never started, through no fault of its own
   bool machine_was_taken = false;  // and the relaunch is still to be made
+  std::optional<Instant> stopped_at;  // if the machine could still tell, which may be long afterwards
 
   // Of the earlier ones.
   Seconds ran_before{0};

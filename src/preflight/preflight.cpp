@@ -12,6 +12,7 @@ namespace rrun {
 namespace {
 
 constexpr std::uint64_t kLeastFreeSpace = 8 * kMiB;
+constexpr const char* kPlainImage = "python:3.12";  // with git and a compiler
 
 std::string within_limits(const Inventory& machine) {
   const Words limits = each_of(machine.limits, [](const auto& limit) { return limit.first + "=" + limit.second; });
@@ -71,8 +72,10 @@ std::string check_ranks(const Job& job, Preflight& result) {
              : fmt::format("{} under {}", count_of(static_cast<std::size_t>(result.procs), "rank"), job.launcher);
 }
 
-std::string check_image(const Job& job, const wire::Host& host, Preflight& result) {
-  result.image = choose_image(job, result.inventory, host.architecture);
+std::string check_image(const Job& job, const MachinePlan& plan, const wire::Host& host, Preflight& result) {
+  const bool was_chosen = traits_of(job).is_container;  // before anything was known of the driver
+  result.image = was_chosen ? choose_image(job, inventory_of(plan, {}), plan.architecture)
+                            : choose_image(job, result.inventory, host.architecture);
   if (result.image.image.empty()) return "no container";
   const Vendor& vendor = vendor_by_id(result.inventory.vendor);
   const std::string misfit = vendor.explain_misfit != nullptr && job.devices != 0
@@ -80,15 +83,15 @@ std::string check_image(const Job& job, const wire::Host& host, Preflight& resul
                                  : "";
   if (misfit.empty()) return result.image.image;
   const auto fitting = vendor.choose_image(result.inventory, host.architecture);
-  throw Error(misfit, fitting ? fmt::format("Use --image auto, which is {}", fitting->image)
+  throw Error(misfit, fitting ? fmt::format("Use --image {}{}", was_chosen ? "" : "auto, which is ", fitting->image)
                               : "Choose an image for that driver.");
 }
 
 std::string check_runtime(const Job& job, const wire::Host& host, const Preflight& result) {
   const Vendor& vendor = vendor_by_id(result.inventory.vendor);
   const std::string& runtime = vendor.runtime;
-  if (result.image.image.empty() || runtime.empty() || job.runtime_args || job.devices == 0 ||
-      result.inventory.devices.empty())
+  if (result.image.image.empty() || traits_of(job).is_container || runtime.empty() || job.runtime_args ||
+      job.devices == 0 || result.inventory.devices.empty())
     return "none is needed";
   if (!host.runtimes) return "unknown, as Docker does not answer";
   if (has(*host.runtimes, runtime)) return runtime + " is registered";
@@ -123,7 +126,8 @@ ImageChoice choose_image(const Job& job, const Inventory& inventory, std::string
   if (!job.dockerfile.empty()) return {"rrun/built:" + content_hash(job.dockerfile).substr(0, 12)};
   if (job.image == "none" || (job.image.empty() && !traits_of(job).has_default_image)) return {};
   const Vendor& vendor = vendor_by_id(inventory.vendor);
-  if (job.brings_its_own_environment() && vendor.has_public_wheels) return {};
+  if (job.brings_its_own_environment() && vendor.has_public_wheels)
+    return {traits_of(job).is_container ? kPlainImage : ""};
   const bool is_named = !is_one_of(job.image, {"", "auto"});
   const auto choice = vendor.choose_image(inventory, architecture);
   if (choice && (!is_named || choice->image == job.image)) return *choice;
@@ -166,7 +170,7 @@ Preflight preflight(const Job& job, const MachinePlan& plan, const wire::Host& h
   check("devices", [&] { return check_devices(job, result.inventory); });
   check("free", [&] { return check_free(job, kind == RunKind::kJob, result); });
   check("ranks", [&] { return check_ranks(job, result); });
-  check("image", [&] { return check_image(job, host, result); });
+  check("image", [&] { return check_image(job, plan, host, result); });
   check("runtime", [&] { return check_runtime(job, host, result); });
   check("disk", [&] { return check_disk(disk_free, disk_needed); });
   return result;

@@ -2,6 +2,7 @@
 
 #include "accel/limits.hpp"
 #include "base/hash.hpp"
+#include "base/units.hpp"
 #include "job/command.hpp"
 #include "job/input.hpp"
 #include "target/registry.hpp"
@@ -153,13 +154,15 @@ wire::Start make_start(const RunRecord& run, const Payload& payload, const Prefl
                        const std::vector<MeetingPlace>& places, const wire::Image& image) {
   const Vendor& vendor = vendor_by_id(machine.inventory.devices.empty() ? "none" : machine.inventory.vendor);
   const Devices& devices = machine.allocation.devices;
-  DeviceAccess access = access_to(machine.inventory, devices, !machine.image.image.empty());
+  const bool is_in_pod = traits_of(run.job).is_container;
+  const std::string container = is_in_pod ? "" : machine.image.image;
+  DeviceAccess access = access_to(machine.inventory, devices, !container.empty());
   if (run.job.nodes > 1 && host.has_rdma)
     append(access.docker_args, {"--device=/dev/infiniband", "--ulimit=memlock=-1"});
   wire::Start start{.command = payload.command,
                     .setup = payload.setup,
                     .variables = payload.variables,
-                    .image = machine.image.image,
+                    .image = container,
                     .outputs = run.job.outputs,
                     .grace = run.job.grace};
   start.docker_args =
@@ -188,6 +191,8 @@ wire::Start make_start(const RunRecord& run, const Payload& payload, const Prefl
   add_project(start, run, vendor, machine, image);
   add_data(start, run, payload);
   start.role = role_of(run.kind);
+  start.is_in_pod = is_in_pod;
+  if (is_in_pod) start.granted_cpus = static_cast<int>(parse_number(run.job.cloud.option("cpus")).value_or(0));
   start.vendor = vendor.id;
   start.devices = each_of(devices, &Device::index);
   return start;

@@ -16,12 +16,15 @@ std::vector<Option> under(const std::string& heading, std::vector<Option> option
 std::vector<Option> backend_options() {
   std::vector<Option> options;
   for (const auto& backend : all_backends()) {
-    for (const Option& option : under(fmt::format("For {}", backend->traits().name), backend->options())) {
+    for (const Option& option : backend->options()) {
       auto known = std::ranges::find(options, option.key, &Option::key);
       if (known == options.end()) known = options.insert(known, option);
       add_once(known->only_for, std::string(backend->traits().name));
+      known->group = "For " + join(known->only_for, " and ");
     }
   }
+  const Words groups = each_of(options, &Option::group);
+  std::ranges::stable_sort(options, {}, [&](const Option& option) { return std::ranges::find(groups, option.group); });
   return options;
 }
 

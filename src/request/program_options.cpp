@@ -25,7 +25,7 @@ std::vector<Option> environment() {
        "give `--setup true`.",
        [](R r, S s) { r.job.setup = s.value; }},
       {"image", kSingle, "IMAGE|auto|none",
-       "Container to run in; auto picks PyTorch for the machine's devices (default: auto on EC2, else none)\n"
+       "Container to run in; auto picks PyTorch for the machine's devices (default: auto on EC2 and k8s, else none)\n"
        "On an NVIDIA type, a job with `--deps` gets none by default, unless it has other options for Docker.\n"
        "The folder is at `/rrun/work`. The container runs as root, with the host's network and shared memory, unless a "
        "`--docker-arg` says otherwise. The image needs no shell or Python, and is not pulled again if the machine has "

@@ -58,7 +58,7 @@ void apply_all(LaunchRequest& request, const Settings& settings) {
 
 std::string why_not_for_runtime(const std::string& key, const Job& job, const Traits& traits) {
   const bool is_for_docker = is_one_of(key, {"docker_arg", "runtime_args"});
-  if (traits.is_queued && (is_for_docker || (key == "share_devices" && job.shares_devices)))
+  if (!traits.has_docker() && (is_for_docker || (key == "share_devices" && job.shares_devices)))
     return fmt::format("has no meaning on {}", traits.name);
   const bool has_container =
       !job.dockerfile.empty() || (job.image.empty() ? traits.has_default_image : job.image != "none");
@@ -220,14 +220,23 @@ bool is_in_repository(const fs::path& folder) {
   return path_exists(folder / ".git") || (folder.has_relative_path() && is_in_repository(folder.parent_path()));
 }
 
+void fill_in_relaunching(Job& job, const Settings& settings) {
+  const auto is_open = [&](std::string_view key) { return last_setting(settings, key) == nullptr; };
+  const bool is_pod = traits_of(job).is_container;  // whose files outlast it, unless its plan finds otherwise
+  if ((job.cloud.spot || (is_pod && !job.interactive)) && job.nodes == 1 && is_open("retries"))
+    job.retries = kDefaultSpotRetries;
+  if ((job.cloud.spot || (job.retries > 0 && !is_pod) || !job.store.empty()) && is_open("mirror"))
+    job.mirror = kDefaultMirror;
+}
+
 void fill_in_defaults(Job& job, const Settings& settings) {
   const auto is_open = [&](std::string_view key) { return last_setting(settings, key) == nullptr; };
   // A scheduler does the relaunching, so the number is only passed on.
   if (traits_of(job).is_queued && !is_open("retries")) job.cloud.set("retries", std::to_string(job.retries));
-  if (!traits_of(job).is_acquired) {
-    job.cloud.spot = false;
-    job.retries = 0;
-  }
+  if (!traits_of(job).bills) job.cloud.spot = false;
+  if (!traits_of(job).is_acquired) job.retries = 0;
+  if (traits_of(job).is_container && job.image == "none" && last_setting(settings, "image")->from_file)
+    job.image.clear();
   const auto is_of_the_job = [&](std::string_view key) {
     return !is_open(key) && !last_setting(settings, key)->is_default;
   };
@@ -238,9 +247,8 @@ void fill_in_defaults(Job& job, const Settings& settings) {
   if (job.nodes > 1 && !is_of_the_job("keep_on_failure")) job.keep_on_failure = 0s;
   if (job.nodes > 1 && !is_of_the_job("retries")) job.retries = 0;
   if (traits_of(job).is_this_computer) job.shell_limits = limits_among(current_environment());
-  if (traits_of(job).bills && is_open("max_time")) job.limits.max_time = kDefaultPaidTime;
-  if (job.cloud.spot && job.nodes == 1 && is_open("retries")) job.retries = kDefaultSpotRetries;
-  if ((job.cloud.spot || job.retries > 0 || !job.store.empty()) && is_open("mirror")) job.mirror = kDefaultMirror;
+  if (traits_of(job).is_acquired && is_open("max_time")) job.limits.max_time = kDefaultPaidTime;
+  fill_in_relaunching(job, settings);
 }
 
 std::string default_name(const Job& job) {
@@ -304,6 +312,7 @@ LaunchRequest build_dev_request(Settings settings, const fs::path& working_folde
   refuse_if(job.source.empty(), "a dev machine needs a folder", "Take no_source out of the job file.");
   job.script = jupyter ? "jupyter lab" : "dev";
   job.jupyter = jupyter;
+  job.retries = 0;
   job.entrypoint = false;
   job.results = job.source;
   job.mirror = 500ms;

@@ -7,11 +7,12 @@ namespace rrun::option_groups {
 std::vector<Option> machines() {
   return {
       {"on", kSingle, "TARGET",
-       "Where to run: local (default), ssh://HOST, slurm://HOST, an EC2 type, or a need such as A100:8\n"
+       "Where to run: local (default), ssh://HOST, slurm://HOST, k8s, an EC2 type, or a need: A100:8\n"
        "- `local` runs the job in a copy of the folder on this computer.\n"
        "- `ssh://[USER@]HOST[:PORT]` uses your own ssh configuration. `ssh://a,ssh://b` makes each host a node.\n"
        "- `slurm://[USER@]HOST[:PORT]` is a Slurm cluster through that login node, and `slurm` the one whose login "
        "node this is.\n"
+       "- `k8s` is the Kubernetes cluster that your kubectl reaches.\n"
        "- `g5.xlarge,g6.xlarge` tries those EC2 types in order.\n"
        "- `A100:8` takes the cheapest type with at least eight devices of that model. `A100-80GB:8` and `gpu-24GB:1` "
        "also ask for memory on each.\n"
@@ -20,22 +21,23 @@ std::vector<Option> machines() {
        "- Any name under `targets` in your config file stands for the keys that it has there.\n"
        "A need tries its eight cheapest fits in all the regions that you name, but none above twice the lowest price.",
        [](R r, S s) { r.job.on = backend_for(s.value).checked_target(s.value); }},
-      {"controller", kSingle, "ec2|ssh://HOST|none",
+      {"controller", kSingle, "ec2|k8s|ssh://HOST|none",
        "Supervise from there, so that the work goes on while this computer is off (default: none)\n"
        "- `ec2` starts a t3.small, after `rrun setup aws`. It is paid from the same `--max-cost`, has a disk of the "
-       "same "
-       "`--disk` for all results, and parks with them until you fetch them. It launches only EC2 instances, and cannot "
+       "same `--disk` for all results, and parks with them until you fetch them. It launches only EC2 instances, and "
+       "cannot "
        "be combined with `--tunnel` or `--security-group`.\n"
+       "- `k8s` starts a small pod in the namespace of `--on k8s`, with a claim of the same `--disk`.\n"
        "- `ssh://HOST` uses a host of yours, which may also be the target. It reaches other hosts and AWS with its own "
        "keys. For EC2 it needs curl 7.86 or later.\n"
        "The controller gets the folder, local inputs, secrets and your login for the image's registry, and never your "
        "AWS keys. It keeps no machine, so leave `--keep` out.",
        [](R r, S s) { r.job.controller = checked_controller(s.value); }},
       {"devices", kSingle, "N|all",
-       "How many devices to use on each node (default: all)\n"
-       "On your own host with no launcher, the default is all that are free, and on Slurm it is none. `0` takes none. "
-       "Gaudi cards work together "
-       "only as 1, as aligned groups of 2 or 4, or all. Each MIG slice is a device, and with no launcher the default "
+       "How many devices to use on each node (default: all, and on a cluster none)\n"
+       "On your own host with no launcher, the default is all that are free. `0` takes "
+       "none. Gaudi cards work together only as 1, as aligned groups of 2 or 4, or all. Each MIG slice is a device, "
+       "and with no launcher the default "
        "takes only one.\n"
        "The job stays inside the devices that `CUDA_VISIBLE_DEVICES`, `ROCR_VISIBLE_DEVICES`, `HIP_VISIBLE_DEVICES`, "
        "`HABANA_VISIBLE_MODULES` or `NEURON_RT_VISIBLE_CORES` allow, whether you give that with `--env` or your "
@@ -90,7 +92,7 @@ std::vector<Option> limits() {
        "together. Data transfer and a parked disk are extra. A cap is refused if the price is unknown.",
        [](R r, S s) { r.job.limits.max_cost = s.value == "none" ? std::nullopt : std::optional(parse_usd(s.value)); }},
       {"max_time", kSingle, "DURATION|none",
-       "Stop the job after it has run this long (default: 24h on EC2, else none)\n"
+       "Stop the job after it has run this long (default: 24h on EC2 and k8s, else none)\n"
        "It covers all attempts of a run together, and each trial or stage on its own. On Slurm, time in the queue does "
        "not count, and more than the partition allows runs as a chain of jobs. rrun warns when a quarter of the "
        "time is left, or an hour if that is less.",

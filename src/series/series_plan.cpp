@@ -50,7 +50,7 @@ void add_cost(SeriesPlan& plan, const Member& member, const Home& home, const Ca
   if (traits_of(member.job).is_this_computer)
     std::ignore = backend_for(member.job.on).plan(member.job, {}, {home, cancel_check});
   if (traits_of(member.job).is_queued) check_with_scheduler(plan, member.job, home, cancel_check);
-  if (!traits_of(member.job).bills) return;
+  if (!traits_of(member.job).is_acquired) return;
   const auto is_like = [&](const LaunchPlan& each) {
     return reuse_key_of(each.run.job) == member.reuse_key && each.run.job.devices == member.job.devices;
   };
@@ -59,6 +59,8 @@ void add_cost(SeriesPlan& plan, const Member& member, const Home& home, const Ca
     Job job = member.job;
     if (!job.limits.max_cost) job.limits.max_cost = plan.run.job.limits.max_cost;
     kind = plan.machines.insert(kind, plan_run(job));
+    kind->is_dry_run = plan.is_dry_run;
+    kind->run.project = member.project;
     plan_machine(*kind, home, cancel_check);
   }
   check_torch_fits(*kind, plan.sources[member.snapshot]);

@@ -26,7 +26,7 @@ std::string array_key_of(const Member& member) {
 
 Trial trial_of(const Member& member) {
   const Traits& traits = traits_of(member.job);
-  const bool is_guest = traits.is_acquired && member.job.nodes == 1;
+  const bool is_guest = traits.is_acquired && !traits.is_container && member.job.nodes == 1;  // a cluster packs its own
   return {member.number,
           reuse_key_of(member.job),
           member.job.on,

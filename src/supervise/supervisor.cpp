@@ -135,8 +135,8 @@ class Supervisor {
     const Error error = as_error(failure);
     if (session_.run().life.parked || error.may_pass() || !session_.run().may_collect()) throw;
     const std::string cure = fmt::format("{} Then: rrun fetch {} [--results DIR]", error.cure(), session_.run().id);
-    if (session_.job().cloud.spot) {
-      throw Error(fmt::format("{}\nA spot instance cannot park, so the results last only for {}.", error.what(),
+    if (session_.machine_record().plan.spot) {
+      throw Error(fmt::format("{}\nThe machine cannot park, so the results last only for {}.", error.what(),
                               format_duration(session_.job().hold)),
                   cure);
     }

@@ -28,6 +28,18 @@ inline Check run_check(const std::string& name, const std::function<std::string(
   return {name, error.what(), false, error.cure()};
 }
 
+// Up to the first that fails.
+inline std::vector<Check> run_checks_in_turn(
+    const std::vector<std::pair<const char*, std::function<std::string()>>>& steps, const std::string& place) {
+  std::vector<Check> checks;
+  for (const auto& [name, step] : steps) {
+    checks.push_back(run_check(name, step));
+    checks.back().place = place;
+    if (!checks.back().passed) break;
+  }
+  return checks;
+}
+
 // Whose machines a job would get, and where. A kept one is taken over only within the same.
 struct Account {
   std::string identity;
@@ -155,6 +167,9 @@ class Backend {
                                                            bool /*is_of_this_backend*/) const {
     return {};
   }
+
+  // What a controller on its `own` machine of this backend gets as a job gets its secrets.
+  [[nodiscard]] virtual Variables secrets_for_controller(const MachineRecord& /*own*/) const { return {}; }
 
   // The optional set-up of an account, and the same as a file for an administrator.
   [[nodiscard]] virtual SetUp set_up(const SetUpWish& /*wish*/, const CancelCheck& /*cancel_check*/) const {

@@ -11,7 +11,10 @@ struct SearchScope {
   bool all_regions = false;
   Words also_regions;
   bool all_owners = false;
-  bool is_glance = false;  // for a command that must not hang: one short try, and no accessories
+  bool is_glance = false;       // for a command that must not hang: one short try, and no accessories
+  bool is_for_listing = false;  // and so for no run in particular
+  std::string context;          // of a cluster
+  std::string name_space;
 };
 
 struct FoundMachine {

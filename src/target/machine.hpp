@@ -30,6 +30,7 @@ Seconds time_allowed(const RunRecord& run, MachineRecord machine, Purpose purpos
 struct Absence {
   Outcome outcome = Outcome::kLost;
   Problem why;  // empty if nothing more is known than that it is gone
+  bool ran_out_of_memory = false;
 };
 
 // What to ask of a scheduler for a job.
@@ -81,9 +82,13 @@ class Machine {
   virtual void admit_this_computer() {}
   // For a machine that is gone, and that this computer has not ended.
   virtual Absence explain_absence() { return {}; }
+  // Why it has stopped under its job, or has given notice, if its cloud says more than the job's own status does.
+  virtual Absence explain_stop() { return {}; }
   // Before a visitor ends it, for `explain_absence` on other computers.
   virtual void leave_note(const std::string& /*text*/) {}
   virtual void amend_bill(const std::function<void(Bill&)>& /*change*/) {}
+  // Where its cloud has a deadline of its own behind the guard's, moves that to suit `Bill::power_off_by`.
+  virtual void renew_deadline() {}
 
   // For `Traits::is_queued`. Refuses what can never be granted.
   virtual Booking book(const RunRecord& /*run*/, AgentLink& /*link*/) { return {}; }

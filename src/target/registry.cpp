@@ -104,7 +104,10 @@ std::unique_ptr<Transport> transport_to(Ledger& ledger, const MachineRecord& mac
 
 std::unique_ptr<Transport> transport_to(Ledger& ledger, const RunRecord& run) {
   const MachineRecord machine = ledger.machine(run.is_guest() ? run.holder.id : run.machine_id);
-  if (!run.controller.is_there)
+  const bool is_reached_directly =
+      !run.controller.is_there ||
+      (traits_of(run.job).is_container && traits_of(ledger.run(run.controller.id).job).is_container);
+  if (is_reached_directly)
     return backend_for(machine.target).open({ledger, machine.run_id}, machine)->transport_to_job();
   const MachineRecord controller = ledger.machine(run.controller.id);
   if (!traits_of(run.job).is_acquired && machine.target == controller.target) return transport_to(ledger, machine);

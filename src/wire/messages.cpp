@@ -58,7 +58,7 @@ RRUN_FIELDS(Notify, urls, run, name, is_part, spent_usd, hourly_usd, is_cost_kno
 RRUN_FIELDS(Start, command, setup, variables, image, docker_args, outputs, grace, group, role, vendor, devices, inputs,
             links, overlays, store, store_every, setup_key, secret_names, checkpoints, subfolder, repositories,
             inherits_shell, live_source, deps, deps_key, tools, cache, has_own_user, has_input, screen, notify, record,
-            device_nodes, environment, container, granted_cpus)
+            device_nodes, environment, container, granted_cpus, is_in_pod)
 RRUN_FIELDS(Foresee, start, files)
 RRUN_FIELDS(Install, start, patience)
 RRUN_FIELDS(Installed, done, environment)

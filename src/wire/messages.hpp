@@ -38,6 +38,7 @@ struct Terms {
   bool client_notifies = false;  // of the job's end, as long as it is there
   bool is_queued = false;        // the machine is a cluster's login node, and a scheduler runs the job elsewhere
   bool has_typist = false;       // who waits for the echo of each key
+  bool in_pod = false;           // whose first process is the guard
 };
 
 // Stored on machines by number: add to the end only.
@@ -323,6 +324,7 @@ struct Start {
   std::string environment;  // the folder for `deps`, if `Install` has chosen one
   Words container;          // the command that enters `image`, where Docker does not
   int granted_cpus = 0;     // if it has only a part of its machine, in a control group
+  bool is_in_pod = false;   // and so in its image already
 };
 
 // Starts to download what `start` is going to install, while the rest of the folder is still on its way. -> Done

@@ -21,6 +21,7 @@ inline void name_keys(Terms& it, Keys& key) {
   key("client_notifies", it.client_notifies);
   key("is_queued", it.is_queued);
   key("has_typist", it.has_typist);
+  key("in_pod", it.in_pod);
 }
 
 inline void name_keys(Image& it, Keys& key) {

@@ -8,6 +8,8 @@ namespace rrun::guard_files {
 
 inline constexpr const char* kDeadline = "/var/lib/rrun/deadline";  // Unix time, overwritten in place
 inline constexpr const char* kPoweredOff = "/var/lib/rrun/off-at";  // Unix time of the guard's last power-off
+inline constexpr const char* kNotice =
+    "/var/lib/rrun/notice";  // in a pod: the cluster is ending it, or has ended the last
 inline constexpr const char* kProcessId = "/run/rrun-guard.pid";
 
 }  // namespace rrun::guard_files

@@ -9,6 +9,7 @@ pytest.register_assert_rewrite(
     "e2e.crash.promises",
     "e2e.dev.support",
     "e2e.devices.boxes",
+    "e2e.kube.support",
     "e2e.launch.helpers",
     "e2e.nodes.support",
     "e2e.project.support",

@@ -95,7 +95,7 @@ def of_each_process(name: str) -> list[Path]:
 
 def is_client(pid: int) -> bool:
     with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/exe").readlink().name in (PROGRAM.name, "ssh")
+        return Path(f"/proc/{pid}/exe").readlink().name in (PROGRAM.name, "ssh", "kubectl")
     return False
 
 

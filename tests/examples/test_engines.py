@@ -1,5 +1,6 @@
-"""torchrun, DeepSpeed and Open MPI 5, the real ones, on one host, on two instances in containers and on Slurm."""
+"""torchrun, DeepSpeed and Open MPI 5, the real ones, on one host, on two instances and on both kinds of cluster."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -31,7 +32,23 @@ def rrun(tmp_path: Path, account: lab.Account) -> Iterator[Rrun]:
     computer.die()
 
 
-@pytest.fixture(params=["one-host", "two-instances", "two-slurm-nodes"])
+@pytest.fixture
+def pod(rrun: Rrun) -> Iterator[str]:
+    """The template of a pod that has the environment, on a cluster that is `rrun`'s."""
+    if problem := lab.kube_cluster.problem():
+        pytest.skip(problem)
+    container = {
+        "name": "job",
+        "env": [{"name": "PATH", "value": PATH.removeprefix("PATH=")}],
+        "volumeMounts": [{"name": "torch", "mountPath": str(TORCH)}],
+    }
+    volume = {"name": "torch", "hostPath": {"path": str(TORCH)}}
+    with contextlib.closing(lab.KubeCluster(shared=(TORCH,))) as cluster, lab.Namespace(cluster) as space:
+        rrun.env |= space.env
+        yield json.dumps({"spec": {"containers": [container], "volumes": [volume]}})
+
+
+@pytest.fixture(params=["one-host", "two-instances", "two-slurm-nodes", "two-pods"])
 def two_ranks(request: pytest.FixtureRequest) -> tuple[str, ...]:
     """The environment is too large to pull, so the instances share it with this computer and with their containers."""
     if request.param == "one-host":
@@ -40,6 +57,8 @@ def two_ranks(request: pytest.FixtureRequest) -> tuple[str, ...]:
         request.applymarker(pytest.mark.site(shared=(TORCH,)))
         request.getfixturevalue("cluster")
         return ("--on", "slurm://login", "--nodes", "2", "--memory", "3G", "--env", PATH)
+    if request.param == "two-pods":
+        return ("--on", "k8s", "--nodes", "2", "--image", "lab/mpi", "--pod-template", request.getfixturevalue("pod"))
     container = ("--image", "lab/mpi", f"--docker-arg=--volume={TORCH}:{TORCH}:ro", f"--docker-arg=--env={PATH}")
     return ("--on", "m6i.large", "--nodes", "2", *container)
 

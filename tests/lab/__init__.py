@@ -5,7 +5,9 @@ from lab.accounts import Account, account
 from lab.aws.identity import Keys
 from lab.aws.wire import Call
 from lab.host import Host
+from lab.kube_cluster import KubeCluster
 from lab.machine import Machine
+from lab.namespace import Namespace
 from lab.settings import Settings
 from lab.slurm import Site, Slurm
 from lab.ssh_host import SshHost
@@ -16,7 +18,9 @@ __all__ = [
     "Call",
     "Host",
     "Keys",
+    "KubeCluster",
     "Machine",
+    "Namespace",
     "Settings",
     "Site",
     "Slurm",

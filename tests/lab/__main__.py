@@ -6,11 +6,13 @@ import shlex
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import lab
 from lab import seal
+from lab.cluster_node import ClusterNode
 from lab.index import Index
 
 
@@ -22,6 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--aws-cli", action="store_true", help="give each machine the AWS CLI")
     parser.add_argument("--ssh-host", action="store_true", help="boot a plain host, and print its name")
     parser.add_argument("--slurm", action="store_true", help="start a cluster, and a package index for its jobs")
+    parser.add_argument("--kube", action="store_true", help="start a Kubernetes cluster, and that index")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     arguments = parser.parse_args()
     if not arguments.command:
@@ -29,12 +32,15 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def start_cluster(stack: ExitStack, home: Path) -> None:
+def start_index(stack: ExitStack, home: Path) -> None:
     index = stack.enter_context(Index())
     index.add("tiny", "1.0")
     (home / ".config/rrun").mkdir(parents=True)
     (home / ".config/rrun/config.yaml").write_text(json.dumps({"defaults": {"env": index.env}}))
-    for name, node in stack.enter_context(lab.Slurm()).nodes.items():
+
+
+def tell_ways_in(nodes: Mapping[str, ClusterNode]) -> None:
+    for name, node in nodes.items():
         print(f"lab: to be root on {name}: {shlex.join(node.entrance())}", file=sys.stderr)
 
 
@@ -53,9 +59,18 @@ def main() -> int:
             account.add_aws_cli()
         if arguments.ssh_host:
             print(f"lab: ssh host: {stack.enter_context(lab.SshHost()).alias}", file=sys.stderr)
+        env = account.env
+        if arguments.slurm or arguments.kube:
+            start_index(stack, Path(env["HOME"]))
         if arguments.slurm:
-            start_cluster(stack, Path(account.env["HOME"]))
-        status = subprocess.call(arguments.command, env=account.env)
+            tell_ways_in(stack.enter_context(lab.Slurm()).nodes)
+        if arguments.kube:
+            cluster = stack.enter_context(closing(lab.KubeCluster()))
+            tell_ways_in(cluster.nodes)
+            env = (
+                env | stack.enter_context(lab.Namespace(cluster)).env | {"ADMIN_KUBECONFIG": str(cluster.admin_config)}
+            )
+        status = subprocess.call(arguments.command, env=env)
         print(f"lab: left behind: {', '.join(account.leftovers()) or 'nothing'}", file=sys.stderr)
     return seal.exit_status(status)
 

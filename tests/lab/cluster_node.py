@@ -1,19 +1,22 @@
 """A computer of a cluster. Its daemons confine jobs with control groups, so it gets some of its own, of version 1."""
 
 import contextlib
+import functools
 import os
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from lab import network, paths
 from lab.host import GUEST_PATH, Host
-from lab.system import once, run, wait_until
+from lab.system import run, wait_until
 
 CONTROLLERS = ("memory", "devices", "freezer")
+FOR_KUBELET = (*CONTROLLERS, "cpu", "cpuacct", "cpuset", "pids", "blkio", "systemd")
 NEEDS_OTHER_KERNEL = "the cluster lab needs a kernel with cgroup v1 controllers"
 
 # The kernel is this computer's, so all of its settings are read-only. $1 holds commands that mount more.
-ENTER = f"""
+ENTER = """
 set -e
 mount --rbind "$0" "$0"
 cd "$0"
@@ -27,7 +30,6 @@ mount -m -t devpts -o newinstance,ptmxmode=666,gid=5 devpts dev/pts
 mount -m -t tmpfs tmpfs dev/shm
 mount -t sysfs -o ro sysfs sys
 mount -t tmpfs -o mode=755 tmpfs sys/fs/cgroup
-for name in {" ".join(CONTROLLERS)}; do mount -m -t cgroup -o $name none sys/fs/cgroup/$name; done
 mount -t proc proc proc
 for knob in proc/sys proc/sysrq-trigger; do [ ! -e $knob ] || mount --bind -o ro $knob $knob; done
 eval "$1"
@@ -38,22 +40,26 @@ exec setpriv --bounding-set=-sys_time,-sys_module,-sys_rawio,-sys_boot \\
 """
 
 
-def problem() -> str | None:
+def problem(controllers: Iterable[str] = CONTROLLERS) -> str | None:
     """Why this computer cannot run a cluster, if it cannot."""
-    present = {line.split(":")[1] for line in Path("/proc/self/cgroup").read_text().splitlines()}
-    return None if present.issuperset(CONTROLLERS) else NEEDS_OTHER_KERNEL
+    lines = Path("/proc/self/cgroup").read_text().splitlines()
+    present = {name for line in lines for name in line.split(":")[1].removeprefix("name=").split(",")}
+    return None if present.issuperset(controllers) else NEEDS_OTHER_KERNEL
 
 
-@once
-def _hierarchies() -> list[Path]:
-    """The seal's own groups, whose limits thus hold for the nodes too. What killed labs left in them goes."""
-    folders = [paths.scratch() / "cgroups" / name for name in CONTROLLERS]
-    for folder in folders:
-        run("mount", "-m", "-t", "cgroup", "-o", folder.name, "none", folder)
-        for group in folder.glob("rrun-lab.*"):
-            if not (paths.CACHE / group.name.split(".")[1]).exists():
-                _remove_group(group)
-    return folders
+def _options_for(controller: str) -> str:
+    return "none,name=systemd" if controller == "systemd" else controller
+
+
+@functools.cache
+def _hierarchy(controller: str) -> Path:
+    """The seal's own group, whose limits thus hold for the nodes too. What killed labs left in it goes."""
+    folder = paths.scratch() / "cgroups" / controller
+    run("mount", "-m", "-t", "cgroup", "-o", _options_for(controller), "none", folder)
+    for group in folder.glob("rrun-lab.*"):
+        if not (paths.CACHE / group.name.split(".")[1]).exists():
+            _remove_group(group)
+    return folder
 
 
 def _remove_group(group: Path) -> bool:
@@ -64,19 +70,24 @@ def _remove_group(group: Path) -> bool:
 
 
 class ClusterNode(Host):
-    def __init__(self, name: str, image: Path, caller: network.Caller) -> None:
+    def __init__(
+        self, name: str, image: Path, caller: network.Caller, controllers: tuple[str, ...] = CONTROLLERS
+    ) -> None:
         super().__init__(str(image), [], None)
         self.host_name = name
         self.address = caller.allocate()
         self.mounts: dict[str, Path] = {}  # folders of this computer, by their place on the node
-        self._groups = [folder / f"rrun-lab.{paths.scratch().name}.{self.name}" for folder in _hierarchies()]
+        self.before_boot = ""  # more commands, in its root folder and with its mounts
+        self._groups = {name: _hierarchy(name) / f"rrun-lab.{paths.scratch().name}.{self.name}" for name in controllers}
 
     def seed(self, instance_id: str, public_keys: list[str], user_data: bytes) -> None:
         raise NotImplementedError("no cloud tells a cluster's node anything")
 
     def power_on(self) -> None:
-        for group in self._groups:
+        for group in self._groups.values():
             group.mkdir(exist_ok=True)
+        for file in ("cpuset.cpus", "cpuset.mems") if "cpuset" in self._groups else ():
+            (self._groups["cpuset"] / file).write_text((self._groups["cpuset"].parent / file).read_text())
         self.port.plug(self.address)
         self.boot()
         wait_until(self._has_booted, what=f"{self.host_name} to boot")
@@ -101,13 +112,15 @@ class ClusterNode(Host):
 
     def freeze(self, *, is_frozen: bool) -> None:
         """All of its processes stand still, as on a node that hangs."""
-        (self._groups[CONTROLLERS.index("freezer")] / "freezer.state").write_text("FROZEN" if is_frozen else "THAWED")
+        (self._groups["freezer"] / "freezer.state").write_text("FROZEN" if is_frozen else "THAWED")
 
     def destroy(self) -> None:
-        if self._groups[-1].exists():
+        if self._groups["freezer"].exists():
             self.freeze(is_frozen=False)
         super().destroy()
-        wait_until(lambda: all(map(_remove_group, self._groups)), what=f"the groups of {self.host_name} to empty")
+        wait_until(
+            lambda: all(map(_remove_group, self._groups.values())), what=f"the groups of {self.host_name} to empty"
+        )
 
     def _has_booted(self) -> bool:
         if self.exit_status() is not None:
@@ -117,11 +130,13 @@ class ClusterNode(Host):
         return False
 
     def _in_groups(self, command: list[str]) -> list[str]:
-        joins = "".join(f"echo $$ >{group}/cgroup.procs && " for group in [*self._groups, self._cgroup])
+        joins = "".join(f"echo $$ >{group}/cgroup.procs && " for group in [*self._groups.values(), self._cgroup])
         return ["sh", "-c", joins + 'exec "$@"', "sh", *command]
 
     def _boot_command(self) -> list[str]:
-        mounts = "; ".join(f"mount -m --bind {folder} .{place}" for place, folder in self.mounts.items())
+        groups = (f"mount -m -t cgroup -o {_options_for(name)} none sys/fs/cgroup/{name}" for name in self._groups)
+        folders = (f"mount -m --bind {folder} .{place}" for place, folder in self.mounts.items())
+        mounts = "\n".join([*groups, *folders, self.before_boot])
         return self._in_groups(
             [
                 *("nsenter", f"--net={self.port.namespace}"),

@@ -18,7 +18,8 @@ def _built(prefix: str, *recipe: str) -> Path:
 
 IMAGE = _built("image", "build-image")
 MPI_LAYERS = _built("mpi", "build-mpi-image", "all_reduce.c")
-SLURM_IMAGE = _built("slurm", "build-slurm-image", "build-image")
+SLURM_IMAGE = _built("slurm", "build-slurm-image", "cluster-image.sh", "build-image")
+KUBE_IMAGE = _built("kube", "build-kube-image", "cluster-image.sh", "build-image")
 INDEX = CACHE / "index"
 
 

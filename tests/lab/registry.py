@@ -32,6 +32,8 @@ LAYERS = {
     "lab/python": paths.IMAGE / "layers/python.blob",
     "lab/huge": paths.IMAGE / "layers/huge.blob",
     "lab/mpi": paths.MPI_LAYERS / "mpi.blob",
+    "lab/pip": paths.KUBE_IMAGE / "layers/pip.blob",
+    "alpine/kubectl": paths.KUBE_IMAGE / "layers/kubectl.blob",
 }
 
 _logins: set[tuple[str, str]] = set()  # a host, and USER:PASSWORD in base64
@@ -111,7 +113,7 @@ def _pull(name: str, part: str, reference: str) -> Reply:
     layer = LAYERS.get(name, BUSYBOX)
     if not layer.exists():
         return _refuse(404, "NAME_UNKNOWN", "this image is not built: run tests/lab/build-mpi-image")
-    image = _image(layer, name if "hang" in words else "")
+    image = _image(layer, name if "hang" in words else "", ("sleep", "2147483647") if "pause" in words else ("sh",))
     if part == "manifests":
         headers = {"Content-Type": MANIFEST_TYPE, "Docker-Content-Digest": _digest(image.manifest)}
         return Reply(image.manifest, headers=headers)
@@ -131,7 +133,7 @@ def _digest(blob: bytes) -> str:
 
 
 @functools.cache
-def _image(layer: Path, comment: str) -> Image:
+def _image(layer: Path, comment: str, command: tuple[str, ...]) -> Image:
     """A comment makes the image differ from one that the machine already has, so that it must download."""
     digest, unpacked = (
         "sha256:" + layer.with_suffix(end).read_text().strip() for end in (".digest", ".unpacked-digest")
@@ -141,7 +143,7 @@ def _image(layer: Path, comment: str) -> Image:
             "architecture": "amd64",
             "os": "linux",
             "comment": comment,
-            "config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin"], "Cmd": ["sh"]},
+            "config": {"Env": ["PATH=/usr/local/bin:/usr/bin:/bin"], "Cmd": command},
             "rootfs": {"type": "layers", "diff_ids": [unpacked]},
         }
     ).encode()

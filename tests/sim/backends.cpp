@@ -70,7 +70,13 @@ class CloudMachine : public Machine {
   }
 
   // The address stands in for what the cloud has said of the end.
-  bool was_taken_away() override { return known_.address == "taken" || (is_forgotten() && record_.plan.spot); }
+  bool was_taken_away() override {
+    return known_.address == "taken" || (is_forgotten() && record_.plan.spot) ||
+           (!known_.id.empty() && instance().was_evicted);
+  }
+  Absence explain_stop() override {
+    return instance().was_evicted ? Absence{Outcome::kLost, {"pod was evicted", "Retry."}} : Absence();
+  }
   bool is_forgotten() override { return known_.is_ended() && known_.address.empty(); }
 
   Absence explain_absence() override {
@@ -265,7 +271,8 @@ class SimulatedBackend : public Backend {
 
   [[nodiscard]] const Traits& traits() const override { return traits_; }
   [[nodiscard]] bool recognises(std::string_view target) const override {
-    return target.starts_with(kCloud) == traits_.is_acquired && (target == World::kCluster) == traits_.is_queued;
+    return target.starts_with(kCloud) == traits_.is_acquired && (target == World::kCluster) == traits_.is_queued &&
+           (target == World::kPods) == traits_.is_container;
   }
 
   [[nodiscard]] Proposal plan(const Job& job, MachineRecord machine, const Planning& planning) const override {
@@ -276,7 +283,9 @@ class SimulatedBackend : public Backend {
                     .nodes = job.nodes,
                     .spot = job.cloud.spot,
                     .has_public_address = false,
-                    .compute_hourly_usd = job.on == kSmall ? kControllerHourlyUsd : kHourlyUsd};
+                    .compute_hourly_usd = traits_.is_container ? 0
+                                          : job.on == kSmall   ? kControllerHourlyUsd
+                                                               : kHourlyUsd};
     return {machine, {machine.plan}};
   }
 
@@ -291,7 +300,7 @@ class SimulatedBackend : public Backend {
   [[nodiscard]] Discovery discover(const SearchScope& /*scope*/, const CancelCheck& cancel_check) const override try {
     World& world = World::current();
     Discovery found;
-    if (!traits_.is_acquired) return found;
+    if (!traits_.bills) return found;  // pods are found with the instances
     world.call_cloud("describe", cancel_check, [&] {
       for (const Instance& instance : world.instances) {
         if (instance.id != World::kHost && instance.state != kEnded) found.machines.push_back(as_found(instance));
@@ -322,6 +331,8 @@ Backends simulated_backends() {
                                                                .bills = true,
                                                                .can_park = true}));
   backends.push_back(std::make_unique<SimulatedBackend>(Traits{.name = World::kHost}));
+  backends.push_back(std::make_unique<SimulatedBackend>(Traits{
+      .name = World::kPods, .machine_id_prefix = "i-", .is_acquired = true, .is_container = true, .can_park = true}));
   backends.push_back(std::make_unique<SimulatedBackend>(Traits{.name = World::kCluster, .is_queued = true}));
   return backends;
 }

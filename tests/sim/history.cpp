@@ -43,6 +43,9 @@ History History::random(std::uint64_t seed) {
   if (below(7) == 0)
     story = {story.kind,     World::kCluster, false,        story.program, {story.limits.max_time},
              story.parallel, story.detaches,  story.absence};
+  else if (below(6) == 0)
+    story = {story.kind,     World::kPods,  false, story.program,          {story.limits.max_time}, story.parallel,
+             story.detaches, story.absence, "",    story.returns_elsewhere};
   return history;
 }
 

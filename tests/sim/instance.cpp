@@ -160,6 +160,14 @@ void Instance::catch_up(Instant now) {
     if (run->is_running()) advance(*run, now);
     if (run->is_waiting() && now >= run->queue->starts_at) schedule(*run, now);
   }
+  if (is_pod() && now >= taken_at) {
+    for (const auto& run : all_runs) {
+      if (run->is_running()) end_job(*run, Ending::kReclaimed, 0, now);
+    }
+    taken_at = kNever;
+    has_notice = false;
+    return power_off(now, !parks);
+  }
   was_taken = now >= taken_at;
   if (was_taken || now >= guard_deadline()) power_off(now, was_taken || !parks);
 }

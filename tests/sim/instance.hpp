@@ -113,6 +113,10 @@ struct Instance {
   void submit(const wire::Enlist& run, const wire::Submit& order, Instant now);
   void preempt(const RemoteRun& run, Instant now) const;
 
+  // As a pod.
+  bool was_evicted = false;
+  [[nodiscard]] bool is_pod() const { return plan.compute_hourly_usd == 0; }
+
  private:
   [[nodiscard]] Instant guard_deadline() const;
   [[nodiscard]] Instant idle_deadline(const RemoteRun& run) const;

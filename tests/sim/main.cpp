@@ -43,7 +43,9 @@ std::vector<Story> stories_of_matrix() {
           {kTrials, kCloud, false, program, {1h, 3}, 1, false, 20min, kCloud},
           {kNodes, World::kCluster, false, program, limits},
           {kTrials, World::kCluster, false, program, limits},
-          {kStages, World::kCluster, false, program, limits}};
+          {kStages, World::kCluster, false, program, limits},
+          {kSingle, World::kPods, false, program, limits, 1, true},
+          {kTrials, World::kPods, false, program, limits}};
 }
 
 struct Case {

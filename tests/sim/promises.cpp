@@ -201,8 +201,8 @@ void Promises::check_state(const RunRecord& run, const Attempts& attempts) const
 
 // Or giving up on everything would keep all the other promises.
 void Promises::check_work_is_done(const std::vector<Known>& runs) const {
-  const bool has_one_reclaim =
-      story_.spot && story_.kind != Story::Kind::kNodes && faults_that_count().size() == 1 && has_only({kReclaim});
+  const bool has_one_reclaim = (story_.spot || story_.on == World::kPods) && story_.kind != Story::Kind::kNodes &&
+                               faults_that_count().size() == 1 && has_only({kReclaim});
   const bool is_untroubled = has_only({kLostReply, kGc, kExtend}) ||
                              (story_.on == World::kCluster && has_only({kLostReply, kGc, kExtend, kReclaim})) ||
                              (has_one_reclaim && !has_lost_a_controller());

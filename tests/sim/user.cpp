@@ -102,7 +102,8 @@ class User {
     job.controller = story_.controller;
     job.nodes = story_.kind == kNodes ? 2 : 1;
     job.cloud.spot = story_.spot;
-    if (story_.spot && job.nodes == 1) job.retries = 2;
+    if (story_.on == World::kPods) job.image = "image";
+    if ((story_.spot || (story_.on == World::kPods && story_.kind != kDev)) && job.nodes == 1) job.retries = 2;
     if (story_.spot || story_.kind == kDev) job.mirror = 2min;
     if (story_.kind == kKept) job.keep = kKeep;
     if (story_.kind == kDev) job.idle_timeout = 5min;

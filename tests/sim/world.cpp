@@ -135,7 +135,7 @@ void World::switch_to(Place* place) {
   ::setrlimit(RLIMIT_FSIZE, &limit);
 }
 
-// Spot gives two minutes' notice. Any other instance just fails.
+// Spot gives two minutes' notice, as does a pod unless its node fails. Any other instance just fails.
 void World::reclaim() {
   const Instance& cluster = instances.front();
   const auto running = those_of(cluster.all_runs, [](const auto& run) { return run->queue && run->is_running(); });
@@ -147,8 +147,9 @@ void World::reclaim() {
   }
   if (candidates.empty()) return;
   Instance& instance = *candidates[scheduler.random() % candidates.size()];
-  instance.taken_at = scheduler.time() + (instance.is_spot ? 2min : 0min);
-  instance.has_notice = instance.is_spot;
+  instance.was_evicted = instance.is_pod();
+  instance.has_notice = instance.is_spot || (instance.is_pod() && scheduler.random() % 2 == 0);
+  instance.taken_at = scheduler.time() + (instance.has_notice ? 2min : 0min);
   for (const auto& run : instance.all_runs) {
     if (instance.has_notice) Instance::stop_job(*run, wire::Ending::kReclaimed, scheduler.time());
   }

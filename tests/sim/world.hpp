@@ -50,6 +50,7 @@ struct Computer : Place {
 class World : public Outside, public SupervisorRunner {
  public:
   static constexpr const char* kHost = "host";
+  static constexpr const char* kPods = "cloud:pods";  // which cost nothing, and whose disks outlast an eviction
   static constexpr const char* kCluster = "cluster";  // whose login node is that host
 
   World(std::uint64_t seed, fs::path root, std::vector<Fault> faults, bool traces);

@@ -213,7 +213,7 @@ if has installed; then
   echo "export UV_NO_SYNC=1 PIXI_FROZEN=true" >&4
   exit
 fi
-[ ! -e "$head_start" ] || flock "$head_start" true || :
+[ ! -e "$head_start" ] || flock "$head_start" true 2>/dev/null || :
 [ -e "$slot/whole" ] || rm -rf "$slot"
 rm -f "$slot/whole"
 mkdir -p "$slot"

@@ -13,6 +13,7 @@
 #include "agent/files/results.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "base/system.hpp"
 #include "base/units.hpp"
 #include "sync/manifest.hpp"
 #include "sync/tree.hpp"
@@ -55,7 +56,8 @@ void add_data(const RunFolder& folder, const RunState& state, wire::Start& start
     return path;
   };
   start.variables["RRUN_SCRATCH"] = provide(data / "scratch" / folder.container());
-  const bool has_no_caches = state.terms.may_install || in_container;  // elsewhere the user has some already
+  const bool has_no_caches =
+      state.terms.may_install || in_container || start.is_in_pod;  // elsewhere the user has some already
   if (has_no_caches || !start.tools.empty()) start.cache = provide(cache_folder(folder, data, start));
   if (has_no_caches) start.variables["RRUN_CACHE"] = start.cache;
   std::set<std::string> mounted;
@@ -79,6 +81,7 @@ void drop_what_differs(const RunFolder& folder, const wire::Start& start, bool i
   for (const auto& link : start.links) parts.push_back(link.first + " " + start.inputs.at(link.second));
   // A container goes on with the agent that made it, which would ignore what a later release asks for.
   if (!start.image.empty() && start.role != wire::Role::kDev) parts.push_back(own_executable().filename());
+  if (start.is_in_pod) parts.push_back(host_name());  // what --setup did outside the folder has gone with the last pod
   const std::string key = content_hash(join(parts, "\n"));
   const bool has_setup = path_exists(folder.kept_setup()) || is_resumed;
   const bool is_same = try_read_file(folder.kept_key(), kKiB) == key && has_setup;

@@ -60,6 +60,15 @@ class CutOffFiles {
   Words paths_;
 };
 
+// A pod may lose its node with no notice, and its files are then read from another.
+void note_files_being_written(const RunFolder& folder, std::string& noted) try {
+  const std::string open = join(files_being_written(descendants(), fs::canonical(folder.work())), {"\0", 1});
+  if (open != noted) write_file_atomically(folder.cut_off(), open);
+  noted = open;
+} catch (const std::exception&) {
+  // It is tried again in a second.
+}
+
 // What an earlier attempt wrote is a result still, so it is left out.
 void save_baseline(const RunFolder& folder) {
   Words environments;
@@ -141,7 +150,13 @@ int init(const RunFolder& folder) {
 
   bool told_to_stop = false;
   PythonWatch python(folder, start);
+  std::string open_files;
+  Instant next_look_at = start.is_in_pod ? now() + 1s : kNever;
   while (tree.reap() && !tree.status() && interruptions() == 0 && !told_to_stop) {
+    if (now() > next_look_at) {
+      next_look_at = now() + 1s;
+      note_files_being_written(folder, open_files);
+    }
     python.poll();
     told_to_stop = wait_until_ready(STDIN_FILENO, POLLIN, kCancelCheckInterval);
   }

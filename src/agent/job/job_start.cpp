@@ -33,6 +33,8 @@ std::string hand_over_command(const Words& command, Variables& variables) {
   return fmt::format("rrun_command=${}; unset {}", join(names, "$"), join(names, " "));
 }
 
+bool is_in_image(const wire::Start& start) { return !start.image.empty() || start.is_in_pod; }
+
 // pip wants to own its folder.
 fs::path own_part_of(const fs::path& cache) {
   fs::path own = cache / std::to_string(::geteuid());
@@ -90,7 +92,7 @@ bool JobStart::lacks_a_program() const {
 
 // On the user's own computer the shell of the launch has had its login, and what it has done since must hold.
 void JobStart::log_in_if_possible() try {
-  const bool in_container = !start_.image.empty();
+  const bool in_container = is_in_image(start_);
   const auto login = log_in(variables_, !in_container, [] {
     if (interruptions() > 0 || wait_until_ready(STDIN_FILENO, POLLIN, 0s)) throw Cancelled();
   });
@@ -127,7 +129,7 @@ void JobStart::offer_packages() {
 
 void JobStart::write_installer(Variables settings) const {
   settings["head_start"] = folder_.head_start_lock();
-  settings["in_container"] = start_.image.empty() ? "" : "yes";
+  settings["in_container"] = is_in_image(start_) ? "yes" : "";
   settings["slot"] = packages_->environment();
   settings["downloads"] = packages_->downloads();
   std::string script;
@@ -136,7 +138,7 @@ void JobStart::write_installer(Variables settings) const {
 }
 
 void JobStart::install_and_discard(const CancelCheck& cancel_check) {
-  if (const auto login = log_in(variables_, true, cancel_check))
+  if (const auto login = log_in(variables_, true, cancel_check); login && !start_.is_in_pod)
     adopt_login(variables_, login->variables, start_.variables);
   offer_packages();
   Variables settings = start_.deps;
@@ -185,7 +187,7 @@ Process JobStart::start(const fs::path& terminal) {
   variables_ = *command_.environment;
   if (!is_set_up) mark_before_setup(variables_, start_);
   const bool needs_shell = !is_set_up && (!start_.setup.empty() || !start_.deps.empty());
-  if (needs_shell || (start_.image.empty() && !start_.inherits_shell && lacks_a_program())) log_in_if_possible();
+  if (needs_shell || (!is_in_image(start_) && !start_.inherits_shell && lacks_a_program())) log_in_if_possible();
   offer_packages();
   if (!start_.repositories.empty() && !start_.image.empty()) trust_repositories(folder_, variables_);
   if (start_.has_input) variables_[kInputVariable] = terminal.empty() ? folder_.stdin_pipe() : terminal;

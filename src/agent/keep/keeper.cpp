@@ -92,7 +92,8 @@ class Keeper {
         output_(folder),
         stdin_(start_.has_input ? make_named_pipe(folder.stdin_pipe()) : Fd()),
         sampler_(folder.samples(), folder.tree(), start_.vendor, start_.devices, start_.granted_cpus) {
-    if (state_file_.read().terms.spot) spot_watch_ = std::jthread(watch_for_spot_notice, std::ref(has_notice_));
+    if (state_file_.read().terms.spot && !start_.is_in_pod)
+      spot_watch_ = std::jthread(watch_for_spot_notice, std::ref(has_notice_));
     if (!start_.store.empty()) store_.emplace(folder, start_);
   }
 
@@ -158,6 +159,7 @@ class Keeper {
   RunState renew() {
     next_renewal_ = now() + 2s;
     return state_file_.update([this](RunState& state) {
+      if (state.job.phase == Phase::kEnded) return;  // another pod has given this one up for lost
       state.job.ended_at = now();
       state.job.processor_time = processor_time_since_boot() - processor_time_before_;
       state.has_spot_notice = has_notice_;
@@ -175,6 +177,7 @@ class Keeper {
 
   void check_terms() try {
     next_check_ = now() + kCancelCheckInterval;
+    if (start_.is_in_pod && has_notice_of_cluster()) has_notice_ = true;
     const bool has_notice = has_notice_;
     const RunState state = now() >= next_renewal_ || (has_notice && !stop_reason_) ? renew() : state_file_.read();
     if (store_) store_->poll();
@@ -191,7 +194,7 @@ class Keeper {
     if (has_notice) stop_reason_ = Ending::kReclaimed;
     if (const StopTime limit = stop_time(state); now() >= limit.at) stop_reason_ = limit.reason;
     if (state.cancel_requested) stop_reason_ = Ending::kCancelled;
-    if (interruptions() > 0) stop_reason_ = Ending::kInterrupted;
+    if (interruptions() > 0 || state.job.phase == Phase::kEnded) stop_reason_ = Ending::kInterrupted;
     if (stop_reason_) stopping_since_ = now();
     if (stop_reason_ && stop_reason_ != Ending::kExited) peers_.announce(Peers::State::kFailed);
   } catch (const std::exception&) {
@@ -274,6 +277,7 @@ void spawn_keeper(const RunFolder& folder, const wire::Start& start, const Fd& l
   prepare_folder(folder, start);
   RunStateFile(folder).update([&](RunState& state) {
     state.role = start.role;
+    if (start.is_in_pod) state.keeper_host = host_name();
     state.scratch = start.variables.at("RRUN_SCRATCH");
     state.image = start.container.empty() ? start.image : "";
     state.job = {.phase = Phase::kRunning, .started_at = now(), .ended_at = now()};
@@ -293,6 +297,8 @@ int keep(const RunFolder& folder) {
   std::optional<Notifier> notifier;
   try {
     auto start = std::get<wire::Start>(wire::Channel(Fd(STDIN_FILENO), Fd()).receive());
+    if (start.is_in_pod && start.granted_cpus == 0)
+      start.granted_cpus = static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
     notifier.emplace(folder, start);
     end = Keeper(folder, std::move(start), *notifier).run();
   } catch (const std::exception& error) {
@@ -305,16 +311,19 @@ int keep(const RunFolder& folder) {
 }
 
 void notice_dead_keeper(const RunFolder& folder) {
-  if (file_lock::is_held(folder.keeper_lock())) return;
   const RunState state = RunStateFile(folder).read();
-  if (state.job.phase != Phase::kRunning || keeper_lives(folder, state) || file_lock::is_held(folder.keeper_lock()))
-    return;
+  if (state.job.phase != Phase::kRunning) return;
+  // A pod on a node that is out of touch may hold the lock for ever.
+  const bool is_of_earlier_pod = state.terms.in_pod && !is_one_of(state.keeper_host, {"", host_name()});
+  const auto is_locked = [&] { return file_lock::is_held(folder.keeper_lock()); };
+  if (!is_of_earlier_pod && (is_locked() || keeper_lives(folder, state) || is_locked())) return;
   if (RunStateFile(folder).read().job.phase != Phase::kRunning) return;  // it has only just ended
   kill_remains(folder, state);
   ::unlink(folder.ballast().c_str());
-  record_end(folder, {.ending = Ending::kInterrupted,
-                      .detail = "the machine restarted or powered off, or rrun's agent was killed",
-                      .at = state.job.ended_at});
+  record_end(folder,
+             {.ending = is_of_earlier_pod && has_notice_of_cluster() ? Ending::kReclaimed : Ending::kInterrupted,
+              .detail = "the machine restarted or powered off, or rrun's agent was killed",
+              .at = state.job.ended_at});
 }
 
 void kill_remains(const RunFolder& folder, const RunState& state) {

@@ -69,7 +69,11 @@ Notice Notifier::ending_of(const RunState& state) const {
 
 Notice Notifier::power_off_of(const RunState& state) const {
   Notice notice = ending_of(state);
-  if (state.terms.spot) {
+  if (state.terms.in_pod) {
+    notice.event = state.terms.spot ? "terminated" : notice.state = "parked";
+    notice.headline += state.terms.spot ? ". Its pod is ending, so only what was mirrored survives"
+                                        : ". Its pod is ending, and the results wait on its claim";
+  } else if (state.terms.spot) {
     notice.event = "terminated";
     notice.headline += ". Its spot instance is ending, so only what was mirrored or stored survives";
   } else {
@@ -116,7 +120,7 @@ void Notifier::poll(const RunState& state) {
   if (state.has_spot_notice && !std::exchange(has_told_of_reclaim_, true)) {
     Notice notice = notice_of(state);
     notice.event = "reclaimed";
-    notice.headline = "is losing its spot instance";
+    notice.headline = state.terms.in_pod ? "is losing its pod" : "is losing its spot instance";
     post_meanwhile(notice, state);
   }
   const StopTime limit = stop_time(state);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <poll.h>
 #include <condition_variable>
 #include <csignal>
 #include <thread>
@@ -97,7 +98,7 @@ class Server {
   Message answer(const Hello& hello) {
     if (!hello.terms) return report();
     if (hello.keeps_terms) return welcome_visitor(hello.wish);
-    if (hello.terms->guarded && !heartbeat_.joinable()) require_guard();
+    if (hello.terms->guarded && !heartbeat_.joinable()) require_guard(hello.terms->in_pod);
     refuse_late_takeover(folder_, hello);
     make_private_folder(folder_.root.parent_path());
     make_private_folder(folder_.root);
@@ -262,7 +263,7 @@ class Server {
   }
 
   Message answer(const GrowDisk& /*request*/) {
-    grow_file_system(folder_.root);
+    if (!state_file_.read().terms.in_pod) grow_file_system(folder_.root);
     return report();
   }
 
@@ -358,6 +359,14 @@ class Server {
   std::jthread heartbeat_;
 };
 
+// `kubectl exec` may drop what is still on its way when the command ends.
+void wait_for_client_to_leave() {
+  std::string unread;
+  for (const Instant deadline = now() + 10s; now() < deadline; unread.clear()) {
+    if (wait_until_ready(STDIN_FILENO, POLLIN, 1s) && !read_some(STDIN_FILENO, unread, kMiB)) return;
+  }
+}
+
 // Returns the request with which the connection is to be put to another use.
 Message converse(Channel& channel, const fs::path& home, RunFolder& folder) {
   Message request = channel.receive();
@@ -400,6 +409,7 @@ int serve(const fs::path& home) {
   } catch (const std::exception& failure) {
     const Error error = as_error(failure);
     channel.send(Failure{error.what(), error.cure()});
+    wait_for_client_to_leave();
   }
   return 1;
 }

@@ -14,8 +14,8 @@ namespace {
 
 std::string read_word(const char* path) { return std::string(trim(read_if_any(path, kKiB))); }
 
-bool is_armed() {
-  const std::string pid = read_word(guard_files::kProcessId);
+bool is_armed(bool in_pod) {
+  const std::string pid = in_pod ? "1" : read_word(guard_files::kProcessId);
   return !pid.empty() && path_exists("/proc/" + pid) && ::access(guard_files::kDeadline, W_OK) == 0;
 }
 
@@ -36,8 +36,10 @@ Instant end_of_lease(const RunState& state, Instant now) {
 
 }  // namespace
 
-void require_guard() {
-  for (const Instant deadline = now() + 20s; !is_armed(); pause(100ms)) {
+bool has_notice_of_cluster() { return path_exists(guard_files::kNotice); }
+
+void require_guard(bool in_pod) {
+  for (const Instant deadline = now() + 20s; !is_armed(in_pod); pause(in_pod ? 10ms : 100ms)) {
     if (now() > deadline) {
       throw Error("the guard that powers the instance off is not running, so no job is started on it",
                   "Use a system image with cloud-init and systemd.");

@@ -10,7 +10,9 @@
 namespace rrun::agent {
 
 // Fails unless the guard is running and its deadline can be moved.
-void require_guard();
+void require_guard(bool in_pod);
+// Only in a pod.
+bool has_notice_of_cluster();
 
 Instant guard_deadline();
 void move_guard_to(Instant deadline);

@@ -189,7 +189,7 @@ void offer_ssh_entry(Context& context, const RunRecord& run) {
 }
 
 int welcome(Context& context, const RunRecord& run, bool detaches) {
-  const bool has_entry = has_own_machine(run);
+  const bool has_entry = has_own_machine(run) && !traits_of(run.job).is_container;
   const std::string url = jupyter_url(context.ledger().home(), run);
   context.display().settle();
   if (has_entry) write_ssh_config(context.ledger());
@@ -251,8 +251,9 @@ int park_machine(Context& context, const RunRecord& found) {
 // `lock` is given up once the ledger shows the machine.
 int create_machine(Context& context, const Settings& settings, Fd lock) {
   LaunchRequest request = build_dev_request(settings, fs::current_path(), context.invocation().is_on("--jupyter"));
-  if (context.invocation().is_on("--add-ssh-include") && !traits_of(request.job).is_acquired)
-    throw Error("--add-ssh-include is for " + list_acquiring(&Traits::name), "Leave it out.");
+  if (context.invocation().is_on("--add-ssh-include") &&
+      (!traits_of(request.job).is_acquired || traits_of(request.job).is_container))
+    throw Error("--add-ssh-include is for instances that rrun launches", "Leave it out.");
   if (!request.dry_run) request.job.name = free_name(context, request.job);
   begin_launch(context, request);
   LaunchPlan plan = plan_launch(request, RunKind::kDev, Home::from_environment(), context.cancel_check());

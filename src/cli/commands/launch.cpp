@@ -28,12 +28,16 @@ int follow_launch(Context& context, const LaunchRequest& request, Follower& foll
     if (input) (*input)();
   };
   if (request.detach) {
-    RunRecord run = follower.follow_to(Stage::kRunning, cancel_check);
+    RunRecord run = follower.follow_until(
+        [](const RunRecord& seen) { return seen.life.stage >= Stage::kRunning || seen.life.queued; }, cancel_check);
+    if (run.life.stage < Stage::kRunning && run.job.controller.empty())
+      context.display().warn(
+          "This computer sends the files once the pod has started, so keep it awake, or use --controller");
     if (run.is_series())
       run = follower.follow_until([&](const RunRecord& seen) { return is_handed_over(context.ledger(), seen); },
                                   cancel_check);
     interrupts();
-    const bool is_in_queue = run.life.stage >= Stage::kRunning && !run.queue.job.empty();
+    const bool is_in_queue = run.life.queued || run.queue.submitted_at != Instant();
     const std::optional<RunRecord> refused = first_refused(context.ledger(), run);
     const bool is_start_refused = refused && refused->member_number == 1;
     const bool runs = is_in_queue || (run.life.started_at && !run.attempt.start_failed && !is_start_refused);

@@ -55,7 +55,8 @@ std::optional<Job> cluster_named(const Invocation& invocation) {
   }
   job.on = backend_for(job.on).checked_target(job.on);
   if (!traits_of(job).is_queued)
-    throw Error(fmt::format("{} is no cluster", in_quotes(job.on)), "Give a need, as in: rrun offers A100:8");
+    throw Error(fmt::format("{} has no partitions to list", in_quotes(job.on)),
+                "Give a need, as in: rrun offers A100:8");
   const bool has_more = !invocation.value("--region").empty() || !invocation.value("--profile").empty() ||
                         invocation.is_on("--spot") || invocation.is_on("--all-regions") ||
                         (!on.empty() && !invocation.operand.empty());

@@ -127,6 +127,7 @@ int extend_command(Context& context) {
   const RunRecord named = context.named_run();
   if (named.is_guest() && !(extension.max_cost + extension.disk).empty())
     throw Error("a trial has no cap and no disk of its own", "Extend its sweep: rrun extend " + named.series_id);
+  if (named.life.stage == Stage::kPreparing) context.display().note("Waiting for the job to start");
   if (!named.is_series() || named.controller.is_there) ask_for(context.ledger(), named.id);
   extend(context.ledger(), named.id, extension, context.audience(Shows::kEvents, context.cancel_check()),
          context.cancel_check());

@@ -59,7 +59,7 @@ int init_command(Context& context) {
 int setup_command(Context& context) {
   const Invocation& invocation = context.invocation();
   const auto backend = std::ranges::find_if(all_backends(), [&](const auto& each) {
-    return each->traits().is_acquired && to_lower(each->traits().cloud) == invocation.operand;
+    return each->traits().bills && to_lower(each->traits().cloud) == invocation.operand;
   });
   if (backend == all_backends().end()) {
     throw Error(fmt::format("there is no set-up for {}", in_quotes(invocation.operand)),

@@ -41,6 +41,8 @@ SearchScope Context::search_scope() {
   try {
     for (const Setting& setting : with_named_target(users_own_settings())) {
       if (setting.key == "profile" && invocation_.value("--profile").empty()) scope.profile = setting.value;
+      if (setting.key == "context") scope.context = setting.value;
+      if (setting.key == "namespace") scope.name_space = setting.value;
       if (setting.key == "region" && invocation_.value("--region").empty())
         append(scope.also_regions, split(setting.value, ','));
     }
@@ -48,6 +50,9 @@ SearchScope Context::search_scope() {
     display_.warn(failure.what());
   }
   scope.all_owners = invocation_.is_on("--all-owners");
+  for (const auto& [flag, value] : {std::pair("--context", &scope.context), {"--namespace", &scope.name_space}}) {
+    if (!invocation_.value(flag).empty()) *value = invocation_.value(flag);
+  }
   return scope;
 }
 
@@ -76,9 +81,10 @@ std::string Context::store_url() {
   return resolved_store(store == kOwnStore ? store : checked_s3_url(store), cloud_options(), cancel_check());
 }
 
-Discovery Context::glance(Seconds patience) {
+Discovery Context::glance(Seconds patience, bool is_for_listing) {
   SearchScope scope = search_scope();
   scope.is_glance = true;
+  scope.is_for_listing = is_for_listing;
   return discover_with_ledger(ledger(), scope, [check = cancel_check(), give_up_at = now() + patience] {
     check();
     if (now() > give_up_at) throw Error("it does not answer in time");
@@ -87,7 +93,8 @@ Discovery Context::glance(Seconds patience) {
 
 Discovery Context::glance_if_set_up() {
   const bool has_any = std::ranges::any_of(all_backends(), [](const auto& backend) { return backend->is_set_up(); });
-  return has_any ? glance(5s) : Discovery();
+  const SearchScope scope = search_scope();
+  return has_any || !scope.context.empty() || !scope.name_space.empty() ? glance(5s, true) : Discovery();
 }
 
 RunRecord Context::named_run() {
@@ -204,6 +211,9 @@ void Context::report(const Error& error) {
 
 void Context::remind_of_parked_machines() try {
   if (!ledger_) return;
+  const auto cost_of_disk = [](double daily_usd) {
+    return daily_usd > 0 ? fmt::format("its disk costs {} a day", format_usd(daily_usd)) : "keeps its volume";
+  };
   std::map<std::string, double> parked_daily_usd;  // by the run that users know
   for (const RunRecord& run : ledger_->unsettled_runs()) {
     const MachineRecord machine = ledger_->machine(run.machine_id);
@@ -212,9 +222,9 @@ void Context::remind_of_parked_machines() try {
     const std::string daily = format_usd(machine.plan.disk_hourly() * 24);
     if (has_disk && run.kind == RunKind::kDev) {
       display_.warn(
-          fmt::format("The dev machine {} is parked, and its disk costs {} a day. `rrun dev` resumes it{}; `rrun down "
-                      "{}` deletes it.",
-                      run.job.name, daily, run.is_launched_here() ? "" : " on the computer that started it", run.id));
+          fmt::format("The dev machine {} is parked, and {}. `rrun dev` resumes it{}; `rrun down {}` deletes it.",
+                      run.job.name, cost_of_disk(machine.plan.disk_hourly() * 24),
+                      run.is_launched_here() ? "" : " on the computer that started it", run.id));
     } else if (run.life.stage == Stage::kCollected && run.totals.only_in_store && machine.instance.is_stopped()) {
       display_.warn(fmt::format("Run {} is in its store, and its parked disk still costs {} a day. `rrun gc` ends it.",
                                 run.id, daily));
@@ -232,9 +242,9 @@ void Context::remind_of_parked_machines() try {
   }
   for (const auto& [id, usd] : parked_daily_usd) {
     display_.warn(
-        fmt::format("Run {0} is parked with its results, and its disk costs {1} a day. "
+        fmt::format("Run {0} is parked with its results, and {1}. "
                     "`rrun fetch {0}` collects them; `rrun down {0}` deletes them.",
-                    id, format_usd(usd)));
+                    id, cost_of_disk(usd)));
   }
 } catch (const Error&) {
   // The command has said what is wrong with the ledger.

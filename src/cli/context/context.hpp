@@ -33,7 +33,7 @@ class Context {
   RunRecord named_run();
 
   // One try at finding the user's machines.
-  Discovery glance(Seconds patience = kForever);
+  Discovery glance(Seconds patience = kForever, bool is_for_listing = false);
   // For a command that does not depend on it, and must not keep anyone waiting.
   Discovery glance_if_set_up();
 

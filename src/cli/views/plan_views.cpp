@@ -23,7 +23,7 @@ std::string controller_for(const Job& job) {
   return "--controller " + (name.empty() ? split(job.on, ',').front() : std::string(name));
 }
 
-Words rental_lines(const LaunchPlan& plan, bool dry_run) {
+Words rental_lines(const LaunchPlan& plan) {
   const Job& job = plan.run.job;
   const MachinePlan& instance = plan.machine.plan;
   Words lines = plan.description;
@@ -37,7 +37,6 @@ Words rental_lines(const LaunchPlan& plan, bool dry_run) {
         fmt::format("If {} takes the instance, the job is relaunched up to {}{}", traits_of(job).cloud,
                     count_of(static_cast<std::size_t>(job.retries), "time"),
                     job.controller.empty() ? "; that needs this computer awake, or " + controller_for(job) : ""));
-  if (dry_run) append(lines, plan.fine_print);
   return lines;
 }
 
@@ -98,7 +97,8 @@ Words plan_lines(const LaunchPlan& plan, bool dry_run) {
   const Job& job = plan.run.job;
   Words lines = {dry_run ? fmt::format("Would run on {}: {}", job.on, printable(describe_command(job)))
                          : fmt::format("Run {} ({}) on {}", plan.run.id, job.name, job.on)};
-  append(lines, plan.budget ? rental_lines(plan, dry_run) : plan.description);
+  append(lines, plan.budget ? rental_lines(plan) : plan.description);
+  if (dry_run) append(lines, plan.fine_print);
   if (dry_run) lines.push_back("Image: " + (expected_image(plan).empty() ? "none" : expected_image(plan)));
   if (!job.resume.empty()) lines.push_back(fmt::format("It starts with the results of run {}", job.resume));
   for (const std::string& pair : job.ports) {
@@ -121,7 +121,7 @@ Words bill_lines(const LaunchPlan& plan, bool dry_run) {
 Words plan_warnings(const LaunchPlan& plan) {
   const MachinePlan& instance = plan.machine.plan;
   Words warnings = plan.files.warnings + plan.warnings;
-  if (instance.spot && plan.run.job.store.empty() && plan.run.job.controller.empty()) {
+  if (plan.run.job.cloud.spot && plan.run.job.store.empty() && plan.run.job.controller.empty()) {
     warnings.push_back(
         fmt::format("A spot instance cannot park. Without --store or {}, results are lost if the job ends while this "
                     "computer is asleep or off",
@@ -129,8 +129,9 @@ Words plan_warnings(const LaunchPlan& plan) {
   }
   if (instance.devices > 0 && plan.run.totals.upload_bytes > kCostlyUpload && plan.kept_instance.empty()) {
     const Seconds wait(static_cast<double>(plan.run.totals.upload_bytes) / kUsualBytesPerSecond);
-    const std::string cost =
-        instance.hourly_usd() ? ", or " + format_usd(*instance.hourly_usd() * instance.nodes * (wait / 1h)) : "";
+    const std::string cost = plan.budget && instance.hourly_usd()
+                                 ? ", or " + format_usd(*instance.hourly_usd() * instance.nodes * (wait / 1h))
+                                 : "";
     warnings.push_back(
         fmt::format("The accelerator waits while {} is uploaded: {} at 100 Mbit/s{}. From S3 it comes faster: --input "
                     "NAME=s3://...",
@@ -147,6 +148,7 @@ Words series_plan_lines(const SeriesPlan& plan, bool dry_run) {
     lines.push_back(fmt::format("  {} on {}: {}", member.name, member.job.on, printable(describe_command(member.job))));
   for (const LaunchPlan& kind : plan.machines) {
     for (const std::string& line : kind.description) add_once(lines, line);
+    if (dry_run && !kind.budget) append(lines, kind.fine_print);
   }
   append(lines, plan.description);
   std::set<std::string> snapshots;
@@ -161,7 +163,7 @@ Words series_plan_lines(const SeriesPlan& plan, bool dry_run) {
 
 Words bill_lines(const SeriesPlan& plan) {
   Words lines;
-  if (!plan.machines.empty())
+  if (std::ranges::any_of(plan.machines, [](const LaunchPlan& kind) { return kind.budget.has_value(); }))
     lines.push_back(
         fmt::format("Worst case: {} for all of it", plan.worst_cost ? format_usd(*plan.worst_cost) : "unknown"));
   const auto is_here = [](const Member& member) { return traits_of(member.job).is_this_computer; };

@@ -121,7 +121,7 @@ std::string run_details(const RunView& view) {
       {"On", run.job.on},
       {"Controller", run.job.controller},
       {"Nodes", run.job.nodes > 1 ? std::to_string(run.job.nodes) : ""},
-      {"Instance",
+      {traits_of(run.job).is_container ? "Job" : "Instance",
        instance.id.empty() ? "" : fmt::format("{} in {}, {}", instance.id, view.machine.plan.region, instance.state)},
       {"Queue", queue_text(run)},
       {"Attempts", run.attempts() > 1 ? std::to_string(run.attempts()) : ""},

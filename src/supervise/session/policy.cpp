@@ -61,9 +61,9 @@ LifecycleEvent end_of_job(const wire::Report& report, const RunRecord& run, bool
                                      format_duration(run.job.idle_timeout)});
     case wire::Ending::kReclaimed:
       if (cancel_requested) break;
-      return ended(Outcome::kLost,
-                   {fmt::format("{} took the spot instance back, and no relaunch is left", traits_of(run.job).cloud),
-                    "What the job had written is kept. --retries allows more."});
+      return ended(Outcome::kLost, {fmt::format("{} took the {} back, and no relaunch is left",
+                                                traits_of(run.job).cloud, traits_of(run.job).spot_word()),
+                                    "What the job had written is kept. --retries allows more."});
     case wire::Ending::kInterrupted: break;
   }
   if (cancel_requested) return ended(Outcome::kCancelled);

@@ -87,15 +87,16 @@ wire::Terms Session::terms() {
       .max_time = run_.kind == RunKind::kHolder ? kForever : job().limits.max_time - run_.attempt.ran_before,
       .idle_timeout = job().idle_timeout,
       .may_install = traits().may_install,
-      .spot = job().cloud.spot,
+      .spot = job().cloud.spot || (traits().is_container && machine_record().plan.spot),
       .client_notifies = !notify_.empty(),
       .is_queued = traits().is_queued,
-      .has_typist = traits().is_queued && job().interactive};
+      .has_typist = traits().is_queued && job().interactive,
+      .in_pod = traits().is_container};
   if (run_.is_guest()) {
     const MachineRecord held = ledger_.machine(run_.holder.id);
     terms.stop_within = held.budget_from + budget_of(ledger_.run(run_.holder.id), held).stop_by - now();
   }
-  if (!traits().bills || !has_own_machine(run_)) return terms;
+  if (!has_own_machine(run_)) return terms;
   const MachineRecord rented = machine_record();
   terms.guarded = true;
   terms.boot_timeout = job().boot_timeout;
@@ -116,6 +117,7 @@ wire::Terms Session::terms() {
 
 void Session::note_deadline(const wire::Terms& terms) {
   machine().amend_bill([at = now() + terms.power_off_within](Bill& bill) { bill.power_off_by = at; });
+  machine().renew_deadline();
 }
 
 std::string Session::name_as_collector() const {

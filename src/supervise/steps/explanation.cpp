@@ -174,7 +174,7 @@ JobFailure explain_failure(const RunRecord& run, const wire::Report& report, con
   JobFailure failure{job.failed_rank};
   if (job.failed_rank) failure.rank_failed_at = now() - (report.clock - job.rank_failed_at);
   const std::string output = read_end_of(files.stdout_log(), kMiB) + "\n" + read_end_of(files.stderr_log(), kMiB);
-  if (job.ran_out_of_memory && traits_of(run.job).is_queued) {
+  if (job.ran_out_of_memory && !traits_of(run.job).has_docker()) {
     failure.diagnosis = {{"The job ran out of the memory that it was granted, and the kernel killed it.",
                           "Ask for more with --memory, load less at once, or use fewer workers."}};
     return failure;

@@ -16,8 +16,10 @@ namespace rrun {
 class Mirror {
  public:
   explicit Mirror(Session& session) : session_(session), interval_(session.job().mirror) {
-    if (!is_finite(interval_) && !session.job().declines_mirror && session.machine_record().plan.ends_at < kNever)
-      interval_ = kDefaultMirror;
+    const MachinePlan plan = session.machine_record().plan;
+    const bool may_vanish =
+        plan.ends_at < kNever || (plan.spot && session.traits().is_container && session.run().is_launched_here());
+    if (!is_finite(interval_) && !session.job().declines_mirror && may_vanish) interval_ = kDefaultMirror;
     if (session.traits().is_queued) interval_ = std::max<Seconds>(interval_, 3s);  // the disk is everybody's
     next_pass_at_ = now() + interval_;
   }

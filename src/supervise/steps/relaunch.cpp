@@ -68,11 +68,12 @@ void relaunch_or_give_up(Session& session, Connection& connection, const Interru
 
   const MachineRecord machine = session.machine_record();
   const RunFiles& files = session.files();
-  const Instant ended_at = known_end(session.ledger(), session.run());
+  const Instant ended_at = session.run().attempt.stopped_at.value_or(known_end(session.ledger(), session.run()));
   session.update([&](RunRecord& run) {
     if (const auto began = std::exchange(run.attempt.started_at, std::nullopt))
       run.attempt.ran_before += std::max<Seconds>(ended_at - *began, 0s);
     run.attempt.machine_was_taken = false;
+    run.attempt.stopped_at.reset();
     run.life = after(run.life, {.kind = kRelaunched, .at = ended_at});
     if (const Problem limit = why_limits_forbid(run, machine)) {
       run.life = after(run.life, {kAborted, Outcome::kLimit, limit});

@@ -81,7 +81,7 @@ void end_machine(Session& session, Connection& connection) {
   if (is_left_to_others(run))
     return session.machine().amend_bill([](Bill& bill) { bill.find_off(std::nullopt, true); });
   if (!instance.launch_asked_at) return session.machine().release();  // the lead may have launched one for this node
-  session.events().begin("release", "Terminating the instance");
+  session.events().begin("release", session.traits().is_container ? "Deleting the pod" : "Terminating the instance");
   if (run.sharing.standing == Standing::kVisitor && !run.life.results_lost && run.life.started_at &&
       !instance.is_ended())
     say_who_has_collected(session);

@@ -74,13 +74,21 @@ class Startup {
 
   void run() {
     const auto awake = stay_awake();
+    if (session_.run().kind == RunKind::kDev && session_.machine_record().plan.spot)
+      throw Error("a dev machine parks when it is idle, and this one would have no disk that lasts",
+                  "Name a storageClassName in --pod-template.");
     acquire();
     connect();
-    const std::string name = job_.dockerfile.empty() ? preflight_.image.image : session_.run().project.base_image;
+    const bool is_in_image = session_.traits().is_container;
+    const std::string name = is_in_image               ? ""
+                             : job_.dockerfile.empty() ? preflight_.image.image
+                                                       : session_.run().project.base_image;
+    if (is_in_image) image_ = wire::Image{preflight_.image.image};
     if (!name.empty()) image_ = begin_pull(session_, connection_, name);
-    if (preflight_.image.image.empty() && job_.installs_deps() && session_.traits().is_acquired) {
+    if ((is_in_image || preflight_.image.image.empty()) && job_.installs_deps() && session_.traits().is_acquired) {
       const std::vector<MeetingPlace> alone = {{host_.address, host_.free_ports}};
-      begin_install(session_, connection_, make_start(session_.run(), payload_, preflight_, host_, alone));
+      begin_install(session_, connection_,
+                    make_start(session_.run(), payload_, preflight_, host_, alone, image_.value_or(wire::Image())));
     }
     begin_inputs(session_, connection_);
     upload_folder(session_, connection_);
@@ -120,7 +128,8 @@ class Startup {
       session_.machine().admit_this_computer();
       if (connection_.try_to_open(session_.machine().transport(Patience::kLong)->time_to_connect())) return true;
     }
-    events_.note(fmt::format("The kept instance {} is no longer available", machine.instance.id));
+    events_.note(
+        fmt::format("The kept {} {} is no longer available", session_.traits().machine_word(), machine.instance.id));
     give_up_instance(session_);
     return false;
   }
@@ -129,7 +138,7 @@ class Startup {
     if (session_.run().is_guest()) wait_for_holder(session_);
     if (!has_own_machine(session_.run()) || has_kept_instance()) return;
     session_.forget_deadline();
-    events_.begin("launch", fmt::format("Launching {}", job_.on));
+    events_.begin("launch", "Launching " + (session_.traits().is_container ? "a pod" : job_.on));
     const std::string acquired = session_.machine().acquire();
     session_.note_progress();
     session_.terms();  // from here on start-up has a deadline
@@ -186,7 +195,7 @@ class Startup {
     if (preflight_.inventory.devices.empty()) return;
     const Instant began_at = now();
     for (Words announced;; pause(1s, session_.cancel_check())) {
-      examine(link, 0, !preflight_.image.image.empty());
+      examine(link, 0, !preflight_.image.image.empty() && session_.traits().has_docker());
       preflight_.require();
       if (preflight_.inventory.is_starting && job_.devices != 0 && now() < began_at + kLongestStartOfDevices) continue;
       const auto& [devices, holders] = preflight_.allocation;
@@ -275,7 +284,7 @@ class Startup {
     session_.machine().park_on_power_off(true);
     session_.cancel_check()();
     session_.update([&](RunRecord& run) {
-      run.image = order.image;
+      run.image = order.is_in_pod ? preflight_.image.image : order.image;
       run.image_digest = image_ ? image_->digest : "";
       run.queue.time_limit = booking_.order.time_limit;
       run.skipped_entrypoint =
@@ -314,7 +323,8 @@ bool may_start_over(Session& session) {
 }
 
 void start_over(Session& session, Connection& connection) {
-  session.events().note("The instance could not wait for this computer to come back; launching another");
+  session.events().note(fmt::format("The {} could not wait for this computer to come back; launching another",
+                                    session.traits().machine_word()));
   connection.close();
   give_up_instance(session);
 }
@@ -349,8 +359,9 @@ void start_run(Session& session, Connection& connection, const std::optional<Pay
   if (!session.run().queue.submitter_id.empty()) return follow_submitter(session);
   if (session.cancel_requested()) throw Interrupted{Interrupted::Reason::kCancelled};
   try {
-    if (session.machine_record().instance.started_for_collection || !path_exists(session.files().snapshot()) ||
-        !session.run().is_launched_here())
+    const MachineState instance = session.machine_record().instance;
+    const bool is_only_to_collect = instance.started_for_collection && instance.attempt >= session.run().attempt.number;
+    if (is_only_to_collect || !path_exists(session.files().snapshot()) || !session.run().is_launched_here())
       throw Error("the machine powered off before the job had started", "Launch it again.");
     Startup(session, connection, payload ? *payload : payload_from_here(session.ledger(), session.run())).run();
   } catch (const Error& error) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#include <csignal>
 
 #include "base/files.hpp"
 #include "base/system.hpp"
@@ -78,7 +79,7 @@ void save_files(Session& session, Connection& connection) {
   if (session.run().may_collect() && session.run().kind == RunKind::kJob) save_files(session, connection);
   throw Interrupted{
       Interrupted::Reason::kMachineLost,
-      {fmt::format("{} has taken the spot instance back, and only the computer that launched the run relaunches it",
+      {fmt::format("{} has taken the machine back, and only the computer that launched the run relaunches it",
                    session.traits().cloud),
        "Once it has, this command finds the new instance."},
       Outcome::kElsewhere};
@@ -259,8 +260,8 @@ class Watch {
     if (session_.run().kind == RunKind::kHolder) return;  // its guests hear of all that matters
     if (report_.has_spot_notice && !std::exchange(warned_of_notice_, true)) {
       session_.events().warn(fmt::format(
-          "{} takes the spot instance back within two minutes. The job has been sent SIGTERM, so that it can save",
-          session_.traits().cloud));
+          "{} {}. The job has been sent SIGTERM, so that it can save", session_.traits().cloud,
+          session_.traits().is_container ? "is ending the pod" : "takes the spot instance back within two minutes"));
       if (session_.run().may_collect()) mirror_.hurry();
     }
     warn_of_store();
@@ -309,6 +310,33 @@ class Watch {
 
 wire::Report watch_until_job_ends(Session& session, Connection& connection) { return Watch(session, connection).run(); }
 
+namespace {
+
+Absence explain_stop(Session& session, const wire::JobStatus& job) {
+  const bool is_cut_off = job.ending == wire::Ending::kReclaimed || job.ending == wire::Ending::kInterrupted;
+  return is_cut_off && job.phase == wire::Phase::kEnded ? session.machine().explain_stop() : Absence();
+}
+
+// The agent knows only that its machine has stopped.
+wire::Report with_cause(wire::Report report, const Absence& stop) {
+  using enum wire::Ending;
+  wire::JobStatus& job = report.job;
+  if (stop.ran_out_of_memory) {
+    job = {job.phase, kExited, 128 + SIGKILL, "", job.started_at, job.ended_at};
+    job.ran_out_of_memory = true;
+  } else if (stop.why) {
+    job.ending = stop.outcome == Outcome::kLimit       ? kTimeLimit
+                 : stop.outcome == Outcome::kCancelled ? kCancelled
+                 : stop.outcome == Outcome::kFailed    ? kCouldNotRun
+                                                       : kInterrupted;
+    job.detail = "the " + stop.why.message;
+    job.cure = stop.why.cure;
+  }
+  return report;
+}
+
+}  // namespace
+
 void record_end_of_job(Session& session, const wire::Report& report) {
   const wire::JobStatus& job = report.job;
   const bool is_told_anyway = job.ending == wire::Ending::kCouldNotRun || job.ending == wire::Ending::kInterrupted ||
@@ -319,6 +347,9 @@ void record_end_of_job(Session& session, const wire::Report& report) {
   if (job.ending == wire::Ending::kCancelled && !session.cancel_requested() && !ended.series_id.empty() &&
       has_own_machine(ended) && ended.is_launched_here() && ended.kind != RunKind::kController)
     request_cancel(session.ledger().home(), {ended.series_id});
+  // First, since it takes back the limits that the machine never got.
+  if (ended.requests.extend.is_pending())
+    session.update([](RunRecord& run) { answer_extension(run, run.requests.extend.asked, {kTooLateToExtend}); });
   LifecycleEvent end = end_of_job(report, session.run(), session.cancel_requested());
   if (job.ending == wire::Ending::kCostLimit && is_cut_short(session))
     end.error = {"the job was stopped because its reservation ends"};
@@ -338,11 +369,15 @@ void record_end_of_job(Session& session, const wire::Report& report) {
 void watch_job(Session& session, Connection& connection) {
   const wire::Report report = watch_until_job_ends(session, connection);
   if (session.stage() != Stage::kRunning) return;
-  if (report.job.ending == wire::Ending::kReclaimed && session.run().sharing.standing == Standing::kVisitor &&
+  const Absence stop = explain_stop(session, report.job);
+  const bool is_taken =
+      report.job.ending == wire::Ending::kReclaimed && (!stop.why || session.machine().was_taken_away());
+  if (is_taken && session.run().sharing.standing == Standing::kVisitor &&
       session.job().retries >= session.run().attempt.number)
     leave_relaunch_to_launcher(session, connection);
-  if (report.job.ending != wire::Ending::kReclaimed || !session.has_retries())
-    return record_end_of_job(session, report);
+  if (!is_taken || !session.has_retries())
+    return record_end_of_job(session, session.cancel_requested() ? report : with_cause(report, stop));
+  const Instant stopped_at = now() - (report.clock - report.job.ended_at);
   if (holds_for_a_series(session.run())) {
     try {
       wait_for_guests(session, connection);
@@ -352,9 +387,14 @@ void watch_job(Session& session, Connection& connection) {
   } else {
     save_files(session, connection);
   }
-  session.update([](RunRecord& run) { run.attempt.machine_was_taken = true; });
-  throw Interrupted{Interrupted::Reason::kMachineLost,
-                    {fmt::format("spot instance was taken back by {}", session.traits().cloud)}};
+  session.update([&](RunRecord& run) {
+    run.attempt.machine_was_taken = true;
+    run.attempt.stopped_at = stopped_at;
+  });
+  throw Interrupted{
+      Interrupted::Reason::kMachineLost,
+      {stop.why ? stop.why.message
+                : fmt::format("{} was taken back by {}", session.traits().spot_word(), session.traits().cloud)}};
 }
 
 }  // namespace rrun

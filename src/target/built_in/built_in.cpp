@@ -2,6 +2,7 @@
 
 #include "target/ec2/ec2_backend.hpp"
 #include "target/host/host_backend.hpp"
+#include "target/kube/kube_backend.hpp"
 #include "target/slurm/slurm_backend.hpp"
 
 namespace rrun {
@@ -12,6 +13,7 @@ Backends built_in_backends() {
   backends.push_back(make_ssh_backend());
   backends.push_back(slurm::make_backend());
   backends.push_back(ec2::make_backend());
+  backends.push_back(kube::make_backend());
   return backends;
 }
 

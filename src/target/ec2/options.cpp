@@ -90,53 +90,49 @@ std::vector<Option> all_options() {
   using enum Option::Shape;
   using R = LaunchRequest&;
   using S = const Setting&;
-  return {
-      {"spot", kSwitch, "",
-       "Use a spot instance, and relaunch from the job's files if AWS takes it back\n"
-       "rrun takes the cheapest zone that has room. The bill uses that zone's spot price at launch, and counts an "
-       "instance that is reclaimed in its first hour, although AWS does not charge for that one. If "
-       "`--max-cost` would not pay for all of `--max-time` on demand, rrun gives AWS a highest price, at least 10% "
-       "above the present one, and counts the cap at that.",
-       [](R r, S s) { r.job.cloud.spot = checked::boolean(s.value); }},
-      retries_option(),
-      {"region", kSingle, "REGION[,...]",
-       "AWS regions to try, in order (default: as for the AWS CLI)\n"
-       "The default is `AWS_REGION`, then `AWS_DEFAULT_REGION`, then the profile's. rrun has no on-demand prices for "
-       "GovCloud and China, so `--max-cost` is refused there.",
-       [](R r, S s) { r.job.cloud.region = checked_regions(s.value); }},
-      {"profile", kSingle, "NAME",
-       "AWS profile (default: as for the AWS CLI)\n"
-       "The default is `AWS_DEFAULT_PROFILE`, then `AWS_PROFILE`, then `default`. Keys come from the first of: the "
-       "environment (unless this option is given), a role, web identity, SSO, `~/.aws/credentials`, "
-       "`credential_process`, `~/.aws/config`, and a container's or instance's role. A run is only ever handled under "
-       "the account that launched it.",
-       [](R r, S s) { r.job.cloud.profile = checked::not_empty(s.value); }},
-      {"disk", kSingle, "SIZE",
-       "Size of the root disk (default: 150G, or the AMI's if that is more)\n"
-       "Except on T types, it gets the throughput that the type can use, up to 600 MiB/s. That costs up to 3 cents an "
-       "hour, and rrun gives it up when it sees the instance parked, as often as AWS allows.",
-       [](R r, S s) { r.job.cloud.disk_gib = parse_gibibytes(s.value); }},
-      own_option("kms_key", "KEY|default",
+  return acquiring_options() +
+         std::vector<Option>{
+             {"spot", kSwitch, "",
+              "Use a spot instance, and relaunch from the job's files if AWS takes it back\n"
+              "rrun takes the cheapest zone that has room. The bill uses that zone's spot price at launch, and counts "
+              "an "
+              "instance that is reclaimed in its first hour, although AWS does not charge for that one. If "
+              "`--max-cost` would not pay for all of `--max-time` on demand, rrun gives AWS a highest price, at least "
+              "10% "
+              "above the present one, and counts the cap at that.",
+              [](R r, S s) { r.job.cloud.spot = checked::boolean(s.value); }},
+
+             {"region", kSingle, "REGION[,...]",
+              "AWS regions to try, in order (default: as for the AWS CLI)\n"
+              "The default is `AWS_REGION`, then `AWS_DEFAULT_REGION`, then the profile's. rrun has no on-demand "
+              "prices for "
+              "GovCloud and China, so `--max-cost` is refused there.",
+              [](R r, S s) { r.job.cloud.region = checked_regions(s.value); }},
+             {"profile", kSingle, "NAME",
+              "AWS profile (default: as for the AWS CLI)\n"
+              "The default is `AWS_DEFAULT_PROFILE`, then `AWS_PROFILE`, then `default`. Keys come from the first of: "
+              "the "
+              "environment (unless this option is given), a role, web identity, SSO, `~/.aws/credentials`, "
+              "`credential_process`, `~/.aws/config`, and a container's or instance's role. A run is only ever handled "
+              "under "
+              "the account that launched it.",
+              [](R r, S s) { r.job.cloud.profile = checked::not_empty(s.value); }},
+
+             own_option(
+                 "kms_key", "KEY|default",
                  "Encrypt the disks with this KMS key, or the account's default one (default: as the account is set)\n"
                  "Give its id, its ARN or `alias/NAME`.",
                  checked_kms_key),
-      {"wait_for_capacity", kSingle, "DURATION",
-       "Keep trying this long while AWS has no instance to spare\n"
-       "Waiting costs nothing. rrun does not wait if only quotas are in the way, except for instances of yours that "
-       "are shutting down and still count against one. It waits up to 20 minutes for those, with or without this "
-       "option.",
-       [](R r, S s) { r.job.wait_for_capacity = parse_duration(s.value); }},
-      own_option(
-          "capacity_reservation", "ID",
-          "Launch into this reservation or Capacity Block\nIt must be active, and of the type in `--on`. "
-          "AWS terminates the instances of a block half an hour before its end, so rrun stops the job, "
-          "collects and powers off ten minutes before that. A block is prepaid, and its compute is not in the bill.",
-          checked_id("cr-")),
-      {"hold", kSingle, "DURATION",
-       "How long a finished instance waits for this computer before it powers off (default: 5m)\n"
-       "It then parks with its results. A spot instance cannot park, and terminates.",
-       [](R r, S s) { r.job.hold = parse_duration(s.value); }},
-      own_option("ami", "ID",
+
+             own_option("capacity_reservation", "ID",
+                        "Launch into this reservation or Capacity Block\nIt must be active, and of the type in `--on`. "
+                        "AWS terminates the instances of a block half an hour before its end, so rrun stops the job, "
+                        "collects and powers off ten minutes before that. A block is prepaid, and its compute is not "
+                        "in the bill.",
+                        checked_id("cr-")),
+
+             own_option(
+                 "ami", "ID",
                  "Machine image (default: AWS's own for the type's devices)\n"
                  "It needs cloud-init and systemd; rrun installs Docker if it is missing. The defaults are the Deep "
                  "Learning Base GPU and Base Neuron AMIs for Ubuntu 24.04, the newest Deep Learning AMI Habana, and "
@@ -146,33 +142,35 @@ std::vector<Option> all_options() {
                  "Marketplace fee is not. With either such a fee, or further volumes on a type with several network "
                  "cards, a parked instance can be fetched from only as its own type.",
                  checked_id("ami-")),
-      own_option("ssh_user", "NAME", "The AMI's login name (default: ubuntu, or ec2-user on Amazon Linux)",
-                 checked_login_name),
-      own_option("instance_profile", "NAME", "Role for the instance, by name or ARN, for S3 and --tunnel ssm",
-                 checked_instance_profile),
-      own_option("subnet", "ID",
-                 "Subnet to launch in (default: one of the default VPC)\n"
-                 "It needs a route to an internet gateway, or `--tunnel`.",
-                 checked_id("subnet-")),
-      own_option("security_group", "ID",
+             own_option("ssh_user", "NAME", "The AMI's login name (default: ubuntu, or ec2-user on Amazon Linux)",
+                        checked_login_name),
+             own_option("instance_profile", "NAME", "Role for the instance, by name or ARN, for S3 and --tunnel ssm",
+                        checked_instance_profile),
+             own_option("subnet", "ID",
+                        "Subnet to launch in (default: one of the default VPC)\n"
+                        "It needs a route to an internet gateway, or `--tunnel`.",
+                        checked_id("subnet-")),
+             own_option(
+                 "security_group", "ID",
                  "Use this security group (default: a new one that admits only you)\nrrun never changes or deletes it.",
                  checked_id("sg-")),
-      own_option("ssh_cidr", "CIDR",
-                 "Addresses that may reach SSH (default: your public address)\n"
-                 "Without this option, rrun updates the security group when your address changes.",
-                 checked_cidr, why_cidr_is_unused),
-      own_option(
-          "tunnel", "ssm|eice",
-          "Reach a private subnet through Session Manager or an Instance Connect Endpoint\n"
-          "Both need the AWS CLI on this computer. Send large data through S3 rather than the tunnel.\n"
-          "- `ssm` needs the Session Manager plugin here, an `--instance-profile` with `AmazonSSMManagedInstanceCore`, "
-          "and a route from the subnet to Systems Manager. The security group admits nothing.\n"
-          "- `eice` needs an EC2 Instance Connect Endpoint in the VPC. The security group admits only that, on port "
-          "22.",
-          checked_tunnel),
-      {"tag", kPairs, "KEY=VALUE", "Put this tag on all that rrun creates",
-       [](R r, S s) { r.job.cloud.tags.push_back(checked_tag(s.value)); }},
-  };
+             own_option("ssh_cidr", "CIDR",
+                        "Addresses that may reach SSH (default: your public address)\n"
+                        "Without this option, rrun updates the security group when your address changes.",
+                        checked_cidr, why_cidr_is_unused),
+             own_option("tunnel", "ssm|eice",
+                        "Reach a private subnet through Session Manager or an Instance Connect Endpoint\n"
+                        "Both need the AWS CLI on this computer. Send large data through S3 rather than the tunnel.\n"
+                        "- `ssm` needs the Session Manager plugin here, an `--instance-profile` with "
+                        "`AmazonSSMManagedInstanceCore`, "
+                        "and a route from the subnet to Systems Manager. The security group admits nothing.\n"
+                        "- `eice` needs an EC2 Instance Connect Endpoint in the VPC. The security group admits only "
+                        "that, on port "
+                        "22.",
+                        checked_tunnel),
+             {"tag", kPairs, "KEY=VALUE", "Put this tag on all that rrun creates",
+              [](R r, S s) { r.job.cloud.tags.push_back(checked_tag(s.value)); }},
+         };
 }
 
 void check_options(const Job& job) {

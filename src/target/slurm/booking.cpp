@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "accel/vendor.hpp"
 #include "base/units.hpp"
 #include "target/slurm/options.hpp"
 
@@ -137,7 +138,7 @@ void add_fair_share(Needs& needs, const Groups& groups, const Job& job, const Wo
 Inventory inventory_for(const Needs& needs, const Groups& groups, const Inventory& seen) {
   if (needs.devices == 0) return {};
   const std::string type = needs.gpu.empty() ? groups.front().gpus.begin()->first : needs.gpu;
-  Inventory inventory{seen.devices.empty() ? vendor_of_gpu(type) : seen.vendor, seen.driver};
+  Inventory inventory{seen.devices.empty() ? vendor_named_by(type) : seen.vendor, seen.driver};
   for (int index = 0; index < needs.devices; ++index) {
     Device& device = inventory.devices.emplace_back(seen.devices.empty() ? Device{.name = type} : seen.devices.front());
     device.index = device.module = index;

@@ -80,11 +80,4 @@ std::vector<NodeGroup> parse_cluster(std::string_view listing) {
   return groups;
 }
 
-std::string vendor_of_gpu(std::string_view type) {
-  const std::string name = to_lower(type);
-  const bool is_instinct = name.size() > 2 && name.starts_with("mi") && name[2] >= '0' && name[2] <= '9';
-  if (is_instinct || contains_any(name, {"amd", "instinct", "radeon"})) return "amd";
-  return contains_any(name, {"gaudi", "hl225", "hl325"}) ? "gaudi" : "nvidia";
-}
-
 }  // namespace rrun::slurm

@@ -37,7 +37,4 @@ std::vector<NodeGroup> parse_cluster(std::string_view listing);
 // In any of Slurm's forms. Nothing if it is none.
 std::optional<Seconds> parse_time_limit(std::string_view text);
 
-// Slurm itself knows only a name.
-std::string vendor_of_gpu(std::string_view type);
-
 }  // namespace rrun::slurm

@@ -93,35 +93,26 @@ std::string checked_name(const std::string& text, std::string_view extra, std::s
 Words extra_arguments(const Job& job) { return shell_split(job.cloud.option("slurm_arg")); }
 
 std::vector<Option> options() {
-  return {
-      {"partition", kSingle, "NAME", "The partition to queue in, or several with commas (default: the site's)",
-       [](R r, S s) { r.job.cloud.set("partition", checked_name(s.value, "._-+,", "the name of a partition")); }},
-      {"account", kSingle, "NAME", "The account that Slurm charges (default: the site's)",
-       [](R r, S s) { r.job.cloud.set("account", checked_name(s.value, "._-+@", "the name of an account")); }},
-      {"gpu", kSingle, "TYPE",
-       "The type of GPU, as the cluster names it (default: any)\n"
-       "`--devices` is how many each node gives. On a cluster its default is 1 with this option, and otherwise 0.",
-       [](R r, S s) { r.job.cloud.set("gpu", checked_name(s.value, "._-+", "a type of GPU")); }},
-      {"cpus", kSingle, "N",
-       "How many processors each node gives (default: by its share of the GPUs)\n"
-       "A job with a quarter of a node's GPUs gets three quarters of a quarter of its processors and memory, which "
-       "leaves "
-       "room for what the node needs itself. A job with no GPU gets one processor for each rank, and the site's "
-       "default "
-       "memory.",
-       [](R r, S s) { r.job.cloud.set("cpus", std::to_string(checked::count(s.value, 1, 65'535))); }},
-      {"memory", kSingle, "SIZE", "How much memory each node gives, such as 32G (default: by its share of the GPUs)",
-       [](R r, S s) { r.job.cloud.set("memory", fmt::format("{}M", parse_mebibytes(s.value))); }},
-      {"slurm_arg", kList, "ARG",
-       "Add an option to sbatch, as in --slurm-arg=--qos=high\n"
-       "`--time` sets the length of each job of a chain, for a QOS that allows less than its partition. Those that "
-       "rrun needs for itself are refused, and the others go before its own.",
-       [](R r, S s) {
-         r.job.cloud.set("slurm_arg", shell_join(extra_arguments(r.job) + Words{checked_argument(s.value)}));
-       }},
-      retries_option(),
-      remote_dir_option(),
-  };
+  return node_options() +
+         std::vector<Option>{
+             {"partition", kSingle, "NAME", "The partition to queue in, or several with commas (default: the site's)",
+              [](R r, S s) {
+                r.job.cloud.set("partition", checked_name(s.value, "._-+,", "the name of a partition"));
+              }},
+             {"account", kSingle, "NAME", "The account that Slurm charges (default: the site's)",
+              [](R r, S s) { r.job.cloud.set("account", checked_name(s.value, "._-+@", "the name of an account")); }},
+
+             {"slurm_arg", kList, "ARG",
+              "Add an option to sbatch, as in --slurm-arg=--qos=high\n"
+              "`--time` sets the length of each job of a chain, for a QOS that allows less than its partition. Those "
+              "that "
+              "rrun needs for itself are refused, and the others go before its own.",
+              [](R r, S s) {
+                r.job.cloud.set("slurm_arg", shell_join(extra_arguments(r.job) + Words{checked_argument(s.value)}));
+              }},
+             retries_option(),
+             remote_dir_option(),
+         };
 }
 
 }  // namespace rrun::slurm

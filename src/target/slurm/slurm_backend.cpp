@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "accel/vendor.hpp"
 #include "base/hash.hpp"
 #include "job/values.hpp"
 #include "target/host/host_backend.hpp"
@@ -76,7 +77,7 @@ std::vector<Offer> offers_of(const std::vector<NodeGroup>& groups, const std::st
     for (const auto& [type, count] : group.gpus.empty() ? std::map<std::string, int>{{"", 0}} : group.gpus) {
       const Offer offer{.type = group.partition,
                         .region = target,
-                        .vendor = count == 0 ? "none" : vendor_of_gpu(type),
+                        .vendor = count == 0 ? "none" : vendor_named_by(type),
                         .device_name = count > 0 && type.empty() ? "GPU" : type,
                         .devices = count,
                         .vcpus = group.cpus,
@@ -175,13 +176,7 @@ class SlurmBackend : public Backend {
            return question.wants_runtimes ? join(login->ask(question).runtimes.value_or(Words()), " ") + " will run it"
                                           : "no container";
          }}};
-    std::vector<Check> checks;
-    for (const auto& [name, step] : steps) {
-      checks.push_back(run_check(name, step));
-      checks.back().place = job.on;
-      if (!checks.back().passed) break;
-    }
-    return checks;
+    return run_checks_in_turn(steps, job.on);
   }
 
   [[nodiscard]] std::vector<Offer> offers(const OfferQuery& query, const Home& /*home*/,

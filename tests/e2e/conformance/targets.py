@@ -44,12 +44,22 @@ def slurm(request: pytest.FixtureRequest, image: str) -> Target:
     return Target("slurm://login", on_its_nodes, image, cluster.leftovers, has_docker=False)
 
 
+def kubernetes(request: pytest.FixtureRequest, image: str) -> Target:
+    kube = request.getfixturevalue("kube")
+
+    def on_its_nodes(script: str) -> str:
+        return "".join(kube.cluster.nodes[name].shell(script).stdout for name in ("node1", "node2"))
+
+    return Target("k8s", on_its_nodes, image, kube.leftovers, has_docker=False)
+
+
 TARGETS = {
     "local": (this_computer, "none"),
     "ssh": (ssh_host, "none"),
     "ssh-container": (ssh_host, "busybox"),
     "slurm": (slurm, "none"),
     "slurm-container": (slurm, "busybox"),
+    "k8s": (kubernetes, "busybox"),
     "ec2": (ec2, "none"),
     "ec2-container": (ec2, "busybox"),
 }

@@ -12,8 +12,8 @@ from e2e.harness import ROOT, Rrun
 from e2e.promises.support import CHECKPOINT, STUBBORN, sh, until, wait_until_clean
 
 SANITIZED = ROOT / "build/sanitize/bin/rrun"
-CASES = [*TARGETS, "local+sanitizers", "ec2+sanitizers", "slurm+sanitizers"]
-SLOW_CASES = {"ec2-container", "local+sanitizers", "slurm-container", "slurm+sanitizers"}
+CASES = [*TARGETS, "local+sanitizers", "ec2+sanitizers", "slurm+sanitizers", "k8s+sanitizers"]
+SLOW_CASES = {"ec2-container", "local+sanitizers", "slurm-container", "slurm+sanitizers", "k8s+sanitizers"}
 
 
 @pytest.fixture(params=[pytest.param(case, marks=[pytest.mark.slow] * (case in SLOW_CASES)) for case in CASES])

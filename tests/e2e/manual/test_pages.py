@@ -72,7 +72,7 @@ def test_a_page_can_be_followed(
     defaults = f"defaults:\n  env: {json.dumps(index.env)}\n"
     if page.stem in WITH_DOCKER:
         account.settings.kind = "booted"
-    else:
+    elif page.stem != "kubernetes":
         defaults += "  image: none\n"
     write_config(rrun, defaults)
     steps = [replace(step, script=step.script.replace("defaults:\n", defaults)) for step in steps_of(page, STAND_INS)]
@@ -95,6 +95,9 @@ def test_a_page_can_be_followed(
     if "--on slurm://login" in text:
         for node in request.getfixturevalue("cluster").nodes.values():
             node.write("/usr/local/bin/python", '#!/bin/sh\nexec python3 "$@"\n', 0o755)
+    if "--on k8s" in text:
+        request.getfixturevalue("kube")
+        request.getfixturevalue("monkeypatch").setitem(registry.LAYERS, "library/python", registry.LAYERS["lab/pip"])
     with contextlib.ExitStack() as stack:
         if "--on ssh://gpu-box" in text:
             box = stack.enter_context(gpu_box(prepare))

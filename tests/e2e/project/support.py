@@ -70,3 +70,13 @@ def torch_files(version: str, *, cuda: str | None = None, hip: str | None = None
         "torch/version.py": f"cuda: object = {cuda!r}\nhip: object = {hip!r}\n",
         "torch/cuda.py": f"def is_available():\n    return {sees}\n",
     }
+
+
+def offer_jupyter(index: Index) -> None:
+    """A stand-in that answers every request with an empty list."""
+    server = "import sys, http.server as h\ndef main():\n    port = int(sys.argv[-2].split('=')[1])\n"
+    server += "    h.HTTPServer(('127.0.0.1', port), Answer).serve_forever()\n"
+    server += "class Answer(h.BaseHTTPRequestHandler):\n    def do_GET(self):\n        self.send_response(200)\n"
+    server += "        self.end_headers()\n        self.wfile.write(b'[]')\n"
+    scripts = {"jupyterlab-4.0.dist-info/entry_points.txt": "[console_scripts]\njupyter-lab = jupyterlab:main\n"}
+    index.add("jupyterlab", "4.0", {"jupyterlab.py": server, **scripts})

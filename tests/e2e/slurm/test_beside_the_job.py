@@ -7,6 +7,7 @@ import pytest
 
 import lab
 from e2e.harness import Rrun, finish
+from e2e.project.support import offer_jupyter
 from e2e.promises.support import sh, until
 from e2e.slurm.support import ON, WAIT, assert_nothing_is_left, begin, launch, let_go, wait_until_queue_is_empty
 from e2e.warm.ports import free_port, get
@@ -80,12 +81,7 @@ def test_a_dev_machine_gives_its_node_back_when_it_is_idle(rrun: Rrun, cluster: 
 
 @pytest.mark.slow
 def test_jupyter_is_installed_on_the_login_node_and_answers_here(rrun: Rrun, cluster: lab.Slurm, index: Index) -> None:
-    server = "import sys, http.server as h\ndef main():\n    port = int(sys.argv[-2].split('=')[1])\n"
-    server += "    h.HTTPServer(('127.0.0.1', port), Answer).serve_forever()\n"
-    server += "class Answer(h.BaseHTTPRequestHandler):\n    def do_GET(self):\n        self.send_response(200)\n"
-    server += "        self.end_headers()\n        self.wfile.write(b'[]')\n"
-    scripts = {"jupyterlab-4.0.dist-info/entry_points.txt": "[console_scripts]\njupyter-lab = jupyterlab:main\n"}
-    index.add("jupyterlab", "4.0", {"jupyterlab.py": server, **scripts})
+    offer_jupyter(index)
     rrun.write("requirements.txt", "tiny\n")
     url = finish(rrun.start("dev", *ON, "--deps", "auto", "--jupyter")).out.strip()
     assert get(int(url.split(":")[2].partition("/")[0]), "/api/kernels") == b"[]"
