@@ -38,6 +38,7 @@ nav:
       - guides/long-jobs.md
       - guides/away.md
       - guides/spot.md
+      - guides/metrics.md
       - guides/sweeps.md
       - guides/devices.md
       - guides/dev.md
@@ -62,6 +63,7 @@ nav:
       - internals/files.md
       - internals/environments.md
       - internals/series.md
+      - internals/metrics.md
       - internals/away.md
       - internals/slurm.md
       - internals/kubernetes.md

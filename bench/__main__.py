@@ -5,7 +5,7 @@ import itertools
 import sys
 import time
 
-from bench import clusters, cold, commands, extremes, first_step, reruns, table, transfers
+from bench import clusters, cold, commands, early_stopping, extremes, first_step, reruns, table, transfers
 from bench.rig import Rig
 from lab import seal
 
@@ -24,14 +24,15 @@ GROUPS = {
     "many-files": extremes.many_files,
     "huge-file": extremes.huge_file,
     "memory": extremes.usual_job,
+    "stop-early": early_stopping.measure,
     "first-step": first_step.measure,
 }
-BY_NAME_ONLY = {"first-step"}  # it takes a download of 4 GB
+BY_NAME_ONLY = {"stop-early", "first-step"}  # they take a quarter of an hour, and a download of 4 GB
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(GROUPS)} (all but the last)")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(GROUPS)} (all but the last two)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies all counts, sizes and waits (1)")
     parser.add_argument("--repeats", type=int, default=5, help="runs of each short measurement (5)")
     arguments = parser.parse_args()

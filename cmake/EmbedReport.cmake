@@ -3,7 +3,8 @@
 function(rrun_embed_report target)
   set(page ${PROJECT_SOURCE_DIR}/src/cli/report)
   set(library ${PROJECT_SOURCE_DIR}/third_party/chart.js)
-  set(script_files ${page}/elements.js ${page}/charts.js ${page}/timeline.js ${page}/comparison.js ${page}/page.js)
+  set(script_files ${page}/elements.js ${page}/charts.js ${page}/timeline.js ${page}/comparison.js
+    ${page}/differences.js ${page}/page.js)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
     ${page}/page.html ${page}/page.css ${script_files} ${library}/chart.min.js ${library}/LICENSE)
 

@@ -33,17 +33,18 @@ def main() -> None:
     )
     model = MLPClassifier((options.hidden,), batch_size=32, learning_rate_init=options.learning_rate, random_state=SEED)
 
-    history = []
+    log = Path("metrics.jsonl")
+    log.write_text("")
     for epoch in range(1, epochs + 1):
         model.partial_fit(train_images, train_labels, classes=range(10))
         accuracy = float(model.score(test_images, test_labels))
         print(f"epoch {epoch:2}/{epochs}  loss {model.loss_:.4f}  test accuracy {accuracy:.1%}")
-        history.append({"epoch": epoch, "loss": float(model.loss_), "test_accuracy": accuracy})
+        with log.open("a") as lines:
+            print(json.dumps({"epoch": epoch, "loss": float(model.loss_), "test_accuracy": accuracy}), file=lines)
 
     joblib.dump(model, "model.joblib")
     metrics = {"epochs": epochs, "loss": float(model.loss_), "test_accuracy": accuracy}
     Path("metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
-    Path("metrics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in history))
     print("saved model.joblib, metrics.json and metrics.jsonl")
 
 

@@ -11,7 +11,8 @@ That program is `$RRUN_PROGRAM` if that is set, else the one inside the wheel, e
 
 from rrun._errors import Error
 from rrun._launch import Plan, launch
+from rrun._metrics import Metrics
 from rrun._options import Options
 from rrun._run import JobError, Run, Seconds, State, get, runs
 
-__all__ = ["Error", "JobError", "Options", "Plan", "Run", "Seconds", "State", "get", "launch", "runs"]
+__all__ = ["Error", "JobError", "Metrics", "Options", "Plan", "Run", "Seconds", "State", "get", "launch", "runs"]

@@ -97,10 +97,17 @@ class Options(TypedDict, total=False):
     wait_for_capacity: Duration | None
     capacity_reservation: str | None
 
-    matrix: Mapping[str, Sequence[object]] | Sequence[str] | None
+    matrix: Mapping[str, Sequence[object]] | Sequence[Mapping[str, object]] | Sequence[str] | None
+    samples: int | None
+    seed: int | None
+    metric: str | None
+    stop_early: bool | None
+    stop_early_after: int | None
     parallel: int | None
     stages: Sequence[Mapping[str, object]] | None  # a key of the job file, and no flag
     rerun: bool | None
+    from_stage: str | None
+    sources: PathLike | Sequence[PathLike] | None
 
     name: str | None
     detach: bool | None

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, cast
 
 from rrun._errors import OWN_FAILURE, Error
+from rrun._metrics import Metrics
 from rrun._options import Duration, PathLike
 from rrun._program import Call, Report, query
 from rrun._sinks import Console, discard
@@ -19,6 +20,7 @@ State = Literal[
     "succeeded",
     "failed",
     "cancelled",
+    "stopped",
     "limit",
     "parked",
     "lost",
@@ -115,6 +117,17 @@ class Run:
     def results(self) -> Path:
         """The folder on this computer that the job's files come back to."""
         return Path(self.record["results"])
+
+    @property
+    def metrics(self) -> Metrics:
+        """What the job has logged so far."""
+        self.refresh()
+        return Metrics(self._record)
+
+    @property
+    def best(self) -> Run | None:
+        """The best trial so far, of a sweep or of a pipeline's last stage with a matrix."""
+        return next((get(trial["id"]) for trial in reversed(self.trials) if trial["is_best"]), None)
 
     @property
     def trials(self) -> list[Mapping[str, Any]]:

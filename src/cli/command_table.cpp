@@ -148,11 +148,14 @@ Commands watching() {
        attach_command},
       {"wait", "RUN", "Like attach, but print nothing", options({"wait_cleanup", "events"}) + json(), wait_command},
       {"top", "RUN",
-       "Show a job's devices, CPU, memory, disk and cost as it runs\nIn a pipe, or for a run that is over, it prints "
+       "Show a job's metrics, devices, memory, disk and cost as it runs\nIn a pipe, or for a run that is over, it "
+       "prints "
        "the newest sample once.",
        json(), top_command},
-      {"report", "RUN",
-       "Write an HTML page with a run's timeline, cost and curves\n"
+      {"report", "RUN...",
+       "Write an HTML page with a run's timeline, cost and curves, or compare runs\n"
+       "A comparison has the curves of up to 50 runs together, and what differed between them. A sweep stands for its "
+       "best trial, and a pipeline for its stages.\n"
        "The page is one file that needs no network. It ends with the last 100 lines of output, so read those before "
        "you share it.",
        Flags{{"--out", "FILE", "Where to write it, or - for stdout (default: rrun-results/report-RUN_ID.html)"}} +

@@ -61,6 +61,7 @@ Meanings job_variables() {
           {"RRUN_NODE_RANK", "The number of this node, from 0"},
           {"RRUN_NUM_NODES", "How many nodes the job has"},
           {"RRUN_NODE_IPS", "Their addresses, with commas between them"},
+          {"RRUN_BEST_NAME", "After a stage with a matrix, the value of NAME in its best trial"},
           {"RRUN_ENVIRONMENT", "With `--deps`, the folder that holds the environment"},
           {"RRUN_VENDOR_PACKAGES",
            "With the default Gaudi image, the optimum-habana release that fits it, for `pip install`"},

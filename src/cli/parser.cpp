@@ -14,8 +14,10 @@ namespace {
 // Only for the command that is named, since a launch should not wait for the options of all others.
 void describe(const CommandSpec& command, CLI::App& app, Invocation& invocation) {
   invocation.command = &command;
-  const Words operands = split(replace_all(replace_all(command.operand, "[", ""), "]", ""), ' ');
+  const Words operands =
+      split(replace_all(replace_all(replace_all(command.operand, "[", ""), "]", ""), "...", ""), ' ');
   if (!operands.empty()) app.add_option(operands[0], invocation.operand);
+  if (command.operand.ends_with("...")) app.add_option("more", invocation.further_operands);
   if (operands.size() > 1) app.add_option(operands[1], invocation.second_operand);
   for (const Flag& flag : command.flags) {
     const std::string names = flag.short_name.empty() ? flag.name : flag.short_name + "," + flag.name;
@@ -62,8 +64,10 @@ void complete(Invocation& invocation, Words extras, const Words& after_dashes) {
   if (!extras.empty()) throw unexpected_words(command, extras);
   const std::string& last = contains(command.operand, " ") ? invocation.second_operand : invocation.operand;
   if (last.empty() && !command.operand.empty() && !command.operand.starts_with('[')) {
-    throw Error(fmt::format("`rrun {}` needs a {}", command.name, replace_all(command.operand, " ", " and a ")),
-                command.operand == "RUN" ? "Give an id, a name or `last`; `rrun ls` lists them." : see_help(command));
+    throw Error(fmt::format("`rrun {}` needs a {}", command.name,
+                            replace_all(replace_all(command.operand, "...", ""), " ", " and a ")),
+                is_one_of(command.operand, {"RUN", "RUN..."}) ? "Give an id, a name or `last`; `rrun ls` lists them."
+                                                              : see_help(command));
   }
 }
 

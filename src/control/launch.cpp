@@ -9,6 +9,7 @@
 #include "control/visiting.hpp"
 #include "ledger/events.hpp"
 #include "ledger/nodes.hpp"
+#include "project/code_digests.hpp"
 #include "sync/results.hpp"
 #include "sync/snapshot.hpp"
 #include "transfer/source.hpp"
@@ -197,6 +198,7 @@ std::vector<Fd> enter_run(Ledger& ledger, const LaunchPlan& plan, const CancelCh
         Snapshot::duplicate(snapshot, files.snapshot());
       }
       if (path_exists(snapshot / kCapturedDiff)) Snapshot::duplicate(snapshot / kCapturedDiff, files.diff());
+      if (path_exists(snapshot / kCapturedCode)) Snapshot::duplicate(snapshot / kCapturedCode, files.code());
       if (!run.job.resume.empty()) take_over_results(ledger, run);
     }
     ledger.atomically([&] {

@@ -115,6 +115,8 @@ void learn_own(Ledger& ledger, const Dossier& papers, int revision) {
 Member in_outline(const Member& member) {
   Member outline{member.number, member.name, member.params, {.on = member.job.on}};
   outline.job.limits = member.job.limits;
+  outline.job.metric = member.job.metric;
+  outline.stage = member.stage;
   return outline;
 }
 

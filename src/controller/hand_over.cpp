@@ -10,6 +10,7 @@
 #include "relay/parcel.hpp"
 #include "series/active_runs.hpp"
 #include "series/stage_cache.hpp"
+#include "series/stages.hpp"
 #include "sync/snapshot.hpp"
 #include "transport/agents.hpp"
 
@@ -44,10 +45,14 @@ Words earlier_runs_needed(Ledger& ledger, const Dossier& work) {
   const RunRecord& root = work.runs.front().run;
   Words ids = root.reuse.overlays;
   if (!root.is_series() && !root.job.resume.empty()) ids.push_back(root.job.resume);
-  for (const Member& member : work.members) {
-    const bool is_pending = member.state == Member::State::kPending;
-    if (is_pending && !member.job.resume.empty()) add_once(ids, member.job.resume);
-    if (!is_pending && root.kind == RunKind::kPipeline && !member.run_id.empty()) add_once(ids, member.run_id);
+  for (const std::span<const Member> stage : stages_of(work.members)) {
+    const bool has_best = has(stage, true, &Member::is_best);
+    for (const Member& member : stage) {
+      const bool is_pending = member.state == Member::State::kPending;
+      if (is_pending && !member.job.resume.empty()) add_once(ids, member.job.resume);
+      if (!is_pending && root.kind == RunKind::kPipeline && !member.run_id.empty() && member.is_best == has_best)
+        add_once(ids, member.run_id);
+    }
   }
   return those_of(ids, [&](const std::string& id) { return ledger.has_run(id); });
 }
@@ -56,7 +61,9 @@ Words earlier_runs_needed(Ledger& ledger, const Dossier& work) {
 Dossier briefing_for(Ledger& ledger, const LaunchPlan& controller, const Dossier& work) {
   Dossier briefing{{{controller.run, controller.machine}, work.runs.front()}, work.members};
   Words ids = ledger.ids_in_series(work.runs.front().run.id);
-  for (const std::string& id : controller.run.reuse.overlays) append(ids, ledger.node_ids(id));
+  for (const std::string& id : controller.run.reuse.overlays + each_of(work.members, &Member::run_id)) {
+    if (ledger.has_run(id)) append(ids, ledger.node_ids(id));
+  }
   for (const std::string& id : std::set(ids.begin(), ids.end())) briefing.runs.push_back(ledger.records(id));
   return briefing;
 }
@@ -109,12 +116,14 @@ SupervisorProcess capture_and_send_off(Ledger& ledger, const std::string& root_i
 
 // Only this computer has the earlier runs.
 Words take_cached_stages(Ledger& ledger, SeriesPlan& work) {
+  if (work.run.kind != RunKind::kPipeline) return {};
+  Words notes = take_earlier_stages(ledger, work.run, work.members, work.taken);
   Words earlier_runs;
-  Words notes;
-  for (Member& stage : work.members) {
-    if (work.run.kind != RunKind::kPipeline || !take_from_cache(ledger, work.run, stage, earlier_runs)) break;
-    earlier_runs.push_back(stage.run_id);
-    notes.push_back(note_on_cached(stage));
+  for (const std::span<Member> stage : stages_of(work.members)) {
+    if (take_from_cache(ledger, work.run, stage, earlier_runs)) notes.push_back(note_on_cached(stage));
+    if (has(stage, Member::State::kPending, &Member::state) || (stage.front().is_trial() && mark_best(ledger, stage)))
+      break;
+    earlier_runs.push_back(outcome_of(stage).run_id);
   }
   return notes;
 }

@@ -99,6 +99,10 @@ struct Job {
   Words ports;  // LOCAL:REMOTE
   bool jupyter = false;
 
+  std::string metric;                      // NAME:min or NAME:max
+  std::optional<double> stops_early_from;  // that step, for a trial under --stop-early
+  Words sources;                           // by which a stage is cached; none: by all files
+
   CloudOptions cloud;
 
   bool had_tokens = false;  // some text above was masked before it was stored, so it can no longer be run
@@ -115,6 +119,7 @@ struct Job {
 // A job, and how the launching command itself should behave.
 struct LaunchRequest {
   Job job;
+  bool is_stage = false;
   bool no_source = false;
   bool controller_is_default = false;  // and so is dropped for a job that cannot have one
   bool detach = false;
@@ -124,7 +129,12 @@ struct LaunchRequest {
   std::string events;
   Words matrix;  // NAME=V1,V2 or NAME+=VALUE
   std::optional<int> parallel;
+  std::optional<int> samples;
+  int seed = 0;
+  bool stop_early = false;
+  double stop_early_after = 0;
   bool rerun = false;
+  std::string from_stage;
   Words warnings;
 };
 

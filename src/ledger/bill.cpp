@@ -55,9 +55,13 @@ void Bill::close_unseen(Instant noticed_at) {
   }
 }
 
+// It may be later than was thought possible, if another computer has extended the run.
 void Bill::learn_end(Instant powered_off_at) {
   for (Charge& charge : charges) {
-    if (charge.end_unseen && charge.from <= powered_off_at && powered_off_at <= charge.to) {
+    const auto is_next = [&](const Charge& other) {
+      return other.kind == charge.kind && other.from > charge.from && other.from <= powered_off_at;
+    };
+    if (charge.end_unseen && charge.from <= powered_off_at && std::ranges::none_of(charges, is_next)) {
       charge.to = powered_off_at;
       charge.end_unseen = false;
     }

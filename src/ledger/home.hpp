@@ -15,6 +15,8 @@ struct RunFiles {
   [[nodiscard]] fs::path stderr_log() const { return root / "stderr"; }
   [[nodiscard]] fs::path events() const { return root / "events.jsonl"; }
   [[nodiscard]] fs::path samples() const { return root / "samples.jsonl"; }
+  [[nodiscard]] fs::path metrics() const { return root / "metrics"; }
+  [[nodiscard]] fs::path code() const { return root / "code"; }
   [[nodiscard]] fs::path marks() const { return root / "order"; }
   [[nodiscard]] fs::path diff() const { return root / "diff"; }
   [[nodiscard]] fs::path packages() const { return root / "packages"; }

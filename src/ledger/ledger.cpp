@@ -215,6 +215,7 @@ void count_logs_as_earlier(Attempt& attempt, const RunFiles& files) {
   attempt.stdout_before = size_or_zero(files.stdout_log());
   attempt.stderr_before = size_or_zero(files.stderr_log());
   attempt.samples_before = size_or_zero(files.samples());
+  attempt.metrics_before = size_or_zero(files.metrics());
   attempt.marks_before = size_or_zero(files.marks());
 }
 

@@ -89,7 +89,7 @@ std::string state_name(const Lifecycle& life) {
   if (life.stage < Stage::kCollected) return life.stage < Stage::kRunning ? "starting" : "running";
   switch (life.outcome) {
     case Outcome::kSucceeded: return "succeeded";
-    case Outcome::kCancelled: return "cancelled";
+    case Outcome::kCancelled: return life.was_stopped_early() ? "stopped" : "cancelled";
     case Outcome::kLimit: return "limit";
     case Outcome::kLost: return "lost";
     case Outcome::kElsewhere: return "elsewhere";

@@ -63,6 +63,13 @@ struct Lifecycle {
   std::optional<Instant> released_at;
   std::optional<Instant> interrupted_at;  // the end of the last attempt, until the next has started
   Seconds between_attempts{0};
+  std::string why_behind;  // --stop-early has asked for its end
+
+  [[nodiscard]] bool was_stopped_early() const {
+    return outcome == Outcome::kCancelled && !why_behind.empty() && !results_lost;
+  }
+  // There is nothing to run again.
+  [[nodiscard]] bool has_done_its_part() const { return outcome == Outcome::kSucceeded || was_stopped_early(); }
 
   bool operator==(const Lifecycle&) const = default;
 };
@@ -95,7 +102,7 @@ struct LifecycleEvent {
 // A fact that does not fit the stage changes nothing: it is late, or a repeat after a crash.
 Lifecycle after(Lifecycle life, const LifecycleEvent& event);
 
-// starting, queued, running, parked, succeeded, failed, cancelled, limit, lost, elsewhere or unknown
+// starting, queued, running, parked, succeeded, failed, cancelled, stopped, limit, lost, elsewhere or unknown
 std::string state_name(const Lifecycle& life);
 
 // What `rrun` exits with for this run, once it has an outcome.

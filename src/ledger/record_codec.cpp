@@ -70,6 +70,9 @@ void name_keys(Job& it, Keys& key) {
   key.unless(!it.shares_devices, "shares_devices", it.shares_devices);
   key.unless(it.shell_limits.empty(), "shell_limits", it.shell_limits);
   key.unless(!it.declines_mirror, "declines_mirror", it.declines_mirror);
+  key.unless(it.metric.empty(), "metric", it.metric);
+  key.unless(!it.stops_early_from, "stops_early_from", it.stops_early_from);
+  key.unless(it.sources.empty(), "sources", it.sources);
 }
 
 void name_keys(Declaration& it, Keys& key) {
@@ -119,6 +122,7 @@ void name_keys(Lifecycle& it, Keys& key) {
   key("released_at", it.released_at);
   key("interrupted_at", it.interrupted_at);
   key("between_attempts", it.between_attempts);
+  key.unless(it.why_behind.empty(), "why_behind", it.why_behind);
 }
 
 void name_keys(MeetingPlace& it, Keys& key) {
@@ -210,6 +214,7 @@ void name_keys(RunRecord& it, Keys& key) {
   key("setback", it.health.setback);
   key("busy_names", it.totals.busy_names);
   key("marks_before", it.attempt.marks_before);
+  key.unless(it.attempt.metrics_before == 0, "metrics_before", it.attempt.metrics_before);
   key("image_digest", it.image_digest);
   key("skipped_entrypoint", it.skipped_entrypoint);
   key("is_end_notified", it.is_end_notified);
@@ -241,6 +246,9 @@ void name_keys(Member& it, Keys& key) {
   key("why_skipped", it.why_skipped);
   key("skipped_as", it.skipped_as);
   key("fingerprint", it.fingerprint);
+  key.unless(it.stage.empty(), "stage", it.stage);
+  key.unless(it.stage.empty(), "parallel", it.parallel);
+  key.unless(it.stage.empty(), "is_best", it.is_best);
   key("project", it.project);
 }
 

@@ -55,6 +55,7 @@ struct Attempt {
   std::uint64_t stderr_before = 0;
   std::uint64_t samples_before = 0;
   std::uint64_t marks_before = 0;
+  std::uint64_t metrics_before = 0;
 };
 
 struct FileTotals {
@@ -234,6 +235,14 @@ struct Member {
   Outcome skipped_as = Outcome::kNone;
   std::string fingerprint;  // of a stage's files and settings
   Project project;
+
+  // For a trial of a stage that has a matrix.
+  std::string stage;
+  int parallel = 0;
+  bool is_best = false;  // and so the one whose results the next stage has
+
+  [[nodiscard]] bool is_trial() const { return !params.empty(); }
+  [[nodiscard]] const std::string& stage_name() const { return stage.empty() ? name : stage; }
 };
 
 // What machine a run is to get, as far as that matters outside its backend. Empty for a host of the user's.

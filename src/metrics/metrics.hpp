@@ -1,39 +1,46 @@
 #pragma once
 
-// The numbers that a job has written among its results: in trainer_state.json (the newest checkpoint's, if there is no
-// final one), metrics.jsonl and all_results.json, of which the later wins; failing all three, in a metrics.json.
-// What cannot be read is left out; nothing here fails.
-
 #include <map>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "base/fd.hpp"
-
+// The numbers that a job has logged. See docs/internals/metrics.md.
 namespace rrun {
+
+struct Point {
+  double at = 0;
+  double value = 0;  // NaN where the job logged no finite number
+};
+
+struct Curve {
+  std::string axis;           // step, epoch or their like; "line" if the job names none
+  std::vector<Point> points;  // never empty, and always with the last
+  double value = 0;           // the last, unless a summary has a later word
+  bool has_had_nan = false;
+};
+
+using Curves = std::map<std::string, Curve>;
 
 // All are finite. One that ended as NaN is missing, so a trial that diverged is not ranked by an earlier value.
 using Metrics = std::map<std::string, double>;
-// By the path that the job gave each, where it is on this computer.
-using MetricFiles = std::map<fs::path, fs::path>;
 
-bool is_metric_file(const fs::path& path);
-MetricFiles metric_files_in(const fs::path& folder);
+Metrics last_values(const Curves& curves);
 
-Metrics final_metrics(const MetricFiles& files);
-
-struct Curve {
-  struct Point {
-    double at;
-    double value;  // NaN where the job logged no finite number
-  };
-  std::string axis;           // step, epoch, or line
-  std::vector<Point> points;  // at most 513: evenly thinned, and always with the last
+// How far the job has come: in steps, or failing those, in whatever it counts.
+struct Position {
+  std::string axis;
+  double at = 0;
 };
-std::map<std::string, Curve> metric_curves(const MetricFiles& files);
+std::optional<Position> position_of(const Curves& curves);
 
-// Speeds, counts and settings, which Trainer logs too. They say nothing of the model's quality.
+// At most `most`, spread evenly along the axis, with the first and the last.
+std::vector<Point> thinned(const std::vector<Point>& points, std::size_t most);
+
+// Speeds, counts and settings, which trainers log too. They say nothing of the model's quality.
 bool is_side_metric(std::string_view name);
+
+// The name of a loss that has been NaN or infinite. Empty if there is none.
+std::string diverged_loss(const Curves& curves);
 
 }  // namespace rrun

@@ -13,7 +13,7 @@
 namespace rrun {
 
 struct Notice {
-  std::string event;  // ended, near_limit, reclaimed, waiting, parked or terminated
+  std::string event;  // ended, diverged, near_limit, reclaimed, waiting, parked or terminated
   std::string run;
   std::string name;
   std::string state;     // as in `rrun ls`

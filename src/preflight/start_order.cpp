@@ -193,6 +193,8 @@ wire::Start make_start(const RunRecord& run, const Payload& payload, const Prefl
   start.role = role_of(run.kind);
   start.is_in_pod = is_in_pod;
   if (is_in_pod) start.granted_cpus = static_cast<int>(parse_number(run.job.cloud.option("cpus")).value_or(0));
+  start.metric = run.job.metric;
+  if (traits_of(run.job).is_queued) start.stops_early_from = run.job.stops_early_from;
   start.vendor = vendor.id;
   start.devices = each_of(devices, &Device::index);
   return start;

@@ -80,11 +80,14 @@ Words files_as_in_commit(const fs::path& folder, const std::string& commit) {
                   [&](const std::string& path) { return !std::ranges::binary_search(differing, path); });
 }
 
+bool may_hold_secrets(std::string_view path) {
+  const std::string name = to_lower(name_of(path));
+  return name.starts_with(".env") || name.ends_with(".env") || name.ends_with(".pem") || name.ends_with(".key") ||
+         contains_any(name, {"secret", "credential", "netrc", "pypirc"});
+}
+
 bool may_show(const Checkout& checkout, const Checkout::Change& change, const IsSent& is_sent) {
-  const std::string name = to_lower(name_of(change.path));
-  const bool holds_secrets = name.starts_with(".env") || name.ends_with(".env") || name.ends_with(".pem") ||
-                             name.ends_with(".key") || contains_any(name, {"secret", "credential", "netrc", "pypirc"});
-  return !holds_secrets && (change.is_deleted || is_sent(checkout.top / change.path));
+  return !may_hold_secrets(change.path) && (change.is_deleted || is_sent(checkout.top / change.path));
 }
 
 std::string uncommitted_diff(const Checkout& checkout, const Words& untracked, const IsSent& is_sent,

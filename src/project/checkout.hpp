@@ -31,6 +31,9 @@ Words files_as_in_commit(const fs::path& folder, const std::string& commit);
 // By its absolute path.
 using IsSent = std::function<bool(const fs::path&)>;
 
+// By its name.
+bool may_hold_secrets(std::string_view path);
+
 // Whether a change's content may be shown: the file travels or is gone, and its name does not speak of secrets.
 bool may_show(const Checkout& checkout, const Checkout::Change& change, const IsSent& is_sent);
 

@@ -1,11 +1,13 @@
 #include "project/project_plan.hpp"
 
+#include <fcntl.h>
 #include <future>
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "job/command.hpp"
 #include "job/payload.hpp"
+#include "project/code_digests.hpp"
 #include "project/declaration.hpp"
 #include "project/git_stand_in.hpp"
 #include "sync/git_listing.hpp"
@@ -273,6 +275,7 @@ ProjectPlan plan_project(const Job& job, const Payload& payload, const Home& hom
 void capture_project(const Job& job, const ProjectPlan& plan, const fs::path& folder, const CancelCheck& cancel_check,
                      const fs::path& earlier) {
   Snapshot::capture(root_of(plan.project, job), plan.manifest(), folder, cancel_check, earlier);
+  write_users_file(folder / kCapturedCode, digests_of_code(Snapshot(root_of(plan.project, job), folder)), O_TRUNC);
   if (!plan.diff.empty()) write_file_atomically(folder / kCapturedDiff, plan.diff);
   if (plan.checkouts.empty()) return;
   const TemporaryFolder made(folder / "making");

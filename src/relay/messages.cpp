@@ -57,8 +57,8 @@ void name_keys(News& it, Keys& key) {
 }
 
 std::vector<fs::path> copied_logs(const RunFiles& files) {
-  return {files.diff(),    files.marks(),    files.stdout_log(), files.stderr_log(),
-          files.samples(), files.packages(), files.events()};
+  return {files.diff(),    files.marks(), files.stdout_log(), files.stderr_log(), files.samples(),
+          files.metrics(), files.code(),  files.packages(),   files.events()};
 }
 
 std::string encode(const Order& order) { return to_cbor(order); }

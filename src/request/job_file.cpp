@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "job/command.hpp"
+#include "request/matrix.hpp"
 #include "text/text_file.hpp"
 
 namespace rrun {
@@ -215,10 +216,16 @@ class JobFileReader {
     if (key_ == kStagesKey && stage_ == 0) return read_stages(value);
     const Option* option = find_option(key_);
     if (option == nullptr && key_ != kCommandKey) refuse_key(key_node);
-    if (value.IsNull()) return;
+    if (!value.IsNull()) read_value(option, value);
+  }
+
+  // The command has no option.
+  void read_value(const Option* option, const YAML::Node& value) {
     if (option == nullptr && value.IsScalar()) key_ = kScriptKey;
     if (value.IsMap() && option != nullptr && option->shape == Option::Shape::kPairs) {
       for (const auto& [name, given] : entries_of(value, "_")) read_pair(name, given);
+    } else if (value.IsSequence() && key_ == "matrix" && value.size() > 0 && value[0].IsMap()) {
+      read_combinations(value);
     } else if (value.IsSequence() && key_ == "setup") {
       add(value, "");
       for (const YAML::Node& line : value) settings_.back().value += counted(line, scalar(line)) + "\n";
@@ -267,6 +274,22 @@ class JobFileReader {
       for (const auto& [key, value] : entries) read_entry(key, value);
     }
     stage_ = 0;
+  }
+
+  void read_combinations(const YAML::Node& list) {
+    for (const YAML::Node& item : list) {
+      if (!item.IsMap() || item.size() == 0)
+        fail(item, "expected a combination of values", "Write each like {lr: 0.1, batch: 16}.");
+      add(item, std::string(kNextCombination));
+      for (const auto& [name, value] : entries_of(item, "_")) {
+        if (contains(scalar(name), "="))
+          fail(name, fmt::format("the name {} holds '='", in_quotes(scalar(name))), "Write NAME: VALUE.");
+        if (value.IsSequence())
+          fail(value, "a combination has one value for each name",
+               "For all combinations, write `lr: [0.1, 0.2]` with no dash in front.");
+        add(name, fmt::format("{}{}={}", kNextCombination, scalar(name), scalar(value)));
+      }
+    }
   }
 
   void read_pair(const YAML::Node& name_node, const YAML::Node& value) {

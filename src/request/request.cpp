@@ -67,6 +67,13 @@ std::string why_not_for_runtime(const std::string& key, const Job& job, const Tr
              : "";
 }
 
+std::string why_unused_in_sweep(const std::string& key, const LaunchRequest& request) {
+  if (key == "matrix" || !is_of_a_sweep({key}) || (key == "stop_early" && !request.stop_early)) return {};
+  if (request.matrix.empty()) return "is for sweeps, and there is no --matrix";
+  if (key == "seed" && !request.samples) return "chooses what --samples draws, and that is not given";
+  return key == "stop_early_after" && !request.stop_early ? "needs --stop-early" : "";
+}
+
 // Why a setting does nothing for this job, or nothing if it counts.
 std::string why_unused(const Setting& setting, const LaunchRequest& request, const Traits& traits) {
   const Option* option = find_option(setting.key);
@@ -82,9 +89,9 @@ std::string why_unused(const Setting& setting, const LaunchRequest& request, con
   if (setting.key == "exclude" && request.no_source) return "has nothing to exclude from, as no folder is sent";
   if (request.no_source && ((setting.key == "git" && job.git) || (setting.key == "deps" && job.deps == "auto")))
     return "looks at the folder, and none is sent";
-  if (setting.key == "parallel" && request.matrix.empty()) return "is for sweeps, and there is no --matrix";
-  if (setting.key == "rerun") return "is for stages, and there are none";
-  return {};
+  if (is_one_of(setting.key, {"rerun", "from_stage"}) || (setting.key == "sources" && !request.is_stage))
+    return "is for stages, and there are none";
+  return why_unused_in_sweep(setting.key, request);
 }
 
 // A job file may hold settings for another target, so that `--on local` can try it out. A flag is a mistake.
@@ -270,9 +277,13 @@ Settings with_named_target(Settings settings) {
   return settings;
 }
 
-LaunchRequest build_request(const Settings& given, const fs::path& working_folder) {
+bool is_of_a_sweep(const Setting& setting) {
+  return is_one_of(setting.key, {"matrix", "parallel", "samples", "seed", "stop_early", "stop_early_after"});
+}
+
+LaunchRequest build_request(const Settings& given, const fs::path& working_folder, bool is_stage) {
   const Settings settings = with_named_target(given);
-  LaunchRequest request;
+  LaunchRequest request{.is_stage = is_stage};
   Job& job = request.job;
   apply_all(request, settings);
   choose_container(job, settings);
@@ -296,12 +307,12 @@ LaunchRequest build_dev_request(Settings settings, const fs::path& working_folde
   // The job file describes a launch. What it says about the machine holds for a dev machine too.
   std::erase_if(settings, [](const Setting& setting) {
     return setting.from_file &&
-           (setting.stage > 0 ||
+           (setting.stage > 0 || is_of_a_sweep(setting) ||
             is_one_of(setting.key,
-                      {"params",  "matrix",      "parallel",   "rerun",        "launcher",        "procs",
-                       "nodes",   "spot",        "retries",    "keep",         "keep_on_failure", "output",
-                       "results", "mirror",      "store",      "idle_timeout", "detach",          "wait_cleanup",
-                       "resume",  "interactive", "entrypoint", "controller"}));
+                      {"params",       "from_stage", "sources",     "metric",     "rerun",        "launcher",
+                       "procs",        "nodes",      "spot",        "retries",    "keep",         "keep_on_failure",
+                       "output",       "results",    "mirror",      "store",      "idle_timeout", "detach",
+                       "wait_cleanup", "resume",     "interactive", "entrypoint", "controller"}));
   });
   settings.push_back({std::string(kScriptKey), "true", "the dev machine"});
   LaunchRequest request = build_request(settings, working_folder);

@@ -1,4 +1,6 @@
+#include <limits>
 #include "base/units.hpp"
+#include "metrics/goal.hpp"
 #include "request/option_groups.hpp"
 #include "target/registry.hpp"
 
@@ -112,16 +114,52 @@ std::vector<Option> limits() {
   };
 }
 
+std::string checked_source(const std::string& pattern) {
+  std::string path = std::filesystem::path(pattern).lexically_normal();
+  if (path.ends_with('/')) path.pop_back();
+  if (path.empty() || pattern.starts_with('/'))
+    throw Error(in_quotes(pattern) + " is not a path from the job's folder", "Write it like src or train.py.");
+  return path;
+}
+
 std::vector<Option> series() {
   return {
       {"matrix", kPairs, "NAME=V1,V2",
        "Run once for each combination of values, with {NAME} replaced\n"
        "`{NAME}` is replaced in the command, in variables and in every other option; other braces and `${NAME}` are "
        "left alone. A name that appears nowhere sets the option of that name. The last name changes fastest. In the "
-       "job file, a value in a list may hold a comma.\n"
+       "job file, a value in a list may hold a comma, and the matrix may also be a list of chosen combinations, such "
+       "as "
+       "`[{lr: 0.1, batch: 16}, {lr: 0.2, batch: 64}]`.\n"
        "In a shell line a value stays one word of text. Where rrun cannot make sure of that, as in `eval`, arithmetic "
        "or a nested `sh -c`, it refuses the launch: add `--env 'VALUE={NAME}'` and write `\"$VALUE\"`.",
        [](R r, S s) { r.matrix.push_back(s.value); }},
+      {"samples", kSingle, "N",
+       "Draw N different trials from the matrix at random, instead of running all\n"
+       "A name may then have a range: `LOW..HIGH`, or `LOW..HIGH:log` for one that spans orders of magnitude. A range "
+       "between whole numbers gives whole numbers.",
+       [](R r, S s) { r.samples = checked::count(s.value, 1); }},
+      {"seed", kSingle, "N",
+       "Which trials --samples draws (default: 0)\nThe same seed draws the same ones, and more `--samples` add to "
+       "them. "
+       "The job does not see it.",
+       [](R r, S s) { r.seed = checked::count(s.value, 0, std::numeric_limits<int>::max()); }},
+      {"metric", kSingle, "NAME:min|max",
+       "Which metric says what is better (default: one whose name leaves no doubt)\n"
+       "It ranks trials, decides for `--stop-early`, and chooses the trial whose files the next stage gets.",
+       [](R r, S s) {
+         parse_goal(s.value);
+         r.job.metric = s.value;
+       }},
+      {"stop_early", kSwitch, "",
+       "End trials that are behind the others, and give their devices to the next\n"
+       "Trials are compared at the 3rd, 9th, 27th and so on value of the metric, and the best third goes on. A trial "
+       "that is stopped gets SIGTERM and `--grace`, and its results so far come back.",
+       [](R r, S s) { r.stop_early = checked::boolean(s.value); }},
+      {"stop_early_after", kSingle, "STEP",
+       "Compare no trials before this step, or epoch\nGive it for a metric that is logged at every step, or that says "
+       "little until a warm-up is over.",
+       [](R r, S s) { r.stop_early_after = checked::count(s.value, 0, std::numeric_limits<int>::max()); }},
       {"parallel", kSingle, "N",
        "How many instances a sweep uses at once, or on your own host how many trials (default: 1)\n"
        "With `--devices K`, trials are packed side by side, and on your own host the default is as many as the devices "
@@ -133,6 +171,17 @@ std::vector<Option> series() {
        "Use it after changing what the cache cannot see: limits, the values of secrets, data elsewhere, or what an "
        "image's tag points to.",
        [](R r, S s) { r.rerun = checked::boolean(s.value); }},
+      {"from_stage", kSingle, "STAGE",
+       "Run this stage and the later ones, on the last results of those before it\n"
+       "The earlier stages are taken from the newest launch of this folder in which they succeeded, whatever has "
+       "changed since.",
+       [](R r, S s) { r.from_stage = s.value; }},
+      {"sources", kList, "PATTERN",
+       "A file or folder that a stage depends on (default: all that are sent)\n"
+       "It is meant as a key of a stage, which is then run again only if one of these has changed, or its options, its "
+       "declared dependencies or an earlier stage. The stage still gets the whole folder. Patterns are as for "
+       "`--output`.",
+       [](R r, S s) { r.job.sources.push_back(checked_source(s.value)); }},
   };
 }
 

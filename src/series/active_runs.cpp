@@ -35,10 +35,12 @@ void ActiveRuns::take_in_others() {
   }
 }
 
-// Whoever follows a pipeline sees its stages' events. Of a sweep's runs, the warnings are passed on, each text once.
+// Whoever follows a pipeline sees its stages' events. Of trials and their holders, the warnings are passed on, each
+// text once.
 Follower& ActiveRuns::follow(const RunRecord& run) {
   Audience audience;
-  if (series_.kind == RunKind::kSweep) {
+  if (series_.kind == RunKind::kSweep || run.kind == RunKind::kHolder ||
+      ledger_.member(series_.id, run.member_number).value_or(Member()).is_trial()) {
     audience.event = [this, name = run.job.name](const Event& event, std::string_view /*line*/) {
       if (event.type == "warning" && warnings_.insert(event.message).second)
         events_.warn(fmt::format("{}: {}", name, event.message));
@@ -152,13 +154,22 @@ std::optional<double> ActiveRuns::money_left() {
   return left ? std::optional(std::max(*left, 0.0)) : std::nullopt;
 }
 
+void ActiveRuns::carry_on_from(Words earlier_runs, Words variables) {
+  earlier_runs_ = std::move(earlier_runs);
+  variables_ = std::move(variables);
+}
+
 LaunchPlan ActiveRuns::plan_for(const Member& member) {
-  LaunchPlan plan = plan_run(member.job);
+  Job job = member.job;
+  job.env = variables_ + job.env;
+  LaunchPlan plan = plan_run(job);
+  plan.run.reuse.overlays = earlier_runs_;
   plan.run.series_id = series_.id;
   plan.run.member_number = member.number;
   plan.run.reuse.setup_key = member.setup_key;
   plan.run.project = member.project;
   plan.run.totals.upload_bytes = member.upload_bytes;
+  for (const std::string& id : earlier_runs_) plan.run.totals.upload_bytes += ledger_.whole_run(id).totals.result_bytes;
   plan.ready_snapshot = ledger_.home().run(series_.id).snapshot() / member.snapshot;
   return plan;
 }

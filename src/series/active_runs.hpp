@@ -57,6 +57,9 @@ class ActiveRuns {
   // What is left of the cap, with each live machine counted at its whole share. Nothing if there is none.
   std::optional<double> money_left();
 
+  // What the members that start from now on get from earlier stages: the results of those runs, and NAME=VALUE.
+  void carry_on_from(Words earlier_runs, Words variables);
+
   // With no machine yet.
   LaunchPlan plan_for(const Member& member);
 
@@ -79,6 +82,8 @@ class ActiveRuns {
   RunRecord series_;
   EventLog events_;
   Words notify_;
+  Words earlier_runs_;
+  Words variables_;
   std::vector<RunRecord> live_;
   std::map<std::string, Follower> followers_;
   RestingRuns resting_{ledger_, series_.id, !notify_.empty()};

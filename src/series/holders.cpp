@@ -102,7 +102,7 @@ Job Holders::job_for(const Trial& first) const {
   job.idle_timeout = std::max(trial.hold, kLeastHold);
   job.hold = kLeastHold;
   job.limits.max_time = job.grace = 0s;
-  for_each_member(ledger_, active_.series().id, [&](const Member& member) {
+  trials_.for_each([&](const Member& member) {
     if (reuse_key_of(member.job) != first.reuse_key) return;
     job.retries += member.job.retries;  // so that each trial has all of its own
     job.limits.max_time += member.job.limits.max_time + kTimeAroundTrial;

@@ -1,5 +1,6 @@
 #include "series/resting_runs.hpp"
 
+#include "metrics/journal.hpp"
 #include "supervise/steps/queueing.hpp"
 #include "target/registry.hpp"
 
@@ -30,9 +31,12 @@ void RestingRuns::look_at(Cluster& cluster, const std::vector<Resting*>& runs, b
   std::vector<Resting*> some;
   while (some.size() < (cancels ? runs.size() : std::min(runs.size(), kMostRunsInALook)))
     some.push_back(runs[cluster.next++ % runs.size()]);
-  const auto glanced = cluster.link->ask<wire::Glanced>(wire::Glance{each_of(some, &Resting::id), cancels});
+  const auto journal_of = [this](const Resting* run) { return ledger_.home().run(run->id).metrics(); };
+  const auto offsets = each_of(some, [&](const Resting* run) { return size_or_zero(journal_of(run)); });
+  const auto glanced = cluster.link->ask<wire::Glanced>(wire::Glance{each_of(some, &Resting::id), cancels, offsets});
   for (std::size_t at = 0; at < some.size(); ++at) {
     const wire::Report& report = glanced.reports.at(at);
+    copy_to_journal(journal_of(some[at]), offsets[at], report.metrics);
     some[at]->is_over = cancels || report.job.phase != wire::Phase::kRunning;
     for (const RunRecord& node : ledger_.nodes(some[at]->id)) {
       EventLog events(ledger_.home().run(node.id));

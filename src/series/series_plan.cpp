@@ -7,7 +7,11 @@
 #include "base/hash.hpp"
 #include "control/kept_machines.hpp"
 #include "control/resume.hpp"
+#include "ledger/events.hpp"
 #include "ledger/record_codec.hpp"
+#include "series/stage_cache.hpp"
+#include "series/stages.hpp"
+#include "sync/results.hpp"
 #include "sync/snapshot.hpp"
 #include "transfer/source.hpp"
 #include "transport/ports.hpp"
@@ -91,6 +95,55 @@ fs::path common_folder(const std::vector<Member>& members) {
   return folder;
 }
 
+bool is_named_by(const Member& member, const std::string& pattern, const Entry& entry) {
+  const std::string path = (fs::path(member.project.subfolder) / pattern).lexically_normal();
+  return !entry.is_folder() && matches_output(path.ends_with('/') ? path.substr(0, path.size() - 1) : path, entry.path);
+}
+
+// The paths in `sent` that a stage with `sources` depends on: those, its Dockerfile, the files that its command names,
+// and whatever links among them point at.
+std::set<std::string> sources_of(const Member& stage, const Manifest& sent) {
+  std::string command = join(stage.job.command, " ") + " " + stage.job.script;
+  std::ranges::replace_if(
+      command, [](char c) { return std::string_view("\t\n\"'=;&|<>()").find(c) != std::string::npos; }, ' ');
+  const Words named = each_of(split(command, ' '), [&](const std::string& word) {
+    return (fs::path(stage.project.subfolder) / word).lexically_normal().native();
+  });
+  std::vector<const Entry*> unseen;
+  for (const Entry& entry : sent) {
+    if ((!entry.is_folder() && has(named, entry.path)) ||
+        root_of(stage.project, stage.job) / entry.path == stage.job.dockerfile ||
+        std::ranges::any_of(stage.job.sources, [&](auto& pattern) { return is_named_by(stage, pattern, entry); }))
+      unseen.push_back(&entry);
+  }
+  std::set<std::string> paths;
+  while (!unseen.empty()) {
+    const Entry& entry = *unseen.back();
+    unseen.pop_back();
+    if (!paths.insert(entry.path).second || entry.link_target.empty()) continue;
+    const std::string target = (fs::path(entry.path).parent_path() / entry.link_target / "").lexically_normal();
+    for (const Entry& other : sent) {
+      const std::string path = other.path + "/";
+      // The way to the target may lead through another link.
+      if (!other.is_folder() && (target == "." || path.starts_with(target) || target.starts_with(path)))
+        unseen.push_back(&other);
+    }
+  }
+  return paths;
+}
+
+// With a slip in one, the stage would pass for unchanged for ever.
+void check_sources(const Member& stage, const Manifest& sent) {
+  for (const std::string& pattern : stage.job.sources) {
+    if (std::ranges::none_of(sent, [&](const Entry& entry) { return is_named_by(stage, pattern, entry); }))
+      throw Error(
+          fmt::format("stage {}: sources: {} matches no file that is sent", stage.stage_name(), in_quotes(pattern)),
+          pattern.starts_with('!')
+              ? "A pattern cannot leave files out. Name those that count."
+              : "Check the path, which starts from the job's folder. `--dry-run` lists what is left out.");
+  }
+}
+
 // The job file is left out, or a change to one stage would be a change to all.
 std::string own_fingerprint(const Member& member, const fs::path& snapshot, const fs::path& job_file) {
   Job job = member.job;
@@ -98,10 +151,12 @@ std::string own_fingerprint(const Member& member, const fs::path& snapshot, cons
   job.limits = {};
   job.keep = job.keep_on_failure = 0s;
   const std::string job_file_inside = member.project.subfolder / job_file.lexically_relative(job.source);
-  std::string all =
-      hashed_form(job) + Snapshot(root_of(member.project, job), snapshot).fingerprint([&](const Entry& entry) {
-        return entry.path != job_file_inside;
-      });
+  const Snapshot files_sent(root_of(member.project, job), snapshot);
+  const auto sources = job.sources.empty() ? std::set<std::string>() : sources_of(member, files_sent.manifest());
+  std::string all = hashed_form(job) + files_sent.fingerprint([&](const Entry& entry) {
+    return entry.path != job_file_inside && (job.sources.empty() || sources.contains(entry.path));
+  });
+  if (!job.sources.empty()) all += member.setup_key + member.project.deps.value_or(Declaration()).key;
   for (const std::string& text : job.inputs) {
     if (const Input input = parse_input(text); input.kind == Input::Kind::kLocal) {
       InputFiles files = list_input(input);
@@ -111,6 +166,26 @@ std::string own_fingerprint(const Member& member, const fs::path& snapshot, cons
   if (!job.env_file.empty())
     all += std::to_string(static_cast<std::int64_t>(fs::last_write_time(job.env_file).time_since_epoch().count()));
   return content_hash(all);
+}
+
+// A member may start long after the launch, from what the ledger holds.
+void check_can_wait(const Member& member) {
+  if (const Job masked = without_tokens(member.job); masked.had_tokens) refuse_token(member.name, masked);
+  if (!member.job.env_file.empty() && !fs::is_regular_file(member.job.env_file))
+    throw Error("the env file is read again for each job, so it must be a regular file", "Save it, or use --secret.");
+}
+
+// Another trial may turn out to be the best, so all stages after one that is run again are too.
+void reopen_later_stages(std::vector<Member>& members) {
+  bool is_outdated = false;
+  for (const std::span<Member> stage : stages_of(members)) {
+    const bool was_outdated =
+        std::exchange(is_outdated, is_outdated || has(stage, Member::State::kPending, &Member::state));
+    for (Member& member : is_outdated ? stage : std::span<Member>()) {
+      member.is_best = false;
+      if (was_outdated) member.state = Member::State::kPending;
+    }
+  }
 }
 
 }  // namespace
@@ -125,27 +200,28 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
   RunRecord& run = plan.run;
   run.kind = request.is_pipeline ? RunKind::kPipeline : RunKind::kSweep;
   run.series.parallel = request.whole.parallel.value_or(0);
-  run.series.reruns = request.whole.rerun;
+  run.series.reruns = request.whole.rerun || !request.whole.from_stage.empty();
   run.life = after(after(run.life, {LifecycleEvent::Kind::kStartSent}), {LifecycleEvent::Kind::kJobStarted});
   std::set<std::string> private_files = {request.whole.events};  // no member gets another's secrets or results
   std::map<std::string, int> users_of_folder;
   for (const MemberJob& wish : request.members) {
     private_files.insert(wish.job.env_file);
-    if (!request.is_pipeline) private_files.insert(wish.job.results);
+    if (!wish.params.empty()) private_files.insert(wish.job.results);
     ++users_of_folder[wish.job.results];
   }
   const Words not_sent(private_files.begin(), private_files.end());
   std::string own_store = kOwnStore;  // looked up once
   for (const MemberJob& wish : request.members) {
     Member member{static_cast<int>(plan.members.size()) + 1, wish.name, wish.params, wish.job};
+    member.stage = wish.stage;
+    member.parallel = wish.parallel;
     Job& job = member.job;
-    if (const Job masked = without_tokens(job); masked.had_tokens) refuse_token(member.name, masked);
-    if (!job.env_file.empty() && !fs::is_regular_file(job.env_file))
-      throw Error("the env file is read again for each job, so it must be a regular file", "Save it, or use --secret.");
+    check_can_wait(member);
+
     const Payload payload = resolve_payload(job, current_environment());
     check_ports(job.ports, traits_of(job).is_this_computer);
-    if (!request.is_pipeline && !job.results.empty() && users_of_folder[job.results] > 1)
-      job.results = fs::path(job.results) / member.name;
+    if (member.is_trial() && !job.results.empty() && users_of_folder[job.results] > 1)
+      job.results = job.results / fs::path(member.name).filename();
     if (job.results.empty()) job.results = fs::path(run.job.results) / member.name;
     if (!resolve_resume(job, home))
       throw Error(fmt::format("{} would replace the results of run {}, which it resumes", member.name, job.resume),
@@ -157,10 +233,14 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
     }
     member.reuse_key = reuse_key_of(job);
     add_source(plan, member, payload, not_sent, home, cancel_check);
+    check_sources(member, plan.sources[member.snapshot].manifest());
     add_cost(plan, member, home, cancel_check);
     plan.members.push_back(std::move(member));
   }
-  run.job.script = count_of(plan.members.size(), request.is_pipeline ? "stage" : "trial");
+  run.job.script =
+      request.is_pipeline ? count_of(stages_of(plan.members).size(), "stage") : count_of(plan.members.size(), "trial");
+  if (!request.is_pipeline) run.job.metric = plan.members.front().job.metric;
+  if (!request.whole.from_stage.empty()) plan.taken = earlier_stages(home, plan.members, request.whole.from_stage);
   run.job.on = plan.members.front().job.on;
   if (!request.is_pipeline && !users_of_folder.contains("")) run.job.results = common_folder(plan.members);
   if (const auto cap = run.job.limits.max_cost) plan.worst_cost = std::min(*cap, plan.worst_cost.value_or(*cap));
@@ -188,6 +268,8 @@ SupervisorProcess launch_series(Ledger& ledger, SeriesPlan plan, const CancelChe
   Words not_copied;
   try {
     not_copied = capture_series(files, plan, cancel_check);
+    for (const std::string& note : take_earlier_stages(ledger, plan.run, plan.members, plan.taken))
+      EventLog(files).note(note);
     ledger.put(plan.run.id, {{without_machine(plan.run)}, plan.members});
   } catch (...) {
     remove_tree(files.root);
@@ -203,12 +285,22 @@ Dossier reopened_series(Ledger& ledger, const std::string& series_id, std::optio
   if (run.life.stage != Stage::kSettled)
     throw Error(fmt::format("run {} is not over", series_id), "Wait for it, or cancel it.");
   const fs::path snapshot = ledger.home().run(series_id).snapshot();
+  std::set<std::string> stages_with_a_winner;
+  const auto life_of = [&](const Member& member) {
+    return member.state == Member::State::kSkipped ? Lifecycle() : ledger.whole_run(member.run_id).life;
+  };
+  for_each_member(ledger, series_id, [&](const Member& member) {
+    if (life_of(member).outcome == Outcome::kSucceeded) stages_with_a_winner.insert(member.stage);
+  });
   for_each_member(ledger, series_id, [&](Member& member) {
-    const bool has_succeeded =
-        member.state != Member::State::kSkipped && ledger.whole_run(member.run_id).life.outcome == Outcome::kSucceeded;
-    if (number ? member.number == *number : !has_succeeded) member.state = Member::State::kPending;
+    // A trial may have been stopped for one that then failed.
+    const bool is_done = (life_of(member).has_done_its_part() && stages_with_a_winner.contains(member.stage)) ||
+                         (run.kind == RunKind::kPipeline && is_borrowed(member));
+    if (number ? member.number == *number : !is_done) member.state = Member::State::kPending;
+    if (member.number == number) member.job.stops_early_from.reset();  // it was asked for by name
     series.members.push_back(member);
   });
+  if (run.kind == RunKind::kPipeline) reopen_later_stages(series.members);
   if (has(series.members, Member::State::kPending, &Member::state) && !path_exists(snapshot)) {
     if (run.life.outcome != Outcome::kSucceeded)
       throw Error(fmt::format("the files of run {} are not on this computer", series_id),

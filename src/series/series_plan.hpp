@@ -13,7 +13,8 @@ struct SeriesPlan {
   Payload payload;  // for its supervisor, which makes each member's own
   fs::path job_file;
   std::vector<Member> members;
-  Words description;  // of its controller, or of what it asks of a scheduler
+  std::vector<Member> taken;  // by --from-stage, in place of the first ones, as an earlier pipeline has them
+  Words description;          // of its controller, or of what it asks of a scheduler
   bool is_dry_run = false;
   std::map<std::string, ProjectPlan> sources;  // by the name of their snapshot
   std::vector<LaunchPlan> machines;            // one for each kind that bills

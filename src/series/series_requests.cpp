@@ -11,14 +11,19 @@ namespace rrun {
 
 bool is_handed_over(Ledger& ledger, const RunRecord& series) {
   if (series.life.stage > Stage::kRunning || !series.controller.id.empty()) return true;
-  if (series.kind == RunKind::kPipeline && first_refused(ledger, series)) return true;
-  std::string place;  // of the last stage that is in a queue
+  const bool is_stage = series.kind == RunKind::kPipeline;
+  if (is_stage && first_refused(ledger, series)) return true;
+  std::string place;            // of the last stage that is in a queue
+  std::optional<Member> first;  // that is to run
   for (int number = 1; const auto member = ledger.member(series.id, number); ++number) {
-    const bool is_stage = series.kind == RunKind::kPipeline;
-    if (is_stage && member->state == Member::State::kCached) continue;
+    const bool is_skipped = member->state == Member::State::kSkipped;
+    if (member->state == Member::State::kCached || (is_stage && !first && is_skipped)) continue;
+    if (!first) first = member;
+    // This computer chooses the best trial, and it sends the results of the earlier stages to the trials.
+    if (is_stage && member->stage != first->stage) return true;
     const bool is_queued = traits_of(member->job).is_queued;
     if (is_stage && (!is_queued || (!place.empty() && place != place_on_cluster(member->job)))) return true;
-    if (!is_queued || member->state == Member::State::kSkipped) continue;
+    if (!is_queued || is_skipped) continue;
     if (member->state == Member::State::kPending || ledger.run(member->run_id).life.stage < Stage::kRunning)
       return false;
     place = place_on_cluster(member->job);

@@ -12,6 +12,20 @@
 namespace rrun {
 namespace {
 
+void add_diagnosis(std::vector<Problem>& all, const Member& member, const RunRecord& run) {
+  for (const Problem& found : run.failure.diagnosis) {
+    if (!has(all, found.cure, &Problem::cure)) all.push_back({member.name + ": " + found.message, found.cure});
+  }
+}
+
+// Only an heir leaves a member pending.
+void give_up(Ledger& ledger, const std::string& series_id, Member& member) {
+  member.state = Member::State::kSkipped;
+  member.skipped_as = Outcome::kLost;
+  member.why_skipped = {"the controller ended without telling what became of it"};
+  ledger.put_member(series_id, member);
+}
+
 // As the first member that did not succeed.
 void record_end(Ledger& ledger, const std::string& series_id, bool was_cancelled) {
   LifecycleEvent end{LifecycleEvent::Kind::kJobEnded, Outcome::kSucceeded, {}, 0};
@@ -22,20 +36,15 @@ void record_end(Ledger& ledger, const std::string& series_id, bool was_cancelled
   if (!ledger.member(series_id, 1))
     end = {LifecycleEvent::Kind::kJobEnded, Outcome::kElsewhere, {"its machine is gone"}};
   for_each_member(ledger, series_id, [&](Member& member) {
-    if (member.state == Member::State::kPending) {  // which only an heir leaves
-      member.state = Member::State::kSkipped;
-      member.skipped_as = Outcome::kLost;
-      member.why_skipped = {"the controller ended without telling what became of it"};
-      ledger.put_member(series_id, member);
-    }
-    LifecycleEvent own{LifecycleEvent::Kind::kJobEnded, member.skipped_as, member.why_skipped};
-    if (member.state != Member::State::kSkipped) {
+    if (member.state == Member::State::kPending) give_up(ledger, series_id, member);
+    LifecycleEvent own{LifecycleEvent::Kind::kJobEnded, Outcome::kNone, member.why_skipped};
+    if (member.state == Member::State::kSkipped) {
+      own.outcome = member.skipped_as;
+    } else {
       const RunRecord run = ledger.whole_run(member.run_id);
-      own = {LifecycleEvent::Kind::kJobEnded, run.life.outcome, run.life.error, run.life.job_exit_code};
-      for (const Problem& found : run.failure.diagnosis) {
-        if (!has(diagnosis, found.cure, &Problem::cure))
-          diagnosis.push_back({member.name + ": " + found.message, found.cure});
-      }
+      if (!run.life.was_stopped_early())
+        own = {LifecycleEvent::Kind::kJobEnded, run.life.outcome, run.life.error, run.life.job_exit_code};
+      add_diagnosis(diagnosis, member, run);
       is_notified = is_notified || (traits_of(run.job).is_queued && run.is_end_notified && run.series_id == series_id);
       files += run.totals.result_files;
       bytes += run.totals.result_bytes;
@@ -106,7 +115,11 @@ void supervise_series(Ledger& ledger, const std::string& series_id, SupervisorMo
   if (const RunRecord series = ledger.run(series_id); series.life.stage == Stage::kRunning) {
     if (mode == SupervisorMode::kCleanUpOnly) return;
     ActiveRuns active(ledger, series_id, notify);
-    (!series.is_launched_here() ? follow_series : series.kind == RunKind::kSweep ? run_sweep : run_pipeline)(active);
+    if (!series.is_launched_here()) {
+      follow_series(active);
+    } else {
+      series.kind == RunKind::kSweep ? run_trials(active, "") : run_pipeline(active);
+    }
     record_end(ledger, series_id, active.is_cancelled());
   }
   share_final_record(ledger, series_id);

@@ -4,6 +4,7 @@
 
 #include "preflight/preflight.hpp"
 #include "series/holders.hpp"
+#include "series/referee.hpp"
 #include "transport/agent_link.hpp"
 
 namespace rrun {
@@ -14,7 +15,7 @@ constexpr std::size_t kLargestArray = 1000;
 
 class Dispatcher {
  public:
-  explicit Dispatcher(ActiveRuns& active) : active_(active) {}
+  Dispatcher(ActiveRuns& active, const std::string& stage) : active_(active), trials_(active, stage) {}
 
   void run() {
     for (;; active_.rest()) {
@@ -26,6 +27,7 @@ class Dispatcher {
       }
       if (active_.troubles_in_a_row() >= kMostTroublesInARow)
         trials_.pending.clear();  // the ledger keeps them for the next try
+      referee_.poll();
       holders_.dismiss_unneeded();
       while (active_.troubles_in_a_row() < kMostTroublesInARow && start_one()) continue;
       if (!can_go_on()) return active_.throw_if_troubled();
@@ -54,8 +56,11 @@ class Dispatcher {
     if (run.attempt.may_be_repeated) return trials_.pending.push_front(trial.mapped());
     if (run.life.started_at || run.is_guest()) has_started_on_.insert(run.is_guest() ? run.holder.id : run.job.on);
     const Member member = trials_.member_of(trial.mapped());
+    referee_.note_end(member);
     const std::string line =
-        fmt::format("Trial {} ({}): {}", member.number, printable(join(member.params, " ")), state_name(run.life));
+        fmt::format("{} ({}): {}", member.stage.empty() ? fmt::format("Trial {}", member.number) : member.name,
+                    printable(join(member.params, " ")), state_name(run.life));
+    if (run.life.was_stopped_early()) return active_.events().note(line + ", as " + run.life.why_behind);
     if (run.life.outcome == Outcome::kSucceeded || run.life.outcome == Outcome::kCancelled)
       return active_.events().note(line);
     active_.events().warn(
@@ -88,7 +93,8 @@ class Dispatcher {
       }
       const Member member = trials_.member_of(*trial);
       LaunchPlan& plan = members.emplace_back(active_.plan_for(member), member).first;
-      plan.run.queue.series_ends_with = jobs_to_notify_after_ = std::max(jobs_to_notify_after_, to_come);
+      if (member.stage.empty())
+        plan.run.queue.series_ends_with = jobs_to_notify_after_ = std::max(jobs_to_notify_after_, to_come);
       taken[plan.run.id] = *trial;
       trial = trials_.pending.erase(trial);
     }
@@ -141,8 +147,7 @@ class Dispatcher {
 
   bool has_room_on_host(const Trial& trial) {
     if (trials_.may_take_another_machine()) return true;
-    if (active_.series().series.parallel > 0 || trial.traits.is_acquired || trial.devices.value_or(0) == 0)
-      return false;
+    if (trials_.parallel > 0 || trial.traits.is_acquired || trial.devices.value_or(0) == 0) return false;
     if (!devices_of_host_.contains(trial.on)) devices_of_host_[trial.on] = count_devices(trials_.member_of(trial).job);
     double load = share_of(trial.devices, devices_of_host_[trial.on]);
     for (const auto& [id, other] : trials_.running)
@@ -172,8 +177,9 @@ class Dispatcher {
 
   ActiveRuns& active_;
   Ledger& ledger_ = active_.ledger();
-  Trials trials_{active_};
+  Trials trials_;
   Holders holders_{active_, trials_};
+  Referee referee_{active_, trials_};
   std::set<std::string> has_started_on_;  // holders and hosts
   std::map<std::string, int> devices_of_host_;
   std::size_t jobs_to_notify_after_ = 0;
@@ -181,6 +187,6 @@ class Dispatcher {
 
 }  // namespace
 
-void run_sweep(ActiveRuns& active) { Dispatcher(active).run(); }
+void run_trials(ActiveRuns& active, const std::string& stage) { Dispatcher(active, stage).run(); }
 
 }  // namespace rrun

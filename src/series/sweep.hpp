@@ -5,6 +5,7 @@
 namespace rrun {
 
 // Runs all pending trials, as many at once as the machines allow. May be begun again at any point.
-void run_sweep(ActiveRuns& active);
+// `stage` is empty outside a pipeline.
+void run_trials(ActiveRuns& active, const std::string& stage);
 
 }  // namespace rrun

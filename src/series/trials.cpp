@@ -47,8 +47,10 @@ bool may_still_be_at_work(const RunRecord& run) {
          !(run.is_guest() && run.life.stage >= Stage::kEnded);
 }
 
-Trials::Trials(ActiveRuns& active) : active_(active) {
-  for_each_member(active_.ledger(), active.series().id, [this](const Member& member) {
+Trials::Trials(ActiveRuns& active, std::string stage)
+    : parallel(active.series().series.parallel), active_(active), stage_(std::move(stage)) {
+  for_each([this](const Member& member) {
+    if (!stage_.empty()) parallel = member.parallel;
     const bool is_launched = member.state == Member::State::kLaunched;
     if (is_launched && active_.is_live(member.run_id)) {
       running[member.run_id] = trial_of(member);
@@ -56,6 +58,12 @@ Trials::Trials(ActiveRuns& active) : active_(active) {
                (is_launched && active_.ledger().run(member.run_id).attempt.may_be_repeated)) {
       pending.push_back(trial_of(member));
     }
+  });
+}
+
+void Trials::for_each(const std::function<void(const Member&)>& take) const {
+  for_each_member(active_.ledger(), active_.series().id, [&](const Member& member) {
+    if (member.stage == stage_) take(member);
   });
 }
 

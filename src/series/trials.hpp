@@ -25,7 +25,11 @@ bool may_still_be_at_work(const RunRecord& run);
 // The trials of a sweep that are not over, and the room that they take.
 class Trials {
  public:
-  explicit Trials(ActiveRuns& active);
+  // Those of a sweep, or of the stage of that name.
+  Trials(ActiveRuns& active, std::string stage);
+
+  // All of them, whether or not they are over.
+  void for_each(const std::function<void(const Member&)>& take) const;
 
   [[nodiscard]] Member member_of(const Trial& trial) const;
   void skip_pending(const std::function<bool(const Trial&)>& is_meant, Outcome outcome, const Problem& why);
@@ -38,11 +42,13 @@ class Trials {
 
   std::list<Trial> pending;
   std::map<std::string, Trial> running;  // by run
+  int parallel = 0;                      // 0: not given
 
  private:
-  [[nodiscard]] int most_at_once() const { return std::max(active_.series().series.parallel, 1); }
+  [[nodiscard]] int most_at_once() const { return std::max(parallel, 1); }
 
   ActiveRuns& active_;
+  std::string stage_;
 };
 
 }  // namespace rrun

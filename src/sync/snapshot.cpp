@@ -183,16 +183,20 @@ void Snapshot::send(Batcher& batcher, const Needs& needs) const {
   batcher.flush();
 }
 
+std::string Snapshot::digest_of(std::size_t index) const {
+  const Entry& entry = own_.manifest[index];
+  const Batcher::Reader read = captured(index);
+  return read ? content_hash(read(0, entry.size).value_or("")) : std::to_string(entry.modified_ns);
+}
+
 std::string Snapshot::fingerprint(const std::function<bool(const Entry&)>& counts) const {
   std::string hash;
   for (std::size_t index = 0; index < own_.manifest.size(); ++index) {
     const Entry& entry = own_.manifest[index];
     if (!counts(entry)) continue;
-    const Batcher::Reader read = captured(index);
-    const std::string content =
-        read ? content_hash(read(0, entry.size).value_or("")) : std::to_string(entry.modified_ns);
-    hash = content_hash(
-        fmt::format("{} {} {} {} {}/{}", hash, entry.mode, entry.size, content, entry.path, entry.link_target));
+
+    hash = content_hash(fmt::format("{} {} {} {} {}/{}", hash, entry.mode, entry.size, digest_of(index), entry.path,
+                                    entry.link_target));
   }
   return hash;
 }

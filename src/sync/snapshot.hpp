@@ -43,7 +43,8 @@ class Snapshot {
 
   void send(Batcher& batcher, const Needs& needs) const;
 
-  // Stands for the content of the entries that `counts`. Large files are judged by size and time.
+  // These stand for the content of one entry, and of those that `counts`. Large files are judged by size and time.
+  [[nodiscard]] std::string digest_of(std::size_t index) const;
   [[nodiscard]] std::string fingerprint(const std::function<bool(const Entry&)>& counts) const;
 
  private:

@@ -35,7 +35,7 @@ RRUN_FIELDS(QueueStatus, job, is_waiting, why, expected_at, tries, why_again, no
 RRUN_FIELDS(Report, job, clock, time_left, stdout_size, stderr_size, disk_free, disk_size, powered_off_at,
             has_spot_notice, is_set_up, samples_size, store_problem, stdout_length, stderr_length, marks_size,
             marks_length, warnings, packages, has_notified_of_end, is_absent, revision, collector, is_collected,
-            setup_took, queue, disk_problem)
+            setup_took, queue, disk_problem, metrics_size, metrics)
 RRUN_FIELDS(CollectorWish, computer, insists, is_done, has_woken)
 RRUN_FIELDS(Hello, run_id, terms, workspace, attempt, takes_over, revision, keeps_terms, wish)
 RRUN_FIELDS(Papers, all)
@@ -54,20 +54,21 @@ RRUN_FIELDS(Group, node, addresses, ports, key, serves_lead)
 RRUN_FIELDS(Pull, image, may_install_docker, registry, login, identity_token, patience, dockerfile, context,
             may_be_erased)
 RRUN_FIELDS(PullState, done, has_docker, wants_login, steps_done, steps, image)
-RRUN_FIELDS(Notify, urls, run, name, is_part, spent_usd, hourly_usd, is_cost_known)
+RRUN_FIELDS(Notify, urls, run, name, is_part, spent_usd, hourly_usd, is_cost_known, own_run, is_guest)
 RRUN_FIELDS(Start, command, setup, variables, image, docker_args, outputs, grace, group, role, vendor, devices, inputs,
             links, overlays, store, store_every, setup_key, secret_names, checkpoints, subfolder, repositories,
             inherits_shell, live_source, deps, deps_key, tools, cache, has_own_user, has_input, screen, notify, record,
-            device_nodes, environment, container, granted_cpus, is_in_pod)
+            device_nodes, environment, container, granted_cpus, is_in_pod, metric, stops_early_from)
 RRUN_FIELDS(Foresee, start, files)
 RRUN_FIELDS(Install, start, patience)
 RRUN_FIELDS(Installed, done, environment)
 RRUN_FIELDS(Enlist, run_id, terms, start)
 RRUN_FIELDS(Submit, arguments, cure, nodes, time_limit, most_resumes, kind_of_node, series, most_at_once, is_stage,
-            after, series_ends_with)
-RRUN_FIELDS(Glance, run_ids, cancels)
+            heat, after, series_ends_with)
+RRUN_FIELDS(Glance, run_ids, cancels, metrics_offsets)
 RRUN_FIELDS(Glanced, reports)
-RRUN_FIELDS(Watch, stdout_offset, stderr_offset, patience, samples_offset, marks_offset, warnings_seen, packages_size)
+RRUN_FIELDS(Watch, stdout_offset, stderr_offset, patience, samples_offset, marks_offset, warnings_seen, packages_size,
+            metrics_offset)
 RRUN_FIELDS(Enter, command, screen)
 RRUN_FIELDS(Shown, is_stderr, status)
 RRUN_FIELDS(Type, typist, offset, last, screen)

@@ -68,6 +68,7 @@ struct JobStatus {
   bool ran_out_of_memory = false;
   Seconds processor_time{0};  // that the whole machine has used meanwhile
   std::string cure;           // with one, `detail` is the whole reason why the job has ended
+  std::string why_behind;     // if it was cancelled by --stop-early on its node
 
   [[nodiscard]] bool has_succeeded() const {
     return phase == Phase::kEnded && ending == Ending::kExited && exit_code == 0;
@@ -123,7 +124,8 @@ struct Report {
   bool is_collected = false;
   Seconds setup_took{0};  // with --deps, once they are through
   QueueStatus queue;
-  std::string disk_problem;  // why a node cannot write to the shared disk
+  std::string disk_problem;        // why a node cannot write to the shared disk
+  std::uint64_t metrics_size = 0;  // of their journal
 
   // In answer to `Watch`: `bytes` holds this much of stdout, of stderr and of marks, and then samples.
   std::uint64_t stdout_length = 0;
@@ -132,6 +134,7 @@ struct Report {
   std::string bytes;
   Words warnings;        // those that have not been seen
   std::string packages;  // of the job's Python as NAME==VERSION lines, unless they have been seen
+  std::string metrics;   // more of their journal; also in answer to `Glance`
 };
 
 // Only one computer collects a run, and ends its machine. It stays that one for as long as it is connected.
@@ -282,6 +285,8 @@ struct Notify {
   double spent_usd = 0;
   double hourly_usd = 0;
   bool is_cost_known = false;
+  std::string own_run;
+  bool is_guest = false;  // whose holder tells of all that is about the machine
 };
 
 // -> Report, once the job runs and needs no client
@@ -319,12 +324,14 @@ struct Start {
   bool has_input = false;
   std::optional<Screen> screen;  // of the terminal that it is to have
   Notify notify;
-  std::string record;       // of the run, for those who share `store`
-  Words device_nodes;       // see `DeviceAccess::nodes`
-  std::string environment;  // the folder for `deps`, if `Install` has chosen one
-  Words container;          // the command that enters `image`, where Docker does not
-  int granted_cpus = 0;     // if it has only a part of its machine, in a control group
-  bool is_in_pod = false;   // and so in its image already
+  std::string record;                      // of the run, for those who share `store`
+  Words device_nodes;                      // see `DeviceAccess::nodes`
+  std::string environment;                 // the folder for `deps`, if `Install` has chosen one
+  Words container;                         // the command that enters `image`, where Docker does not
+  int granted_cpus = 0;                    // if it has only a part of its machine, in a control group
+  bool is_in_pod = false;                  // and so in its image already
+  std::string metric;                      // as --metric has it
+  std::optional<double> stops_early_from;  // that step, for a trial that judges itself
 };
 
 // Starts to download what `start` is going to install, while the rest of the folder is still on its way. -> Done
@@ -365,6 +372,7 @@ struct Submit {
   std::string series;
   int most_at_once = 0;  // 0: no limit
   bool is_stage = false;
+  std::string heat;                  // stands for the trials that --stop-early compares
   std::vector<Words> after;          // the nodes of each earlier stage whose results are to be taken from the cluster
   std::size_t series_ends_with = 0;  // the end of so many of its jobs; 0: not with these
 };
@@ -373,6 +381,7 @@ struct Submit {
 struct Glance {
   Words run_ids;
   bool cancels = false;
+  std::vector<std::uint64_t> metrics_offsets;
 };
 
 struct Glanced {
@@ -394,6 +403,7 @@ struct Watch {
   std::uint64_t marks_offset = 0;
   std::size_t warnings_seen = 0;
   std::uint64_t packages_size = 0;
+  std::uint64_t metrics_offset = 0;
 };
 
 // Starts a command, or a shell, beside the job. It has no reply: `Shown` comes unasked until one has the status.

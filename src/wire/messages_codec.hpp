@@ -45,6 +45,7 @@ inline void name_keys(JobStatus& it, Keys& key) {
   key("ran_out_of_memory", it.ran_out_of_memory);
   key("processor_time", it.processor_time);
   key.unless(it.cure.empty(), "cure", it.cure);
+  key.unless(it.why_behind.empty(), "why_behind", it.why_behind);
 }
 
 }  // namespace rrun::wire

@@ -199,3 +199,15 @@ def test_a_push_without_a_token_is_refused_before_training(rrun: Rrun, data: Pat
     copy_example(rrun, "text-classification", data)
     assert "launch with --secret HF_TOKEN" in launch(rrun, *OWN_PYTHON, status=2, push_to_hub="someone/reviews").err
     assert rrun.results() == {}
+
+
+@pytest.mark.parametrize(
+    "writer", ["lightning csv", "lightning events", "keras csv", "transformers events", "transformers state"]
+)
+def test_the_real_writers_files_give_the_numbers_that_the_trainer_has(rrun: Rrun, writer: str) -> None:
+    rrun.write("writers.py", Path(__file__).with_name("writers.py").read_text())
+    said = rrun.run("launch", "--", "python3", "writers.py", *writer.split()).out
+    ((name, value),) = json.loads(said.splitlines()[-1]).items()
+    assert rrun.show()["metrics"][name] == pytest.approx(value)
+    assert len(rrun.show()["curves"][name]["points"]) == 3
+    assert [metric["name"] for metric in rrun.json("report", "last")["metrics"] if metric["ranks"]] == [name]

@@ -26,7 +26,9 @@
 #include "job/shell_outline.hpp"
 #include "ledger/events.hpp"
 #include "ledger/record_codec.hpp"
-#include "metrics/metrics.hpp"
+#include "metrics/halving.hpp"
+#include "metrics/journal.hpp"
+#include "metrics/reader.hpp"
 #include "project/declaration.hpp"
 #include "project/project_plan.hpp"
 #include "request/job_file.hpp"
@@ -182,8 +184,12 @@ const std::map<std::string, void (*)(Input)>& targets() {
       {"device-usage", measure_with_every_tool},
       {"diagnosis", [](Input text) { diagnose(text, 1, false); }},
       {"pull-output", [](Input text) { agent::explain_pull_failure("image", text); }},
-      {"trainer-state", [](Input text) { metric_curves(metric_files_in(folder_with("trainer_state.json", text))); }},
-      {"metric-lines", [](Input text) { final_metrics(metric_files_in(folder_with("metrics.jsonl", text))); }},
+      {"trainer-state", [](Input text) { read_curves(metric_files_in(folder_with("trainer_state.json", text))); }},
+      {"metric-lines", [](Input text) { read_curves(metric_files_in(folder_with("metrics.jsonl", text))); }},
+      {"metric-table", [](Input text) { read_curves(metric_files_in(folder_with("metrics.csv", text))); }},
+      {"metric-events", [](Input bytes) { read_curves(metric_files_in(folder_with("events.out.tfevents.1", bytes))); }},
+      {"metric-journal",
+       [](Input text) { showing_of(curves_in_journal(folder_with("journal", text) / "journal"), {}); }},
       {"event", [](Input text) { parse_event(text); }},
       {"samples", [](Input text) { usage_totals(folder_with("samples", text) / "samples"); }},
       {"record", read_as_every_record},

@@ -100,7 +100,8 @@ class AgentLine : public Line {
             .revision = run->state.revision,
             .collector = run->state.collector,
             .is_collected = run->state.is_collected,
-            .queue = queue_status(*run)};
+            .queue = queue_status(*run),
+            .metrics_size = run->journal.size()};
   }
 
   void answer(const Hello& hello) {
@@ -211,6 +212,7 @@ class AgentLine : public Line {
     if (news.is_absent) return reply(news);
     news.bytes = run_->output.substr(std::min<std::size_t>(watch.stdout_offset, run_->output.size()));
     news.stdout_length = news.bytes.size();
+    news.metrics = run_->journal.substr(std::min<std::size_t>(watch.metrics_offset, run_->journal.size()));
     is_look_ = run_->state.job.phase == Phase::kRunning && news.bytes.empty();
     reply(news);
   }

@@ -16,11 +16,12 @@ History History::random(std::uint64_t seed) {
 
   History history{seed};
   Story& story = history.story;
-  story.kind = one_of({kSingle, kSingle, kSingle, kSingle, kKept, kNodes, kTrials, kStages, kDev});
+  story.kind = one_of({kSingle, kSingle, kSingle, kSingle, kKept, kNodes, kTrials, kStages, kDev, kHalving, kSearch});
   story.on = one_of({kCloud, kCloud, kCloudWithoutCheapType, kCloudWithoutCheapType, World::kHost});
   if (story.on == World::kHost && (story.kind == kNodes || story.kind == kDev)) story.on = kCloud;
   story.spot = story.on != World::kHost && story.kind != kDev && below(3) == 0;
   story.program = {"job", 2 + below(2), Seconds(20 + below(200)), one_of({0, 0, 0, 0, 7})};
+  if (story.kind == kHalving) story.program = {"job", 6, story.program.step_time / 2, story.program.exit_code};
   story.limits.max_time = one_of({Seconds(1h), Seconds(1h), Seconds(30min), Seconds(4min)});
   if (story.on != World::kHost && below(2) == 0) story.limits.max_cost = 1 + below(30) / 10.0;
   story.parallel = 1 + below(2);
@@ -33,6 +34,7 @@ History History::random(std::uint64_t seed) {
       story.on != World::kHost && story.controller != World::kHost && story.detaches && below(4) == 0;
 
   const std::size_t usual_steps = (story.kind == kSingle   ? 70U
+                                   : story.kind > kDev     ? 320U
                                    : story.kind == kTrials ? 200U
                                                            : 140U) +
                                   (story.controller.empty() ? 0 : 100);

@@ -4,10 +4,13 @@
 
 namespace rrun::sim {
 
+inline constexpr const char* kBestTrial = "best";
+
 // What the user launches.
 struct Story {
-  enum class Kind { kSingle, kKept, kNodes, kTrials, kStages, kDev };
-  static constexpr std::array kNames = {"single", "kept", "nodes", "trials", "stages", "dev"};
+  enum class Kind { kSingle, kKept, kNodes, kTrials, kStages, kDev, kHalving, kSearch };
+  static constexpr std::array kNames = {
+      "single", "kept", "nodes", "trials", "stages", "dev", "trials that stop early", "stages with a matrix"};
 
   Kind kind = Kind::kSingle;
   std::string on;

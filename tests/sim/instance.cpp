@@ -17,18 +17,20 @@ constexpr Seconds kTimeInQueue = 70s;
 }  // namespace
 
 Words Program::command() const {
-  return {name, std::to_string(steps), std::to_string(step_time.count()), std::to_string(exit_code), needed_file};
+  return {name,        std::to_string(steps), std::to_string(step_time.count()), std::to_string(exit_code),
+          needed_file, std::to_string(merit)};
 }
 
 Program Program::of(const Words& command) {
   return {command.at(0), std::stoi(command.at(1)), Seconds(std::stod(command.at(2))), std::stoi(command.at(3)),
-          command.at(4)};
+          command.at(4), std::stoi(command.at(5))};
 }
 
 void Instance::end_job(RemoteRun& run, Ending ending, int exit_code, Instant now) {
   run.state.job = {wire::Phase::kEnded, ending, exit_code, "", run.state.job.started_at, now};
   run.time_run += now - run.state.job.started_at;
   run.next_step_at = kNever;
+  if (!run.journal.empty() && ending != Ending::kInterrupted) run.journal += kJournalEnds;
   if (run.at_end) run.at_end();
 }
 
@@ -44,6 +46,7 @@ void Instance::start_job(RemoteRun& run, const wire::Start& start, Instant now) 
   if (run.is_resting || run.stopping_for || start.role == Role::kController) return;
 
   run.program = Program::of(start.command);
+  if (run.program.merit > 0) run.journal += kJournalBegins;
   if (start.role == Role::kDev) run.program.name += std::to_string(run.state.attempt);
   Files given;
   for (const std::string& overlay : start.overlays) {
@@ -107,6 +110,8 @@ void Instance::take_step(RemoteRun& run, Instant now) const {
     const std::string line = fmt::format("step {} of {}\n", ++run.step, program.name);
     run.output += line;
     run.results[program.file_of_step(run.step)] = line;
+    if (program.merit > 0) run.metrics["log.csv"].add("val_acc", "step", {1.0 * run.step, 1.0 * program.merit});
+    run.journal += run.writer.news_of(run.metrics);
     // The second looks like half a checkpoint, so a relaunch does not get it back.
     if (is_spot && run.step == 1) run.results["checkpoint-1/optimizer"] = line;
     if (is_spot && run.step <= 2) run.results[fmt::format("checkpoint-{}/weights", run.step)] = line;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "agent/state/run_state.hpp"
+#include "metrics/journal.hpp"
 #include "target/discovery.hpp"
 #include "wire/messages.hpp"
 
@@ -18,6 +19,7 @@ struct Program {
   Seconds step_time = 3min;
   int exit_code = 0;
   std::string needed_file;  // of an earlier stage
+  int merit = 0;            // which it logs as its accuracy
 
   [[nodiscard]] Words command() const;
   static Program of(const Words& command);
@@ -51,6 +53,9 @@ struct RemoteRun {
   std::vector<int> started_attempts;
   Seconds time_run{0};
   std::string output;
+  MetricSources metrics;
+  JournalWriter writer;
+  std::string journal;
   Files results;
   std::string papers;
   std::optional<InQueue> queue;

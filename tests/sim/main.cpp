@@ -45,7 +45,9 @@ std::vector<Story> stories_of_matrix() {
           {kTrials, World::kCluster, false, program, limits},
           {kStages, World::kCluster, false, program, limits},
           {kSingle, World::kPods, false, program, limits, 1, true},
-          {kTrials, World::kPods, false, program, limits}};
+          {kTrials, World::kPods, false, program, limits},
+          {kHalving, kCloud, false, {"job", 5, 1min}, limits},
+          {kSearch, kCloud, false, program, limits}};
 }
 
 struct Case {

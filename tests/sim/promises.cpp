@@ -158,6 +158,19 @@ void Promises::check_results(const std::vector<Known>& views, const Attempts& at
   }
 }
 
+bool Promises::has_succeeded_somewhere(const std::string& name) const {
+  return std::ranges::any_of(world_.computers, [&](Computer& computer) {
+    const std::optional<RunRecord> run = computer.ledger->find_run(name);
+    return run && run->life.outcome == Outcome::kSucceeded;
+  });
+}
+
+void Promises::check_files_arrived(const RunRecord& run, const wire::JobStatus& exited) const {
+  // If the best trial has failed, the last stage gets the files of another.
+  const bool may_lack = run.job.name == "evaluate" && !has_succeeded_somewhere(kBestTrial);
+  require(exited.exit_code != kExitForMissingFile || may_lack, "no result lost: a stage lacked its files");
+}
+
 void Promises::check_state(const RunRecord& run, const Attempts& attempts) const {
   // It went with the stage before it; see `check_work_is_done`.
   if (run.life.outcome == Outcome::kCancelled && !run.queue.stages_there.empty() && attempts.empty()) return;
@@ -166,10 +179,12 @@ void Promises::check_state(const RunRecord& run, const Attempts& attempts) const
   std::set<int> started;
   Seconds time_run{0};
   for (const auto& [instance, remote] : attempts) {
-    time_run += remote->time_run + (instance->has_notice ? 2min : 0min);  // the notice may count as running time
+    time_run += remote->time_run;
     for (const int attempt : remote->started_attempts)
       require(started.insert(attempt).second, "no false state: run {} was started twice", run.id);
   }
+  // A notice may count as running time.
+  time_run += 2min * std::ranges::count_if(attempts, [](const auto& each) { return each.instance->has_notice; });
   const auto claim = [&](bool is_true) {
     require(is_true, "no false state: run {} is said to be {} ({})", run.id, state_name(life), life.error.message);
   };
@@ -177,14 +192,15 @@ void Promises::check_state(const RunRecord& run, const Attempts& attempts) const
   // Trouble that passes may cost a start-up its deadline, and nothing else.
   const bool may_not_start = !has_only({kLostReply, kGc, kCancel, kExtend, kVisit});
   const bool lost_a_machine = world_.has_struck(kReclaim) || (story_.spot && may_not_start);
-  require(!has_exited || job.exit_code != kExitForMissingFile, "no result lost: a stage lacked its files");
+  if (has_exited) check_files_arrived(run, job);
+
   switch (life.outcome) {
     case Outcome::kSucceeded: return claim(job.has_succeeded());
     case Outcome::kFailed:
       return claim(life.job_exit_code ? has_exited && job.exit_code == life.job_exit_code
                                       : may_not_start && !started.contains(run.attempt.number));
     case Outcome::kCancelled:
-
+      if (life.was_stopped_early()) return claim(run.job.name != kBestTrial);
       return claim(was_cancelled_ && (!has_exited || life.results_lost || run.attempt.number > 1));
     case Outcome::kLimit:
       return claim(contains(life.error.message, "--max-time") ? time_run >= run.job.limits.max_time - 1s
@@ -213,6 +229,12 @@ void Promises::check_work_is_done(const std::vector<Known>& runs) const {
     return run.id == run.root_id() && run.life.outcome == Outcome::kSucceeded;
   };
   require(std::ranges::any_of(runs, has_succeeded), "work gets done: no computer has a run that has succeeded");
+  // A cluster's nodes judge their trials themselves, which is not in the model.
+  const bool must_stop_one = story_.kind == Story::Kind::kHalving && story_.on != World::kCluster &&
+                             story_.parallel == 1 && has_only({kGc, kExtend}) &&
+                             (!story_.returns_elsewhere || !story_.controller.empty());
+  require(!must_stop_one || std::ranges::any_of(runs, [](const Known& run) { return run.life.was_stopped_early(); }),
+          "work gets done: a trial that was behind has run to its end");
 }
 
 void Promises::check_at_the_end() {
@@ -240,9 +262,10 @@ void Promises::check_at_the_end() {
   for (const Known& series : runs) {
     if (!series.is_series() || series.life.outcome != Outcome::kSucceeded) continue;
     const auto succeeded = std::ranges::count_if(runs, [&](const Known& run) {
-      return run.ledger == series.ledger && run.kind == RunKind::kJob && run.life.outcome == Outcome::kSucceeded;
+      return run.ledger == series.ledger && run.kind == RunKind::kJob && run.life.has_done_its_part();
     });
-    require(succeeded == 2, "no false state: a series has succeeded with {} of its 2 jobs", succeeded);
+    const int all = story_.kind == Story::Kind::kHalving ? 3 : story_.kind == Story::Kind::kSearch ? 4 : 2;
+    require(succeeded == all, "no false state: a series has succeeded with {} of its {} jobs", succeeded, all);
   }
   check_work_is_done(runs);
 }

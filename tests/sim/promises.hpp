@@ -44,6 +44,8 @@ class Promises {
   static std::string first_lack(const Known& run, const RemoteRun& remote, bool is_only_attempt);
   void check_results(const std::vector<Known>& views, const Attempts& attempts) const;
   void check_work_is_done(const std::vector<Known>& runs) const;
+  [[nodiscard]] bool has_succeeded_somewhere(const std::string& name) const;
+  void check_files_arrived(const RunRecord& run, const wire::JobStatus& exited) const;
   void check_state(const RunRecord& run, const Attempts& attempts) const;
 
   World& world_;

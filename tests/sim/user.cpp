@@ -93,10 +93,11 @@ class User {
     });
   }
 
-  [[nodiscard]] Job job_named(const std::string& name, const std::string& needed_file = {}) const {
+  [[nodiscard]] Job job_named(const std::string& name, const std::string& needed_file = {}, int merit = 0) const {
     Program program = story_.program;
     program.name = name;
     program.needed_file = needed_file;
+    program.merit = merit;
     Job job{.command = program.command(), .on = story_.on, .name = name, .results = world_.folder / "results" / name};
     job.limits = story_.limits;
     job.controller = story_.controller;
@@ -111,8 +112,9 @@ class User {
   }
 
   void launch_all() {
-    story_.kind == kTrials || story_.kind == kStages ? launch_many()
-                                                     : launch_one("job", story_.detaches && story_.kind != kKept);
+    story_.kind == kTrials || story_.kind == kStages || story_.kind > kDev
+        ? launch_many()
+        : launch_one("job", story_.detaches && story_.kind != kKept);
     if (story_.kind == kKept) {
       pause(story_.absence < kKeep ? story_.absence : kKeep - 4s);
       launch_one("next", story_.detaches);
@@ -140,15 +142,30 @@ class User {
     follower.follow_to(detaches || story_.kind == kDev ? Stage::kRunning : Stage::kReleased, {});
   }
 
-  void launch_many() {
-    SeriesRequest request{story_.kind == kStages, {job_named("all")}};
-    request.whole.parallel = story_.parallel;
-    for (const std::string name : {"first", "second"}) {
-      const bool has_needs = request.is_pipeline && name == "second";
-      Job job = job_named(name, has_needs ? Program{"first"}.file_of_step(story_.program.steps) : "");
+  [[nodiscard]] std::vector<MemberJob> members() const {
+    const auto member = [&](const std::string& name, const std::string& after, int merit, bool is_trial) {
+      Job job = job_named(name, after.empty() ? "" : Program{after}.file_of_step(story_.program.steps), merit);
       job.limits.max_cost.reset();
-      request.members.push_back({name, {}, job, true});
-    }
+      if (story_.kind == kHalving) job.stops_early_from = 0;
+      const bool is_in_stage = is_trial && story_.kind == kSearch;
+      return MemberJob{name,
+                       is_trial ? Words{"name=" + name} : Words(),
+                       job,
+                       true,
+                       is_in_stage ? "train" : "",
+                       is_in_stage ? story_.parallel : 0};
+    };
+    if (story_.kind == kTrials) return {member("first", "", 0, true), member("second", "", 0, true)};
+    if (story_.kind == kStages) return {member("first", "", 0, false), member("second", "first", 0, false)};
+    if (story_.kind == kHalving)
+      return {member("fair", "", 2, true), member("poor", "", 1, true), member(kBestTrial, "", 3, true)};
+    return {member("prepare", "", 0, false), member("poor", "prepare", 1, true), member(kBestTrial, "prepare", 3, true),
+            member("evaluate", kBestTrial, 0, false)};
+  }
+
+  void launch_many() {
+    SeriesRequest request{story_.kind == kStages || story_.kind == kSearch, {job_named("all")}, members()};
+    request.whole.parallel = story_.parallel;
     SeriesPlan plan = plan_series(request, {}, home_, {});
     const auto controller = plan_controller(plan, home_, {});
     promises_.note_worst_bill(plan.worst_cost);

@@ -15,6 +15,7 @@
 #include "agent/job/job_start.hpp"
 #include "agent/job/job_terminal.hpp"
 #include "agent/job/setup_cache.hpp"
+#include "agent/keep/metric_watch.hpp"
 #include "agent/os/processes.hpp"
 #include "agent/ranks/launchers.hpp"
 #include "agent/ranks/rank.hpp"
@@ -76,6 +77,7 @@ void save_baseline(const RunFolder& folder) {
   const std::string prefix = folder.subfolder().empty() ? "" : folder.subfolder() + "/";
   Manifest restored = load_manifest_if_any(folder.restored());
   for (Entry& entry : restored) entry.path.insert(0, prefix);
+  mark_metric_files(folder, prefix.empty() ? present : inside(folder.subfolder(), present));
   present = missing_from(restored, std::move(present));
   if (!prefix.empty()) save_manifest(folder.tree_baseline(), present);
   const Manifest baseline = inside(folder.subfolder(), std::move(present));
@@ -128,6 +130,20 @@ class JobTree {
   std::optional<int> status_;
 };
 
+void wait_for_end_or_stop(JobTree& tree, PythonWatch& python, const RunFolder& folder, const wire::Start& start) {
+  bool told_to_stop = false;
+  std::string open_files;
+  Instant next_look_at = start.is_in_pod ? now() + 1s : kNever;
+  while (tree.reap() && !tree.status() && interruptions() == 0 && !told_to_stop) {
+    if (now() > next_look_at) {
+      next_look_at = now() + 1s;
+      note_files_being_written(folder, open_files);
+    }
+    python.poll();
+    told_to_stop = wait_until_ready(STDIN_FILENO, POLLIN, kCancelCheckInterval);
+  }
+}
+
 }  // namespace
 
 int init(const RunFolder& folder) {
@@ -148,18 +164,8 @@ int init(const RunFolder& folder) {
   JobTree tree(job.start(terminal ? terminal->path() : fs::path()).release());
   exit_status::write(folder, exit_status::kRunning);
 
-  bool told_to_stop = false;
   PythonWatch python(folder, start);
-  std::string open_files;
-  Instant next_look_at = start.is_in_pod ? now() + 1s : kNever;
-  while (tree.reap() && !tree.status() && interruptions() == 0 && !told_to_stop) {
-    if (now() > next_look_at) {
-      next_look_at = now() + 1s;
-      note_files_being_written(folder, open_files);
-    }
-    python.poll();
-    told_to_stop = wait_until_ready(STDIN_FILENO, POLLIN, kCancelCheckInterval);
-  }
+  wait_for_end_or_stop(tree, python, folder, start);
   const bool shut_down = interruptions() > 0;
   if (is_controller) {  // its supervisors are safe to kill at any moment, which the keeper does
     exit_status::write(folder, shut_down ? exit_status::kShutDown : tree.status().value_or(128 + SIGKILL));

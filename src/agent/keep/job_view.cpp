@@ -44,7 +44,8 @@ wire::Report JobView::report() {
           .revision = state.revision,
           .collector = state.collector,
           .is_collected = state.is_collected,
-          .setup_took = setup_time(folder_, state.job)};
+          .setup_took = setup_time(folder_, state.job),
+          .metrics_size = size_or_zero(folder_.metrics())};
 }
 
 bool JobView::is_command_running() {

@@ -16,6 +16,7 @@
 #include "agent/files/store_writer.hpp"
 #include "agent/files/workspace.hpp"
 #include "agent/keep/job_streams.hpp"
+#include "agent/keep/metric_watch.hpp"
 #include "agent/keep/notifier.hpp"
 #include "agent/keep/peers.hpp"
 #include "agent/keep/sampler.hpp"
@@ -95,6 +96,7 @@ class Keeper {
     if (state_file_.read().terms.spot && !start_.is_in_pod)
       spot_watch_ = std::jthread(watch_for_spot_notice, std::ref(has_notice_));
     if (!start_.store.empty()) store_.emplace(folder, start_);
+    if (start_.role == wire::Role::kJob) metrics_.emplace(folder, start_);
   }
 
   Conclusion run() {
@@ -111,6 +113,7 @@ class Keeper {
     peers_.announce(end.ending == Ending::kExited && end.exit_code == 0 ? Peers::State::kSucceeded
                                                                         : Peers::State::kFailed);
     peers_.linger();
+    if (metrics_) finish_metrics();
     if (start_.image.empty() && !start_.inputs.empty()) look_at_inputs(end);
     if (store_) finish_store(end);
     if (folder_.has_workspace()) warm_container::stay_until(folder_, now() + 1h);
@@ -138,6 +141,13 @@ class Keeper {
     if (streams[2].revents != 0) init.read_complaints();
     // Only once the job has the pipe open, or what is in it would be gone.
     if (stdin_ && path_exists(folder_.stdin_ended()) && path_exists(folder_.job_pid())) stdin_.close();
+  }
+
+  void finish_metrics() {
+    metrics_->finish([this] {
+      if (now() >= next_renewal_) renew();
+    });
+    notifier_.tell_of_divergence(state_file_.read());
   }
 
   void look_at_inputs(Conclusion& end) {
@@ -232,6 +242,7 @@ class Keeper {
   std::atomic<bool> has_notice_ = false;
   std::jthread spot_watch_;  // ends before the field above does
   std::optional<StoreWriter> store_;
+  std::optional<MetricWatch> metrics_;
   Seconds processor_time_before_ = processor_time_since_boot();
   Instant next_idle_check_;
   std::string complaints_;

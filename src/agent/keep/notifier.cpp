@@ -6,6 +6,7 @@
 #include "base/signals.hpp"
 #include "base/units.hpp"
 #include "http/curl_command.hpp"
+#include "metrics/journal.hpp"
 #include "sync/manifest.hpp"
 
 namespace rrun::agent {
@@ -83,11 +84,9 @@ Notice Notifier::power_off_of(const RunState& state) const {
   return notice;
 }
 
-bool Notifier::post(Notice notice, Instant job_started_at) const try {
+bool Notifier::post(Notice notice) const try {
   bool has_arrived = false;
-  MetricFiles files = order_.is_part ? MetricFiles() : metric_files_in(folder_.work());
-  std::erase_if(files, [&](const auto& file) { return modified_at(file.second) < job_started_at - 50ms; });  // was sent
-  notice.metrics = final_metrics(files);
+  if (!order_.is_part) notice.metrics = last_values(curves_in_journal(folder_.metrics()));
   for (const std::string& url : order_.urls) {
     const auto perform = [this](const HttpRequest& request) { return perform_with_curl(request, environment_, {}); };
     const std::string warning = deliver(url, notice, perform);
@@ -108,20 +107,31 @@ bool Notifier::tell_of_end(const RunState& state, const std::optional<wire::JobS
     notice.headline = ending_headline(notice.state, std::nullopt, "");
     notice.next = "rrun fetch " + order_.run;
   }
-  return post(notice, state.job.started_at);
+  return post(notice);
 }
 
-void Notifier::post_meanwhile(const Notice& notice, const RunState& state) {
-  posts_.emplace_back([this, notice, since = state.job.started_at](const CancelCheck&) { post(notice, since); });
+void Notifier::post_meanwhile(const Notice& notice) {
+  posts_.emplace_back([this, notice](const CancelCheck&) { post(notice); });
+}
+
+void Notifier::tell_of_divergence(const RunState& state) {
+  if (order_.urls.empty() || state.diverged_loss.empty() || std::exchange(has_told_of_divergence_, true)) return;
+  Notice notice = notice_of(state);
+  notice.event = "diverged";
+  notice.headline = fmt::format("has diverged: {} has turned NaN or infinite{}", state.diverged_loss,
+                                order_.is_part ? " in run " + order_.own_run : "");
+  notice.next = "rrun cancel " + order_.own_run;
+  post_meanwhile(notice);
 }
 
 void Notifier::poll(const RunState& state) {
-  if (order_.urls.empty() || state.role == wire::Role::kController) return;  // the work's machines tell of its limits
+  tell_of_divergence(state);
+  if (!is_wanted() || state.role == wire::Role::kController) return;  // the work's machines tell of its limits
   if (state.has_spot_notice && !std::exchange(has_told_of_reclaim_, true)) {
     Notice notice = notice_of(state);
     notice.event = "reclaimed";
     notice.headline = state.terms.in_pod ? "is losing its pod" : "is losing its spot instance";
-    post_meanwhile(notice, state);
+    post_meanwhile(notice);
   }
   const StopTime limit = stop_time(state);
   // Each greeting moves the limit a little, and `rrun extend` a lot.
@@ -134,13 +144,13 @@ void Notifier::poll(const RunState& state) {
     notice.headline = fmt::format("will be stopped by {} in {}", by_time ? "--max-time" : "--max-cost",
                                   format_duration(limit.at - now()));
     notice.next = fmt::format("rrun extend {} {}", order_.run, by_time ? "--max-time +1h" : "--max-cost +10");
-    post_meanwhile(notice, state);
+    post_meanwhile(notice);
   }
 }
 
 bool Notifier::tell_what_is_due(const RunState& state) {
   if (state.role == wire::Role::kDev) {  // unless a limit ended it, its user is there
-    if (state_after(state.job) == "limit") post(ending_of(state), state.job.started_at);
+    if (state_after(state.job) == "limit") post(ending_of(state));
     return false;
   }
   const bool is_alone = now() > state.client_seen_at + kClientIsGoneAfter;
@@ -152,13 +162,13 @@ bool Notifier::tell_what_is_due(const RunState& state) {
   if (!is_last_call && (has_told_of_end_ || !(is_alone || is_left_to_us))) return true;
   if (is_alone || is_last_call)
     RunStateFile(folder_).update([](RunState& changed) { changed.has_notified_of_end = true; });
-  post(is_last_call ? power_off_of(state) : ending_of(state), state.job.started_at);
+  post(is_last_call ? power_off_of(state) : ending_of(state));
   has_told_of_end_ = true;
   return state.terms.guarded && !is_last_call;
 }
 
 void Notifier::stay_after_end() try {
-  if (order_.urls.empty() || has_told_of_reclaim_) return;
+  if (!is_wanted() || has_told_of_reclaim_) return;
   const RunStateFile file(folder_);
   const int attempt = file.read_if_any().value_or(RunState()).attempt;
   for (; interruptions() == 0; pause(50ms)) {

@@ -217,6 +217,7 @@ class Server {
     const std::string marks = read_spool(folder_.marks(), watch.marks_offset, news.marks_size);
     news.marks_length = marks.size();
     news.bytes += marks + read_spool(folder_.samples(), watch.samples_offset, news.samples_size);
+    news.metrics = read_spool(folder_.metrics(), watch.metrics_offset, news.metrics_size);
     if (std::exchange(notes_read_at_, job_->looked_at()) == job_->looked_at() && is_queued_) return news;
     const Words warnings = split(read_if_any(folder_.warnings(), kMiB), '\0');
     for (std::size_t number = watch.warnings_seen; number < warnings.size(); ++number)

@@ -118,7 +118,7 @@ void ready_for_node(const JobFolder& folder, const wire::Start& start) {
                        .samples_size = before.samples_size});
   block::save(folder.owner_file(), "");
   for (const fs::path& file : {folder.stdout_spool(), folder.stderr_spool(), folder.marks(), folder.samples(),
-                               folder.warnings(), folder.open_files()})
+                               folder.metrics(), folder.warnings(), folder.open_files()})
     open_file(file, O_WRONLY | O_CREAT);
   // A dev machine's folder is in use from now on.
   if (start.role == wire::Role::kDev) apply_overlays(folder, start.overlays);

@@ -10,6 +10,7 @@
 #include "agent/files/results.hpp"
 #include "agent/os/processes.hpp"
 #include "agent/os/sockets.hpp"
+#include "agent/slurm/contest.hpp"
 #include "agent/slurm/job_files.hpp"
 #include "agent/slurm/node_setting.hpp"
 #include "agent/slurm/queued_job.hpp"
@@ -72,7 +73,11 @@ class Try {
         local_(folder),
         tenure_(folder, local_.folder(), next_try(before_, folder, local_.folder())),
         start_(together_with(unseal({read_file("/dev/stdin", 16 * kMiB), order_.pad}), order_.start)),
-        notifier_(local_.folder(), start_) {}
+        notifier_(local_.folder(), start_) {
+    if (start_.stops_early_from && start_.group.node == 0)
+      contest_.emplace(folder, folder.neighbour(order_.submit.series), order_.submit.heat,
+                       HalvingRule{start_.metric, *start_.stops_early_from});
+  }
 
   bool run() {
     tenure_.advance_to(Step::kPreparing);
@@ -193,19 +198,25 @@ class Try {
     std::optional<Seconds> max_time;
     bool has_paused = false;
     bool has_stopped = false;
+    std::string why_behind;
     wire::Report report;
     for (start_job(); (report = local_.report()).job.phase == wire::Phase::kRunning; pause(20ms, keep_alive_)) {
       wire::Terms terms = tenure_.orders().terms;
       if (std::exchange(max_time, terms.max_time -= before_.ran) != terms.max_time) local_.set_terms(terms);
       has_paused = has_paused || (!has_stopped && !path_exists(local_.folder().exited()) && is_told_to_pause());
-      if ((has_paused || tenure_.orders().cancel_requested) && !std::exchange(has_stopped, true)) local_.stop();
+      if (contest_ && !has_stopped) why_behind = contest_->poll();
+      if ((has_paused || tenure_.orders().cancel_requested || !why_behind.empty()) && !std::exchange(has_stopped, true))
+        local_.stop();
       note(report);
     }
     note(report);
 
+    if (report.job.ending == Ending::kCancelled) report.job.why_behind = why_behind;
+    notifier_.tell_of_divergence(RunStateFile(local_.folder()).read());
     // Some sites signal every process of a job, which may then die before its keeper has heard.
     const bool was_stopped = has_paused && report.job.ending != Ending::kExited;
-    if (tenure_.orders().cancel_requested || !(was_stopped || (interruptions() > 0 && !report.job.has_succeeded()))) {
+    if (tenure_.orders().cancel_requested || !report.job.why_behind.empty() ||
+        !(was_stopped || (interruptions() > 0 && !report.job.has_succeeded()))) {
       progress_.is_out_of_time = false;
       return report.job;
     }
@@ -262,9 +273,10 @@ class Try {
     progress_.job = end;
     progress_.is_out_of_time = false;
     remove_tree(folder_.order_file());
+    if (contest_) contest_->leave(end);
     tenure_.advance_to(Step::kEnded, kPatienceWithFullDisk);
     tell_of_end(end);
-    return end.has_succeeded();
+    return end.has_succeeded() || !end.why_behind.empty();
   }
 
   void tell_of_end(const wire::JobStatus& end) try {
@@ -322,6 +334,7 @@ class Try {
   CancelCheck keep_alive_ = [this] { tenure_.keep_up(); };
   wire::Start start_;
   Notifier notifier_;
+  std::optional<Contest> contest_;
   std::string warning_;
 };
 

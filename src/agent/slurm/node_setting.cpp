@@ -17,7 +17,8 @@ std::optional<wire::JobStatus> end_of_series(const JobFolder& folder, const wire
                                              const wire::JobStatus& job) {
   const JobFolder series = folder.neighbour(submit.series);
   if (submit.is_stage) return !job.has_succeeded() || submit.series_ends_with == 1 ? std::optional(job) : std::nullopt;
-  open_file(series.endings() / (folder.run_id() + (job.has_succeeded() ? "" : ".failed")), O_WRONLY | O_CREAT);
+  open_file(series.endings() / (folder.run_id() + (job.has_succeeded() || !job.why_behind.empty() ? "" : ".failed")),
+            O_WRONLY | O_CREAT);
   const std::vector<fs::path> ended = items_in(series.endings());
   if (ended.size() != submit.series_ends_with || ::mkdir((series.root / "all-ended").c_str(), 0700) != 0)
     return std::nullopt;

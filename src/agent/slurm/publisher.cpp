@@ -23,6 +23,7 @@ Publisher::Publisher(RunFolder local, JobFolder shared) : local_(std::move(local
   marks_ = stream(&RunFolder::marks);
   marks_.before -= marks_.before % sizeof(wire::OrderMark);
   samples_ = stream(&RunFolder::samples);
+  metrics_ = stream(&RunFolder::metrics);
   warnings_ = stream(&RunFolder::warnings);
   // So that the last try's stderr comes before this one's stdout.
   if (stderr_.before > 0) write_in_place(marks_.local, wire::bytes_of({wire::OrderMark()}));
@@ -30,7 +31,7 @@ Publisher::Publisher(RunFolder local, JobFolder shared) : local_(std::move(local
 
 bool Publisher::has_news() const {
   return size_or_zero(stdout_.local) > stdout_.sent || size_or_zero(stderr_.local) > stderr_.sent ||
-         size_or_zero(warnings_.local) > warnings_.sent;
+         size_or_zero(warnings_.local) > warnings_.sent || size_or_zero(metrics_.local) > metrics_.sent;
 }
 
 void Publisher::send(Stream& stream, std::uint64_t up_to) const {
@@ -76,6 +77,8 @@ void Publisher::publish(Progress& progress) {
   send(warnings_, size_or_zero(warnings_.local));
   send(samples_, size_or_zero(samples_.local));
   progress.samples_size = samples_.before + samples_.sent;
+  send(metrics_, size_or_zero(metrics_.local));
+  progress.metrics_size = metrics_.before + metrics_.sent;
 }
 
 }  // namespace rrun::agent::slurm

@@ -34,6 +34,7 @@ class Publisher {
   Stream stderr_;
   Stream marks_;
   Stream samples_;
+  Stream metrics_;
   Stream warnings_;
   std::map<fs::path, Instant> versions_;
 };

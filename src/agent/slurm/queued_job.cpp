@@ -90,6 +90,7 @@ void QueuedJob::look() {
   report_.stderr_size = progress_.stderr_size;
   report_.marks_size = progress_.marks_size;
   report_.samples_size = progress_.samples_size;
+  report_.metrics_size = progress_.metrics_size;
   std::error_code unknown;
   const fs::space_info disk = fs::space(folder_.root, unknown);
   report_.disk_free = disk.available;
@@ -207,7 +208,11 @@ wire::Glanced glance(const RunFolder& series, const wire::Glance& request) {
     if (!is_plain(id, "")) throw Error("a run has a plain id");
     const JobFolder folder = JobFolder(series).neighbour(id);
     QueuedJob job(folder);
-    const wire::Report& report = glanced.reports.emplace_back(job.report());
+    const std::uint64_t offset = request.metrics_offsets.at(glanced.reports.size());
+    wire::Report& report = glanced.reports.emplace_back(job.report());
+    if (offset < report.metrics_size && !request.cancels)
+      report.metrics = read_at(open_file(folder.metrics(), O_RDONLY).get(), offset,
+                               std::min(report.metrics_size - offset, 64 * kKiB));
     if (!request.cancels || report.job.phase != Phase::kRunning) continue;
     job.stop();
     if (report.queue.is_waiting && !folder.ticket().job_id().empty()) add_once(waiting, folder.ticket().job_id());

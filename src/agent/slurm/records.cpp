@@ -46,6 +46,7 @@ void name_keys(Progress& it, Keys& key) {
   key("stderr_size", it.stderr_size);
   key("marks_size", it.marks_size);
   key("samples_size", it.samples_size);
+  key("metrics_size", it.metrics_size);
 }
 
 namespace {

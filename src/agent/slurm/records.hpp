@@ -67,6 +67,7 @@ struct Progress {
   std::uint64_t stderr_size = 0;
   std::uint64_t marks_size = 0;
   std::uint64_t samples_size = 0;
+  std::uint64_t metrics_size = 0;
 
   [[nodiscard]] bool is_at_work() const { return step > Step::kQueued && step < Step::kStopped; }
   [[nodiscard]] bool is_heard() const { return is_at_work() && now() < written_at + kLongestSilence; }
@@ -103,6 +104,7 @@ class JobFolder : public RunFolder {
   [[nodiscard]] fs::path job_number_of(const std::string& id) const { return root / ("job-of-" + id); }
   [[nodiscard]] fs::path results_of(const std::string& id) const { return root / ("results-of-" + id); }
   [[nodiscard]] fs::path endings() const { return root / "ended"; }
+  [[nodiscard]] fs::path showings(const std::string& heat) const { return root / ("showings-" + heat); }
 
   // A missing file gives the default.
   [[nodiscard]] Ticket ticket() const;

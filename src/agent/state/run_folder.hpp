@@ -43,6 +43,7 @@ struct RunFolder {
   [[nodiscard]] fs::path stderr_spool() const { return root / "stderr"; }
   [[nodiscard]] fs::path ballast() const { return root / "ballast"; }
   [[nodiscard]] fs::path samples() const { return root / "samples"; }
+  [[nodiscard]] fs::path metrics() const { return root / "metrics"; }
   [[nodiscard]] fs::path marks() const { return root / "order"; }
   [[nodiscard]] fs::path typist() const { return root / "typist"; }
   [[nodiscard]] fs::path overlays() const { return root / "overlays"; }
@@ -86,6 +87,7 @@ struct RunFolder {
   [[nodiscard]] fs::path tool_requests() const { return control_folder() / "wanted"; }
   [[nodiscard]] fs::path baseline() const { return control_folder() / "baseline"; }
   [[nodiscard]] fs::path tree_baseline() const { return subfolder().empty() ? baseline() : kept() / "baseline"; }
+  [[nodiscard]] fs::path metric_marks() const { return control_folder() / "metric-marks"; }
   [[nodiscard]] fs::path first_failure() const { return control_folder() / "first-failure"; }
   [[nodiscard]] fs::path stopping() const { return control_folder() / "stopping"; }
   [[nodiscard]] fs::path exited() const { return control_folder() / "exited"; }  // the job has, by itself

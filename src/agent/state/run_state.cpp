@@ -31,6 +31,7 @@ void name_keys(RunState& it, Keys& key) {
   key("keeper_host", it.keeper_host);
   key("keeper_pid", it.keeper_pid);
   key("store_problem", it.store_problem);
+  key.unless(it.diverged_loss.empty(), "diverged_loss", it.diverged_loss);
   key("revision", it.revision);
   key("collector", it.collector);
   key("collector_seen_at", it.collector_seen_at);
@@ -39,7 +40,11 @@ void name_keys(RunState& it, Keys& key) {
 }
 
 bool takes_terms(const RunState& state, const wire::Hello& hello) {
-  return !hello.keeps_terms && hello.revision >= state.revision;
+  // More time comes too late for a job that is being stopped, and would hide which limit has stopped it.
+  const bool is_too_late = state.job.phase == wire::Phase::kRunning && !state.terms.is_queued && hello.terms &&
+                           hello.terms->max_time > state.terms.max_time &&
+                           now() >= state.job.started_at + state.terms.max_time;
+  return !hello.keeps_terms && hello.revision >= state.revision && !is_too_late;
 }
 
 void give_charge(RunState& state, const wire::CollectorWish& wish, Instant now) {

@@ -20,6 +20,7 @@ struct RunState {
   std::string keeper_host;
   int keeper_pid = 0;
   std::string store_problem;
+  std::string diverged_loss;
   int attempt = 1;
   int revision = 0;       // of the terms
   std::string collector;  // see `wire::CollectorWish`

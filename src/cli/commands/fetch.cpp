@@ -55,7 +55,7 @@ int conclude_as_running(Context& context, const std::string& run_id) {
   view.run.life = {
       .stage = Stage::kRunning, .created_at = view.run.life.created_at, .started_at = view.run.life.started_at};
   context.write_event(run_event("detached", view));
-  if (context.wants_json()) print(run_json(view, {}));
+  if (context.wants_json()) print(run_json(context.ledger(), view, {}));
   return 0;
 }
 

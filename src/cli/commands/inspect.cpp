@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "analysis/run_metrics.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "cleanup/elsewhere.hpp"
@@ -7,6 +8,7 @@
 #include "cli/context/series_screen.hpp"
 #include "cli/report/report_data.hpp"
 #include "cli/views/json_views.hpp"
+#include "cli/views/metric_views.hpp"
 #include "cli/views/text_views.hpp"
 #include "cli/views/what_ran.hpp"
 #include "job/values.hpp"
@@ -31,10 +33,14 @@ std::string report_html(const std::string& data) {
 }
 
 // Not among the results, where it would pass for a file that the job wrote, nor where the next launch would send it.
-fs::path default_report_path(const RunRecord& run) {
+fs::path default_report_path(const std::vector<RunView>& views) {
+  constexpr std::size_t kMostNamed = 5;
+  const RunRecord& run = views.front().run;
+  const Words ids =
+      each_of(std::span(views).first(std::min(views.size(), kMostNamed)), [](auto& view) { return view.run.id; });
   const fs::path folder = fs::path(run.job.results).parent_path();
   const bool ignores_itself = folder.filename() == "rrun-results" && fs::is_directory(folder);
-  return (ignores_itself ? folder : fs::current_path()) / fmt::format("report-{}.html", run.id);
+  return (ignores_itself ? folder : fs::current_path()) / fmt::format("report-{}.html", join(ids, "-"));
 }
 
 // An account that cannot be searched matters only if there is nothing else to show.
@@ -52,12 +58,10 @@ std::vector<RunView> runs_of_other_computers(Context& context, bool warns) {
   return views;
 }
 
-RunRecord run_to_report(Context& context) {
-  if (!context.invocation().is_given("--store")) return context.named_run();
-  const std::optional<RunRecord> run = context.ledger_to_read().find_run(context.invocation().operand);
-  if (!run)
-    throw Error("the store has no run " + in_quotes(context.invocation().operand),
-                "`rrun ls` with that --store lists them.");
+RunRecord run_to_report(Context& context, const std::string& reference) {
+  if (!context.invocation().is_given("--store")) return context.named_run(reference);
+  const std::optional<RunRecord> run = context.ledger_to_read().find_run(reference);
+  if (!run) throw Error("the store has no run " + in_quotes(reference), "`rrun ls` with that --store lists them.");
   read_for_report(context.ledger_to_read(), *run, context.cancel_check());
   return *run;
 }
@@ -98,9 +102,12 @@ int show_command(Context& context) {
   std::vector<MemberView> members = member_views(context.ledger(), view.run, Detail::kMetrics);
   if (!order.empty()) sort_members(members, order);
   if (context.wants_json() || wants_csv) {
-    print(wants_csv ? format_csv(member_rows(members, Reader::kProgram)) : run_json(view, members));
+    print(wants_csv ? format_csv(member_rows(members, Reader::kProgram)) : run_json(context.ledger(), view, members));
   } else {
     print(run_details(view) + (members.empty() ? "" : "\n" + format_table(member_rows(members, Reader::kPerson))));
+    for (const std::string& line : verdict_lines(members)) print(line + "\n");
+    const std::string metrics = metrics_text(curves_of_run(context.ledger(), view.run.id), view.run.job.metric, 30);
+    if (!metrics.empty()) print("\n" + metrics);
     if (context.invocation().is_on("--all")) print(what_ran_text(view));
   }
   return 0;
@@ -147,14 +154,19 @@ int logs_command(Context& context) {
 }
 
 int report_command(Context& context) {
-  const RunView view = RunView::of(context.ledger_to_read(), run_to_report(context).id);
+  const Words references = Words{context.invocation().operand} + context.invocation().further_operands;
+  const std::vector<RunView> views = each_of(references, [&](const std::string& reference) {
+    const std::string id = run_to_report(context, reference).id;
+    return RunView::of(context.ledger_to_read(), id);
+  });
   const std::string out = context.invocation().value("--out");
   if (context.wants_json() && out == "-") throw Error("--json and --out - would both use stdout", "Leave one out.");
-  const std::string data = report_data(context.ledger_to_read(), view);
+  const std::string data = views.size() == 1 ? report_data(context.ledger_to_read(), views.front())
+                                             : comparison_data(context.ledger_to_read(), views);
   if (out == "-") {
     print(report_html(data));
   } else if (!out.empty() || !context.wants_json()) {
-    const fs::path path = out.empty() ? default_report_path(view.run) : resolve_path(out, ".");
+    const fs::path path = out.empty() ? default_report_path(views) : resolve_path(out, ".");
     write_users_file(path, report_html(data), O_TRUNC);
     if (!context.wants_json()) print(path.native() + "\n");
   }

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/run_metrics.hpp"
 #include "analysis/samples.hpp"
 #include "base/codec.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/views/metric_views.hpp"
 #include "cli/views/views.hpp"
 #include "text/table.hpp"
 
@@ -23,19 +25,23 @@ struct Reading {
   std::string run_id;
   std::string label;  // empty if the run has nothing else
   Sample sample;
-  Seconds age;  // by this computer's clock, which the machine's need not match
+  Seconds age;    // by this computer's clock, which the machine's need not match
+  Curves curves;  // on the first node
+  std::string metric;
 };
 
 struct TopFrame {
   RunView view;
   std::optional<double> hourly_usd;
   std::vector<Reading> readings;
+  Curves curves;
 };
 
 TopFrame frame_of(Ledger& ledger, const std::string& run_id) {
   TopFrame frame;
   frame.view = RunView::of(ledger, run_id);
   frame.hourly_usd = frame.view.machine.bill.hourly_now();
+  frame.curves = curves_of_run(ledger, run_id);
   const bool is_series = frame.view.run.is_series();
   for (const RunRecord& run : is_series ? ledger.unsettled_in_series(run_id) : ledger.nodes(run_id)) {
     if (is_series && (run.is_helper() || run.life.stage != Stage::kRunning)) continue;
@@ -47,7 +53,11 @@ TopFrame frame_of(Ledger& ledger, const std::string& run_id) {
     Words label;
     if (is_series) label.push_back(fmt::format("{} ({})", run.job.name, run.visible_id()));
     if (run.job.nodes > 1) label.push_back(fmt::format("node {}", run.node.number));
-    frame.readings.push_back({run.id, join(label, ", "), *sample, fs::file_time_type::clock::now() - written_at});
+    frame.readings.push_back({run.id, join(label, ", "), *sample, fs::file_time_type::clock::now() - written_at,
+                              run.node.number > 0 ? Curves()
+                              : is_series         ? curves_of_run(ledger, run.id)
+                                                  : frame.curves,
+                              run.job.metric});
   }
   return frame;
 }
@@ -91,7 +101,8 @@ std::string reading_text(const Reading& reading, bool only_own_devices) {
   rows.push_back(space_row("Memory", sample.memory_used_bytes, sample.memory_total_bytes));
   rows.push_back(space_row("Disk", sample.disk_used_bytes, sample.disk_total_bytes));
   return (reading.label.empty() ? "" : printable(reading.label) + "\n") + format_table(rows) +
-         (reading.age > kStaleSample ? fmt::format("Measured {} ago\n", format_duration(reading.age)) : "");
+         (reading.age > kStaleSample ? fmt::format("Measured {} ago\n", format_duration(reading.age)) : "") +
+         (reading.curves.empty() ? "" : "\n" + metrics_text(reading.curves, reading.metric, only_own_devices ? 3 : 10));
 }
 
 std::string top_text(const TopFrame& frame) {
@@ -105,6 +116,7 @@ std::string top_text(const TopFrame& frame) {
                                  cost ? format_usd(*cost) : "unknown", cap, rate);
   for (const Reading& reading : frame.readings) text += "\n" + reading_text(reading, run.is_series());
   if (!frame.readings.empty()) return text;
+  if (!frame.curves.empty()) text += "\n" + metrics_text(frame.curves, run.job.metric, 10);
   return text + (run.life.stage >= Stage::kEnded
                      ? "\nIt is over. `rrun report` shows what was measured.\n"
                      : "\nNo samples yet. The first comes after a job has run for a second.\n");
@@ -115,16 +127,18 @@ std::string top_json(const TopFrame& frame) {
   OrderedJson samples = OrderedJson::array();
   for (const Reading& reading : frame.readings) {
     samples.push_back(OrderedJson::parse(sample_line(reading.sample)));
+    samples.back().update(metric_fields(reading.curves));
     samples.back()["run"] = reading.run_id;
     samples.back()["age_seconds"] = std::round(reading.age.count() * 10) / 10;
   }
-  const OrderedJson top = {{"id", run.id},
-                           {"name", run.job.name},
-                           {"state", state_name(run.life)},
-                           {"seconds", durations(run.life, now()).total.count()},
-                           {"cost_usd", frame.view.cost()},
-                           {"hourly_usd", frame.hourly_usd},
-                           {"samples", samples}};
+  OrderedJson top = {{"id", run.id},
+                     {"name", run.job.name},
+                     {"state", state_name(run.life)},
+                     {"seconds", durations(run.life, now()).total.count()},
+                     {"cost_usd", frame.view.cost()},
+                     {"hourly_usd", frame.hourly_usd},
+                     {"samples", samples}};
+  top.update(metric_fields(frame.curves));
   return to_json_text(top, 2) + "\n";
 }
 

@@ -97,8 +97,7 @@ Discovery Context::glance_if_set_up() {
   return has_any || !scope.context.empty() || !scope.name_space.empty() ? glance(5s, true) : Discovery();
 }
 
-RunRecord Context::named_run() {
-  const std::string& reference = invocation_.operand;
+RunRecord Context::named_run(const std::string& reference) {
   std::optional<RunRecord> run = ledger().find_run(reference);
   if (run && run->kind == RunKind::kController) run = ledger().run(run->series_id);
   // What a visitor has lost sight of may have been relaunched.

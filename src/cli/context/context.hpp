@@ -30,7 +30,8 @@ class Context {
   Ledger& ledger_to_read();
 
   // The run that the operand names, which another computer may have launched.
-  RunRecord named_run();
+  RunRecord named_run() { return named_run(invocation_.operand); }
+  RunRecord named_run(const std::string& reference);
 
   // One try at finding the user's machines.
   Discovery glance(Seconds patience = kForever, bool is_for_listing = false);

@@ -1,5 +1,6 @@
 #include "cli/context/following.hpp"
 
+#include <set>
 #include "base/files.hpp"
 #include "base/signals.hpp"
 #include "cleanup/housekeeping.hpp"
@@ -74,7 +75,21 @@ void publish_state(Context& context, const RunRecord& run) {
   const RunView view = RunView::of(context.ledger(), run.id);
   context.display().settle();
   context.write_event(run_event(run.life.stage >= Stage::kReleased ? "finished" : "detached", view));
-  if (context.wants_json()) print(run_json(view, member_views(context.ledger(), view.run, Detail::kMetrics)));
+  if (context.wants_json())
+    print(run_json(context.ledger(), view, member_views(context.ledger(), view.run, Detail::kMetrics)));
+}
+
+// The first that has no results, unless that is the first of all.
+static std::string stage_to_go_on_from(Ledger& ledger, const RunRecord& series) {
+  std::set<std::string> done;
+  const std::vector<MemberView> members = member_views(ledger, series, Detail::kState);
+  const auto stage_of = [](const MemberView& member) { return member.stage.empty() ? member.name : member.stage; };
+  for (const MemberView& member : members) {
+    if (member.has_succeeded) done.insert(stage_of(member));
+  }
+  const auto open =
+      std::ranges::find_if(members, [&](const MemberView& member) { return !done.contains(stage_of(member)); });
+  return series.kind != RunKind::kPipeline || open == members.begin() || open == members.end() ? "" : stage_of(*open);
 }
 
 void tell_of_replaced_files(Context& context, const RunRecord& run) {
@@ -116,8 +131,11 @@ int follow_and_summarise(Context& context, Follower& follower, bool wait_cleanup
   for (const std::string& line : summary_lines(view)) display.note(line);
   tell_of_replaced_files(context, run);
   for (const std::string& line : waste_lines(context.ledger(), view)) display.note(line);
-  if (run.is_series() && run.life.outcome != Outcome::kSucceeded && path_exists(view.files.snapshot()))
+  if (run.is_series() && run.life.outcome != Outcome::kSucceeded && path_exists(view.files.snapshot())) {
     display.note("To run what did not succeed again: rrun retry " + run.id);
+    if (const std::string stage = stage_to_go_on_from(context.ledger(), run); !stage.empty())
+      display.note("After a change to the code, launch with: --from-stage " + shell_quote(stage));
+  }
   if (wait_cleanup) run = follower.follow_to_the_very_end(cancel_check);
   publish_state(context, run);
   return exit_code(run.life).value_or(kExitFailure);

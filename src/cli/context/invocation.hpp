@@ -33,6 +33,7 @@ struct Invocation {
   const CommandSpec* command = nullptr;
   std::string operand;
   std::string second_operand;
+  Words further_operands;                                  // of one that ends in ...
   std::vector<std::pair<std::string, std::string>> flags;  // in order; a switch has the value "true"
   Words job_command;
 

@@ -1,6 +1,7 @@
-// The table of trials or stages.
+// The table of trials, stages or runs.
 
 const MOST_CURVES = 10;
+const PART_WORDS = { sweep: "Trial", pipeline: "Stage", comparison: "Run" };
 const metricOf = (part, name) => part.metrics.find((metric) => metric.name === name)?.value ?? null;
 
 // `better` is 1 where more is better, -1 where less is, and 0 where nobody knows.
@@ -9,13 +10,16 @@ function comparisonColumns(report) {
   const number = (title, value, format, better) => ({ title, value, format, better, isNumber: true });
   const parameter = (name) => ({ title: name, value: (part) => part.params[name], format: String });
   const target = { title: "On", value: (part) => part.on, format: String };
+  const values = { title: "Values", value: (part) => Object.entries(part.params).map((pair) => pair.join("=")).join(" ") || null, format: String };
   const metric = ({ name, better }) => number(name, (part) => metricOf(part, name), quantity, better);
   const columns = [
-    { title: report.kind === "sweep" ? "Trial" : "Stage", value: (part) => parts.indexOf(part), isName: true },
-    ...(report.kind === "sweep" ? report.parameters.map(parameter) : [target]),
+    { title: PART_WORDS[report.kind], value: (part) => parts.indexOf(part), isName: true },
+    ...(report.kind === "sweep" ? report.parameters.map(parameter) : [target, values]),
     ...report.metrics.filter(({ is_side }) => !is_side).map(metric),
     { title: "State", value: (part) => part.state, format: stateBadge },
+    number("Step", (part) => (parts.every((each) => each.step === parts[0].step) ? null : part.step), quantity, 0),
     number("Time", (part) => part.seconds, duration, 0),
+    number("Saved", (part) => part.saved_seconds, duration, 0),
     number("Speed-up", (part) => part.speedup, (factor) => `${factor.toFixed(2)}×`, 1),
     number("Idle", (part) => part.idle_share, percent, 0),
     number("Cost", (part) => (report.cost_usd === 0 ? null : part.cost_usd), dollars, 0),
@@ -34,10 +38,10 @@ function sortedParts(parts, column, direction) {
 
 // `view` is what the reader chose; `change` takes some new fields for it.
 function comparisonTable(report, columns, view, change) {
-  const isSweep = report.kind === "sweep";
+  const isContest = report.kind !== "pipeline";
   const finished = report.parts.filter((part) => part.state === "succeeded");
   const bests = columns.map((column) => {
-    const best = isSweep && column.better && sortedParts(finished, column, -column.better)[0];
+    const best = isContest && column.better && sortedParts(finished, column, -column.better)[0];
     return best ? column.value(best) : null;
   });
   const heading = (column) => {

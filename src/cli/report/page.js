@@ -1,9 +1,10 @@
 // Lays out the page from the data that `rrun report --json` prints.
 
 const report = JSON.parse(document.getElementById("data").textContent);
-const isSeries = ["sweep", "pipeline"].includes(report.kind);
+const isSeries = report.kind in PART_WORDS;
+const isComparison = report.kind === "comparison";
 const columns = comparisonColumns(report);
-const leadMetric = report.metrics.find((metric) => metric.better && !metric.is_side);
+const leadMetric = report.metrics.find((metric) => metric.ranks);
 const view = { column: columns[0], direction: 1 };
 if (report.kind === "sweep" && leadMetric) {
   view.column = columns.find((column) => column.isNumber && column.title === leadMetric.name);
@@ -14,6 +15,10 @@ const hasOutput = (part) => part.stdout || part.stderr || part.usage.length;
 view.part = report.parts.find((part) => part.problems.length) ?? rankedParts().find(hasOutput) ?? report.parts[0];
 
 function header() {
+  if (isComparison) {
+    const ids = element("p", { class: "soft" }, report.parts.map(({ id }) => id).join(" · "));
+    return element("header", {}, element("h1", {}, `Comparison of ${report.name}`), ids);
+  }
   const launched = new Date(report.created_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const status = report.exit_code ? `exit status ${report.exit_code}` : "";
   const facts = [`${report.kind} ${report.id}`, report.machine, report.image, launched, status].filter(Boolean);
@@ -30,14 +35,26 @@ function metricFigure() {
   const metric = leadMetric ?? report.metrics.find(({ is_side }) => !is_side);
   const having = report.parts.filter((part) => metric && metricOf(part, metric.name) !== null);
   if (!having.length) return null;
-  if (report.kind !== "sweep") return figure(metric.name, quantity(metricOf(having.at(-1), metric.name)), "final");
-  const column = { value: (part) => metricOf(part, metric.name) };
-  const [best] = sortedParts(having.filter(({ state }) => state === "succeeded"), column, -metric.better);
-  return best && metric.better ? figure(`Best ${metric.name}`, quantity(column.value(best)), best.label) : null;
+  const best = having.findLast((part) => part.is_best);
+  if (best) return figure(`Best ${metric.name}`, quantity(metricOf(best, metric.name)), best.label);
+  return report.kind === "sweep" || isComparison ? null : figure(metric.name, quantity(metricOf(having.at(-1), metric.name)), "last");
+}
+
+function savingsFigure() {
+  const stopped = report.parts.filter(({ saved_seconds }) => saved_seconds !== null);
+  const [seconds, usd] = ["saved_seconds", "saved_usd"].map((key) => sum(stopped.map((part) => part[key] ?? 0)));
+  const note = `${usd ? `${dollars(usd)}, ` : ""}by stopping ${stopped.length} early`;
+  return stopped.length > 0 && figure("Saved, about", duration(seconds), note);
 }
 
 function figures() {
   const { waste, parts } = report;
+  if (isComparison) {
+    const costs = parts.map(({ cost_usd }) => cost_usd);
+    const cost = figure("Cost", dollars(costs.includes(null) ? null : sum(costs)), "of all together");
+    const time = figure("Time", duration(sum(parts.map(({ seconds }) => seconds))), "in their jobs");
+    return element("dl", { class: "figures" }, cost, time, metricFigure());
+  }
   const bound = report.cost_is_upper_bound ? "at most" : "estimated";
   const job = report.phases.find(({ phase }) => phase === "run");
   const done = parts.filter(({ state }) => ["succeeded", "cached"].includes(state)).length;
@@ -47,7 +64,8 @@ function figures() {
     figure("Cost", dollars(report.cost_usd), report.cost_usd === 0 ? "your own machine" : bound),
     figure("Time", duration(report.seconds), job && `${duration(job.seconds)} in ${isSeries ? "jobs" : "the job"}`),
     waste && figure("Devices idle", percent(waste.idle_share), waste.idle_usd && dollars(waste.idle_usd)),
-    isSeries && figure(report.kind === "sweep" ? "Trials" : "Stages", `${done} of ${parts.length}`, "succeeded"),
+    isSeries && figure(`${PART_WORDS[report.kind]}s`, `${done} of ${parts.length}`, "succeeded"),
+    savingsFigure(),
     metricFigure(),
   );
 }
@@ -55,7 +73,7 @@ function figures() {
 function diagnosisSection() {
   const MOST = 8;
   const named = (part) => part.problems.map((problem) => ({ ...problem, cause: `${part.name}: ${problem.cause}` }));
-  const problems = [...report.problems, ...(isSeries ? report.parts.flatMap(named) : [])];
+  const problems = [...(report.problems ?? []), ...(isSeries ? report.parts.flatMap(named) : [])];
   const paragraph = ({ cause, cure }) => element("p", {}, element("b", {}, cause), cure && sentence(`\n${cure}`));
   const more = problems.length > MOST && soft(`and ${problems.length - MOST} more`);
   return problems.length > 0 && section("diagnosis", "What went wrong", more, problems.slice(0, MOST).map(paragraph));
@@ -70,7 +88,7 @@ function comparisonSection() {
   if (!isSeries) return null;
   const table = element("div", { class: "scroll" }, comparisonTable(report, columns, view, draw));
   const hint = soft("Choose a heading to sort, and a row to see its log");
-  return section("comparison", report.kind === "sweep" ? "Trials" : "Stages", hint, table);
+  return section("comparison", `${PART_WORDS[report.kind]}s`, hint, table);
 }
 
 function metricsSection() {
@@ -94,7 +112,7 @@ function metricsSection() {
 function partChooser() {
   const option = (part) => element("option", { selected: part === view.part ? "" : null }, part.label);
   const change = (event) => draw({ part: report.parts[event.target.selectedIndex] });
-  return isSeries && element("select", { change, "aria-label": "Trial or stage" }, report.parts.map(option));
+  return isSeries && element("select", { change, "aria-label": PART_WORDS[report.kind] }, report.parts.map(option));
 }
 
 function usageSection() {
@@ -118,7 +136,6 @@ function whatRanSection() {
     ran.image_digest && `image ${ran.image_digest}`,
     ran.resumed_from && `resumed from run ${ran.resumed_from}`,
   ];
-  const folded = (title, text) => text && element("details", {}, element("summary", {}, title), element("pre", {}, text));
   return section(
     "ran",
     "What ran",
@@ -146,7 +163,9 @@ function draw(choice = {}) {
   const { scrollTop = 0, scrollLeft = 0 } = main.querySelector(".scroll") ?? {};
   for (const chart of Object.values(Chart.instances)) chart.destroy();
   const makers = [header, figures, diagnosisSection, wasteSection, comparisonSection, timelineSection];
-  const sections = [...makers, metricsSection, usageSection, logSection, whatRanSection].map((make) => make(report));
+  const colourOf = (part) => rankedParts().indexOf(part) < MOST_CURVES && swatch(rankedParts().indexOf(part));
+  const differences = () => differencesSection(report, colourOf);
+  const sections = [...makers, metricsSection, differences, usageSection, logSection, whatRanSection].map((make) => make(report));
   const credit = element("footer", {}, `Made by rrun ${report.version}. Charts by Chart.js.`);
   main.replaceChildren(...sections.filter(Boolean), credit);
   main.querySelector(".scroll")?.scrollTo(scrollLeft, scrollTop);
@@ -154,6 +173,6 @@ function draw(choice = {}) {
   for (const log of main.querySelectorAll("#log pre")) log.scrollTop = log.scrollHeight;
 }
 
-document.title = `${report.name} · rrun ${report.kind} ${report.id}`;
+document.title = `${report.name} · rrun ${report.kind} ${report.id ?? ""}`.trim();
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw());
 draw();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "cli/report/differences.hpp"
 #include "cli/report/report_parts.hpp"
 #include "cli/views/series_views.hpp"
 #include "cli/views/waste.hpp"
@@ -102,7 +103,9 @@ MemberView as_only_member(Ledger& ledger, const RunView& view) {
   member.took = durations(view.run.life, now());
   member.cost = view.cost();
   member.results = view.run.job.results;
-  member.metrics = final_metrics(metric_files_of(ledger, view.run.id));
+  member.metric = view.run.job.metric;
+  member.has_succeeded = member.state == "succeeded";
+  add_metrics(ledger, member);
   return member;
 }
 
@@ -129,49 +132,56 @@ OrderedJson report_part(Ledger& ledger, const MemberView& member, const ReportRa
   for (const std::string& param : member.params) params[split_assignment(param).name] = split_assignment(param).value;
   OrderedJson metrics = OrderedJson::array();
   for (const auto& [name, value] : member.metrics) metrics.push_back({{"name", name}, {"value", value}});
-  OrderedJson part = {{"name", member.name},
-                      {"label", member.params.empty() ? member.name : join(member.params, " ")},
-                      {"id", member.run_id},
-                      {"on", member.on},
-                      {"state", member.state},
-                      {"params", params},
-                      {"metrics", metrics},
-                      {"seconds", member.took ? OrderedJson(to_millis(member.took->execution)) : OrderedJson()},
-                      {"cost_usd", member.cost},
-                      {"speedup", member.speedup},
-                      {"idle_share", nullptr},
-                      {"problems", OrderedJson::array()},
-                      {"curves", report_curves(metric_files_of(ledger, member.run_id), ration)},
-                      {"usage", OrderedJson::array()},
-                      {"stdout", ""},
-                      {"stderr", ""}};
+  OrderedJson part = {
+      {"name", member.name},
+      {"label", member.params.empty() ? member.name : trim(member.stage + " " + join(member.params, " "))},
+      {"id", member.run_id},
+      {"on", member.on},
+      {"state", member.state},
+      {"params", params},
+      {"metrics", metrics},
+      {"seconds", member.took ? OrderedJson(to_millis(member.took->execution)) : OrderedJson()},
+      {"cost_usd", member.cost},
+      {"speedup", member.speedup},
+      {"step", member.position ? OrderedJson(member.position->at) : OrderedJson()},
+      {"is_best", member.is_best},
+      {"saved_seconds", member.saved ? OrderedJson(to_millis(*member.saved)) : OrderedJson()},
+      {"saved_usd", member.saved_usd},
+      {"idle_share", nullptr},
+      {"problems", OrderedJson::array()},
+      {"curves", report_curves(curves_of_run(ledger, member.run_id), ration)},
+      {"usage", OrderedJson::array()},
+      {"stdout", ""},
+      {"stderr", ""}};
   if (!member.run_id.empty()) add_run_details(part, ledger, RunView::of(ledger, member.run_id), ration);
   return part;
 }
 
-// 1 if more is better, -1 if less is, and 0 if the name does not tell.
-int better_direction(const std::string& metric) {
-  const std::string name = to_lower(metric);
-  if (contains_any(name, {"loss", "error", "perplexity", "ppl", "mse", "mae"}) || name.ends_with("wer")) return -1;
-  return contains_any(name, {"acc", "f1", "auc", "precision", "recall", "bleu", "rouge", "score", "reward", "match"})
-             ? 1
-             : 0;
-}
-
-// What is measured on held-out data and tells quality comes first: a sweep is ranked by it.
-OrderedJson described_metrics(const OrderedJson& parts, const char* list) {
-  std::set<std::tuple<bool, bool, bool, int, std::string>> ranked;
+// The one that ranks comes first, and then what tells quality on held-out data. `better` is 0 where rrun is not sure.
+OrderedJson described_metrics(const OrderedJson& parts, const char* list, const Goal& goal) {
+  std::set<std::tuple<bool, bool, bool, bool, int, std::string>> ranked;
   for (const OrderedJson& part : parts) {
     for (const OrderedJson& metric : part[list]) {
       const std::string name = metric["name"];
-      const int better = better_direction(name);
-      ranked.emplace(is_side_metric(name), better == 0, !contains_any(name, {"val", "test"}), -better, name);
+      const bool is_other = name != goal.name;
+      const int better = is_other ? better_by_name(name) : goal.better;
+      ranked.emplace(is_other, is_other && is_side_metric(name), better == 0, !contains_any(name, {"val", "test"}),
+                     -better, name);
     }
   }
   OrderedJson array = OrderedJson::array();
-  for (const auto& [is_side, is_unknown, is_of_training, worse, name] : ranked)
-    array.push_back({{"name", name}, {"better", -worse}, {"is_side", is_side}});
+  for (const auto& [is_other, is_side, is_unknown, is_of_training, worse, name] : ranked)
+    array.push_back({{"name", name}, {"better", -worse}, {"is_side", is_side}, {"ranks", !is_other}});
   return array;
+}
+
+Ranking ranking_among(const std::vector<MemberView>& members) {
+  const auto given = std::ranges::find_if(members, [](const MemberView& member) { return !member.metric.empty(); });
+  return rank(each_of(members,
+                      [](const MemberView& member) {
+                        return Contender{member.metrics, member.has_succeeded};
+                      }),
+              given == members.end() ? "" : given->metric);
 }
 
 struct PhaseTotal {
@@ -235,12 +245,7 @@ OrderedJson report_waste(const Waste& waste) {
           {"advice", waste.advice}};
 }
 
-}  // namespace
-
-std::string report_data(Ledger& ledger, const RunView& view) {
-  const RunRecord& run = view.run;
-  const std::vector<MemberView> members =
-      run.is_series() ? member_views(ledger, run, Detail::kMetrics) : std::vector{as_only_member(ledger, view)};
+OrderedJson report_parts(Ledger& ledger, const std::vector<MemberView>& members) {
   const ReportRation ration = ReportRation::for_parts(members.size());
   OrderedJson parts = each_of(members, [&](const MemberView& member) { return report_part(ledger, member, ration); });
   // A thousand trials have one diff, and mostly the same packages, so a part names the earlier one that has the same.
@@ -252,7 +257,61 @@ std::string report_data(Ledger& ledger, const RunView& view) {
       if (const auto [first, is_new] = first_with.emplace(to_json_text(value), index); !is_new) value = first->second;
     }
   }
-  const Words parameters = each_of(members.empty() ? Words() : members.front().params,
+  return parts;
+}
+
+// Each is labelled by its name, and by its id where that is not enough.
+std::vector<MemberView> runs_to_compare(Ledger& ledger, const std::vector<RunView>& views) {
+  constexpr std::size_t kMostCompared = 50;
+  std::vector<MemberView> runs;
+  for (const RunView& view : views) {
+    std::vector<MemberView> own = view.run.is_series() ? member_views(ledger, view.run, Detail::kMetrics)
+                                                       : std::vector{as_only_member(ledger, view)};
+    std::erase_if(own, [](const MemberView& member) {
+      return member.run_id.empty() || (!member.params.empty() && !member.is_best);
+    });
+    if (own.empty())
+      throw Error(fmt::format("run {} has no best trial to stand for it", view.run.id),
+                  fmt::format("Name one of the runs that `rrun show {}` lists.", view.run.id));
+    for (const MemberView& member : own) {
+      if (!has(runs, member.run_id, &MemberView::run_id))
+        runs.push_back(as_only_member(ledger, RunView::of(ledger, member.run_id)));
+    }
+    if (runs.size() > kMostCompared)
+      throw Error(fmt::format("a report compares at most {} runs", kMostCompared), "Name fewer.");
+  }
+  const Words names = each_of(runs, &MemberView::name);
+  for (MemberView& run : runs) run.name += std::ranges::count(names, run.name) > 1 ? " " + run.run_id : "";
+  return runs;
+}
+
+}  // namespace
+
+std::string comparison_data(Ledger& ledger, const std::vector<RunView>& views) {
+  std::vector<MemberView> runs = runs_to_compare(ledger, views);
+  const Ranking ranking = ranking_among(runs);
+  if (ranking.best) runs[*ranking.best].is_best = true;
+  OrderedJson parts = report_parts(ledger, runs);
+  OrderedJson report = {
+      {"version", RRUN_VERSION},
+      {"kind", "comparison"},
+      {"name", count_of(runs.size(), "run")},
+      {"metrics", described_metrics(parts, "metrics", ranking.goal.value_or(Goal()))},
+      {"curves", described_metrics(parts, "curves", ranking.goal.value_or(Goal()))},
+      {"differences",
+       differences_of(ledger, each_of(runs, [&](auto& run) { return RunView::of(ledger, run.run_id); }))}};
+  report["parts"] = std::move(parts);
+  return to_json_text(report);
+}
+
+std::string report_data(Ledger& ledger, const RunView& view) {
+  const RunRecord& run = view.run;
+  const std::vector<MemberView> members =
+      run.is_series() ? member_views(ledger, run, Detail::kMetrics) : std::vector{as_only_member(ledger, view)};
+  const std::optional<Goal> of_trials = goal_of(members);
+  const Goal goal = (of_trials ? of_trials : ranking_among(members).goal).value_or(Goal());
+  OrderedJson parts = report_parts(ledger, members);
+  const Words parameters = each_of(members.empty() || run.kind != RunKind::kSweep ? Words() : members.front().params,
                                    [](const std::string& param) { return split_assignment(param).name; });
   const char* series_kind = run.kind == RunKind::kSweep ? "sweep" : "pipeline";
   OrderedJson report = {{"version", RRUN_VERSION},
@@ -271,8 +330,8 @@ std::string report_data(Ledger& ledger, const RunView& view) {
                         {"problems", report_problems(view)},
                         {"waste", report_waste(measure_waste(ledger, view))},
                         {"parameters", parameters},
-                        {"metrics", described_metrics(parts, "metrics")},
-                        {"curves", described_metrics(parts, "curves")}};
+                        {"metrics", described_metrics(parts, "metrics", goal)},
+                        {"curves", described_metrics(parts, "curves", goal)}};
   add_timeline(report, ledger, view, members);
   report["parts"] = std::move(parts);
   return to_json_text(report);

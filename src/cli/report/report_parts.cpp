@@ -67,15 +67,13 @@ ReportRation ReportRation::for_parts(std::size_t count) {
   return {std::clamp<std::size_t>(12000 / parts, 16, 600), std::clamp<std::size_t>(kMiB / parts, kKiB, 32 * kKiB)};
 }
 
-OrderedJson report_curves(const MetricFiles& files, const ReportRation& ration) {
+OrderedJson report_curves(const Curves& all, const ReportRation& ration) {
   OrderedJson curves = OrderedJson::array();
-  for (const auto& [name, curve] : metric_curves(files)) {
-    const std::size_t count = std::min(curve.points.size(), ration.points);
+  for (const auto& [name, curve] : all) {
+    if (curve.points.size() < 2) continue;
     OrderedJson points = OrderedJson::array();
-    for (std::size_t i = 0; i < count; ++i) {
-      const Curve::Point& point = curve.points[i * (curve.points.size() - 1) / (count - 1)];
+    for (const Point& point : thinned(curve.points, ration.points))
       points.push_back({point.at, point.value});  // NaN is written as null
-    }
     curves.push_back({{"name", name}, {"axis", curve.axis}, {"points", points}});
   }
   return curves;

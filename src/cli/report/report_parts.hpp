@@ -20,7 +20,7 @@ struct ReportRation {
 };
 
 // [{name, axis, points: [[x, y], ...]}, ...]
-OrderedJson report_curves(const MetricFiles& files, const ReportRation& ration);
+OrderedJson report_curves(const Curves& all, const ReportRation& ration);
 
 // {seconds, cpu_percent, memory_percent, disk_percent, devices: [{index, busy_percent, memory_percent}, ...]}: columns
 // of one length, each value a mean of some samples. Null if there are none.

@@ -28,7 +28,7 @@ function laneCells(lane, end, isPaid) {
 
 function timelineSection(report) {
   const lanes = report.timeline;
-  if (!lanes.length) return null;
+  if (!lanes?.length) return null;
   const isPaid = report.cost_usd !== 0;
   const end = Math.max(0.001, ...lanes.map(({ phases }) => phases.at(-1).from + phases.at(-1).seconds));
   const ends = element("div", { class: "ends" }, soft("0s"), soft(duration(end / 2)), soft(duration(end)));

@@ -9,6 +9,14 @@ std::vector<JsonFormat> json_formats() {
        "`down` print an array of runs. Except in `ls`, a sweep also has `trials` and a pipeline has `stages`. `dev` "
        "adds `jupyter_url` and `ssh_name`.",
        meanings_of(run_fields())},
+      {"Metrics",
+       "Except in `ls`, `down`, `dev` and events, a run has these too. `top`, and each of its samples, has the first "
+       "three.",
+       {{"metrics", "The last value of each metric, unless that is NaN or infinite"},
+        {"step", "How far the job has come, in steps or else in epochs"},
+        {"curves", "For each metric its `axis`, and up to 200 `points`, each a step and a value"},
+        {"ranked_by",
+         "With trials that can be ranked: the `name` of that metric, and whether `min` or `max` is `better`"}}},
       {"Instance", "This is the `instance` of a run or a plan.", meanings_of(instance_fields())},
       {"Trial or stage", "This is an item of `trials` or `stages`.", meanings_of(member_fields())},
       {"Plan",
@@ -56,7 +64,8 @@ std::vector<JsonFormat> json_formats() {
       {"Notice",
        "`--notify` posts one of these to an address that is not Slack's, Discord's or ntfy's.",
        {{"event",
-         "`ended`, `near_limit`, `reclaimed`, `waiting` for your computer, `parked`, or for a spot instance that "
+         "`ended`, `diverged`, `near_limit`, `reclaimed`, `waiting` for your computer, `parked`, or for a spot "
+         "instance that "
          "nobody has collected from, `terminated`"},
         {"run", "The id of the run, sweep or pipeline"},
         {"name", "Its name"},

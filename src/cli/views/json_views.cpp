@@ -1,6 +1,8 @@
 #include "cli/views/json_views.hpp"
 
+#include "analysis/run_metrics.hpp"
 #include "cli/views/json_fields.hpp"
+#include "cli/views/metric_views.hpp"
 
 namespace rrun::cli {
 namespace {
@@ -39,8 +41,11 @@ std::string plan_event_of(const Object& plan) {
 
 }  // namespace
 
-std::string run_json(const RunView& view, const std::vector<MemberView>& members) {
+std::string run_json(Ledger& ledger, const RunView& view, const std::vector<MemberView>& members) {
   Object object = object_of(run_fields(), view);
+  object.update(metric_fields(curves_of_run(ledger, view.run.id)));
+  if (const std::optional<Goal> goal = goal_of(members))
+    object["ranked_by"] = {{"name", goal->name}, {"better", goal->better > 0 ? "max" : "min"}};
   for (const MemberView& member : members)
     object[view.run.kind == RunKind::kSweep ? "trials" : "stages"].push_back(object_of(member_fields(), member));
   return document(object);

@@ -26,7 +26,7 @@ struct JsonFormat {
 };
 std::vector<JsonFormat> json_formats();
 
-std::string run_json(const RunView& view, const std::vector<MemberView>& members);
+std::string run_json(Ledger& ledger, const RunView& view, const std::vector<MemberView>& members);
 std::string offers_json(const std::vector<Offer>& offers);
 std::string costs_json(const std::vector<CostRow>& rows);
 std::string series_plan_json(const SeriesPlan& plan);

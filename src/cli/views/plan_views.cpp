@@ -145,7 +145,10 @@ Words series_plan_lines(const SeriesPlan& plan, bool dry_run) {
   Words lines = {dry_run ? "Would run " + run.job.script
                          : fmt::format("Run {} ({}): {}", run.id, run.job.name, run.job.script)};
   for (const Member& member : dry_run ? std::span(plan.members) : std::span<const Member>())
-    lines.push_back(fmt::format("  {} on {}: {}", member.name, member.job.on, printable(describe_command(member.job))));
+    lines.push_back(fmt::format("  {} on {}: {}", member.name, member.job.on,
+                                std::cmp_less_equal(member.number, plan.taken.size())
+                                    ? "not run again"
+                                    : printable(describe_command(member.job))));
   for (const LaunchPlan& kind : plan.machines) {
     for (const std::string& line : kind.description) add_once(lines, line);
     if (dry_run && !kind.budget) append(lines, kind.fine_print);
@@ -170,7 +173,8 @@ Words bill_lines(const SeriesPlan& plan) {
   const auto is_with_first = [&](const Member& member) {
     return traits_of(member.job).is_queued &&
            (plan.run.kind == RunKind::kSweep ||
-            place_on_cluster(member.job) == place_on_cluster(plan.members.front().job));
+            (member.stage == plan.members.front().stage &&
+             place_on_cluster(member.job) == place_on_cluster(plan.members.front().job)));
   };
   if (std::ranges::all_of(plan.members, is_with_first)) return lines;
   const bool may_have_controller = std::ranges::none_of(

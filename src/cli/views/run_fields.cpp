@@ -70,7 +70,8 @@ const Fields<RunView>& run_fields() {
       {"id", "The run's id", [](auto& it) -> OrderedJson { return it.run.id; }},
       {"name", "Its name", [](auto& it) -> OrderedJson { return it.run.job.name; }},
       {"state",
-       "`starting`, `queued`, `running`, `parked`, `succeeded`, `failed`, `cancelled`, `limit` or `lost`; `elsewhere` "
+       "`starting`, `queued`, `running`, `parked`, `succeeded`, `failed`, `cancelled`, `stopped` early, `limit` or "
+       "`lost`; `elsewhere` "
        "if another "
        "computer has the run, and `unknown` if nothing tells any more",
        [](auto& it) -> OrderedJson { return state_name(it.run.life); }},
@@ -176,6 +177,16 @@ const Fields<MemberView>& member_fields() {
       {"exit_code", "As for a run", [](auto& it) -> OrderedJson { return it.exit_code; }},
       {"error", "As for a run", [](auto& it) -> OrderedJson { return or_null(it.error); }},
       {"metrics", "The last value of each metric", [](auto& it) -> OrderedJson { return it.metrics; }},
+      {"step", "How far it has come, in steps or else in epochs",
+       [](auto& it) -> OrderedJson { return it.position ? OrderedJson(it.position->at) : OrderedJson(); }},
+      {"stage", "For a trial in a pipeline, its stage", [](auto& it) -> OrderedJson { return or_null(it.stage); }},
+      {"is_best", "Whether it is the best trial of its sweep or stage",
+       [](auto& it) -> OrderedJson { return it.is_best; }},
+      {"why_stopped", "Why `--stop-early` has ended it",
+       [](auto& it) -> OrderedJson { return or_null(it.why_behind); }},
+      {"saved_seconds", "How much less it has then run than the trials that succeeded, on average",
+       [](auto& it) -> OrderedJson { return it.saved ? seconds(*it.saved) : OrderedJson(); }},
+      {"saved_usd", "How much less it has cost", [](auto& it) -> OrderedJson { return dollars(it.saved_usd); }},
       {"seconds", "As for a run",
        [](auto& it) -> OrderedJson { return it.took ? durations_object(*it.took) : OrderedJson(); }},
       {"cost_usd", "Its share of its instance, while it had it",

@@ -5,6 +5,7 @@
 
 #include "analysis/run_metrics.hpp"
 #include "cli/views/views.hpp"
+#include "metrics/goal.hpp"
 
 namespace rrun::cli {
 
@@ -22,13 +23,35 @@ struct MemberView {
   std::optional<double> cost;     // on a shared instance, its share
   std::optional<double> speedup;  // over the slowest that differs only in `devices` or `on`
   std::string results;
+  std::string stage;           // that it is a trial of
+  std::string metric;          // as --metric has it
+  std::string why_behind;      // if it was stopped early
+  bool has_succeeded = false;  // in this series or, if it is cached, in an earlier one
+
+  // These need `Detail::kMetrics`.
   Metrics metrics;
+  std::optional<Position> position;
+  std::string curve;             // of the metric that ranks, as a sparkline
+  bool has_logged_goal = false;  // if only as NaN
+  bool is_best = false;
+
+  // Against the mean of the trials that ran to their end.
+  std::optional<Seconds> saved;
+  std::optional<double> saved_usd;
 };
 
-enum class Detail { kState, kMetrics };  // reading metrics means walking each results folder
+enum class Detail { kState, kMetrics };  // metrics take longer to read
 
 // A run that is no series has none.
 std::vector<MemberView> member_views(Ledger& ledger, const RunRecord& series, Detail detail);
+
+void add_metrics(Ledger& ledger, MemberView& member);
+
+// What ranks the trials of the last group: of a sweep, or of a pipeline's last stage with a matrix.
+std::optional<Goal> goal_of(const std::vector<MemberView>& members);
+
+// Which trial is the best and by what, and what stopping early has saved.
+Words verdict_lines(const std::vector<MemberView>& members);
 
 // `key` is a metric, a parameter, "time" or "cost"; with - in front the largest comes first. Those that lack it go
 // last.

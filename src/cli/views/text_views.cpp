@@ -113,6 +113,7 @@ std::string run_details(const RunView& view) {
                     (is_unattended ? fmt::format(" when last seen; `rrun attach {}` catches up", run.id) : "")},
       {"Exit status", exit_code ? std::to_string(*exit_code) : ""},
       {"Error", replace_all(view.problem().message, "\n", " ")},
+      {"Why stopped", run.life.was_stopped_early() ? run.life.why_behind : ""},
       {"What to do", view.problem().cure},
       {"Failed rank", run.failure.rank ? std::to_string(*run.failure.rank) : ""},
       {"Diagnosis", run.failure.diagnosis.empty()

@@ -109,6 +109,7 @@ OrderedJson job_object(const RunView& view) {
   file.add("env_file", job.env_file);
   file.add("secret", job.secrets);
   file.add("port", job.ports);
+  file.add("metric", job.metric);
   add_machine(file, job);
   return file.keys();
 }

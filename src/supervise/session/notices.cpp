@@ -25,7 +25,7 @@ Notice notice_about(Ledger& ledger, const RunRecord& run) {
   Notice notice{
       .run = run.id, .name = run.job.name, .state = state_name(run.life), .exit_code = run.life.job_exit_code};
   notice.cost_usd = cost_of(ledger, run);
-  if (!run.is_series()) notice.metrics = final_metrics(metric_files_of(ledger, run.id));
+  if (!run.is_series()) notice.metrics = last_values(curves_of_run(ledger, run.id));
   return notice;
 }
 
@@ -42,13 +42,14 @@ void post_all(const Words& urls, const Notice& notice, const RunFiles& files) {
 
 wire::Notify notify_order(Session& session) {
   const RunRecord& run = session.run();
-  if (session.notify().empty() || !speaks_for_its_machine(run)) return {};
+  if (session.notify().empty() || run.node.number > 0) return {};
   const RunRecord whole = launched_run(session.ledger(), run);
   const auto spent = cost_of(session.ledger(), whole);
   const double hourly = session.machine_record().bill.hourly_now().value_or(0) * run.job.nodes;
   const bool is_controller = run.kind == RunKind::kController;  // which is not told what the work costs
-  return {session.notify(),  whole.id, whole.job.name,         whole.is_series() || is_controller,
-          spent.value_or(0), hourly,   spent && !is_controller};
+  return {session.notify(),  whole.id, whole.job.name,          whole.is_series() || is_controller,
+          spent.value_or(0), hourly,   spent && !is_controller, run.id,
+          run.is_guest()};
 }
 
 void notify_of_loss(Session& session, const std::string& how) {

@@ -7,7 +7,7 @@
 #include "control/papers.hpp"
 #include "job/payload.hpp"
 #include "ledger/record_codec.hpp"
-#include "metrics/metrics.hpp"
+#include "metrics/formats.hpp"
 #include "supervise/session/policy.hpp"
 #include "target/registry.hpp"
 #include "transfer/store_reader.hpp"
@@ -34,6 +34,7 @@ Records for_others(const Records& own, const std::string& owner) {
                   .totals = run.totals,
                   .holder = run.holder}};
   shared.run.life.error = {mask_secrets(run.life.error.message)};
+  shared.run.life.why_behind = mask_secrets(run.life.why_behind);
   shared.run.node = {run.node.lead_id, run.node.number};
   shared.run.controller.id = run.controller.id;
   shared.run.project.git = run.project.git;
@@ -203,7 +204,8 @@ void read_for_report(Ledger& ledger, const RunRecord& run, const CancelCheck& ca
     make_private_folder(files.root);
     reader.copy_logs(files, stored->attempt);
     reader.copy_some(files, those_of(stored->results, [](const Entry& entry) {
-                       return entry.is_file() && is_metric_file(entry.path) && is_safe_path(entry.path);
+                       return entry.is_file() && promise_of(name_of(entry.path)) == Promise::kLikely &&
+                              is_safe_path(entry.path);
                      }));
   }
 }

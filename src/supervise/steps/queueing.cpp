@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/hash.hpp"
 #include "control/follower.hpp"
 
 namespace rrun {
@@ -86,8 +87,10 @@ std::string install_before_queueing(Session& session, Connection& connection, co
 wire::Submit with_series(wire::Submit order, Ledger& ledger, const RunRecord& run) {
   if (run.series_id.empty()) return order;
   const RunRecord series = ledger.run(order.series = run.series_id);
-  order.is_stage = series.kind == RunKind::kPipeline;
-  order.most_at_once = order.is_stage ? 0 : series.series.parallel;
+  const Member member = ledger.member(series.id, run.member_number).value();
+  order.is_stage = !member.is_trial();
+  order.heat = content_hash(member.stage);
+  order.most_at_once = member.stage.empty() && member.is_trial() ? series.series.parallel : member.parallel;
   order.series_ends_with = run.queue.series_ends_with;
   for (const std::string& id : run.queue.stages_there) order.after.push_back(ledger.node_ids(id));
   return order;

@@ -8,6 +8,7 @@
 #include "base/system.hpp"
 #include "base/units.hpp"
 #include "control/requests.hpp"
+#include "metrics/journal.hpp"
 #include "supervise/session/extension.hpp"
 #include "supervise/session/holder.hpp"
 #include "supervise/session/policy.hpp"
@@ -132,7 +133,7 @@ class Watch {
       } else if (slow_link.parks(stdout_.size() + stderr_.size(), report_.stdout_size + report_.stderr_size)) {
         connection_.close();
       }
-    } while (report_.job.phase == wire::Phase::kRunning || !has_all_output() || has_more_marks_);
+    } while (report_.job.phase == wire::Phase::kRunning || !has_all_output() || has_more_marks_ || has_more_metrics_);
     stdout_.flush();
     stderr_.flush();
     if (report_.job.ending == wire::Ending::kReclaimed) mirror_.finish_pass();
@@ -199,9 +200,12 @@ class Watch {
   }
 
   void copy_output() {
-    report_ =
-        connection_.ask<wire::Report>(wire::Watch{stdout_.size(), stderr_.size(), 250ms, samples_.size(), marks_.size(),
-                                                  warnings_seen_, size_or_zero(session_.files().packages())});
+    const fs::path journal = session_.files().metrics();
+    const std::uint64_t metrics_before = session_.run().attempt.metrics_before;
+    const std::uint64_t metrics_here = std::max(size_or_zero(journal), metrics_before) - metrics_before;
+    report_ = connection_.ask<wire::Report>(wire::Watch{stdout_.size(), stderr_.size(), 250ms, samples_.size(),
+                                                        marks_.size(), warnings_seen_,
+                                                        size_or_zero(session_.files().packages()), metrics_here});
     // Before the output of a try that has begun, and after that of one which has stopped.
     const bool goes_on = !report_.queue.is_waiting;
     if (goes_on) keep_up_with_queue();
@@ -213,7 +217,10 @@ class Watch {
     for (const std::string& warning : report_.warnings) session_.events().warn(warning);
     warnings_seen_ += report_.warnings.size();
     if (!goes_on) keep_up_with_queue();
+    has_more_metrics_ = false;
     try {
+      copy_to_journal(journal, metrics_before + metrics_here, report_.metrics);
+      has_more_metrics_ = !report_.metrics.empty() && metrics_here + report_.metrics.size() < report_.metrics_size;
       samples_.append(bytes.substr(output_length + report_.marks_length));
       if (!report_.packages.empty()) write_file_atomically(session_.files().packages(), report_.packages);
     } catch (const Error&) {
@@ -290,6 +297,7 @@ class Watch {
   Log samples_;
   Log marks_;
   bool has_more_marks_ = false;
+  bool has_more_metrics_ = false;
   std::size_t warnings_seen_ = 0;
   Mirror mirror_;
   std::optional<Relay> relay_;
@@ -344,8 +352,9 @@ void record_end_of_job(Session& session, const wire::Report& report) {
   if (!is_told_anyway && job.cure.empty() && !job.detail.empty()) session.events().warn(job.detail);
   const RunRecord& ended = session.run();
   // By another computer, which means all of the series.
-  if (job.ending == wire::Ending::kCancelled && !session.cancel_requested() && !ended.series_id.empty() &&
-      has_own_machine(ended) && ended.is_launched_here() && ended.kind != RunKind::kController)
+  if (job.ending == wire::Ending::kCancelled && job.why_behind.empty() && !session.cancel_requested() &&
+      !ended.series_id.empty() && has_own_machine(ended) && ended.is_launched_here() &&
+      ended.kind != RunKind::kController)
     request_cancel(session.ledger().home(), {ended.series_id});
   // First, since it takes back the limits that the machine never got.
   if (ended.requests.extend.is_pending())
@@ -359,6 +368,7 @@ void record_end_of_job(Session& session, const wire::Report& report) {
   session.update([&](RunRecord& run) {
     if (run.requests.extend.is_pending()) answer_extension(run, run.requests.extend.asked, {kTooLateToExtend});
     run.life = after(run.life, end);
+    if (!job.why_behind.empty()) run.life.why_behind = job.why_behind;
     run.is_end_notified = report.has_notified_of_end;
     run.node.stopped_by_other_node = job.ending == wire::Ending::kOtherNode;
     if (run.life.outcome == Outcome::kFailed) run.failure = failure;

@@ -27,7 +27,7 @@ from e2e.promises.support import (
     until,
     wait_until_clean,
 )
-from e2e.series.support import members, states, write_stages
+from e2e.series.support import learner, members, states, write_stages
 from e2e.spot.support import attempts
 from e2e.warm.ports import free_port
 from lab.hook import Hook
@@ -296,3 +296,22 @@ def test_the_plan_shares_the_cap_and_names_the_cure(rrun: Rrun, account: lab.Acc
     rrun.write("rrun.yaml", "controller: ec2\n")
     assert rrun.run("launch", "--", "echo", "here").out == "here\n"
     assert_says(rrun.run("launch", "--dry-run", *on(), "--keep", "5m", *sh("true")).err, "This run has no controller")
+
+
+def test_it_stops_trials_early_and_passes_the_best_on(rrun: Rrun, account: lab.Account, hook: Hook) -> None:
+    train = {"command": learner(50), "matrix": {"q": [5, 1]}, "stop_early": True, "sources": ["train.py"]}
+    rrun.write("train.py")
+    write_stages(rrun, train=train, evaluate="cp model best")
+    run = rrun.detach(*CONTROLLED, "--notify", hook.url)
+    rrun.die()
+    until(lambda: "ended" in hook.events, "the end")
+    rrun.run("attach", run, "--wait-cleanup")
+    assert [(each["state"], each["metrics"]) for each in members(rrun)] == [
+        ("succeeded", {"val_acc": 5}),
+        ("stopped", {"val_acc": 1}),
+        ("succeeded", {}),
+    ]
+    assert rrun.results()["evaluate/best"] == b"5 50\n"
+    write_stages(rrun, train=train, evaluate="cat model")
+    assert rrun.run("launch", *CONTROLLED, "--wait-cleanup").out == "5 50\n"
+    assert (states(rrun), account.leftovers()) == (["cached", "cached", "succeeded"], [])

@@ -54,10 +54,12 @@ def test_a_job_runs_as_a_local_command_would(rrun: Rrun, target: Target) -> None
 
 
 def test_a_job_outlives_this_computer_and_loses_nothing(rrun: Rrun, target: Target) -> None:
-    run = rrun.detach(*target.options, *sh("echo begun; sleep 4; echo weights >model; echo ended"))
-    rrun.wait_for_output("begun")
+    logs = "exec 3>log.csv; printf 'step,a\\n1,1\\n' >&3; echo begun; sleep 4; echo 2,5 >&3"
+    run = rrun.detach(*target.options, "--output", "model", *sh(f"{logs}; echo weights >model; echo ended"))
+    until(lambda: rrun.show()["metrics"], "the first metric")
     rrun.die(spare_jobs=True)
     assert rrun.run("attach", run).out == "begun\nended\n"
+    assert rrun.show()["curves"]["a"]["points"] == [[1, 1], [2, 5]]
     assert rrun.results() == {"model": b"weights\n"}
 
 

@@ -100,7 +100,7 @@ def test_json_is_alone_on_stdout_and_the_same_from_every_command(rrun: Rrun) -> 
     seconds = record["seconds"]
     assert seconds["total"] == pytest.approx(sum(seconds[p] for p in ("startup", "execution", "termination")), abs=0.01)
     assert rrun.show() == record
-    assert rrun.json("ls") == [record]
+    assert [run | {"metrics": {}, "step": None, "curves": {}} for run in rrun.json("ls")] == [record]
     for command in ("attach", "wait"):
         assert json.loads(rrun.run(command, "--json", "last", status=3).out) == record
     assert rrun.json("logs", "last") == {"id": record["id"], "stdout": "out\n", "stderr": "err\n"}

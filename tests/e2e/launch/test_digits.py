@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -54,3 +56,15 @@ def test_it_trains_in_a_container_on_ec2(rrun: Rrun, account: lab.Account) -> No
     record = rrun.show()
     billed_hours = max(60, record["seconds"]["total"]) / 3600
     assert record["cost_usd"] == pytest.approx(0.133 * billed_hours, rel=0.25)
+
+
+@pytest.mark.slow
+def test_optuna_drives_the_example_by_ask_and_tell(rrun: Rrun) -> None:
+    shutil.copytree(ROOT / "examples/digits", rrun.project, dirs_exist_ok=True)
+    rrun.write("rrun.yaml", json.dumps({"command": [sys.executable, "train.py"]}))
+    env = rrun.env | {"PYTHONPATH": str(ROOT / "python"), "RRUN_PROGRAM": str(rrun.program)}
+    search = [sys.executable, "search.py", "--trials", "3", "--epochs", "5"]
+    said = subprocess.check_output(search, cwd=rrun.project, env=env, text=True)
+    accuracies = {run["name"]: rrun.show(run["id"])["metrics"]["test_accuracy"] for run in rrun.json("ls")}
+    assert len(accuracies) == 3
+    assert said.splitlines()[-1].startswith(f"best: {max(accuracies, key=accuracies.get)},")

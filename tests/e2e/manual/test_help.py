@@ -55,7 +55,7 @@ def test_the_examples_of_launch_are_accepted(rrun: Rrun, account: lab.Account) -
         ("launch task.yaml", "-f task.yaml"),
         ("launch --gpus 1", "Did you mean --on or --devices?"),
         ("doctor g5.xlarge", "Did you mean --on g5.xlarge?"),
-        ("launch --seed 1", "Options of your own program go after --."),
+        ("launch --warmup 1", "Options of your own program go after --."),
     ],
 )
 def test_a_slip_is_refused_with_what_was_meant(rrun: Rrun, typed: str, advice: str) -> None:

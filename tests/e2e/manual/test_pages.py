@@ -36,8 +36,9 @@ def images_with_python(monkeypatch: pytest.MonkeyPatch) -> None:
 
 
 def write_project(rrun: Rrun) -> None:
-    for name in ("train.py", "prepare.py", "evaluate.py"):
+    for name in ("train.py", "evaluate.py"):
         rrun.write(name, TRAIN)
+    rrun.write("prepare.py", 'open("rows.txt", "w").close()')
     rrun.write("requirements.txt", "tiny\n")
     rrun.write("data/rows.csv", "a,b\n")
     rrun.write("Dockerfile", 'FROM lab/python\nCOPY train.py /\nCMD ["python3", "/train.py"]\n')

@@ -26,7 +26,7 @@ def test_the_reference_has_what_no_table_of_fields_prints(rrun: Rrun, tmp_path: 
     fields = {each["name"]: each["fields"].keys() for each in tables["json"]}
     sh(rrun, "sleep 1.5; echo done >model", "--events", tmp_path / "events")
     assert {key for event in events(tmp_path / "events") for key in event} <= fields["Event"]
-    assert rrun.json("top", "last")["samples"][0].keys() == fields["Sample"]
+    assert rrun.json("top", "last")["samples"][0].keys() == fields["Sample"] | fields["Metrics"] - {"ranked_by"}
 
     rrun.write("data")
     seen = {name for name in variables(rrun, "--input", "name=data") if name not in rrun.env} - {

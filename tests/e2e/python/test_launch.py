@@ -47,7 +47,7 @@ def test_the_run_says_what_the_command_line_shows(here: Rrun) -> None:
     shown = here.show()
     assert (run.id, run.name, run.cost_usd, run.attempts) == (shown["id"], "first", 0, 1)
     assert run.seconds._asdict() == shown["seconds"]
-    assert run.record == shown
+    assert {**run.record, "metrics": {}, "step": None, "curves": {}} == shown
 
 
 def test_words_arrive_as_they_are() -> None:

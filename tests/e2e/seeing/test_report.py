@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -24,9 +25,9 @@ CHARTS = """return Object.values(Chart.instances).map((chart) => [chart.canvas.a
     chart.data.datasets.map((line) => [line.label, line.data.map((point) => point.y)])])"""
 
 
-def show(page: Chrome, rrun: Rrun, run: str = "last") -> None:
+def show(page: Chrome, rrun: Rrun, *runs: str) -> None:
     """Opens a copy that lies alone, and checks that it asks for nothing else."""
-    written = Path(rrun.run("report", run).out.strip())
+    written = Path(rrun.run("report", *(runs or ["last"])).out.strip())
     file = written.rename(rrun.home.parent / "alone.html")
     browser.requests(page)
     page.get(file.as_uri())
@@ -170,3 +171,19 @@ def test_the_file_goes_where_it_is_asked_and_by_default_is_not_sent_with_the_nex
     assert rrun.run("report", "last", "--out", "-").stdout == default.read_bytes()
     assert b"Copyright (c) 2014-2022 Chart.js Contributors" in default.read_bytes()
     assert "absent/report.html" in rrun.run("report", "last", "--out", "absent/report.html", status=125).err
+
+
+def test_a_comparison_has_the_curves_together_and_what_differed(rrun: Rrun, page: Chrome) -> None:
+    git = ("git", "-C", rrun.project, "-c", "user.name=a", "-c", "user.email=a@localhost")
+    subprocess.run([*git, "init", "--quiet"], check=True)
+    for name, slope in (("slow", 1), ("fast", 2)):
+        rrun.write("train.sh", LEARN % slope)
+        subprocess.run([*git, "add", "train.sh"], check=True)
+        subprocess.run([*git, "commit", "--quiet", "--message", name], check=True)
+        rrun.run("launch", "--name", name, "--", "sh", "train.sh", "--note", MARKUP * slope)
+    show(page, rrun, "slow", "fast")
+    assert charts(page)["loss"] == {"slow": [8, 7, 6], "fast": [7, 5, 3]}
+    assert_says(text(page, ".figures"), "Best loss", "fast")
+    assert_says(text(page, "#differences"), "note", "<img", "commit", "train.sh", "No difference is known in options")
+    browser.element(page, "#differences summary").click()
+    assert "+for step in" in text(page, "#differences pre")

@@ -66,3 +66,9 @@ class Tally:
 
     def wait_for(self, count: int) -> None:
         lab.wait_until(lambda: len(self.signed) >= count, 120, f"{count} jobs to sign in")
+
+
+def learner(steps: int = 60, pause: float = 0.1) -> str:
+    """A shell line whose val_acc is the trial's {q} at each step. It leaves its step in `model`, also if stopped."""
+    record = '{\\"step\\": $i, \\"val_acc\\": {q}}'
+    return f'for i in $(seq {steps}); do echo "{record}" >>metrics.jsonl; echo {{q}} $i >model; sleep {pause}; done'

@@ -6,7 +6,9 @@ import pytest
 
 import lab
 from e2e.harness import Rrun, finish
+from e2e.launch.helpers import assert_says
 from e2e.promises.support import sh, until
+from e2e.series.support import learner
 from e2e.slurm.support import ON, WAIT, assert_nothing_is_left, launch, let_go, wait_until_queue_is_empty, wrap
 from lab.hook import Hook
 
@@ -42,7 +44,9 @@ def test_a_sweep_is_one_array_that_runs_with_no_client(rrun: Rrun, cluster: lab.
 
 
 def test_trials_that_no_connection_follows_show_their_state_and_are_cancelled(rrun: Rrun, cluster: lab.Slurm) -> None:
-    run = rrun.detach(*ON, "--cpus", "2", "--matrix", "n=0,1,2,3,4,5,6,7,8,9", *sh(f"echo {{n}} >made; {WAIT}"))
+    script = f"echo {{n}} >made; printf 'step,n\\n1,{{n}}\\n' >log.csv; {WAIT}"
+    run = rrun.detach(*ON, "--cpus", "2", "--matrix", "n=0,1,2,3,4,5,6,7,8,9", *sh(script))
+    until(lambda: [trial["metrics"].get("n") for trial in rrun.show()["trials"][:8]] == [*range(8)], "their metrics")
     until(lambda: states(rrun, "trials") == ["running"] * 8 + ["queued"] * 2, "eight trials to be seen running")
     rrun.run("cancel", run)
     assert states(rrun, "trials") == ["cancelled"] * 10
@@ -113,3 +117,27 @@ def test_a_detached_pipeline_tells_of_a_later_stage_that_is_refused(rrun: Rrun, 
     assert "Check --slurm-arg." in said
     let_go(cluster)
     rrun.run("wait", "last", status=125)
+
+
+def test_trials_stop_early_with_no_client(rrun: Rrun, cluster: lab.Slurm) -> None:
+    run = rrun.detach(*ON, "--stop-early", "--parallel", "1", "--matrix", "q=5,1", *sh(learner(40, 0.25)))
+    rrun.die()
+    wait_until_queue_is_empty(cluster)
+    assert "Stopping 1 trial early has saved" in rrun.run("attach", run).err
+    assert states(rrun, "trials") == ["succeeded", "stopped"]
+    assert rrun.results()["trial-2/model"].startswith(b"1 ")
+    assert_nothing_is_left(cluster)
+
+
+@pytest.mark.slow
+def test_a_stage_has_the_best_of_an_array(rrun: Rrun, cluster: lab.Slurm) -> None:
+    train = {"command": f"test -e data && {learner(1)}", "matrix": {"q": [2, 5, 3]}}
+    stages = [
+        {"name": "a", "command": "touch data"},
+        {"name": "b", **train},
+        {"name": "c", "command": "cat data model"},
+    ]
+    rrun.write("rrun.yaml", json.dumps({"stages": stages}))
+    assert_says((done := launch(rrun)).err, "keep it awake")
+    assert done.out == "5 1\n"
+    assert_nothing_is_left(cluster)

@@ -3,7 +3,7 @@
 #include "accel/usage.hpp"
 #include "base/units.hpp"
 #include "job/payload.hpp"
-#include "metrics/metrics.hpp"
+#include "metrics/reader.hpp"
 #include "request/job_file.hpp"
 #include "request/request.hpp"
 #include "request/series.hpp"
@@ -86,7 +86,7 @@ TEST(InputLimits, ListsHaveAHundredItems) {
 Metrics metrics_of_state(const std::string& state) {
   const TemporaryFolder results;
   put_file(results.path() / "trainer_state.json", state);
-  return final_metrics(metric_files_in(results.path()));
+  return last_values(read_curves(metric_files_in(results.path())));
 }
 
 TEST(InputLimits, ATrainerStateIsReadOneEntryAtATime) {
