@@ -27,7 +27,7 @@ GROUPS = {
     "stop-early": early_stopping.measure,
     "first-step": first_step.measure,
 }
-BY_NAME_ONLY = {"stop-early", "first-step"}  # they take a quarter of an hour, and a download of 4 GB
+BY_NAME_ONLY = {"stop-early", "first-step"}  # they take five minutes, and a download of 4 GB
 
 
 def parse_arguments() -> argparse.Namespace:
