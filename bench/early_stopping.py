@@ -54,7 +54,7 @@ def measure(rig: Rig) -> list[Row]:
             f"all to the end: {seconds(whole)}",
             share,
             f"{MOST_SHARE}x",
-            verdict(ours / whole, MOST_SHARE),
+            verdict(worst, MOST_SHARE),
         ),
         Row(
             "The same: points of accuracy below the best",
