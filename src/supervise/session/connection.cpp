@@ -30,6 +30,15 @@ Interrupted collected_by(const std::string& computer) {
 
 }  // namespace
 
+Interrupted loss_of_machine(Session& session) {
+  Machine& machine = session.machine();
+  const bool was_taken = machine.was_taken_away() && !machine.is_forgotten();
+  const Absence absence = explain_absence(session.ledger(), session.run(), machine);
+  if (absence.why) return {Interrupted::Reason::kMachineLost, absence.why, absence.outcome};
+  return machine_lost(fmt::format("instance {} was {}", session.machine_record().instance.id,
+                                  was_taken ? fmt::format("taken away by {}", session.traits().cloud) : "terminated"));
+}
+
 struct Connection::Outage {
   Instant began_at = now();
   Instant next_look_at;
@@ -161,22 +170,14 @@ void Connection::look_into(Outage& outage) {
 }
 
 void Connection::handle_absence(Presence presence, Outage& outage) {
-  const MachineRecord machine = session_.machine_record();
-  const bool was_taken = presence == Presence::kGone && session_.machine().was_taken_away();
-  const bool is_forgotten = session_.machine().is_forgotten();
-  if (session_.stage() == Stage::kPreparing && !(was_taken && !is_forgotten && session_.has_retries())) {
+  if (session_.stage() == Stage::kPreparing) {
     if (!was_connected_ && !outage.last_words.empty()) throw ssh_never_answered(outage);
-    throw Error(fmt::format("instance {} ended before the job had started", machine.instance.id), "Launch it again.");
+    throw Error(fmt::format("instance {} ended before the job had started", session_.machine_record().instance.id),
+                "Launch it again.");
   }
   if (!outage.woke_machine && collect_from_store(session_, presence))
     throw Interrupted{Interrupted::Reason::kBeginAgain};
-  if (presence == Presence::kGone) {
-    const std::string how =
-        was_taken && !is_forgotten ? fmt::format("taken away by {}", session_.traits().cloud) : "terminated";
-    const Absence absence = explain_absence(session_.ledger(), session_.run(), session_.machine());
-    if (absence.why) throw Interrupted{Interrupted::Reason::kMachineLost, absence.why, absence.outcome};
-    throw machine_lost(fmt::format("instance {} was {}", machine.instance.id, how));
-  }
+  if (presence == Presence::kGone) throw loss_of_machine(session_);
   const bool may_be_stale = outage.woke_machine && now() < outage.began_at + 15s;
   if (!may_be_stale) wake(outage);
 }

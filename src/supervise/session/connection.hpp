@@ -8,6 +8,9 @@
 
 namespace rrun {
 
+// For a machine that is known to be gone.
+Interrupted loss_of_machine(Session& session);
+
 // The supervisor's line to the agent. Whatever has happened to the machine or the network, it finds a way back.
 class Connection {
  public:

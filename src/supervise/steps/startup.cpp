@@ -322,10 +322,12 @@ bool may_start_over(Session& session) {
          session.machine_record().instance.launch_asked_at && path_exists(session.files().snapshot());
 }
 
-// Its claim is still there, so it does not count as gone, as a spot instance would.
-bool was_evicted_before_start(Session& session) {
-  return session.traits().is_container && session.stage() == Stage::kPreparing && session.has_retries() &&
-         path_exists(session.files().snapshot()) && session.machine().was_taken_away();
+// Whatever the start-up has then stumbled over is no fault of the job's.
+bool may_replace_taken_machine(Session& session) {
+  const MachineState instance = session.machine_record().instance;
+  return session.stage() == Stage::kPreparing && session.has_retries() && path_exists(session.files().snapshot()) &&
+         (instance.is_ended() || instance.is_parked() || instance.started_for_collection) &&
+         session.machine().was_taken_away() && !session.machine().is_forgotten();
 }
 
 void start_over(Session& session, Connection& connection) {
@@ -371,8 +373,7 @@ void start_run(Session& session, Connection& connection, const std::optional<Pay
       throw Error("the machine powered off before the job had started", "Launch it again.");
     Startup(session, connection, payload ? *payload : payload_from_here(session.ledger(), session.run())).run();
   } catch (const Error& error) {
-    if (!error.may_pass() && was_evicted_before_start(session))
-      throw Interrupted{Interrupted::Reason::kMachineLost, {"pod was ended before the job had started"}};
+    if (!error.may_pass() && may_replace_taken_machine(session)) throw loss_of_machine(session);
     if (error.may_pass() || !may_start_over(session) || session.machine().observe() == Presence::kUp) throw;
     start_over(session, connection);
   }

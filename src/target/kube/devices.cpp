@@ -9,6 +9,7 @@ struct Model {
   std::string_view name;
   std::string_view products;      // as NVIDIA's GPU Feature Discovery labels a node
   std::string_view accelerators;  // as GKE does
+  std::string_view at_coreweave = {};
 };
 
 // A user with only a namespace cannot list the nodes, so their labels have to be guessed.
@@ -20,10 +21,11 @@ constexpr std::array<Model, 11> kModels = {{
     {"l4", "NVIDIA-L4", "nvidia-l4"},
     {"l40s", "NVIDIA-L40S", ""},
     {"a100", "NVIDIA-A100-SXM4-40GB NVIDIA-A100-SXM4-80GB NVIDIA-A100-PCIE-40GB NVIDIA-A100-80GB-PCIe",
-     "nvidia-tesla-a100 nvidia-a100-80gb"},
+     "nvidia-tesla-a100 nvidia-a100-80gb", "A100_NVLINK_80GB A100_PCIE_80GB"},
     {"a100-40gb", "NVIDIA-A100-SXM4-40GB NVIDIA-A100-PCIE-40GB", "nvidia-tesla-a100"},
-    {"a100-80gb", "NVIDIA-A100-SXM4-80GB NVIDIA-A100-80GB-PCIe", "nvidia-a100-80gb"},
-    {"h100", "NVIDIA-H100-80GB-HBM3 NVIDIA-H100-PCIe NVIDIA-H100-NVL", "nvidia-h100-80gb nvidia-h100-mega-80gb"},
+    {"a100-80gb", "NVIDIA-A100-SXM4-80GB NVIDIA-A100-80GB-PCIe", "nvidia-a100-80gb", "A100_NVLINK_80GB A100_PCIE_80GB"},
+    {"h100", "NVIDIA-H100-80GB-HBM3 NVIDIA-H100-PCIe NVIDIA-H100-NVL", "nvidia-h100-80gb nvidia-h100-mega-80gb",
+     "H100_NVLINK_80GB"},
     {"h200", "NVIDIA-H200 NVIDIA-H200-NVL", "nvidia-h200-141gb"},
     {"b200", "NVIDIA-B200", "nvidia-b200"},
 }};
@@ -39,12 +41,17 @@ std::map<std::string, Words> labels_for(const std::string& vendor, const std::st
     return {{"amd.com/gpu.product-name", {type, product, product + "_OAM"}}};
   }
   if (vendor != "nvidia") return {};
-  const auto* model = std::ranges::find(kModels, to_lower(type), &Model::name);
-  if (model == kModels.end())
-    return {{"nvidia.com/gpu.product", {type, "NVIDIA-" + to_upper(type)}},
-            {"cloud.google.com/gke-accelerator", {type}}};
-  return {{"nvidia.com/gpu.product", split(model->products, ' ')},
-          {"cloud.google.com/gke-accelerator", split(model->accelerators, ' ') + Words{type}}};
+  const std::string upper = to_upper(type);
+  const std::string lower = to_lower(type);
+  const auto* model = std::ranges::find(kModels, lower, &Model::name);
+  const bool is_known = model != kModels.end();
+  return {{"nvidia.com/gpu.product", is_known ? split(model->products, ' ') : Words{type, "NVIDIA-" + upper}},
+          {"cloud.google.com/gke-accelerator", split(is_known ? model->accelerators : "", ' ') + Words{type}},
+          {"gpu.nvidia.com/model", split(is_known ? model->at_coreweave : "", ' ') + Words{upper}},
+          {"nebius.com/gpu-name", {upper}},
+          // These two are known before a node exists, so that one is made.
+          {"karpenter.k8s.aws/instance-gpu-name", {lower}},
+          {"eks.amazonaws.com/instance-gpu-name", {lower}}};
 }
 
 }  // namespace

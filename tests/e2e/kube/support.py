@@ -40,3 +40,11 @@ def assert_nothing_is_left(kube: lab.Namespace) -> None:
     with contextlib.suppress(TimeoutError):
         lab.wait_until(lambda: not kube.leftovers(), 40)
     assert kube.leftovers() == []
+
+
+def put_before_kubectl(rrun: Rrun, folder: Path, script: str) -> None:
+    """The script has the real one as $REAL."""
+    real = Path(rrun.env["PATH"].split(":")[0]) / "kubectl"
+    (folder / "kubectl").write_text(f"#!/bin/sh\nREAL={real}\n{script}\n")
+    (folder / "kubectl").chmod(0o755)
+    rrun.env["PATH"] = f"{folder}:{rrun.env['PATH']}"

@@ -1,13 +1,24 @@
 """No GPU is forgotten and no result is lost, whatever ends a pod."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 import lab
-from e2e.harness import Rrun
-from e2e.kube.support import ON, SAVES, WAIT, assert_nothing_is_left, begin, launch, let_go, other_computer
+from e2e.harness import Rrun, finish
+from e2e.kube.support import (
+    ON,
+    SAVES,
+    WAIT,
+    assert_nothing_is_left,
+    begin,
+    launch,
+    let_go,
+    other_computer,
+    put_before_kubectl,
+)
 from e2e.promises.support import sh, until
 
 
@@ -77,6 +88,30 @@ def test_an_evicted_job_goes_on_from_its_files(rrun: Rrun, kube: lab.Namespace) 
     assert done.out == "begun\nresumed from 7\n"
     assert "The pod was evicted; relaunching, attempt 2" in done.err
     assert rrun.results() == {"step": b"7\n"}
+    assert_nothing_is_left(kube)
+
+
+@pytest.mark.parametrize("is_running", [False, True], ids=["while it starts", "while rrun connects"])
+def test_a_pod_that_is_evicted_before_its_job_has_started_is_replaced(
+    rrun: Rrun, kube: lab.Namespace, tmp_path: Path, is_running: bool
+) -> None:
+    evicted = tmp_path / "evicted"
+    slow = {"spec": {"initContainers": [{"name": "slow", "image": "busybox", "command": ["sleep", "4"]}]}}
+    put_before_kubectl(
+        rrun, tmp_path, f'case "$*" in *" exec "*) until [ -e {evicted} ]; do sleep 0.1; done; esac; exec $REAL "$@"'
+    )
+    client = rrun.start(
+        "launch", *ON, "--pod-template", json.dumps(slow), "--devices", "1", *sh("echo w >model; echo ran")
+    )
+    phase = "Running" if is_running else "Pending"
+    until(lambda: [pod["status"]["phase"] for pod in kube.get("pods") if pod["spec"].get("nodeName")] == [phase], phase)
+    pod = kube.get("pods")[0]
+    kube.evict(pod)
+    until(lambda: pod["metadata"]["name"] not in kube.admin("get", "pods"), "the pod to end")
+    evicted.touch()
+    done = finish(client, 0)
+    assert (done.out, rrun.results()) == ("ran\n", {"model": b"w\n"})
+    assert re.search("The pod was evicted.*; relaunching, attempt 2", done.err), done.err
     assert_nothing_is_left(kube)
 
 

@@ -8,7 +8,7 @@ import yaml
 
 import lab
 from e2e.harness import Rrun
-from e2e.kube.support import ON, WAIT, assert_nothing_is_left, begin, launch, let_go
+from e2e.kube.support import ON, WAIT, assert_nothing_is_left, begin, launch, let_go, put_before_kubectl
 from e2e.promises.support import sh, until
 
 TEMPLATE = """
@@ -20,14 +20,6 @@ spec:
     - name: job
       env: [{name: FROM_TEMPLATE, value: "yes"}]
 """
-
-
-def put_before_kubectl(rrun: Rrun, folder: Path, script: str) -> None:
-    """The script has the real one as $REAL."""
-    real = Path(rrun.env["PATH"].split(":")[0]) / "kubectl"
-    (folder / "kubectl").write_text(f"#!/bin/sh\nREAL={real}\n{script}\n")
-    (folder / "kubectl").chmod(0o755)
-    rrun.env["PATH"] = f"{folder}:{rrun.env['PATH']}"
 
 
 def test_the_options_and_the_template_reach_the_pod_and_no_secret_does(rrun: Rrun, kube: lab.Namespace) -> None:

@@ -1,4 +1,5 @@
 #include "support.hpp"
+#include "target/kube/devices.hpp"
 #include "target/kube/manifests.hpp"
 #include "target/kube/sighting.hpp"
 
@@ -65,9 +66,20 @@ TEST(Pod, KeepsTheTemplatesAffinityBesideThatOfItsGpu) {
   Json pod = plain_pod({}, "image", false);
   pod[terms] = Json::parse(R"([{"matchExpressions": [{"key": "zone"}]}])");
   pod = work_pod(pod, job_for("L4"));
-  ASSERT_EQ(pod[terms].size(), 2);
+  ASSERT_EQ(pod[terms].size(), 6);
   for (const Json& term : pod[terms])
     EXPECT_TRUE(term["matchExpressions"].size() == 2 && text_at(term, "matchExpressions/0/key") == "zone");
+}
+
+TEST(Pod, FindsItsGpuByEachCloudsLabel) {
+  const auto labels = devices_for(job_for("h100")).labels;
+  const Variables nodes = {{"nvidia.com/gpu.product", "NVIDIA-H100-80GB-HBM3"},
+                           {"cloud.google.com/gke-accelerator", "nvidia-h100-80gb"},
+                           {"gpu.nvidia.com/model", "H100_NVLINK_80GB"},
+                           {"nebius.com/gpu-name", "H100"},
+                           {"karpenter.k8s.aws/instance-gpu-name", "h100"}};
+  for (const auto& [label, value] : nodes) EXPECT_TRUE(has(labels.at(label), value)) << label;
+  EXPECT_FALSE(has(devices_for(job_for("A100-80GB")).labels.at("karpenter.k8s.aws/instance-gpu-name"), "a100"));
 }
 
 TEST(Pod, IsParkedOnlyWhileAClaimHoldsResults) {
