@@ -9,6 +9,8 @@
 #include "ledger/record_codec.hpp"
 #include "relay/parcel.hpp"
 #include "series/active_runs.hpp"
+#include "series/from_stage.hpp"
+#include "series/reopening.hpp"
 #include "series/stage_cache.hpp"
 #include "series/stages.hpp"
 #include "sync/snapshot.hpp"

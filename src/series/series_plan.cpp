@@ -4,14 +4,12 @@
 #include <set>
 
 #include "base/files.hpp"
-#include "base/hash.hpp"
 #include "control/kept_machines.hpp"
 #include "control/resume.hpp"
 #include "ledger/events.hpp"
-#include "ledger/record_codec.hpp"
-#include "series/stage_cache.hpp"
+#include "series/fingerprint.hpp"
+#include "series/from_stage.hpp"
 #include "series/stages.hpp"
-#include "sync/results.hpp"
 #include "sync/snapshot.hpp"
 #include "transfer/source.hpp"
 #include "transport/ports.hpp"
@@ -95,97 +93,11 @@ fs::path common_folder(const std::vector<Member>& members) {
   return folder;
 }
 
-bool is_named_by(const Member& member, const std::string& pattern, const Entry& entry) {
-  const std::string path = (fs::path(member.project.subfolder) / pattern).lexically_normal();
-  return !entry.is_folder() && matches_output(path.ends_with('/') ? path.substr(0, path.size() - 1) : path, entry.path);
-}
-
-// The paths in `sent` that a stage with `sources` depends on: those, its Dockerfile, the files that its command names,
-// and whatever links among them point at.
-std::set<std::string> sources_of(const Member& stage, const Manifest& sent) {
-  std::string command = join(stage.job.command, " ") + " " + stage.job.script;
-  std::ranges::replace_if(
-      command, [](char c) { return std::string_view("\t\n\"'=;&|<>()").find(c) != std::string::npos; }, ' ');
-  const Words named = each_of(split(command, ' '), [&](const std::string& word) {
-    return (fs::path(stage.project.subfolder) / word).lexically_normal().native();
-  });
-  std::vector<const Entry*> unseen;
-  for (const Entry& entry : sent) {
-    if ((!entry.is_folder() && has(named, entry.path)) ||
-        root_of(stage.project, stage.job) / entry.path == stage.job.dockerfile ||
-        std::ranges::any_of(stage.job.sources, [&](auto& pattern) { return is_named_by(stage, pattern, entry); }))
-      unseen.push_back(&entry);
-  }
-  std::set<std::string> paths;
-  while (!unseen.empty()) {
-    const Entry& entry = *unseen.back();
-    unseen.pop_back();
-    if (!paths.insert(entry.path).second || entry.link_target.empty()) continue;
-    const std::string target = (fs::path(entry.path).parent_path() / entry.link_target / "").lexically_normal();
-    for (const Entry& other : sent) {
-      const std::string path = other.path + "/";
-      // The way to the target may lead through another link.
-      if (!other.is_folder() && (target == "." || path.starts_with(target) || target.starts_with(path)))
-        unseen.push_back(&other);
-    }
-  }
-  return paths;
-}
-
-// With a slip in one, the stage would pass for unchanged for ever.
-void check_sources(const Member& stage, const Manifest& sent) {
-  for (const std::string& pattern : stage.job.sources) {
-    if (std::ranges::none_of(sent, [&](const Entry& entry) { return is_named_by(stage, pattern, entry); }))
-      throw Error(
-          fmt::format("stage {}: sources: {} matches no file that is sent", stage.stage_name(), in_quotes(pattern)),
-          pattern.starts_with('!')
-              ? "A pattern cannot leave files out. Name those that count."
-              : "Check the path, which starts from the job's folder. `--dry-run` lists what is left out.");
-  }
-}
-
-// The job file is left out, or a change to one stage would be a change to all.
-std::string own_fingerprint(const Member& member, const fs::path& snapshot, const fs::path& job_file) {
-  Job job = member.job;
-  job.name = job.results = "";
-  job.limits = {};
-  job.keep = job.keep_on_failure = 0s;
-  const std::string job_file_inside = member.project.subfolder / job_file.lexically_relative(job.source);
-  const Snapshot files_sent(root_of(member.project, job), snapshot);
-  const auto sources = job.sources.empty() ? std::set<std::string>() : sources_of(member, files_sent.manifest());
-  std::string all = hashed_form(job) + files_sent.fingerprint([&](const Entry& entry) {
-    return entry.path != job_file_inside && (job.sources.empty() || sources.contains(entry.path));
-  });
-  if (!job.sources.empty()) all += member.setup_key + member.project.deps.value_or(Declaration()).key;
-  for (const std::string& text : job.inputs) {
-    if (const Input input = parse_input(text); input.kind == Input::Kind::kLocal) {
-      InputFiles files = list_input(input);
-      all += Snapshot(files.root, std::move(files.manifest)).fingerprint([](const Entry&) { return true; });
-    }
-  }
-  if (!job.env_file.empty())
-    all += std::to_string(static_cast<std::int64_t>(fs::last_write_time(job.env_file).time_since_epoch().count()));
-  return content_hash(all);
-}
-
 // A member may start long after the launch, from what the ledger holds.
 void check_can_wait(const Member& member) {
   if (const Job masked = without_tokens(member.job); masked.had_tokens) refuse_token(member.name, masked);
   if (!member.job.env_file.empty() && !fs::is_regular_file(member.job.env_file))
     throw Error("the env file is read again for each job, so it must be a regular file", "Save it, or use --secret.");
-}
-
-// Another trial may turn out to be the best, so all stages after one that is run again are too.
-void reopen_later_stages(std::vector<Member>& members) {
-  bool is_outdated = false;
-  for (const std::span<Member> stage : stages_of(members)) {
-    const bool was_outdated =
-        std::exchange(is_outdated, is_outdated || has(stage, Member::State::kPending, &Member::state));
-    for (Member& member : is_outdated ? stage : std::span<Member>()) {
-      member.is_best = false;
-      if (was_outdated) member.state = Member::State::kPending;
-    }
-  }
 }
 
 }  // namespace
@@ -233,7 +145,9 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
     }
     member.reuse_key = reuse_key_of(job);
     add_source(plan, member, payload, not_sent, home, cancel_check);
-    check_sources(member, plan.sources[member.snapshot].manifest());
+    if (member.stage.empty() || !has(plan.members, member.stage, &Member::stage) ||
+        job.sources != plan.members.back().job.sources)
+      check_sources(member, plan.sources[member.snapshot].manifest());
     add_cost(plan, member, home, cancel_check);
     plan.members.push_back(std::move(member));
   }
@@ -254,10 +168,7 @@ Words capture_series(const RunFiles& files, SeriesPlan& plan, const CancelCheck&
     capture_project(job, source, files.snapshot() / name, cancel_check);
     append(not_copied, Snapshot::add_large_files(root_of(source.project, job), files.snapshot() / name, cancel_check));
   }
-  for (Member& member : plan.members) {
-    if (plan.run.kind == RunKind::kPipeline)
-      member.fingerprint = own_fingerprint(member, files.snapshot() / member.snapshot, plan.job_file);
-  }
+  if (plan.run.kind == RunKind::kPipeline) set_fingerprints(plan.members, files.snapshot(), plan.job_file);
   return not_copied;
 }
 
@@ -277,56 +188,6 @@ SupervisorProcess launch_series(Ledger& ledger, SeriesPlan plan, const CancelChe
   }
   warn_if_not_copied(files, not_copied);
   return {ledger.home(), plan.run.id, std::move(lock), SupervisorMode::kFull, plan.payload};
-}
-
-Dossier reopened_series(Ledger& ledger, const std::string& series_id, std::optional<int> number) {
-  Dossier series{{ledger.records(series_id)}};
-  RunRecord& run = series.runs.front().run;
-  if (run.life.stage != Stage::kSettled)
-    throw Error(fmt::format("run {} is not over", series_id), "Wait for it, or cancel it.");
-  const fs::path snapshot = ledger.home().run(series_id).snapshot();
-  std::set<std::string> stages_with_a_winner;
-  const auto life_of = [&](const Member& member) {
-    return member.state == Member::State::kSkipped ? Lifecycle() : ledger.whole_run(member.run_id).life;
-  };
-  for_each_member(ledger, series_id, [&](const Member& member) {
-    if (life_of(member).outcome == Outcome::kSucceeded) stages_with_a_winner.insert(member.stage);
-  });
-  for_each_member(ledger, series_id, [&](Member& member) {
-    // A trial may have been stopped for one that then failed.
-    const bool is_done = (life_of(member).has_done_its_part() && stages_with_a_winner.contains(member.stage)) ||
-                         (run.kind == RunKind::kPipeline && is_borrowed(member));
-    if (number ? member.number == *number : !is_done) member.state = Member::State::kPending;
-    if (member.number == number) member.job.stops_early_from.reset();  // it was asked for by name
-    series.members.push_back(member);
-  });
-  if (run.kind == RunKind::kPipeline) reopen_later_stages(series.members);
-  if (has(series.members, Member::State::kPending, &Member::state) && !path_exists(snapshot)) {
-    if (run.life.outcome != Outcome::kSucceeded)
-      throw Error(fmt::format("the files of run {} are not on this computer", series_id),
-                  "Retry it where it was launched.");
-    throw Error("the files of the launch are no longer kept, since everything succeeded",
-                "Launch it again, with just those values.");
-  }
-  run.life = {
-      .stage = Stage::kRunning, .created_at = run.life.created_at, .started_at = run.life.started_at.value_or(now())};
-  run.series.reruns = true;
-  run.is_end_notified = false;
-  run.sharing.standing = Standing::kLauncher;  // it has the files
-  run.controller = {};
-  return series;
-}
-
-bool reopen_series(Ledger& ledger, const std::string& series_id, std::optional<int> number) {
-  bool has_work = false;
-  ledger.atomically([&] {
-    const Dossier series = reopened_series(ledger, series_id, number);
-    has_work = has(series.members, Member::State::kPending, &Member::state);
-    if (!has_work) return;
-    fs::remove(ledger.home().run(series_id).cancel_request());
-    ledger.put(series_id, series);
-  });
-  return has_work;
 }
 
 }  // namespace rrun

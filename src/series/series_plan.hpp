@@ -30,11 +30,4 @@ Words capture_series(const RunFiles& files, SeriesPlan& plan, const CancelCheck&
 // Captures the folders, enters all in the ledger, and starts the series' supervisor.
 SupervisorProcess launch_series(Ledger& ledger, SeriesPlan plan, const CancelCheck& cancel_check);
 
-// The records of a series that is over, with the members that did not succeed, or the one of that number, pending
-// again.
-Dossier reopened_series(Ledger& ledger, const std::string& series_id, std::optional<int> number);
-
-// Writes those. False if none is pending.
-bool reopen_series(Ledger& ledger, const std::string& series_id, std::optional<int> number);
-
 }  // namespace rrun

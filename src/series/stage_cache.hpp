@@ -11,15 +11,10 @@ bool take_from_cache(Ledger& ledger, const RunRecord& pipeline, std::span<Member
 // Empty if none of the stage's members is.
 std::string note_on_cached(std::span<const Member> stage);
 
-// For --from-stage: what the newest pipeline of the same folder has made of the `members` before that stage. Fails
-// unless one has the results of all those stages.
-std::vector<Member> earlier_stages(const Home& home, const std::vector<Member>& members, const std::string& from_stage);
+// Leaves the stage's results folder as running the stage would have.
+void copy_cached_results(Ledger& ledger, const std::string& pipeline_id, const Member& stage, const RunRecord& equal);
 
-// Those get no fingerprint, since they are not what today's files would make.
-inline bool is_borrowed(const Member& stage) { return stage.fingerprint.empty(); }
-
-// Puts the results of those in place, and marks the first of `members` as cached. Returns what to tell the user.
-Words take_earlier_stages(Ledger& ledger, const RunRecord& pipeline, std::vector<Member>& members,
-                          const std::vector<Member>& taken);
+// Format 1 made a cached stage's folder a link to another run's, into which nothing may be written.
+void unlink_from_other_run(Ledger& ledger, const fs::path& results);
 
 }  // namespace rrun

@@ -8,6 +8,7 @@
 #include "supervise/session/unseen_end.hpp"
 #include "supervise/steps/collect.hpp"
 #include "supervise/steps/dev.hpp"
+#include "supervise/steps/job_end.hpp"
 #include "supervise/steps/relaunch.hpp"
 #include "supervise/steps/relaying.hpp"
 #include "supervise/steps/release.hpp"
@@ -69,7 +70,8 @@ class Supervisor {
       case Step::kConfirmStart: confirm_start(session_, connection_); break;
       case Step::kWatch:
         if (session_.run().kind == RunKind::kDev) return supervise_dev_machine(session_, connection_, payload);
-        watch_job(session_, connection_);
+        if (const wire::Report last = watch_until_job_ends(session_, connection_); session_.stage() == Stage::kRunning)
+          conclude_job(session_, connection_, last);
         break;
       case Step::kCollect: collect(); break;
       case Step::kRelease:

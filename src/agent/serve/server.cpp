@@ -206,7 +206,8 @@ class Server {
     const Instant asked_at = now();
     Report news = report();
     while (news.job.phase == Phase::kRunning && news.stdout_size <= watch.stdout_offset &&
-           news.stderr_size <= watch.stderr_offset && now() < asked_at + watch.patience) {
+           news.stderr_size <= watch.stderr_offset && news.metrics_size <= watch.metrics_offset &&
+           now() < asked_at + watch.patience) {
       pause(now() < asked_at + 100ms ? 2ms : 25ms);
       news = report();
     }

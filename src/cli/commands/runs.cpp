@@ -16,6 +16,7 @@
 #include "controller/orders.hpp"
 #include "job/values.hpp"
 #include "ledger/nodes.hpp"
+#include "series/reopening.hpp"
 #include "series/series_plan.hpp"
 #include "series/series_requests.hpp"
 #include "supervise/session/stored_results.hpp"

@@ -164,4 +164,9 @@ bool Session::read_papers(AgentLink& link, int revision) {
   return !papers.empty();
 }
 
+bool Session::is_cut_short() {
+  const Records payer = ledger_.records(run_.is_guest() ? run_.holder.id : run_.id);
+  return payer.machine.plan.ends_at < kNever && budget_of(payer.run, payer.machine).is_cut_short;
+}
+
 }  // namespace rrun

@@ -74,6 +74,9 @@ class Session {
   // Takes in what other computers have left on the machine. It replaces `machine()`. False if no run there has any.
   bool read_papers(AgentLink& link, int revision);
 
+  // Whether the end of a reservation comes before its limits.
+  bool is_cut_short();
+
   // Whether a machine that its cloud has taken would be replaced.
   [[nodiscard]] bool has_retries() const { return may_relaunch(run_, cancel_requested()); }
 

@@ -4,6 +4,7 @@
 #include "base/hash.hpp"
 #include "base/units.hpp"
 #include "supervise/session/policy.hpp"
+#include "supervise/steps/job_end.hpp"
 #include "supervise/steps/startup.hpp"
 #include "supervise/steps/watch.hpp"
 #include "transfer/dev_sync.hpp"
