@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <future>
 #include <random>
 #include <thread>
@@ -8,7 +10,7 @@
 
 namespace rrun {
 
-// Where time, chance and threads come from. A simulation points `runtime` at its own.
+// Where time, chance, threads and wake-ups come from. A simulation points `runtime` at its own.
 class Runtime {
  public:
   virtual ~Runtime() = default;
@@ -16,6 +18,8 @@ class Runtime {
   virtual void sleep(Seconds span) { std::this_thread::sleep_for(span); }
   virtual std::uint32_t random() { return std::random_device()(); }
   virtual std::launch background() { return std::launch::async; }
+  // By which one process wakes another.
+  virtual bool make_named_pipe(const char* path) { return ::mkfifo(path, 0600) == 0; }
 };
 
 inline Runtime system_runtime;

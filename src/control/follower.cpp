@@ -48,8 +48,8 @@ Audience as_from_controller(const Audience& audience) {
 
 }  // namespace
 
-Follower::Follower(Ledger& ledger, const Words& run_ids, Audience audience)
-    : ledger_(ledger), audience_(std::move(audience)) {
+Follower::Follower(Ledger& ledger, const Words& run_ids, Audience audience, News wanted)
+    : ledger_(ledger), audience_(std::move(audience)), wanted_(wanted) {
   follow_nodes(run_ids);
 }
 
@@ -65,6 +65,7 @@ void Follower::follow_nodes(const Words& run_ids) {
 
 // In this order, and before the output is read: a supervisor writes output, then the ledger, and then ends.
 void Follower::look_at(Node& node) {
+  if (!node.bell) node.bell = std::make_unique<Bell>(node.files.root, wanted_);
   node.is_supervised = is_supervised(node.files);
   const bool was_at_work = node.run.id == node.id && !node.run.life.parked && node.run.life.stage == Stage::kEnded;
   node.run = ledger_.run(node.id);
@@ -163,16 +164,15 @@ void Follower::relieve(Node& node) {
 }
 
 RunRecord Follower::follow_until(const std::function<bool(const RunRecord&)>& goal, const CancelCheck& cancel_check) {
-  for (Instant last_news_at = now();;) {
+  for (Vigil vigil;; vigil.rest(cancel_check)) {
     RunRecord whole = run();
     if (controller_ && whole.series_id.empty()) controller_->tail.catch_up(as_from_controller(audience_));
     for (Node& node : nodes_) {
-      if (!is_outline_ && node.tail.catch_up(audience_)) last_news_at = now();
+      if (!is_outline_ && node.tail.catch_up(audience_)) vigil.note_news();
       if (node.run.life.stage >= Stage::kEnded) node.tail.finish(audience_);
     }
     if (goal(whole)) return whole;
     revive_all();
-    pause(now() < last_news_at + 200ms ? 3ms : now() < last_news_at + 2s ? 10ms : 50ms, cancel_check);
   }
 }
 
@@ -191,9 +191,10 @@ RunRecord Follower::keep_going() {
   return whole;
 }
 
-RunRecord Follower::follow_to(Stage stage, const CancelCheck& cancel_check) {
+RunRecord Follower::follow_to(Stage stage, const CancelCheck& cancel_check, const std::function<void()>& at_each_look) {
   return follow_until(
-      [stage](const RunRecord& run) {
+      [&](const RunRecord& run) {
+        if (at_each_look) at_each_look();
         return run.life.stage >= stage && (stage < Stage::kCollected || !run.controller.lacks_results());
       },
       cancel_check);

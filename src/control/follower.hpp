@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/bell.hpp"
 #include "control/node_tail.hpp"
 #include "control/supervisor_process.hpp"
 #include "ledger/ledger.hpp"
@@ -20,8 +21,8 @@ class Stalled : public NeedsUser {
 // Follows what supervisors write, and starts another for each that has died. Every command that waits for a run is one.
 class Follower {
  public:
-  // `run_ids` are the nodes to follow as one run.
-  Follower(Ledger& ledger, const Words& run_ids, Audience audience = {});
+  // `run_ids` are the nodes to follow as one run. `wanted` is what wakes this process meanwhile.
+  Follower(Ledger& ledger, const Words& run_ids, Audience audience = {}, News wanted = News::kOutput);
 
   RunRecord run();
   void set_mode(SupervisorMode mode) { mode_ = mode; }
@@ -38,7 +39,7 @@ class Follower {
 
   // Throws a node's trouble if its supervisor stops short of the goal.
   RunRecord follow_until(const std::function<bool(const RunRecord&)>& goal, const CancelCheck& cancel_check);
-  RunRecord follow_to(Stage stage, const CancelCheck& cancel_check);
+  RunRecord follow_to(Stage stage, const CancelCheck& cancel_check, const std::function<void()>& at_each_look = {});
 
   // Until the supervisor has answered the request of that number, or the job is over.
   RunRecord follow_to_answer(Request Requests::*kind, int number, const CancelCheck& cancel_check);
@@ -59,6 +60,7 @@ class Follower {
     bool is_supervised = false;  // as of the last look
     RunRecord run;
     std::optional<Payload> payload;
+    std::unique_ptr<Bell> bell;
   };
   Node& follow_controller(const std::string& id);
   void follow_nodes(const Words& run_ids);
@@ -73,6 +75,7 @@ class Follower {
   bool skips_past_events_ = false;
   bool is_outline_ = false;
   Audience audience_;
+  News wanted_;
   SupervisorMode mode_ = SupervisorMode::kFull;
 };
 

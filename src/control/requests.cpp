@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/bell.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "control/supervisor_process.hpp"
@@ -76,6 +77,7 @@ void request_cancel(const Home& home, const Words& run_ids) {
   for (const std::string& id : run_ids) {
     make_private_folder(home.run(id).root);
     open_file(home.run(id).cancel_request(), O_WRONLY | O_CREAT);
+    ring_bells(home.run(id).root);
   }
 }
 

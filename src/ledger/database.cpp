@@ -78,8 +78,10 @@ Words Database::query(const std::string& sql, const Words& values) {
   return rows;
 }
 
+bool Database::is_in_transaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
+
 void Database::transaction(const std::function<void()>& body) {
-  if (sqlite3_get_autocommit(connection_.get()) == 0) return body();
+  if (is_in_transaction()) return body();
   execute("BEGIN IMMEDIATE");
   try {
     body();

@@ -24,6 +24,7 @@ class Database {
 
   // All of `body` takes effect or none, and no other writer comes between its reads and writes. They may nest.
   void transaction(const std::function<void()>& body);
+  [[nodiscard]] bool is_in_transaction() const;
 
  private:
   void execute(const std::string& statements);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/bell.hpp"
 #include "base/codec.hpp"
 #include "base/files.hpp"
 #include "job/payload.hpp"
@@ -61,6 +62,7 @@ void EventLog::write(Event event) {
   const std::string line = to_json_text(fields) + "\n";
   const Fd file = try_open_file(files_.events(), O_WRONLY | O_CREAT | O_APPEND);
   [[maybe_unused]] const auto written = ::write(file.get(), line.data(), line.size());
+  ring_bells(files_.root, event.type == "warning" ? News::kRecords : News::kOutput);
 }
 
 }  // namespace rrun

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/bell.hpp"
 #include "base/files.hpp"
 #include "ledger/record_codec.hpp"
 
@@ -35,9 +36,15 @@ fs::path prepare(const Home& home) {
 
 Ledger::Ledger(Home home) : home_(std::move(home)), database_(prepare(home_), migrations()) {}
 
+void Ledger::atomically(const std::function<void()>& body) {
+  database_.transaction(body);
+  if (database_.is_in_transaction()) return;
+  for (const std::string& id : std::exchange(changed_, {})) ring_bells(home_.run(id).root);
+}
+
 void Ledger::put(const Records& records) {
   const RunRecord& run = records.run;
-  database_.transaction([&] {
+  atomically([&] {
     database_.query(fmt::format(R"(
       INSERT INTO runs (id, name, lead, series, record, settled) VALUES (?1, ?2, ?3, ?4, ?5, {0:d})
       ON CONFLICT (id) DO UPDATE SET name = ?2, lead = ?3, series = ?4, record = ?5, settled = {0:d})",
@@ -45,11 +52,12 @@ void Ledger::put(const Records& records) {
                     {run.id, run.job.name, run.visible_id(), run.series_id, encode_record(run)});
     database_.query("INSERT OR REPLACE INTO machines (id, record) VALUES (?, ?)",
                     {records.machine.id, encode_record(records.machine)});
+    changed_.insert({run.id, run.root_id()});
   });
 }
 
 void Ledger::put(const std::string& series_id, const Dossier& dossier) {
-  database_.transaction([&] {
+  atomically([&] {
     for (const Records& records : dossier.runs) put(records);
     for (const Member& member : dossier.members) put_member(series_id, member);
   });
@@ -149,10 +157,11 @@ std::vector<RunRecord> Ledger::unsettled_in_series(const std::string& series_id)
 }
 
 void Ledger::put_member(const std::string& series_id, const Member& member) {
-  database_.transaction([&] {
+  atomically([&] {
     const std::string stored = stored_member(series_id, member.number);
     database_.query("INSERT OR REPLACE INTO members (series, number, fingerprint, record) VALUES (?, ?, ?, ?)",
                     {series_id, std::to_string(member.number), member.fingerprint, encode_record(member, stored)});
+    changed_.insert(series_id);
   });
 }
 
@@ -184,7 +193,7 @@ std::vector<Member> Ledger::members_like(const std::string& fingerprint) {
 
 RunRecord Ledger::update_run(const std::string& id, const std::function<void(RunRecord&)>& change) {
   RunRecord record;
-  database_.transaction([&] {
+  atomically([&] {
     const std::string stored = select_one("runs", id);
     record = decode_run(stored);
     const Stage stage = record.life.stage;
@@ -197,16 +206,18 @@ RunRecord Ledger::update_run(const std::string& id, const std::function<void(Run
     database_.query(
         fmt::format("UPDATE runs SET record = ?, settled = {:d} WHERE id = ?", record.life.stage == Stage::kSettled),
         {encode_record(record, stored), id});
+    changed_.insert(id);
   });
   return record;
 }
 
 MachineRecord Ledger::update_machine(const std::string& id, const std::function<void(MachineRecord&)>& change) {
   MachineRecord record;
-  database_.transaction([&] {
+  atomically([&] {
     record = machine(id);
     change(record);
     database_.query("UPDATE machines SET record = ? WHERE id = ?", {encode_record(record), id});
+    changed_.insert(record.run_id);
   });
   return record;
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,8 +61,8 @@ class Ledger {
   std::vector<Member> changed_members(const std::string& series_id, std::int64_t& cursor);
   std::vector<Member> members_like(const std::string& fingerprint);  // newest first
 
-  // All of `body` takes effect, or none.
-  void atomically(const std::function<void()>& body) { database_.transaction(body); }
+  // All of `body` takes effect, or none. Then those who wait for its runs are woken.
+  void atomically(const std::function<void()>& body);
 
   // `change` sees the newest record, and the result is returned once it is on the disk.
   RunRecord update_run(const std::string& id, const std::function<void(RunRecord&)>& change);
@@ -76,6 +77,7 @@ class Ledger {
 
   Home home_;
   Database database_;
+  std::set<std::string> changed_;  // the runs that the open transaction has written
 };
 
 // For a new attempt, whose machine counts its output from nothing.

@@ -47,8 +47,11 @@ Follower& ActiveRuns::follow(const RunRecord& run) {
     };
   }
   live_.push_back(run);
-  last_news_at_ = now();
-  return followers_.try_emplace(run.id, ledger_, ledger_.node_ids(run.id), audience).first->second;
+  vigil_.note_news();
+  return followers_
+      .try_emplace(run.id, ledger_, ledger_.node_ids(run.id), audience,
+                   run.job.stops_early_from ? News::kOutput : News::kRecords)
+      .first->second;
 }
 
 // So that `show` has it, and a command with fresh credentials replaces this supervisor, which then replaces theirs.
@@ -98,7 +101,12 @@ void ActiveRuns::share_connections() {
   }
 }
 
-void ActiveRuns::rest() const { pause(std::clamp<Seconds>((now() - last_news_at_) / 100, 10ms, 250ms)); }
+// However much the trials write, there is a pause between two looks.
+void ActiveRuns::rest() {
+  pause(std::min<Seconds>(rested_at_ + 5ms - now(), 5ms));
+  vigil_.rest();
+  rested_at_ = now();
+}
 
 void ActiveRuns::note_trouble(const std::string& name, const Error& error) {
   const Problem problem{fmt::format("{}: {}", name, error.what()), error.cure()};
@@ -132,7 +140,7 @@ std::vector<RunRecord> ActiveRuns::refresh() {
     follower.catch_up();
     // Its user may have ended the series there, which must then not go on here.
     if (is_known_only_elsewhere(run.life.outcome) && series_.is_launched_here()) is_taken_elsewhere_ = true;
-    if (run.life.stage != before.life.stage) last_news_at_ = now();
+    if (run.life.stage != before.life.stage) vigil_.note_news();
     (is_live ? live_ : ended).push_back(run);
     if (!is_live) followers_.erase(run.id);
   }

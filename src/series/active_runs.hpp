@@ -45,7 +45,7 @@ class ActiveRuns {
   [[nodiscard]] bool has_resting() const { return !resting_.empty(); }
 
   // Until the next look, which comes sooner while things are moving.
-  void rest() const;
+  void rest();
 
   // One run's trouble halts no other. It is said at once, and ends the series' supervisor when all else is done.
   [[nodiscard]] const std::vector<RunRecord>& stalled() const { return stalled_; }
@@ -94,7 +94,9 @@ class ActiveRuns {
   std::set<std::string> known_;
   std::set<std::string> submitters_;  // which are followed whether or not there is room, until they are queued
   bool is_taken_elsewhere_ = false;
-  Instant last_news_at_ = now();
+  Bell bell_{ledger_.home().run(series_.id).root};
+  Vigil vigil_;
+  Instant rested_at_;
   bool is_cancelled_ = false;
 };
 

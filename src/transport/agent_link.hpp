@@ -45,7 +45,11 @@ class AgentLink {
 
   template <class Reply>
   Reply receive_a() {
-    wire::Message reply = receive();
+    return expect<Reply>(receive());
+  }
+
+  template <class Reply>
+  static Reply expect(wire::Message reply) {
     if (auto* expected = std::get_if<Reply>(&reply)) return std::move(*expected);
     throw Error("the agent answered out of turn");
   }

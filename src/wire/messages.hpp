@@ -394,7 +394,8 @@ struct Visit {};
 // From the reply on, the connection carries ports; see tunnel.hpp. -> Done
 struct Tunnel {};
 
-// -> Report, as soon as there is output past these offsets, the job has ended, or patience has run out
+// -> Report, as soon as there is news, patience has run out, or the client sends `Alive`. If much stdout is waiting,
+// any number of `Shown` bring it first.
 struct Watch {
   std::uint64_t stdout_offset = 0;
   std::uint64_t stderr_offset = 0;

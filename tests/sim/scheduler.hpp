@@ -49,6 +49,7 @@ class Scheduler : public Runtime {
   void sleep(Seconds span) override;
   std::uint32_t random() override { return static_cast<std::uint32_t>(random_()); }
   std::launch background() override { return std::launch::deferred; }
+  bool make_named_pipe(const char* /*path*/) override { return false; }
 
   [[nodiscard]] Instant time() const { return now_; }
   Seconds between(Seconds least, Seconds most) { return least + (most - least) * (random() % 1000 / 1000.0); }

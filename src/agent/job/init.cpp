@@ -105,7 +105,8 @@ class JobTree {
   [[nodiscard]] std::optional<int> status() const { return status_; }
 
   bool wait_until_gone(Seconds patience) {
-    for (const Instant deadline = now() + patience; reap(); pause(10ms)) {
+    // The end of a child cuts a poll short.
+    for (const Instant deadline = now() + patience; reap(); ::poll(nullptr, 0, 10)) {
       if (now() >= deadline) return false;
     }
     return true;

@@ -26,6 +26,7 @@
 #include "agent/state/device_claims.hpp"
 #include "agent/state/guard.hpp"
 #include "agent/state/run_state.hpp"
+#include "base/bell.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/signals.hpp"
@@ -134,10 +135,13 @@ class Keeper {
   }
 
   void pump(InitLink& init) {
-    std::array<pollfd, 3> streams = {
-        {{output_.sources()[0], POLLIN, 0}, {output_.sources()[1], POLLIN, 0}, {init.source(), POLLIN, 0}}};
+    std::array<pollfd, 4> streams = {{{output_.sources()[0], POLLIN, 0},
+                                      {output_.sources()[1], POLLIN, 0},
+                                      {init.source(), POLLIN, 0},
+                                      {Bell::descriptor(), POLLIN, 0}}};
     ::poll(streams.data(), streams.size(), init.source() >= 0 ? 100 : 1);
-    output_.pump();
+    if (output_.pump()) ring_bells(folder_.root, News::kOutput);
+    if (streams[3].revents != 0 && Bell::has_rung()) next_check_ = {};
     if (streams[2].revents != 0) init.read_complaints();
     // Only once the job has the pipe open, or what is in it would be gone.
     if (stdin_ && path_exists(folder_.stdin_ended()) && path_exists(folder_.job_pid())) stdin_.close();
@@ -233,6 +237,7 @@ class Keeper {
   wire::Start start_;
   Notifier& notifier_;
   RunStateFile state_file_;
+  Bell bell_{folder_.root};
   Fd claim_;
   Peers peers_;
   JobOutput output_;

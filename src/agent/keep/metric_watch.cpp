@@ -5,6 +5,7 @@
 
 #include "agent/os/threads.hpp"
 #include "agent/state/run_state.hpp"
+#include "base/bell.hpp"
 #include "base/units.hpp"
 #include "metrics/goal.hpp"
 
@@ -20,7 +21,7 @@ constexpr int kRestPerWork = 50;
 MetricWatch::MetricWatch(RunFolder folder, const wire::Start& start)
     : folder_(std::move(folder)),
       wanted_(start.metric.empty() ? "" : parse_goal(start.metric).name),
-      shortest_interval_(path_exists(folder_.tree_link()) ? 1s : 50ms) {  // a cluster's disk is shared
+      shortest_interval_(path_exists(folder_.tree_link()) ? 1s : 20ms) {  // a cluster's disk is shared
   append(kJournalBegins);
   try {
     thread_ = std::jthread([this](const std::stop_token& stop) { watch_until(stop); });
@@ -91,6 +92,7 @@ void MetricWatch::append(std::string_view lines) {
   const Fd journal = try_open_file(folder_.metrics(), O_WRONLY | O_CREAT | O_APPEND);
   const ssize_t written = ::write(journal.get(), unwritten_.data(), unwritten_.size());
   if (written > 0) unwritten_.erase(0, static_cast<std::size_t>(written));
+  ring_bells(folder_.root, News::kOutput);
 }
 
 void mark_metric_files(const RunFolder& folder, const Manifest& present) {

@@ -24,6 +24,7 @@
 #include "agent/serve/survey.hpp"
 #include "agent/serve/typing.hpp"
 #include "agent/serve/uploads.hpp"
+#include "agent/serve/watcher.hpp"
 #include "agent/slurm/apptainer.hpp"
 #include "agent/slurm/preparation.hpp"
 #include "agent/slurm/queued_job.hpp"
@@ -35,20 +36,12 @@
 #include "sync/batch.hpp"
 #include "wire/channel.hpp"
 #include "wire/messages_codec.hpp"
-#include "wire/order_marks.hpp"
 #include "wire/tunnel.hpp"
 
 namespace rrun::agent {
 namespace {
 
 using namespace wire;
-
-constexpr std::uint64_t kMostOutputPerReport = kMiB;
-
-std::string read_spool(const fs::path& path, std::uint64_t offset, std::uint64_t size) {
-  return offset < size ? read_at(open_file(path, O_RDONLY).get(), offset, std::min(size - offset, kMostOutputPerReport))
-                       : "";
-}
 
 // Tells the guard that the client is there, for as long as it does not keep the connection waiting.
 void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, const Channel& channel,
@@ -203,28 +196,8 @@ class Server {
   [[nodiscard]] Message answer(const Glance& request) const { return slurm::glance(folder_, request); }
 
   Message answer(const Watch& watch) {
-    const Instant asked_at = now();
-    Report news = report();
-    while (news.job.phase == Phase::kRunning && news.stdout_size <= watch.stdout_offset &&
-           news.stderr_size <= watch.stderr_offset && news.metrics_size <= watch.metrics_offset &&
-           now() < asked_at + watch.patience) {
-      pause(now() < asked_at + 100ms ? 2ms : 25ms);
-      news = report();
-    }
-    news.bytes = read_spool(folder_.stdout_spool(), watch.stdout_offset, news.stdout_size);
-    news.stdout_length = news.bytes.size();
-    news.bytes += read_spool(folder_.stderr_spool(), watch.stderr_offset, news.stderr_size);
-    news.stderr_length = news.bytes.size() - news.stdout_length;
-    const std::string marks = read_spool(folder_.marks(), watch.marks_offset, news.marks_size);
-    news.marks_length = marks.size();
-    news.bytes += marks + read_spool(folder_.samples(), watch.samples_offset, news.samples_size);
-    news.metrics = read_spool(folder_.metrics(), watch.metrics_offset, news.metrics_size);
-    if (std::exchange(notes_read_at_, job_->looked_at()) == job_->looked_at() && is_queued_) return news;
-    const Words warnings = split(read_if_any(folder_.warnings(), kMiB), '\0');
-    for (std::size_t number = watch.warnings_seen; number < warnings.size(); ++number)
-      news.warnings.push_back(warnings[number]);
-    if (size_or_zero(folder_.packages()) != watch.packages_size) news.packages = read_if_any(folder_.packages(), kMiB);
-    return news;
+    if (!watcher_) watcher_.emplace(channel_, folder_, is_queued_);
+    return watcher_->answer(watch, *job_);
   }
 
   [[nodiscard]] Message answer(const Type& keys) { return type_to_job(folder_, keys); }
@@ -284,6 +257,7 @@ class Server {
 
   Message answer(const Remove& request) {
     heartbeat_ = {};
+    watcher_.reset();
     job_->kill();
     const RunState state = state_file_.read();
     claims::forget(folder_.run_id());
@@ -346,7 +320,7 @@ class Server {
   Uploads uploads_;
   bool is_queued_ = false;
   std::unique_ptr<JobView> job_;
-  Instant notes_read_at_;
+  std::optional<Watcher> watcher_;
   std::uint64_t connection_ = 0;
   std::string computer_;
   std::string pulled_;

@@ -7,6 +7,7 @@
 #include <mutex>
 #include "agent/state/block.hpp"
 #include "agent/state/guard.hpp"
+#include "base/bell.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "wire/messages_codec.hpp"
@@ -84,11 +85,13 @@ RunState RunStateFile::update(const std::function<void(RunState&)>& change) {
   const std::string stored = block::read(file);
   RunState state = decode(stored);
   const wire::Phase phase_before = state.job.phase;
+  const bool was_cancelled = state.cancel_requested;
   change(state);
 
   if (state.terms.guarded) move_guard_to(power_off_time(state, now()));
   block::write(file, to_cbor_over(stored, state), path_);
   if (state.job.phase != phase_before) ::fsync(file.get());
+  if (state.job.phase != phase_before || state.cancel_requested != was_cancelled) ring_bells(path_.parent_path());
   return state;
 }
 

@@ -135,11 +135,8 @@ int logs_command(Context& context) {
     MembersTail members(context.ledger(), run.id, audience, [&](const Member& member) {
       context.display().note(fmt::format("{} {}", member.name, printable(join(member.params, " "))));
     });
-    const auto show_more = [&] {
-      context.cancel_check()();
-      members.catch_up(false);
-    };
-    if (context.invocation().is_on("--follow")) follower.follow_to(Stage::kEnded, show_more);
+    if (context.invocation().is_on("--follow"))
+      follower.follow_to(Stage::kEnded, context.cancel_check(), [&] { members.catch_up(false); });
     members.catch_up(true);
   } else if (context.invocation().is_on("--follow")) {
     follower.follow_to(Stage::kEnded, context.cancel_check());

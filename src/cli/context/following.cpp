@@ -107,8 +107,7 @@ int follow_and_summarise(Context& context, Follower& follower, bool wait_cleanup
   std::optional<SeriesScreen> screen;
   if (run.is_series()) screen.emplace(context, run, cancel_check);
   try {
-    run = follower.follow_to(Stage::kReleased, [&] {
-      cancel_check();
+    run = follower.follow_to(Stage::kReleased, cancel_check, [&] {
       if (screen) screen->refresh();
     });
     if (screen) screen->close();

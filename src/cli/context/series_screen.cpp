@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "base/units.hpp"
 #include "cli/terminal/display.hpp"
 #include "cli/views/series_views.hpp"
@@ -42,8 +43,13 @@ SeriesScreen::SeriesScreen(Context& context, RunRecord series, const CancelCheck
 void SeriesScreen::refresh() {
   if (stages_) stages_->catch_up(false);
   const std::string stage = stages_ ? stages_->stage_of_trials() : "";
-  if ((series_.kind != RunKind::kSweep && stage.empty()) || !context_.display().is_live() || now() < next_refresh_at_)
-    return;
+  if ((series_.kind != RunKind::kSweep && stage.empty()) || !context_.display().is_live()) return;
+  // Each trial that ends leaves an event. Until then only times and metrics change, which need not cost much.
+  const std::uint64_t events = size_or_zero(context_.ledger().home().run(series_.id).events());
+  if (events != events_seen_) last_event_at_ = now();
+  events_seen_ = events;
+  const bool is_eventful = drawn_at_ < last_event_at_ + 2s;
+  if (now() < drawn_at_ + std::clamp<Seconds>((is_eventful ? 10 : 1000) * drawing_took_, 500ms, 20s)) return;
   const Instant began_at = now();
   std::vector<MemberView> trials = member_views(context_.ledger(), series_, Detail::kState);
   std::erase_if(trials, [&](const MemberView& trial) { return trial.stage != stage; });
@@ -60,7 +66,8 @@ void SeriesScreen::refresh() {
   context_.display().show_table(fmt::format("{} of {} over, {} so far\n{}", over, count_of(trials.size(), "trial"),
                                             cost ? format_usd(*cost) : "unknown cost",
                                             format_table(member_rows(trials, Reader::kPerson))));
-  next_refresh_at_ = now() + std::max<Seconds>(500ms, 10 * (now() - began_at));
+  drawn_at_ = now();
+  drawing_took_ = drawn_at_ - began_at;
 }
 
 void SeriesScreen::close() {

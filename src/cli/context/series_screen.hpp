@@ -50,7 +50,10 @@ class SeriesScreen {
   RunRecord series_;
   std::optional<MembersTail> stages_;
   Instant began_at_ = now();
-  Instant next_refresh_at_;
+  std::uint64_t events_seen_ = 0;
+  Instant last_event_at_ = now();
+  Instant drawn_at_;
+  Seconds drawing_took_{0};
 };
 
 }  // namespace rrun::cli

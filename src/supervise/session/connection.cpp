@@ -185,7 +185,7 @@ void Connection::handle_absence(Presence presence, Outage& outage) {
 // A guest never asks the cloud. Its holder's supervisor does, so there has to be one.
 void Connection::look_after_holder() {
   const RunRecord& run = session_.run();
-  if (!holder_) holder_.emplace(session_.ledger(), Words{run.holder.id});
+  if (!holder_) holder_.emplace(session_.ledger(), Words{run.holder.id}, Audience(), News::kRecords);
   const RunRecord holder = holder_->keep_going();
   if (holder.health.needs_credentials && !std::exchange(reported_holder_, true)) {
     session_.events().warn(fmt::format("The sweep's instance needs fresh {} credentials. With those: rrun attach {}",
@@ -299,6 +299,23 @@ void Connection::drop(const wire::LinkLost& loss) {
 
 wire::Report Connection::greet() {
   wire::Report report = with_link([this](AgentLink& link) { return link.ask<wire::Report>(session_.hello()); });
+  take_note(report);
+  return report;
+}
+
+wire::Report Connection::watch(const std::function<wire::Watch()>& request,
+                               const std::function<void(std::string_view)>& take_stdout) {
+  wire::Report report = with_link([&](AgentLink& link) {
+    const wire::Watch watch = request();
+    link.send(watch);
+    const int bell = Bell::descriptor();
+    std::optional<wire::Message> reply = bell < 0 ? link.receive() : link.receive_within(watch.patience + 1s, bell);
+    if (!reply) link.send(wire::Alive{});
+    for (reply = reply ? std::move(reply) : link.receive(); const auto* ahead = std::get_if<wire::Shown>(&*reply);
+         reply = link.receive())
+      take_stdout(ahead->bytes);
+    return AgentLink::expect<wire::Report>(std::move(*reply));
+  });
   take_note(report);
   return report;
 }

@@ -42,6 +42,10 @@ class Connection {
   // Sends the current terms, and returns the machine's view of the run.
   wire::Report greet();
 
+  // Waits for news of the job, but only until a bell of this process rings. `request` is asked anew for each link.
+  wire::Report watch(const std::function<wire::Watch()>& request,
+                     const std::function<void(std::string_view)>& take_stdout);
+
   // For what is not worth waiting for: one try, on the present link or a new one.
   void tell_once(const wire::Message& request);
 

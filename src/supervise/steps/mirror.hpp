@@ -28,6 +28,8 @@ class Mirror {
   // Starts a pass when one is due, and reports one that has finished. Never waits.
   void poll();
 
+  [[nodiscard]] Seconds time_until_due() const { return pass_.valid() ? 0s : next_pass_at_ - now(); }
+
   // From now on one pass follows another.
   void hurry() {
     interval_ = std::min<Seconds>(interval_, 1s);

@@ -43,7 +43,8 @@ bool keep_machine(Session& session, Connection& connection) try {
 
 // False if another run has taken it.
 bool wait_while_on_offer(Session& session) {
-  while (is_waiting_for_a_run(session.machine_record())) pause(250ms);
+  const Bell bell(session.files().root);
+  for (Vigil vigil; is_waiting_for_a_run(session.machine_record());) vigil.rest();
   const MachineRecord machine = session.ledger().update_machine(session.run().machine_id, [](MachineRecord& kept) {
     if (kept.keep.successor_id.empty()) kept.keep.idle_until.reset();
   });

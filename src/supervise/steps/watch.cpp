@@ -20,6 +20,9 @@
 namespace rrun {
 namespace {
 
+constexpr Seconds kShortestWatch = 250ms;
+constexpr Seconds kLongestWatch = 4s;
+
 // The local copy of one stream. Its size is the offset to go on from, so no byte is lost or repeated.
 class Log {
  public:
@@ -82,6 +85,7 @@ class Watch {
   wire::Report run() {
     SlowLinkCheck slow_link(session_);
     do {
+      Bell::has_rung();
       session_.refresh();
       if (session_.stage() != Stage::kRunning) return report_;
       if (session_.cancel_requested() || session_.run().requests.park.is_pending()) stop();
@@ -169,13 +173,36 @@ class Watch {
         report_.disk_problem));
   }
 
+  // How long the machine may keep silent, which is until something is due here.
+  [[nodiscard]] Seconds patience() const {
+    if (Bell::descriptor() < 0 || report_.job.phase != wire::Phase::kRunning) return kShortestWatch;
+    const bool has_chores = relay_ || !forwarded_.empty() || !session_.run().is_launched_here();
+    const Seconds due = std::min<Seconds>(report_.time_left / 16, has_chores ? Seconds(500ms) : kLongestWatch);
+    return std::max(kShortestWatch,
+                    report_.queue.is_waiting ? std::min<Seconds>(due, 1s) : std::min(due, mirror_.time_until_due()));
+  }
+
+  void announce_output() const { ring_bells(session_.files().root, News::kOutput); }
+
   void copy_output() {
     const fs::path journal = session_.files().metrics();
     const std::uint64_t metrics_before = session_.run().attempt.metrics_before;
     const std::uint64_t metrics_here = std::max(size_or_zero(journal), metrics_before) - metrics_before;
-    report_ = connection_.ask<wire::Report>(wire::Watch{stdout_.size(), stderr_.size(), 250ms, samples_.size(),
-                                                        marks_.size(), warnings_seen_,
-                                                        size_or_zero(session_.files().packages()), metrics_here});
+    report_ = connection_.watch(
+        [&] {
+          return wire::Watch{stdout_.size(),
+                             stderr_.size(),
+                             patience(),
+                             samples_.size(),
+                             marks_.size(),
+                             warnings_seen_,
+                             size_or_zero(session_.files().packages()),
+                             metrics_here};
+        },
+        [this](std::string_view bytes) {
+          stdout_.append(bytes);
+          announce_output();
+        });
     // Before the output of a try that has begun, and after that of one which has stopped.
     const bool goes_on = !report_.queue.is_waiting;
     if (goes_on) keep_up_with_queue();
@@ -195,7 +222,9 @@ class Watch {
       if (!report_.packages.empty()) write_file_atomically(session_.files().packages(), report_.packages);
     } catch (const Error&) {
       // A full disk must not end the watch for their sake. They are asked for again.
+      pause(kShortestWatch);
     }
+    if (output_length > 0 || !report_.metrics.empty()) announce_output();
   }
 
   // Before the output that they are about, and none about output that has not come.
@@ -262,6 +291,7 @@ class Watch {
 
   Session& session_;
   Connection& connection_;
+  Bell bell_{session_.files().root};
   Log stdout_;
   Log stderr_;
   Log samples_;
