@@ -4,6 +4,7 @@ project(rrun VERSION 0.2.0 DESCRIPTION "Runs a folder's training job on another 
 option(RRUN_TESTS "Build the unit tests" OFF)
 option(RRUN_AGENT_ONLY "Build nothing but the agent, as a cross build does" OFF)
 option(RRUN_CLIENT_ONLY "Build no agent, and embed those of RRUN_AGENT_FILES; the only way off Linux" ${APPLE})
+option(RRUN_LINK_LIBCURL "Link libcurl, so that a wheel can bundle it, instead of loading it when it is needed" OFF)
 set(RRUN_SANITIZERS "" CACHE STRING "Value for -fsanitize=")
 
 include(cmake/Settings.cmake)

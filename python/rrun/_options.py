@@ -26,6 +26,7 @@ class Options(TypedDict, total=False):
 
     source: PathLike | None
     no_source: bool | None
+    no_source_cache: bool | None
     exclude: str | Sequence[str] | None
     output: PathLike | Sequence[PathLike] | None
     checkpoint: PathLike | Sequence[PathLike] | None

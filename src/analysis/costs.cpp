@@ -50,7 +50,8 @@ std::vector<CostRow> sum_costs(Ledger& ledger, CostsBy by, Instant since) {
   const Instant at = now();
   std::vector<CostRow> rows;
   std::map<std::string, std::size_t> places;
-  for (const RunRecord& lead : ledger.runs()) {
+  for (const std::string& id : ledger.run_ids()) {
+    const RunRecord lead = ledger.run(id);
     if (!traits_of(lead.job).bills || lead.is_series()) continue;
     const RunRecord whole = lead.series_id.empty() ? lead : ledger.run(lead.series_id);
     const auto add = [&](const std::string& key, const Spending& spending) {

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/fd.hpp"
 #include "base/runtime.hpp"
@@ -18,6 +19,12 @@ std::string to_hex(XXH128_hash_t hash) { return fmt::format("{:016x}{:016x}", ha
 }  // namespace
 
 std::string content_hash(std::string_view bytes) { return to_hex(XXH3_128bits(bytes.data(), bytes.size())); }
+
+WideHash wide_hash(std::string_view bytes) {
+  XXH128_canonical_t hash;
+  XXH128_canonicalFromHash(&hash, XXH3_128bits(bytes.data(), bytes.size()));
+  return std::bit_cast<WideHash>(hash);
+}
 
 std::string content_hash_of_prefix(int file, std::uint64_t length) {
   XXH3_state_t state{};

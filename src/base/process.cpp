@@ -49,9 +49,11 @@ class Spawner {
     ::posix_spawn_file_actions_init(&actions_);
     ::posix_spawnattr_init(&attributes_);
     int target = 0;
-    for (const int source : {setup.input, setup.output, setup.errors, setup.extra}) {
+    const std::vector<int> sources = std::vector{setup.input, setup.output, setup.errors, setup.extra} + setup.more;
+    const int first_free = static_cast<int>(sources.size());
+    for (const int source : sources) {
       if (source >= 0) {  // by way of a copy, as a source may be another's target
-        const Fd& copy = copies_.emplace_back(::fcntl(source, F_DUPFD_CLOEXEC, kExtraDescriptor + 1));
+        const Fd& copy = copies_.emplace_back(::fcntl(source, F_DUPFD_CLOEXEC, first_free));
         ::posix_spawn_file_actions_adddup2(&actions_, copy.get(), target);
       } else if (target < kExtraDescriptor) {
         ::posix_spawn_file_actions_addopen(&actions_, target, "/dev/null", O_RDWR, 0);
@@ -64,7 +66,7 @@ class Spawner {
 #ifdef __APPLE__
     flags |= POSIX_SPAWN_CLOEXEC_DEFAULT;
 #else
-    ::posix_spawn_file_actions_addclosefrom_np(&actions_, kExtraDescriptor + (setup.extra >= 0 ? 1 : 0));
+    ::posix_spawn_file_actions_addclosefrom_np(&actions_, setup.extra >= 0 ? first_free : kExtraDescriptor);
 #endif
     ::posix_spawnattr_setflags(&attributes_, static_cast<short>(flags));
     sigset_t signals;
@@ -86,6 +88,8 @@ class Spawner {
     const std::string name = words.front();
     fs::path program = contains(name, "/") ? fs::path(name) : find_program(name, variables);
     if (program.empty()) program = search_path(name, variables, F_OK);  // to be told why it cannot run
+    if (program.empty() || (program.is_absolute() && ::access(program.c_str(), F_OK) != 0))
+      throw SpawnError(name, program.empty() ? ENOENT : errno);
     pid_t pid = -1;
     const int failure = ::posix_spawn(&pid, program.c_str(), &actions_, &attributes_, pointers_to(words).data(),
                                       pointers_to(assignments(variables)).data());
@@ -142,6 +146,29 @@ std::optional<int> Process::wait_for(Seconds patience) {
 
 void Process::signal(int number) const {
   if (pid_ > 0 && !status_) ::kill(pid_, number);
+}
+
+AdoptedProcess::AdoptedProcess(pid_t pid, const Fd& pipe) : pid_(pid), pipe_(::fcntl(pipe.get(), F_DUPFD_CLOEXEC, 0)) {}
+
+// Once the pipe has ended, the number may be another process's.
+AdoptedProcess::~AdoptedProcess() {
+  if (!pipe_) return;
+  std::string unread;
+  for (const Instant end = now() + 200ms; now() < end; unread.clear()) {
+    if (wait_until_ready(pipe_.get(), POLLIN, end - now()) && !read_some(pipe_.get(), unread, kMiB)) return;
+  }
+  ::kill(pid_, SIGTERM);
+}
+
+PipedChild PipedChild::start(const Command& command, bool own_session) {
+  Pipe input = make_pipe();
+  Pipe output = make_pipe();
+  Pipe errors = make_pipe();
+  return {Process(command, {.input = input.read_end.get(),
+                            .output = output.write_end.get(),
+                            .errors = errors.write_end.get(),
+                            .own_session = own_session}),
+          std::nullopt, std::move(input.write_end), std::move(output.read_end), std::move(errors.read_end)};
 }
 
 int shell_status(int wait_status) {

@@ -25,6 +25,7 @@ struct ChildSetup {
   int errors = -1;
   int extra = -1;  // becomes `kExtraDescriptor`
   bool own_session = false;
+  std::vector<int> more;  // with `extra`, these get the numbers after it
 };
 inline constexpr int kExtraDescriptor = 3;
 
@@ -49,6 +50,7 @@ class Process {
   // The status as a shell gives it (128+N for a signal), or nothing if the child still runs after `patience`.
   std::optional<int> wait_for(Seconds patience);
   void signal(int number) const;
+  [[nodiscard]] pid_t pid() const { return pid_; }
   pid_t release() { return std::exchange(pid_, -1); }
 
  private:
@@ -76,5 +78,29 @@ struct Finished {
 };
 
 Finished run_to_end(const Command& command, Seconds time_limit, const CancelCheck& cancel_check = {}, int input = -1);
+
+// A process that another has started, and that holds the writing end of `pipe`. It is ended with its owner.
+class AdoptedProcess {
+ public:
+  AdoptedProcess(pid_t pid, const Fd& pipe);
+  AdoptedProcess(AdoptedProcess&&) = default;
+  AdoptedProcess& operator=(AdoptedProcess&&) = delete;
+  ~AdoptedProcess();
+
+ private:
+  pid_t pid_;
+  Fd pipe_;
+};
+
+// A child with a pipe for each of its streams. It may be another process's, which has handed the pipes on.
+struct PipedChild {
+  static PipedChild start(const Command& command, bool own_session = false);
+
+  std::optional<Process> process;
+  std::optional<AdoptedProcess> adopted;
+  Fd input;
+  Fd output;
+  Fd errors;
+};
 
 }  // namespace rrun

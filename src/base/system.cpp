@@ -36,6 +36,7 @@ bool has_a_writer(const Fd& /*reader*/) { return false; }
 bool clone_file(const Fd& /*original*/, const Fd& /*copy*/) { return false; }
 void keep_freed_memory() {}
 void begin_writeback(int /*fd*/) {}
+void forget_pages(int /*fd*/, std::uint64_t /*offset*/, std::uint64_t /*length*/) {}
 void widen_pipe(int /*fd*/) {}
 
 #else
@@ -73,6 +74,11 @@ void keep_freed_memory() {
 }
 
 void begin_writeback(int fd) { ::sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
+void forget_pages(int fd, std::uint64_t offset, std::uint64_t length) {
+  ::posix_fadvise(fd, static_cast<off_t>(offset), static_cast<off_t>(length), POSIX_FADV_DONTNEED);
+}
+
 void widen_pipe(int fd) { ::fcntl(fd, F_SETPIPE_SZ, 1 << 20); }
 
 #endif

@@ -28,6 +28,9 @@ void keep_freed_memory();
 // Has the disk start on what was written, so that the flush at the end has little left to do.
 void begin_writeback(int fd);
 
+// For a part of a file that is not read again, so that it does not push others out of memory.
+void forget_pages(int fd, std::uint64_t offset, std::uint64_t length);
+
 // Fewer switches between the two ends, if `fd` is a pipe.
 void widen_pipe(int fd);
 

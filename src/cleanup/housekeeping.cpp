@@ -8,12 +8,15 @@
 #include "control/follower.hpp"
 #include "control/kept_machines.hpp"
 #include "control/launch.hpp"
+#include "control/source_cache.hpp"
 #include "relay/homecoming.hpp"
 #include "series/series_plan.hpp"
 #include "series/series_supervisor.hpp"
 #include "supervise/steps/queueing.hpp"
 #include "supervise/supervisor.hpp"
 #include "sync/results_folder.hpp"
+#include "transport/agent_link.hpp"
+#include "wire/names.hpp"
 
 namespace rrun {
 namespace {
@@ -119,6 +122,26 @@ void clean_account(Ledger& ledger, const Discovery& discovery, GcReport& report,
   }
 }
 
+void clear_source_caches(Ledger& ledger, GcReport& report, const CancelCheck& cancel_check) {
+  const auto clear_host = [&](MachineRecord machine) {
+    machine.keep = {};  // or the connection would stay open
+    try {
+      AgentLink link(*transport_to(ledger, machine), cancel_check);
+      link.ask<wire::Report>(wire::Hello{random_id(10), wire::Terms()});
+      link.ask<wire::Done>(wire::Remove{.clears_cache = true});
+      report.cleaned.push_back({machine.target, "deleted its cache of sources in " + printable(machine.remote_dir)});
+      return true;
+    } catch (const Error& error) {
+      report.kept.push_back(
+          {machine.target, fmt::format("a cache of sources in {}/{} that cannot be cleared now: {}",
+                                       printable(machine.remote_dir), kSourceCacheFolder, error.what())});
+      return false;
+    }
+  };
+  if (source_cache::clear(ledger, clear_host))
+    report.cleaned.push_back({"this computer", "deleted its cache of sources"});
+}
+
 // What becomes of a run with a controller is the controller's to say, but its bill need not wait for that.
 void refresh(Ledger& ledger, const std::string& run_id) {
   const Records before = ledger.records(run_id);
@@ -186,8 +209,8 @@ bool is_machine_id(const std::string& reference) {
 
 std::optional<RunRecord> find_run_or_instance(Ledger& ledger, const std::string& reference) {
   if (is_machine_id(reference)) {
-    for (const RunRecord& run : ledger.runs()) {
-      for (const RunRecord& node : ledger.nodes(run.id)) {
+    for (const std::string& id : ledger.run_ids()) {
+      for (const RunRecord& node : ledger.nodes(id)) {
         const MachineRecord machine = ledger.machine(node.machine_id);
         if (machine.instance.id == reference && machine.keep.successor_id.empty()) return node;
       }
@@ -217,6 +240,7 @@ GcReport collect_garbage(Ledger& ledger, const SearchScope& scope, const CancelC
     }
     clean_run(ledger, ledger.run(listed.id), report, cancel_check);
   }
+  clear_source_caches(ledger, report, cancel_check);
   clean_account(ledger, discover_with_ledger(ledger, scope, cancel_check), report, cancel_check);
   for (const auto& folder : fs::directory_iterator(ledger.home().runs())) {
     const std::string id = folder.path().filename();
@@ -227,7 +251,8 @@ GcReport collect_garbage(Ledger& ledger, const SearchScope& scope, const CancelC
 }
 
 void prune_logs(Ledger& ledger, Seconds age, GcReport& report) {
-  for (const RunRecord& run : ledger.runs()) {
+  for (const std::string& run_id : ledger.run_ids()) {
+    const RunRecord run = ledger.run(run_id);
     const bool is_old = run.life.stage == Stage::kSettled && run.life.released_at.value_or(now()) + age <= now();
     for (const fs::path& folder : run.series_id.empty() ? aside_folders(ledger, run) : std::vector<fs::path>())
       prune_aside(run.id, folder, is_old, report);

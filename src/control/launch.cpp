@@ -6,6 +6,7 @@
 #include "base/hash.hpp"
 #include "control/kept_machines.hpp"
 #include "control/resume.hpp"
+#include "control/source_cache.hpp"
 #include "control/visiting.hpp"
 #include "ledger/events.hpp"
 #include "ledger/nodes.hpp"
@@ -117,6 +118,17 @@ void check_torch_fits(const LaunchPlan& plan, ProjectPlan& files) {
   add_once(files.warnings, files.only_cpu.message);
 }
 
+std::shared_ptr<PipedChild> log_in_early(Ledger& ledger, const Job& job) try {
+  if (job.nodes > 1 || !job.controller.empty() || job.longest_keep() > 0s ||
+      find_kept_machine(ledger, reuse_key_of(job)))
+    return nullptr;
+  MachineRecord host;
+  host.target = target_of_node(job, 0);
+  return std::make_shared<PipedChild>(PipedChild::start(transport_to(ledger, host)->command("sh"), true));
+} catch (const SpawnError&) {
+  return nullptr;  // the supervisor says what is missing
+}
+
 LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& home, const CancelCheck& cancel_check) {
   Job job = request.job;
   const bool shares_results = !resolve_resume(job, home);
@@ -191,7 +203,8 @@ std::vector<Fd> enter_run(Ledger& ledger, const LaunchPlan& plan, const CancelCh
       // Locked before the ledger shows the run, which could otherwise pass for one whose supervisor has died.
       locks.push_back(file_lock::try_acquire(files.supervisor_lock()));
       if (snapshot.empty()) {
-        capture_project(run.job, plan.files, snapshot = files.snapshot(), cancel_check, plan.earlier_snapshot);
+        capture_project(run.job, plan.files, snapshot = files.snapshot(), cancel_check,
+                        plan.earlier_snapshot.empty() ? source_cache::snapshot_of(home, run) : plan.earlier_snapshot);
         if (run.job.retries > 0)
           not_copied = Snapshot::add_large_files(root_of(run.project, run.job), snapshot, cancel_check);
       } else {

@@ -27,6 +27,10 @@ struct LaunchPlan : Proposal {
 
 LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& home, const CancelCheck& cancel_check);
 
+// For `Payload::login`, on an SSH host: logging in takes as long as listing and capturing a folder, so it begins first.
+// Nothing if the launch has another way there.
+std::shared_ptr<PipedChild> log_in_early(Ledger& ledger, const Job& job);
+
 // The two halves of that, for the members of a series.
 LaunchPlan plan_run(const Job& job);
 void plan_machine(LaunchPlan& plan, const Home& home, const CancelCheck& cancel_check);

@@ -12,9 +12,19 @@
 namespace rrun {
 namespace {
 
-std::optional<Payload> receive_payload() try {
+// Its pipes follow the lock. Nothing if `pid` is no number.
+std::shared_ptr<PipedChild> inherited_login(const std::string& pid) {
+  const auto number = parse_number(pid);
+  if (!number) return nullptr;
+  Fd errors(kExtraDescriptor + 3);
+  AdoptedProcess process(static_cast<pid_t>(*number), errors);
+  return std::make_shared<PipedChild>(PipedChild{std::nullopt, std::move(process), Fd(kExtraDescriptor + 1),
+                                                 Fd(kExtraDescriptor + 2), std::move(errors)});
+}
+
+std::optional<Payload> receive_payload(const std::shared_ptr<PipedChild>& login) try {
   const auto start = std::get<wire::Start>(wire::Channel(Fd(::dup(STDIN_FILENO)), Fd()).receive());
-  return Payload{start.command, start.setup, start.variables, start.docker_args, start.notify.urls};
+  return Payload{start.command, start.setup, start.variables, start.docker_args, start.notify.urls, login};
 } catch (const wire::LinkLost&) {
   return std::nullopt;
 }
@@ -35,11 +45,20 @@ std::function<bool()> SupervisorRunner::start(const Home& home, const std::strin
                                               const std::optional<Payload>& payload) {
   Pipe pipe = make_pipe();
   const Fd log = try_open_file(home.run(run_id).supervisor_log(), O_WRONLY | O_CREAT | O_TRUNC);
+  PipedChild login = payload && payload->login ? std::move(*payload->login) : PipedChild();
   const pid_t pid =
       Process({{own_executable(), kSuperviseCommand, home.root, run_id,
-                mode == SupervisorMode::kCleanUpOnly ? "tidy" : "attend"}},
-              {.input = pipe.read_end.get(), .errors = log.get(), .extra = lock.get(), .own_session = true})
+                mode == SupervisorMode::kCleanUpOnly ? "tidy"
+                : login.input                        ? std::to_string(login.process.value().pid())
+                                                     : "attend"}},
+              {.input = pipe.read_end.get(),
+               .errors = log.get(),
+               .extra = lock.get(),
+               .own_session = true,
+               .more = login.input ? std::vector{login.input.get(), login.output.get(), login.errors.get()}
+                                   : std::vector<int>()})
           .release();
+  if (login.process) login.process->release();
   pipe.read_end.close();
   try {
     if (payload) {
@@ -90,7 +109,7 @@ int supervisor_main(const Words& arguments, Supervise supervise) {
   struct flock region = whole_file();
   ::fcntl(identity.get(), F_SETLK, &region);
   supervise(ledger, arguments[1], arguments[2] == "tidy" ? SupervisorMode::kCleanUpOnly : SupervisorMode::kFull,
-            receive_payload());
+            receive_payload(inherited_login(arguments[2])));
   return 0;
 }
 

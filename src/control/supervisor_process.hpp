@@ -61,7 +61,8 @@ Fd seize_supervisor_lock(const RunFiles& files);
 // For a new supervisor, which has yet to meet what hindered the last.
 void forget_stall_reason(Ledger& ledger, const std::string& run_id);
 
-// The child's side. `arguments` are those after `kSuperviseCommand`.
+// The child's side. `arguments` are those after `kSuperviseCommand`: the state folder, the run, and `tidy`, `attend`
+// or the process of a `Payload::login` to attend with.
 using Supervise = void (*)(Ledger& ledger, const std::string& run_id, SupervisorMode mode,
                            const std::optional<Payload>& payload);
 int supervisor_main(const Words& arguments, Supervise supervise);

@@ -80,6 +80,7 @@ struct Job {
   std::optional<int> devices;  // for each node
   bool all_devices = false;    // asked for by name: a shared host's free ones will not do
   bool shares_devices = false;
+  bool declines_source_cache = false;
   std::map<std::string, std::string> shell_limits;  // CUDA_VISIBLE_DEVICES and its like, of a launch on this computer
   std::string launcher;
   std::optional<int> procs;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/environment.hpp"
+#include "base/process.hpp"
 #include "job/job.hpp"
 
 namespace rrun {
@@ -15,6 +17,7 @@ struct Payload {
   Variables variables;
   Words docker_args;
   Words notify;
+  std::shared_ptr<PipedChild> login;  // a shell on the host, if one was started early; whoever uses it takes its pipes
 };
 
 // Reads the env file and the secrets. Fails for a job that `without_tokens` changed, or if one is missing.

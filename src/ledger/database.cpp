@@ -80,9 +80,11 @@ Words Database::query(const std::string& sql, const Words& values) {
 
 bool Database::is_in_transaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
 
-void Database::transaction(const std::function<void()>& body) {
+void Database::transaction(const std::function<void()>& body) { between("BEGIN IMMEDIATE", body); }
+
+void Database::between(const char* begin, const std::function<void()>& body) {
   if (is_in_transaction()) return body();
-  execute("BEGIN IMMEDIATE");
+  execute(begin);
   try {
     body();
     execute("COMMIT");

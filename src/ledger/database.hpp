@@ -25,8 +25,11 @@ class Database {
   // All of `body` takes effect or none, and no other writer comes between its reads and writes. They may nest.
   void transaction(const std::function<void()>& body);
   [[nodiscard]] bool is_in_transaction() const;
+  // Takes the lock once for all the reads of `body`. Writers wait meanwhile.
+  void while_reading(const std::function<void()>& body) { between("BEGIN DEFERRED", body); }
 
  private:
+  void between(const char* begin, const std::function<void()>& body);
   void execute(const std::string& statements);
   std::size_t format_version(std::size_t newest_known);
   void check(int result) const;

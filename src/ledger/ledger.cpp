@@ -114,18 +114,22 @@ std::optional<RunRecord> Ledger::find_run(const std::string& reference) {
 }
 
 std::vector<RunRecord> Ledger::runs() {
-  return select_runs("WHERE lead = id OR lead NOT IN (SELECT id FROM runs) ORDER BY number");
+  return each_of(run_ids(), [this](const std::string& id) { return run(id); });
+}
+
+Words Ledger::run_ids() {
+  return database_.query("SELECT id FROM runs WHERE lead = id OR lead NOT IN (SELECT id FROM runs) ORDER BY number");
 }
 
 std::vector<RunRecord> Ledger::unsettled_runs() { return select_runs("WHERE settled = 0 ORDER BY number"); }
 
-std::vector<RunRecord> Ledger::newest_runs(int count) {
-  return select_runs(fmt::format(R"(
-    WHERE number IN (
+Words Ledger::newest_run_ids(int count) {
+  return database_.query(fmt::format(R"(
+    SELECT id FROM runs WHERE number IN (
       SELECT * FROM (SELECT number FROM runs WHERE lead = id AND length(series) = 0 ORDER BY number DESC LIMIT {})
       UNION SELECT number FROM runs WHERE settled = 0)
     AND length(series) = 0 AND (lead = id OR lead NOT IN (SELECT id FROM runs)) ORDER BY number)",
-                                 count));
+                                     count));
 }
 
 Words Ledger::ids_from(std::size_t position) {

@@ -39,7 +39,8 @@ class Ledger {
 
   // Oldest first. Only the last lists further nodes.
   std::vector<RunRecord> runs();
-  std::vector<RunRecord> newest_runs(int count);  // and all that are unsettled, but none of a series
+  Words run_ids();                  // of the same, so that only one need be in memory
+  Words newest_run_ids(int count);  // and all that are unsettled, but none of a series
   std::vector<RunRecord> unsettled_runs();
 
   Words ids_from(std::size_t position);  // of all runs, in the order of their coming
@@ -63,6 +64,9 @@ class Ledger {
 
   // All of `body` takes effect, or none. Then those who wait for its runs are woken.
   void atomically(const std::function<void()>& body);
+
+  // For many reads that take no time, since writers wait meanwhile.
+  void while_reading(const std::function<void()>& body) { database_.while_reading(body); }
 
   // `change` sees the newest record, and the result is returned once it is on the disk.
   RunRecord update_run(const std::string& id, const std::function<void(RunRecord&)>& change);

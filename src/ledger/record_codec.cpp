@@ -69,6 +69,7 @@ void name_keys(Job& it, Keys& key) {
   key("entrypoint", it.entrypoint);
   key.unless(!it.shares_devices, "shares_devices", it.shares_devices);
   key.unless(it.shell_limits.empty(), "shell_limits", it.shell_limits);
+  key.unless(!it.declines_source_cache, "declines_source_cache", it.declines_source_cache);
   key.unless(!it.declines_mirror, "declines_mirror", it.declines_mirror);
   key.unless(it.metric.empty(), "metric", it.metric);
   key.unless(!it.stops_early_from, "stops_early_from", it.stops_early_from);

@@ -7,6 +7,7 @@
 
 #include "base/codec.hpp"
 #include "base/hash.hpp"
+#include "base/parallel.hpp"
 #include "base/units.hpp"
 #include "sync/manifest.hpp"
 
@@ -26,7 +27,7 @@ constexpr std::uint64_t kLongestHead = 64 * kKiB;
 constexpr int kOpenPlainFile = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
 
 // By names alone, since a folder may have a million files, on a disk that others share.
-void find_metric_files(const fs::path& folder, const std::string& prefix, MetricFiles& files) {
+void find_metric_files(const fs::path& folder, const std::string& prefix, MetricFiles& files, bool may_share) {
   Words folders;
   MetricFiles found;
   if (const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir); listing) {
@@ -43,7 +44,12 @@ void find_metric_files(const fs::path& folder, const std::string& prefix, Metric
     }
   }
   files.merge(found);
-  for (const std::string& name : folders) find_metric_files(folder / name, prefix + name + "/", files);
+  std::vector<MetricFiles> below(folders.size());
+  in_parallel(folders.size(), may_share ? 8 : folders.size() + 1, [&](std::size_t at, std::size_t end) {
+    for (const bool is_alone = may_share && end - at == folders.size(); at < end; ++at)
+      find_metric_files(folder / folders[at], prefix + folders[at] + "/", below[at], is_alone);
+  });
+  for (MetricFiles& each : below) files.merge(each);
 }
 
 // Tells a file that has grown from one that was written anew.
@@ -98,7 +104,7 @@ bool may_hold_metrics(std::string_view path) { return promise_of(name_of(path)) 
 
 MetricFiles metric_files_in(const fs::path& folder) {
   MetricFiles files;
-  find_metric_files(folder, "", files);
+  find_metric_files(folder, "", files, true);
   return files;
 }
 

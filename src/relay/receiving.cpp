@@ -25,7 +25,7 @@ bool receive_tree(AgentLink& link, ResultsFolder folder, const Manifest& entries
     for (Piece& piece : batch.pieces) piece.entry.path.erase(0, place.size() + 1);
     folder.stage(batch);
     received.bytes += batch.bytes.size();
-    if (progress) progress(std::min(done += batch.bytes.size(), total), total);
+    if (progress) progress(std::min(done += batch.span(), total), total);
   });
   const ResultsFolder::Published published = folder.publish(entries);
   append(received.warnings, warnings_about(published));

@@ -17,6 +17,13 @@ std::vector<Option> files_to_send() {
          r.no_source = false;
        }},
       {"no_source", kSwitch, "", "Send no folder", [](R r, S s) { r.no_source = checked::boolean(s.value); }},
+      {"no_source_cache", kSwitch, "",
+       "Leave no copy of the folder on an SSH host\n"
+       "Otherwise the host keeps what was sent, so that the next launch sends only what has changed. Only you can read "
+       "the "
+       "copies. They take at most 2 GiB, and the end of any run there removes those that were not used for a week. "
+       "`rrun gc` removes all. Other targets keep none.",
+       [](R r, S s) { r.job.declines_source_cache = checked::boolean(s.value); }},
       {"exclude", kList, "PATTERN",
        "Leave out the files that match this .gitignore pattern\n"
        "It wins over `.rrunignore`, which wins over `.gitignore`. Both also apply to tracked files, and `!data/` "

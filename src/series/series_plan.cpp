@@ -93,6 +93,11 @@ fs::path common_folder(const std::vector<Member>& members) {
   return folder;
 }
 
+bool has_sources_of_last(const SeriesPlan& plan, const Member& member) {
+  const Member* last = plan.members.empty() ? nullptr : &plan.members.back();
+  return last != nullptr && last->snapshot == member.snapshot && last->job.sources == member.job.sources;
+}
+
 // A member may start long after the launch, from what the ledger holds.
 void check_can_wait(const Member& member) {
   if (const Job masked = without_tokens(member.job); masked.had_tokens) refuse_token(member.name, masked);
@@ -145,9 +150,7 @@ SeriesPlan plan_series(const SeriesRequest& request, const fs::path& job_file, c
     }
     member.reuse_key = reuse_key_of(job);
     add_source(plan, member, payload, not_sent, home, cancel_check);
-    if (member.stage.empty() || !has(plan.members, member.stage, &Member::stage) ||
-        job.sources != plan.members.back().job.sources)
-      check_sources(member, plan.sources[member.snapshot].manifest());
+    if (!has_sources_of_last(plan, member)) check_sources(member, plan.sources[member.snapshot].manifest());
     add_cost(plan, member, home, cancel_check);
     plan.members.push_back(std::move(member));
   }

@@ -29,6 +29,7 @@ class Supervisor {
 
   // Trouble that may pass is waited out, for as long as somebody wants the run.
   void run(SupervisorMode mode, const std::optional<Payload>& payload) {
+    if (payload) connection_.begin_with(payload->login);
     Backoff backoff(2s, 30s);
     std::optional<Interrupted> interruption;
     while (true) {

@@ -209,7 +209,7 @@ class FolderSync::Pass {
   bool stage(const Piece& piece, std::string_view bytes) try {
     const std::string name = tree_.root() / piece.entry.path;
     const Fd file = tree_.open_for_writing(staged(piece.entry), piece.offset);
-    write_all(file.get(), bytes, name);
+    write_piece(file.get(), piece, bytes, name);
     if (!piece.is_last()) return true;
     apply_attributes(file.get(), piece.entry);
     flush_file(file.get(), name);

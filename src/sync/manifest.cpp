@@ -9,8 +9,10 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "sync/packed_numbers.hpp"
 
 #ifdef __APPLE__
 #define st_mtim st_mtimespec
@@ -26,11 +28,12 @@ std::int64_t nanoseconds(const timespec& time) {
 }
 
 // What vanishes while it is being listed is left out: a running job deletes files.
-Manifest list_folder(const fs::path& root, const std::string& folder) {
+Manifest list_folder(const fs::path& root, const std::string& folder, Words& special) {
   const fs::path location = root / folder;
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(location.c_str()), ::closedir);
   if (!stream && errno == ENOENT && !folder.empty()) return {};
   if (!stream) throw_errno("list", location.native());
+  const std::string prefix = folder.empty() ? "" : folder + "/";
   Manifest entries;
   while (const dirent* item = ::readdir(stream.get())) {
     const std::string name = static_cast<const char*>(item->d_name);
@@ -40,8 +43,11 @@ Manifest list_folder(const fs::path& root, const std::string& folder) {
       if (errno == ENOENT) continue;
       throw_errno("read", (location / name).native());
     }
-    if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode)) continue;
-    Entry entry = entry_from_status(folder.empty() ? name : fmt::format("{}/{}", folder, name), status);
+    if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode)) {
+      special.push_back(prefix + name);
+      continue;
+    }
+    Entry entry = entry_from_status(prefix + name, status);
     std::error_code vanished;
     if (entry.kind == Entry::Kind::kLink) entry.link_target = fs::read_symlink(location / name, vanished);
     if (!vanished) entries.push_back(std::move(entry));
@@ -49,28 +55,7 @@ Manifest list_folder(const fs::path& root, const std::string& folder) {
   return entries;
 }
 
-// Seven bits to a byte, lowest first; the top bit says that more follow.
-void put_number(std::string& bytes, std::uint64_t number) {
-  for (; number >= 0x80; number >>= 7U) bytes += static_cast<char>(number | 0x80U);
-  bytes += static_cast<char>(number);
-}
-
-std::uint64_t take_number(std::string_view& bytes) {
-  std::uint64_t number = 0;
-  for (unsigned shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<unsigned char>(bytes.front());
-    bytes.remove_prefix(1);
-    number |= std::uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) return number;
-  }
-  throw Error("damaged data: a list of files is cut short");
-}
-
-std::string take_text(std::string_view& bytes) {
-  const std::uint64_t size = take_number(bytes);
-  if (size > bytes.size()) throw Error("damaged data: a list of files is cut short");
-  return std::string(std::exchange(bytes, bytes.substr(size)).substr(0, size));
-}
+std::string_view take_text(std::string_view& bytes) { return take_bytes(bytes, take_number(bytes)); }
 
 }  // namespace
 
@@ -82,7 +67,8 @@ Entry entry_from_status(std::string path, const struct stat& status) {
           .mode = mode,
           .size = static_cast<std::uint64_t>(status.st_size),
           .modified_ns = nanoseconds(status.st_mtim),
-          .changed_ns = nanoseconds(status.st_ctim)};
+          .changed_ns = nanoseconds(status.st_ctim),
+          .inode = {status.st_ino}};
 }
 
 Instant modified_at(const fs::path& path) {
@@ -91,15 +77,24 @@ Instant modified_at(const fs::path& path) {
   return Instant(std::chrono::nanoseconds(nanoseconds(status.st_mtim)));
 }
 
-Manifest scan_tree(const fs::path& root, const std::function<bool(const Entry&)>& wanted) {
+Manifest scan_tree(const fs::path& root, const std::function<bool(const Entry&)>& wanted, Words* special) {
+  constexpr std::size_t kFoldersAtOnce = 128;
   Manifest manifest;
-  for (Words folders = {""}; !folders.empty();) {
-    const std::string folder = std::move(folders.back());
-    folders.pop_back();
-    for (Entry& entry : list_folder(root, folder)) {
-      if (!wanted(entry)) continue;
-      if (entry.is_folder()) folders.push_back(entry.path);
-      manifest.push_back(std::move(entry));
+  for (Words waiting = {""}; !waiting.empty();) {
+    const auto first = waiting.end() - static_cast<std::ptrdiff_t>(std::min(waiting.size(), kFoldersAtOnce));
+    const Words folders(first, waiting.end());
+    waiting.erase(first, waiting.end());
+    std::vector<std::pair<Manifest, Words>> listings(folders.size());
+    in_parallel(folders.size(), 4, [&](std::size_t at, std::size_t end) {
+      for (; at < end; ++at) listings[at].first = list_folder(root, folders[at], listings[at].second);
+    });
+    for (auto& [entries, its_special] : listings) {
+      if (special != nullptr) append(*special, its_special);
+      for (Entry& entry : std::exchange(entries, {})) {
+        if (!wanted(entry)) continue;
+        if (entry.is_folder()) waiting.push_back(entry.path);
+        manifest.push_back(std::move(entry));
+      }
     }
   }
   std::ranges::sort(manifest, {}, &Entry::path);
@@ -114,6 +109,11 @@ const Entry* find_entry(const Manifest& manifest, std::string_view path) {
 bool is_in(const Manifest& manifest, const Entry& entry) {
   const Entry* found = find_entry(manifest, entry.path);
   return found != nullptr && *found == entry;
+}
+
+bool is_same_file_in(const Manifest& manifest, const Entry& entry) {
+  const Entry* found = find_entry(manifest, entry.path);
+  return found != nullptr && *found == entry && (found->inode.number == entry.inode.number || found->inode.number == 0);
 }
 
 Manifest missing_from(const Manifest& manifest, Manifest entries) {
@@ -198,8 +198,25 @@ void save_manifest(const fs::path& file, const Manifest& manifest) {
 }
 
 Manifest load_manifest(const fs::path& file) {
+  const std::string bytes = read_file(file, 4 * kGiB);
   Manifest manifest;
-  unpack_manifest(read_file(file, 4 * kGiB), manifest);
+  manifest.reserve(bytes.size() / 32);  // which spares a long list the doubling of its memory
+  unpack_manifest(bytes, manifest);
+  return manifest;
+}
+
+void save_with_inodes(const fs::path& file, const Manifest& manifest) {
+  std::string bytes;
+  for (const Entry& entry : manifest) put_number(bytes, entry.inode.number);
+  write_file_atomically(file.native() + kInodesEnding, bytes);
+  save_manifest(file, manifest);
+}
+
+Manifest load_with_inodes(const fs::path& file) {
+  Manifest manifest = load_manifest(file);
+  const std::string bytes = read_if_any(file.native() + kInodesEnding, kGiB);
+  std::string_view rest = bytes;
+  for (Entry& entry : manifest) entry.inode.number = rest.empty() ? 0 : take_number(rest);
   return manifest;
 }
 

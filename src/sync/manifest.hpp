@@ -26,6 +26,14 @@ struct Entry {
   std::int64_t changed_ns = 0;  // ctime, which no program can set back: it tells versions apart
   std::string link_target;
 
+  // Renaming a folder leaves the ctimes in it, which files of one moment share. So only this tells that another file
+  // has taken a path. Not every file system keeps it steady, so it counts only for `is_same_file_in`, and is packed
+  // apart.
+  struct Inode {
+    std::uint64_t number = 0;  // 0: not known
+    bool operator==(const Inode& /*other*/) const { return true; }
+  } inode;
+
   bool operator==(const Entry&) const = default;
   [[nodiscard]] bool is_file() const { return kind == Kind::kFile; }
   [[nodiscard]] bool is_folder() const { return kind == Kind::kFolder; }
@@ -44,11 +52,15 @@ Entry entry_from_status(std::string path, const struct stat& status);
 // Also of a folder, whose entry has no time: when a name in it last came or went. Long ago if it is missing.
 Instant modified_at(const fs::path& path);
 
-// Lists a tree without following links. A folder that `wanted` refuses is not entered. Devices and sockets are skipped.
-Manifest scan_tree(const fs::path& root, const std::function<bool(const Entry&)>& wanted);
+// Lists a tree without following links. A folder that `wanted` refuses is not entered. Devices, pipes and
+// sockets are only added to `special`.
+Manifest scan_tree(const fs::path& root, const std::function<bool(const Entry&)>& wanted,
+                   std::vector<std::string>* special = nullptr);
 
 const Entry* find_entry(const Manifest& manifest, std::string_view path);
 bool is_in(const Manifest& manifest, const Entry& entry);  // in this very version
+// The same, for relying on a copy that was made of it.
+bool is_same_file_in(const Manifest& manifest, const Entry& entry);
 // Those of `entries` whose paths `manifest` lacks.
 Manifest missing_from(const Manifest& manifest, Manifest entries);
 // What lies in `folder`, with paths that start from there. An empty name is the top.
@@ -73,5 +85,10 @@ void unpack_manifest(std::string_view bytes, Manifest& into);
 void save_manifest(const fs::path& file, const Manifest& manifest);
 Manifest load_manifest(const fs::path& file);
 Manifest load_manifest_if_any(const fs::path& file);
+
+// The same with their inodes, which lie in a file of that name with this ending. Format 1 has none.
+inline constexpr const char* kInodesEnding = ".inodes";
+void save_with_inodes(const fs::path& file, const Manifest& manifest);
+Manifest load_with_inodes(const fs::path& file);
 
 }  // namespace rrun

@@ -1,34 +1,22 @@
 #include "sync/replica.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "sync/batch.hpp"
+#include "sync/chunks.hpp"
 
 namespace rrun {
 
-namespace {
+bool Replica::is_sealed() const { return path_exists(seal_file()); }
 
-// A scan does not list pipes and sockets.
-void remove_special_files(const fs::path& folder) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(folder.c_str()), ::closedir);
-  while (const dirent* item = stream ? ::readdir(stream.get()) : nullptr) {
-    const bool is_special =
-        item->d_type == DT_FIFO || item->d_type == DT_SOCK || item->d_type == DT_CHR || item->d_type == DT_BLK;
-    if (is_special) ::unlinkat(::dirfd(stream.get()), static_cast<const char*>(item->d_name), 0);
-  }
-}
-
-}  // namespace
-
-bool Replica::holds(const Manifest& offered) const { return path_exists(seal_file()) && last_offer() == offered; }
+bool Replica::holds(const Manifest& offered) const { return is_sealed() && last_offer() == offered; }
 
 void Replica::remove(const std::string& path) const {
   if (remove_tree(tree_ / path)) return;
@@ -40,34 +28,68 @@ void Replica::remove(const std::string& path) const {
   }
 }
 
+void Replica::remove_or_keep_as_older(const Entry& here, const Entry* wanted) const {
+  std::error_code failed;
+  const bool is_of_use =
+      wanted != nullptr && here.is_file() && std::min(here.size, wanted->size) >= kLeastSizeToCompare;
+  // With room for the new versions of all that have been kept.
+  std::uint64_t room = is_of_use ? 2 * wanted->size : 0;
+  for (const fs::path& kept : is_of_use ? items_in(older_folder()) : std::vector<fs::path>())
+    room += size_or_zero(kept);
+  if (is_of_use && fs::space(tree_, failed).available > room && !failed) {
+    fs::create_directory(older_folder(), failed);
+    fs::rename(tree_ / here.path, older_folder() / content_hash(here.path), failed);
+  }
+  remove(here.path);
+}
+
+Fd Replica::open_older(const std::string& path) const {
+  return try_open_file(older_folder() / content_hash(path), O_RDONLY | O_NOFOLLOW);
+}
+
+void Replica::note_older_versions(const Manifest& offered, Needs& needs) const {
+  for (std::size_t index = 0; index < offered.size(); ++index) {
+    const Entry& entry = offered[index];
+    if (const Fd older = entry.size >= kLeastSizeToCompare && needs.wants(index) ? open_older(entry.path) : Fd())
+      needs.older[index] = chunk_unit_for(std::max(entry.size, size_of(older.get())));
+  }
+}
+
 Needs Replica::reconcile(const Manifest& offered, const StrayRule& rule) const {
   const Manifest earlier = last_offer();
   const bool was_sealed = path_exists(seal_file());
-  const Manifest sealed = load_manifest_if_any(seal_file());
+  const Manifest sealed = was_sealed ? load_with_inodes(seal_file()) : Manifest();
   Needs needs{std::string(offered.size(), '1')};
+  if (fs::is_symlink(tree_)) fs::remove(tree_);  // a job's doing; what it leads to is not ours to empty
   fs::create_directories(tree_);
-  if (was_sealed) remove_special_files(tree_);
-  scan_tree(tree_, [&](const Entry& here) {
-    const Entry* wanted = find_entry(offered, here.path);
-    if (was_sealed && here.is_folder()) remove_special_files(tree_ / here.path);
-    if (wanted == nullptr && rule) {
-      if (const Stray fate = rule(here); fate != Stray::kRemove) return fate == Stray::kKeep && here.is_folder();
-    }
-    const bool is_that_version =
-        wanted != nullptr && wanted->kind == here.kind &&
-        (here.is_folder() || (is_in(earlier, *wanted) && (!was_sealed || is_in(sealed, here))));
-    if (!is_that_version) {
-      remove(here.path);
-      return false;
-    }
-    const auto index = static_cast<std::size_t>(wanted - offered.data());
-    // A file gets its time last, so only a whole one has it.
-    if (looks_alike(here, *wanted) || (was_sealed && here.is_file())) needs.bytes[index] = '0';
-    if (here.size < wanted->size) needs.offsets[index] = here.size;
-    return here.is_folder();
-  });
+  Words special;
+  Manifest still_here = scan_tree(
+      tree_,
+      [&](const Entry& here) {
+        const Entry* wanted = find_entry(offered, here.path);
+
+        if (wanted == nullptr && rule) {
+          if (const Stray fate = rule(here); fate != Stray::kRemove) return fate == Stray::kKeep && here.is_folder();
+        }
+        const bool is_that_version =
+            wanted != nullptr && wanted->kind == here.kind &&
+            (here.is_folder() || (is_in(earlier, *wanted) && (!was_sealed || is_same_file_in(sealed, here))));
+        if (!is_that_version) {
+          remove_or_keep_as_older(here, wanted);
+          return false;
+        }
+        const auto index = static_cast<std::size_t>(wanted - offered.data());
+        // A file gets its time last, so only a whole one has it.
+        if (looks_alike(here, *wanted) || (was_sealed && here.is_file())) needs.bytes[index] = '0';
+        if (here.size < wanted->size) needs.offsets[index] = here.size;
+        return here.is_folder() || !needs.wants(index);
+      },
+      &special);
+  for (const std::string& path : special) ::unlink((tree_ / path).c_str());
+  needs.untouched = std::move(still_here);
   fs::remove(seal_file());
   if (earlier != offered || !path_exists(record_)) save_manifest(record_, offered);
+  note_older_versions(offered, needs);
   return needs;
 }
 
@@ -85,7 +107,7 @@ void Replica::borrow(const Replica& other, const Manifest& offered, Needs& needs
     if (copy == nullptr) continue;
     needs.offsets.erase(index);
     const Fd file = try_open_file(other.tree_ / entry.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-    if (batcher.add(entry, 0, read_unchanged(file.get(), *copy))) rest.bytes[index] = '0';
+    if (batcher.add(entry, 0, read_unchanged(file.get(), *copy), file.get())) rest.bytes[index] = '0';
   }
   batcher.flush();
   needs.bytes = rest.bytes;
@@ -93,10 +115,21 @@ void Replica::borrow(const Replica& other, const Manifest& offered, Needs& needs
   // The neighbour is being changed or removed, so the sender has to send it.
 }
 
-void Replica::seal(const Manifest& offered) const {
+void Replica::seal(const Manifest& offered, const Manifest& untouched) const {
+  remove_tree(older_folder());
   if (path_exists(seal_file())) return;
-  save_manifest(seal_file(),
-                scan_tree(tree_, [&](const Entry& here) { return find_entry(offered, here.path) != nullptr; }));
+  const auto is_offered = [&](const Entry& here) { return find_entry(offered, here.path) != nullptr; };
+  if (2 * untouched.size() < offered.size()) return save_with_inodes(seal_file(), scan_tree(tree_, is_offered));
+  Manifest present;
+  for (const Entry& entry : offered) {
+    struct stat status {};
+    if (const Entry* known = find_entry(untouched, entry.path); known != nullptr && !known->is_folder()) {
+      present.push_back(*known);
+    } else if (::lstat((tree_ / entry.path).c_str(), &status) == 0) {
+      present.emplace_back(entry_from_status(entry.path, status)).link_target = entry.link_target;
+    }
+  }
+  save_with_inodes(seal_file(), present);
 }
 
 bool Replica::is_untouched_in(const Manifest& state) const {

@@ -107,7 +107,7 @@ std::vector<Wanted> ResultsFolder::wanted(const Manifest& entries) {
 void ResultsFolder::stage(const Batch& batch) {
   for_each_piece(batch, [this](const Piece& piece, std::string_view bytes) {
     const Fd file = tree_.open_for_writing(staged_path(piece.entry), piece.offset);
-    write_all(file.get(), bytes, (tree_.root() / piece.entry.path).native());
+    write_piece(file.get(), piece, bytes, (tree_.root() / piece.entry.path).native());
     if (bytes.size() == Batcher::kBatchBytes) begin_writeback(file.get());
   });
 }
@@ -117,7 +117,12 @@ void ResultsFolder::stage_copy(const Entry& entry, const fs::path& file, bool ma
   tree_.remove(staged_path(entry));
   std::error_code no_link;
   if (may_be_one) fs::create_hard_link(file, tree_.root() / staged_path(entry), no_link);
-  if (no_link || !may_be_one) fs::copy_file(file, tree_.root() / staged_path(entry));
+  if (may_be_one && !no_link) return;
+  const Fd original = open_file(file, O_RDONLY);
+  const Fd copy = tree_.open_for_writing(staged_path(entry), 0);
+  Entry present = entry;
+  present.size = size_of(original.get());
+  copy_content(present, read_from(original.get()), original.get(), copy.get(), (tree_.root() / entry.path).native());
 }
 
 // The machine is deleted next, so a power cut here must not take the only copy with it.

@@ -18,8 +18,8 @@ class Selector {
 
   Selection select() {
     ask_git("");
-    selection_.manifest = scan_tree(root_, [this](const Entry& entry) { return judge(entry); });
-    note_special_files("");
+    selection_.manifest = scan_tree(
+        root_, [this](const Entry& entry) { return judge(entry); }, &selection_.files_left_out);
     for (Words* paths : {&selection_.folders_left_out, &selection_.files_left_out}) {
       std::ranges::sort(*paths, {}, [](const std::string& path) {
         return std::pair(std::ranges::count(path, '/'), std::string_view(path));
@@ -32,12 +32,14 @@ class Selector {
 
  private:
   void ask_git(const std::string& folder) {
-    const GitListing listing = list_with_git(root_ / folder, rules_inside(rules_, folder), cancel_check_);
+    GitListing listing = list_with_git(root_ / folder, rules_inside(rules_, folder), cancel_check_);
     if (folder.empty()) selection_.untracked = listing.untracked;
     const std::string prefix = folder.empty() ? "" : folder + "/";
     for (const std::string& path : listing.ignored) ignored_.insert(prefix + path);
-    for (const std::string& path : listing.kept) {
-      const std::string& kept = *kept_.insert(prefix + path).first;
+    while (!listing.kept.empty()) {
+      auto node = listing.kept.extract(listing.kept.begin());
+      node.value().insert(0, prefix);
+      const std::string& kept = *kept_.insert(std::move(node)).position;
       for (auto parent = parent_of(kept); !parent.empty() && leading_to_kept_.emplace(parent).second;)
         parent = parent_of(parent);
     }
@@ -47,17 +49,8 @@ class Selector {
   bool judge(const Entry& entry) {
     const bool is_wanted = wants(entry);
     if (!is_wanted) (entry.is_folder() ? selection_.folders_left_out : selection_.files_left_out).push_back(entry.path);
-    if (is_wanted && entry.is_folder()) note_special_files(entry.path);
-    return is_wanted;
-  }
 
-  // Neither git nor a manifest knows of them. The listing of a folder has their kinds, so no file is looked at.
-  void note_special_files(const std::string& folder) {
-    std::error_code error;
-    for (fs::directory_iterator item(root_ / folder, error), end; item != end; item.increment(error)) {
-      if (!item->is_symlink(error) && item->is_other(error))
-        selection_.files_left_out.push_back(folder / item->path().filename());
-    }
+    return is_wanted;
   }
 
   bool wants(const Entry& entry) {

@@ -1,12 +1,15 @@
 #include "sync/snapshot.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "base/runtime.hpp"
 #include "base/system.hpp"
 
 namespace rrun {
@@ -23,6 +26,12 @@ void wait_for_next_tick(const Entry& entry) {
   const Seconds tick = entry.changed_ns % 1'000'000'000 == 0 ? Seconds(2s) : 12ms;
   const Seconds age = now() - entry.changed_at();
   if (age >= -tick && age < tick) pause(tick - age);
+}
+
+// A write through a memory map changes no time while its page has yet to be written back. Such a file is given an inode
+// that no other has, so that no copy of it is used again.
+bool may_change_unnoticed(const Fd& file, const Entry& entry) {
+  return now() < entry.changed_at() + 5min && has_a_writer(file);
 }
 
 Error keeps_changing(const fs::path& path) {
@@ -43,21 +52,30 @@ bool copy_large_file(const fs::path& path, const Entry& entry, const fs::path& c
     fs::remove(copy);
     return false;
   }
-  for (std::uint64_t offset = 0; offset < entry.size; offset += kMiB) {
-    if (cancel_check) cancel_check();
-    const auto bytes = read(offset, kMiB);
-    if (!bytes) throw keeps_changing(path);
-    write_all(duplicate.get(), *bytes, copy.native());
-  }
+  if (!copy_content(entry, read, original.get(), duplicate.get(), copy.native(), cancel_check))
+    throw keeps_changing(path);
   return true;
+}
+
+// Such a file is sent sooner than it is read, and a copy from an older version would fill its holes.
+bool is_mostly_holes(const Fd& file, const Entry& entry) {
+  struct stat status {};
+  return ::fstat(file.get(), &status) == 0 && static_cast<std::uint64_t>(status.st_blocks) * 512 < entry.size / 8;
+}
+
+// Several launches may take and replace the same earlier snapshot.
+Fd lock_around(const fs::path& earlier) {
+  make_private_folder(earlier.parent_path());
+  return file_lock::open_locked(earlier.parent_path(), O_RDONLY | O_DIRECTORY, LOCK_EX);
 }
 
 // Empty unless it spares most of the copying. Without a base, a snapshot becomes the next one.
 Manifest adopt_base(const fs::path& earlier, const fs::path& base, const Manifest& manifest) try {
-  if (earlier.empty()) return {};
+  if (!path_exists(earlier)) return {};
+  const Fd lock = lock_around(earlier);
   Snapshot::duplicate(earlier, base);
-  Manifest held = load_manifest(base / kManifestFile);
-  const auto spared = std::ranges::count_if(manifest, [&](const Entry& entry) { return is_in(held, entry); });
+  Manifest held = load_with_inodes(base / kManifestFile);
+  const auto spared = std::ranges::count_if(manifest, [&](const Entry& entry) { return is_same_file_in(held, entry); });
   if (2 * static_cast<std::size_t>(spared) > manifest.size()) return held;
   remove_tree(base);
   return {};
@@ -74,6 +92,7 @@ std::string read_steadily(const fs::path& path, Entry& entry) {
     struct stat status {};
     if (::fstat(file.get(), &status) != 0) throw_errno("read", path.native());
     entry = entry_from_status(entry.path, status);
+    if (may_change_unnoticed(file, entry)) entry.inode.number = ~std::uint64_t{runtime->random()};
     if (attempt < 2) wait_for_next_tick(entry);  // a log that is written all the time never gets that old
     if (!is_captured(entry)) return {};
     auto bytes = read_unchanged(file.get(), entry)(0, entry.size);
@@ -89,7 +108,7 @@ void Snapshot::capture(const fs::path& source, Manifest manifest, const fs::path
   const Fd pack = open_file(folder / kPackFile, O_WRONLY | O_CREAT | O_TRUNC);
   std::string pending;
   for (Entry& entry : manifest) {
-    if (!entry.is_file() || is_in(base, entry)) continue;
+    if (!entry.is_file() || is_same_file_in(base, entry)) continue;
     if (cancel_check) cancel_check();
     pending += read_steadily(source / entry.path, entry);
     if (pending.size() < kMiB) continue;
@@ -97,7 +116,7 @@ void Snapshot::capture(const fs::path& source, Manifest manifest, const fs::path
     pending.clear();
   }
   write_all(pack.get(), pending, folder.native());
-  save_manifest(folder / kManifestFile, manifest);
+  save_with_inodes(folder / kManifestFile, manifest);
 }
 
 Words Snapshot::add_large_files(const fs::path& source, const fs::path& folder, const CancelCheck& cancel_check) {
@@ -116,20 +135,39 @@ void Snapshot::duplicate(const fs::path& folder, const fs::path& copy) {
   if (no_links_here) fs::copy(folder, copy, fs::copy_options::recursive | fs::copy_options::skip_existing);
 }
 
+void Snapshot::withdraw(const fs::path& earlier) {
+  const Fd lock = lock_around(earlier);
+  ::unlink((earlier / kManifestFile).c_str());
+  remove_tree(earlier);
+}
+
+std::uint64_t Snapshot::size_captured(const fs::path& folder) { return size_or_zero(folder / kPackFile); }
+
+void Snapshot::flush(const fs::path& folder) {
+  flush_file(open_file(folder / kPackFile, O_RDONLY).get(), folder.native());
+}
+
 void Snapshot::pass_on(const fs::path& folder, const fs::path& earlier) {
   if (!path_exists(folder) || path_exists(folder / kBaseFolder)) return;
+  const Fd lock = lock_around(earlier);
+  const fs::path staged = earlier.native() + ".new";
+  remove_tree(staged);
+  make_private_folder(staged);
+  for (const std::string& name : Words{kManifestFile, std::string(kManifestFile) + kInodesEnding, kPackFile}) {
+    if (path_exists(folder / name)) duplicate(folder / name, staged / name);
+  }
+  ::unlink((earlier / kManifestFile).c_str());
   remove_tree(earlier);
-  make_private_folder(earlier.parent_path());
-  duplicate(folder, earlier);
+  fs::rename(staged, earlier);
 }
 
 Snapshot::Pack Snapshot::open_pack(const fs::path& folder, const Manifest& held_elsewhere) {
   Pack pack;
-  pack.manifest = load_manifest(folder / kManifestFile);
+  pack.manifest = load_with_inodes(folder / kManifestFile);
   pack.file = open_file(folder / kPackFile, O_RDONLY);
   std::uint64_t offset = 0;
   for (const Entry& entry : pack.manifest) {
-    const bool is_here = is_captured(entry) && !is_in(held_elsewhere, entry);
+    const bool is_here = is_captured(entry) && !is_same_file_in(held_elsewhere, entry);
     pack.offsets.push_back(is_here ? std::optional(std::exchange(offset, offset + entry.size)) : std::nullopt);
   }
   return pack;
@@ -154,23 +192,36 @@ Batcher::Reader Snapshot::captured(std::size_t index) const {
   return read_from(pack.file.get(), pack.offsets[index].value());
 }
 
-bool Snapshot::send_file(Batcher& batcher, std::size_t index, std::uint64_t offset) const {
+bool Snapshot::send_file(Batcher& batcher, std::size_t index, std::uint64_t offset, const Compare& compare) const {
   const Entry& entry = own_.manifest[index];
-  if (const Batcher::Reader from_pack = captured(index); from_pack || !entry.is_file())
-    return batcher.add(entry, offset, from_pack);
-  if (const Fd copy = folder_.empty() ? Fd() : try_open_file(large_copy(folder_, entry), O_RDONLY))
-    return batcher.add(entry, offset, read_from(copy.get()));
-  const std::string& place = places_.contains(entry.path) ? places_.at(entry.path) : entry.path;
-  const Fd file = try_open_file(source_ / place, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  return batcher.add(entry, offset, read_unchanged(file.get(), entry));
+  Batcher::Reader read = captured(index);
+  Fd file;
+  if (!read && entry.is_file()) {
+    if (!folder_.empty()) file = try_open_file(large_copy(folder_, entry), O_RDONLY);
+    const bool is_copy = static_cast<bool>(file);
+    const std::string& place = places_.contains(entry.path) ? places_.at(entry.path) : entry.path;
+    if (!is_copy) file = try_open_file(source_ / place, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    read = is_copy ? read_from(file.get()) : read_unchanged(file.get(), entry);
+  }
+  for (Piece reused : compare && !is_mostly_holes(file, entry) ? compare(index, read) : std::vector<Piece>()) {
+    if (reused.end() <= offset) continue;
+    if (offset < reused.offset && !batcher.add_stretch(entry, offset, reused.offset, read, file.get())) return false;
+    const std::uint64_t arrived = offset - std::min(offset, reused.offset);
+    offset = reused.end();
+    reused = {entry, reused.offset + arrived, 0, reused.skipped - arrived, reused.older_offset.value() + arrived};
+    if (!batcher.add_skipped(reused, read)) return false;
+    if (reused.is_last()) return true;
+  }
+  return batcher.add(entry, offset, read, file.get());
 }
 
-void Snapshot::send(Batcher& batcher, const Needs& needs) const {
+void Snapshot::send(Batcher& batcher, const Needs& needs, const Compare& compare) const {
   const Manifest& manifest = own_.manifest;
   for (std::size_t index = 0; index < manifest.size(); ++index) {
     if (!needs.wants(index)) continue;
     const Entry& entry = manifest[index];
-    if (!send_file(batcher, index, std::min(needs.offset_of(index), entry.size))) {
+    if (!send_file(batcher, index, std::min(needs.offset_of(index), entry.size),
+                   needs.older.contains(index) ? compare : Compare())) {
       throw Error(fmt::format("{} changed after the launch, before it was sent", printable(entry.path)),
                   "Inputs, and files over 16 MiB, are not copied at launch. Leave it alone until the job "
                   "starts, and launch again.");
@@ -181,6 +232,13 @@ void Snapshot::send(Batcher& batcher, const Needs& needs) const {
     if (entry->is_folder() && (entry->mode & S_IRWXU) != S_IRWXU) batcher.add(*entry, 0, {});
   }
   batcher.flush();
+}
+
+// The receiver only compares a ctime with that of the last offer, so it can stand for the inode too.
+Manifest Snapshot::offer(std::span<const Entry> entries) {
+  Manifest offered(entries.begin(), entries.end());
+  for (Entry& entry : offered) entry.changed_ns ^= static_cast<std::int64_t>(entry.inode.number);
+  return offered;
 }
 
 std::string Snapshot::digest_of(std::size_t index) const {

@@ -33,6 +33,12 @@ class Snapshot {
   static void duplicate(const fs::path& folder, const fs::path& copy);
   static void pass_on(const fs::path& folder, const fs::path& earlier);
 
+  // Removes an `earlier` one, which a launch may be taking.
+  static void withdraw(const fs::path& earlier);
+  static std::uint64_t size_captured(const fs::path& folder);
+  // For one that is to outlast a power cut.
+  static void flush(const fs::path& folder);
+
   Snapshot(fs::path source, const fs::path& folder);
 
   // With nothing copied. `places` has, by their paths in the manifest, the files that lie elsewhere in `source`.
@@ -41,7 +47,12 @@ class Snapshot {
 
   [[nodiscard]] const Manifest& manifest() const { return own_.manifest; }
 
-  void send(Batcher& batcher, const Needs& needs) const;
+  // Those of its entries, as a `Replica` is to be told of them.
+  static Manifest offer(std::span<const Entry> entries);
+
+  // Gives the stretches of the file of that index that the receiver's older version has too; see chunks.hpp.
+  using Compare = std::function<std::vector<Piece>(std::size_t index, const Batcher::Reader& read)>;
+  void send(Batcher& batcher, const Needs& needs, const Compare& compare = {}) const;
 
   // These stand for the content of one entry, and of those that `counts`. Large files are judged by size and time.
   [[nodiscard]] std::string digest_of(std::size_t index) const;
@@ -58,7 +69,7 @@ class Snapshot {
   static Pack open_pack(const fs::path& folder, const Manifest& held_elsewhere);
   [[nodiscard]] Batcher::Reader captured(std::size_t index) const;
 
-  [[nodiscard]] bool send_file(Batcher& batcher, std::size_t index, std::uint64_t offset) const;
+  [[nodiscard]] bool send_file(Batcher& batcher, std::size_t index, std::uint64_t offset, const Compare& compare) const;
 
   fs::path source_;
   Places places_;

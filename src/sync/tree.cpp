@@ -11,6 +11,7 @@
 #include "base/system.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "sync/batch.hpp"
 
 namespace rrun {
 namespace {
@@ -42,7 +43,8 @@ Fd Tree::open_folder(std::string_view path, IfMissing if_missing) {
   for (const std::string& name : split(path, '/')) {
     struct stat status {};
     if (::fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
-      if (if_missing == IfMissing::kMake && ::mkdirat(folder.get(), name.c_str(), 0777) != 0) fail("make", path);
+      if (if_missing == IfMissing::kMake && ::mkdirat(folder.get(), name.c_str(), 0777) != 0 && errno != EEXIST)
+        fail("make", path);
     } else if (S_ISDIR(status.st_mode) && (status.st_mode & S_IRWXU) != S_IRWXU) {
       ::fchmodat(folder.get(), name.c_str(), (status.st_mode & 0777U) | S_IRWXU, 0);  // until `set_folder_mode`
     }
@@ -81,10 +83,21 @@ void Tree::make_link(const Entry& link) {
 }
 
 Fd Tree::open_for_writing(const std::string& path, std::uint64_t offset) {
-  const Fd parent = open_parent(path, IfMissing::kMake);
+  OpenFolder none;
+  return open_for_writing(path, offset, none);
+}
+
+Fd Tree::open_for_writing(const std::string& path, std::uint64_t offset, OpenFolder& last) {
+  if (!last.descriptor || last.path != parent_of(path) || !is_safe_path(path))
+    last = {std::string(parent_of(path)), open_parent(path, IfMissing::kMake)};
   const std::string name = leaf(path);
-  if (offset == 0) ::unlinkat(parent.get(), name.c_str(), 0);
-  Fd file(::openat(parent.get(), name.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600));
+  const auto open = [&](int flags) {
+    return Fd(::openat(last.descriptor.get(), name.c_str(),
+                       O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC | flags, 0600));
+  };
+  if (Fd fresh = offset == 0 ? open(O_EXCL) : Fd()) return fresh;
+  if (offset == 0) ::unlinkat(last.descriptor.get(), name.c_str(), 0);
+  Fd file = open(0);
   if (!file) fail("write", path);
   const std::uint64_t size = size_of(file.get());
   if (size < offset) throw Error(fmt::format("a part of {} arrived out of order", in_quotes(path)));
@@ -101,8 +114,8 @@ void Tree::copy_across_mounts(Tree& source, Entry entry, const std::string& to) 
   try {
     if (entry.is_file()) {
       const Fd copy = open_for_writing(entry.path, 0);
-      for (std::uint64_t offset = 0; offset < entry.size; offset += kMiB)
-        write_all(copy.get(), read_at(original.get(), offset, kMiB), (root_ / to).native());
+      if (!copy_content(entry, read_from(original.get()), original.get(), copy.get(), (root_ / to).native()))
+        throw Error(fmt::format("{} changed while it was moved", printable((root_ / to).native())));
       apply_attributes(copy.get(), entry);
       flush_file(copy.get(), (root_ / to).native());
     } else {

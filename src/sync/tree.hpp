@@ -28,6 +28,14 @@ class Tree {
   void make_folder(const std::string& path);
   void make_link(const Entry& link);
   Fd open_for_writing(const std::string& path, std::uint64_t offset);
+
+  // Spares the way to a file that is in the same folder as the last, while nothing else changes the tree.
+  struct OpenFolder {
+    std::string path;
+    Fd descriptor;
+  };
+  Fd open_for_writing(const std::string& path, std::uint64_t offset, OpenFolder& last);
+
   void move(const std::string& from, const std::string& to);
 
   // Moves a file or link from `source`, and returns it as it arrived, whatever is done to it right afterwards.

@@ -25,6 +25,8 @@ struct Traits {
 
   double usd_per_gib_out = 0;
 
+  [[nodiscard]] bool is_ssh_host() const { return !is_this_computer && !is_acquired && !is_queued; }
+
   // What users call one of its machines, and one that may be taken back.
   [[nodiscard]] const char* machine_word() const { return is_container ? "pod" : "instance"; }
   [[nodiscard]] const char* spot_word() const { return is_container ? "pod" : "spot instance"; }

@@ -63,6 +63,9 @@ bool ask_for_listing(AgentLink& link, const wire::List& request, Listing& listin
 
 void download(AgentLink& link, const std::vector<Wanted>& wanted, const std::function<void(const Batch&)>& take) {
   const auto awake = wanted.empty() ? std::nullopt : stay_awake();
+  std::uint64_t bytes = 0;
+  for (const Wanted& file : wanted) bytes += file.entry.size - std::min(file.offset, file.entry.size);
+  link.widen_for(bytes);
   for (auto next = wanted.begin(); next != wanted.end();) {
     const auto first =
         std::exchange(next, next + std::min<std::ptrdiff_t>(wire::kEntriesPerMessage, wanted.end() - next));
@@ -70,6 +73,7 @@ void download(AgentLink& link, const std::vector<Wanted>& wanted, const std::fun
     for (wire::Message reply = link.receive(); const auto* batch = std::get_if<Batch>(&reply); reply = link.receive())
       take(*batch);
   }
+  link.narrow();
 }
 
 ResultsFolder open_results(const RunRecord& run, const RunFiles& files) {
@@ -114,7 +118,7 @@ Copied copy_results(AgentLink& link, const RunRecord& run, const RunFiles& files
   download(link, wanted, [&](const Batch& batch) {
     folder.stage(batch);
     copied.downloaded_bytes += batch.bytes.size();
-    if (progress) progress(std::min(done + copied.downloaded_bytes, total), total);
+    if (progress) progress(std::min(done += batch.span(), total), total);
   });
   if (is_running) leave_incomplete_for_later(folder, listing, run.job.checkpoints);
   const ResultsFolder::Published published = folder.publish(listing.entries);

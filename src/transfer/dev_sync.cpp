@@ -15,11 +15,14 @@ bool may_come_back(const std::string& path) {
 
 class LinkedFolder : public MachineFolder {
  public:
-  explicit LinkedFolder(AgentLink& link) : link_(link) {}
+  LinkedFolder(AgentLink& link, bool waits) : link_(link), waits_(waits) {}
 
   Listing list() override {
     Listing listing;
     ask_for_listing(link_, {wire::List::What::kAllFiles}, listing);
+    if (!waits_ || listing.busy.empty()) return listing;
+    pause(250ms);  // for which a file counts as busy after its last write
+    ask_for_listing(link_, {wire::List::What::kAllFiles}, listing = {});
     return listing;
   }
 
@@ -45,6 +48,7 @@ class LinkedFolder : public MachineFolder {
 
  private:
   AgentLink& link_;
+  bool waits_;
   std::optional<Process> awake_;
 };
 
@@ -78,7 +82,7 @@ DevSync::DevSync(const RunRecord& run, const Home& home)
 Copied DevSync::run(AgentLink& link, FolderSync::Effort effort) {
   // A computer that has found the machine by its tags has no source folder.
   if (run_.job.source.empty()) return copy_results(link, run_, files_);
-  LinkedFolder machine(link);
+  LinkedFolder machine(link, effort != FolderSync::Effort::kRoutine);
   const SyncReport report = sync_.run(machine, effort);
   Copied copied;
   copied.listing.entries = report.fetched;

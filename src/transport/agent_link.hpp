@@ -21,6 +21,8 @@ class AgentLink {
  public:
   AgentLink(const Transport& transport, const CancelCheck& cancel_check) : line_(transport.open_line(cancel_check)) {}
 
+  explicit AgentLink(std::unique_ptr<Line> line) : line_(std::move(line)) {}
+
   // Of a machine that has no run of ours. Leaves nothing there but the agent.
   Survey survey(const wire::Survey& request) {
     const auto report = ask<wire::Report>(wire::Hello{random_id(10), wire::Terms()});
@@ -36,7 +38,34 @@ class AgentLink {
     }
   }
 
-  wire::Message receive() { return unless_failure(line_->receive()); }
+  // For a request whose turn has yet to come, which saves its round trip. No other reply may be due.
+  void send_ahead(wire::Message request) {
+    send(std::move(request));
+    ++replies_due_;
+  }
+
+  // Nothing if no such request was sent ahead on this link.
+  template <class Reply>
+  std::optional<Reply> take_early() {
+    const auto is_it = [](const wire::Message& reply) { return std::holds_alternative<Reply>(reply); };
+    while (std::ranges::none_of(early_, is_it) && replies_due_ > 0) receive_early();
+    const auto found = std::ranges::find_if(early_, is_it);
+    if (found == early_.end()) return std::nullopt;
+    std::optional reply(std::get<Reply>(std::move(*found)));
+    early_.erase(found);
+    return reply;
+  }
+
+  // Around a transfer of so many bytes.
+  void widen_for(std::uint64_t bytes) {
+    if (bytes >= kLeastForLanes) line_->widen();
+  }
+  void narrow() { line_->narrow(); }
+
+  wire::Message receive() {
+    while (replies_due_ > 0) receive_early();
+    return unless_failure(line_->receive());
+  }
 
   std::optional<wire::Message> receive_within(Seconds patience, int other) {
     std::optional<wire::Message> message = line_->receive_within(patience, other);
@@ -64,12 +93,21 @@ class AgentLink {
   std::unique_ptr<Line> release() { return std::move(line_); }
 
  private:
+  static constexpr std::uint64_t kLeastForLanes = 64 * kMiB;  // less is through before they have logged in
+
+  void receive_early() {
+    --replies_due_;
+    early_.push_back(unless_failure(line_->receive()));
+  }
+
   static wire::Message unless_failure(wire::Message message) {
     if (const auto* failure = std::get_if<wire::Failure>(&message)) throw AgentError(failure->message, failure->cure);
     return message;
   }
 
   std::unique_ptr<Line> line_;
+  int replies_due_ = 0;
+  std::vector<wire::Message> early_;
 };
 
 }  // namespace rrun

@@ -1,3 +1,9 @@
+#include <poll.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <future>
+
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -9,6 +15,7 @@ namespace {
 
 constexpr std::string_view kMarker = "rrun-says ";
 constexpr std::uint64_t kMostNoise = kMiB;
+constexpr Seconds kFar = 25ms;  // at which one connection carries 80 MB a second
 constexpr Seconds kLongestLogin = 2min;
 constexpr Seconds kLongestAgentUpload = 10min;
 // Not every transport notices a dead link. ssh does so sooner, and can say more.
@@ -19,64 +26,70 @@ constexpr Seconds kLongestSilence = 9 * wire::kPulseInterval;
 constexpr const char* kBootstrap = R"sh({{
 say() {{ printf '\nrrun-says %s\n' "$*"; }}
 dir={dir}
-say host "$(uname -s)" "$(uname -m)"
-read -r hash size || exit
+host=$(uname -sm)
+case $host in
+{cases}*) say host "$host"; exit;;
+esac
 agent=$dir/agents/$hash
 if [ ! -x "$agent" ]; then
   (umask 077 && mkdir -p "$dir/agents" && : >"$agent.$$") || {{ say failed; exit; }}
   find "$dir/agents" -type f -mtime +30 -exec rm -f {{}} +
-  say send
+  say send "$host"
   head -c "$size" >"$agent.$$" && chmod 755 "$agent.$$" && "$agent.$$" install "$agent" "$hash" ||
     {{ rm -f "$agent.$$"; say failed; exit; }}
 fi
-touch -c "$agent"
 say ready
 exec "$agent" serve "$dir"
 }}
 )sh";
 
-struct Pipes {
-  Pipe to_machine = make_pipe();
-  Pipe from_machine = make_pipe();
-  Pipe complaints = make_pipe();
-};
+// The branches of its `case`.
+const std::string& agents_by_host() {
+  static const std::string kCases =
+      join(each_of(embedded_agents(),
+                   [](const AgentProgram& agent) {
+                     return fmt::format("'Linux {}') hash={} size={};;\n", agent.architecture,
+                                        content_hash(agent.bytes), agent.bytes.size());
+                   }),
+           "");
+  return kCases;
+}
 
 class ShellLine : public Line {
  public:
-  ShellLine(const Transport& transport, CancelCheck cancel_check, Pipes pipes)
-      : remote_dir_(transport.remote_dir()),
+  ShellLine(PipedChild child, std::string remote_dir, CancelCheck cancel_check, LaneCommand for_lanes = {})
+      : remote_dir_(std::move(remote_dir)),
+        for_lanes_(std::move(for_lanes)),
         cancel_check_(std::move(cancel_check)),
-        process_(transport.command("sh"), {.input = pipes.to_machine.read_end.get(),
-                                           .output = pipes.from_machine.write_end.get(),
-                                           .errors = pipes.complaints.write_end.get()}),
-        complaints_pipe_(std::move(pipes.complaints.read_end)),
-        channel_(std::move(pipes.from_machine.read_end), std::move(pipes.to_machine.write_end),
-                 [this] { while_waiting(); }) {
+        process_(std::move(child.process)),
+        adopted_(std::move(child.adopted)),
+        complaints_pipe_(std::move(child.errors)),
+        channel_(std::move(child.output), std::move(child.input), [this] { while_waiting(); }) {
     set_nonblocking(complaints_pipe_.get());
+    channel_.limit_silence(kLongestSilence);
   }
 
   ~ShellLine() override {
+    end_lanes();
     channel_.close();
-    process_.wait_for(200ms);
+    if (process_) process_->wait_for(patience_at_end_);
   }
 
   void start_agent() try {
     channel_.limit_silence(kLongestLogin);
-    channel_.write(fmt::format(fmt::runtime(kBootstrap), fmt::arg("dir", shell_path(remote_dir_))));
-    Words host = read_announcement();
-    host.resize(3);
-    const AgentProgram agent = agent_for(host[1], host[2]);
-    channel_.write(fmt::format("{} {}\n", content_hash(agent.bytes), agent.bytes.size()));
+    channel_.write(fmt::format(fmt::runtime(kBootstrap), fmt::arg("dir", shell_path(remote_dir_)),
+                               fmt::arg("cases", agents_by_host())));
     Words answer = read_announcement();
-    if (answer == Words{"send"}) {
+    if (!answer.empty() && is_one_of(answer.front(), {"host", "send"})) {
+      answer.resize(3);
+      const AgentProgram agent = agent_for(answer[1], answer[2]);  // or the error for a host that none fits
       channel_.limit_silence(kLongestAgentUpload);
       channel_.write(agent.bytes);
       answer = read_announcement();
     }
     channel_.limit_silence(kLongestSilence);
     if (answer == Words{"ready"}) return;
-    process_.wait_for(2s);
-    while_waiting();
+    hear_last_words(2s);
     throw Error(fmt::format("cannot install rrun's agent in {} on the machine: {}", printable(remote_dir_),
                             last_lines(complaints_, 2)),
                 "Choose a --remote-dir that you can write to, that has space, and that is not mounted noexec.");
@@ -84,9 +97,32 @@ class ShellLine : public Line {
     explain_loss();
   }
 
-  void send(wire::Message message) override { channel_.send(std::move(message)); }
+  void send(wire::Message message) override {
+    channel_.send(std::move(message));
+    first_sent_at_ = std::min(first_sent_at_, now());
+  }
 
-  wire::Message receive() override try { return channel_.receive(); } catch (const wire::LinkLost&) {
+  void widen() override {
+    if (!for_lanes_ || round_trip_.value_or(0s) < kFar || !lanes_.empty()) return;
+    const std::string name = random_id(20);
+    send(wire::Widen{name});
+    is_narrowing_ = false;
+    const Command command = for_lanes_();
+    for (std::size_t number = 1; number <= wire::kMostLanes; ++number)
+      lanes_.push_back(std::async(std::launch::async, &ShellLine::open_lane, this, command, wire::Join{name, number}));
+  }
+
+  void narrow() override {
+    if (lanes_.empty()) return;
+    send(wire::Widen{});
+    end_lanes();
+  }
+
+  wire::Message receive() override try {
+    wire::Message message = channel_.receive();
+    if (!round_trip_) round_trip_ = now() - first_sent_at_;
+    return message;
+  } catch (const wire::LinkLost&) {
     explain_loss();
   }
 
@@ -99,6 +135,30 @@ class ShellLine : public Line {
   [[nodiscard]] std::pair<int, int> ends() const override { return channel_.ends(); }
 
  private:
+  // Nothing if the host allows no further connection, or leads it elsewhere. The transfer then goes on without.
+  std::unique_ptr<ShellLine> open_lane(const Command& command, const wire::Join& join) try {
+    auto lane = std::make_unique<ShellLine>(PipedChild::start(command), remote_dir_, [this] {
+      if (is_narrowing_) throw Cancelled();
+    });
+    lane->patience_at_end_ = 0s;
+    lane->start_agent();
+    lane->send(join);
+    if (!std::holds_alternative<wire::Done>(lane->receive())) return nullptr;
+    auto [input, output] = lane->channel_.release();
+    channel_.add_lane(join.lane, std::move(input), std::move(output));
+    return lane;
+  } catch (const Error&) {
+    return nullptr;
+  } catch (const Cancelled&) {
+    return nullptr;
+  }
+
+  void end_lanes() {
+    is_narrowing_ = true;
+    for (auto& lane : std::exchange(lanes_, {})) lane.get();
+    channel_.drop_lanes();
+  }
+
   Words read_announcement() {
     std::string line;
     for (std::uint64_t seen = 0; seen < kMostNoise; ++seen) {
@@ -117,18 +177,32 @@ class ShellLine : public Line {
     if (complaints_.size() > kMiB) complaints_.erase(0, complaints_.size() - kKiB);
   }
 
+  void hear_last_words(Seconds patience) {
+    const Instant end = now() + patience;
+    if (process_) process_->wait_for(patience);
+    while (wait_until_ready(complaints_pipe_.get(), POLLIN, process_ ? 0s : end - now()) &&
+           read_some(complaints_pipe_.get(), complaints_, kMiB) && complaints_.size() < 2 * kMiB)
+      continue;
+  }
+
   [[noreturn]] void explain_loss() {
-    process_.wait_for(1s);
-    read_some(complaints_pipe_.get(), complaints_, kMiB);
+    hear_last_words(1s);
     throw wire::LinkLost(trim(complaints_).empty() ? "the connection was closed" : last_lines(complaints_, 3));
   }
 
   std::string remote_dir_;
+  LaneCommand for_lanes_;
   CancelCheck cancel_check_;
-  Process process_;
+  std::optional<Process> process_;
+  std::optional<AdoptedProcess> adopted_;
   Fd complaints_pipe_;
   std::string complaints_;
   wire::Channel channel_;
+  Seconds patience_at_end_ = 200ms;
+  Instant first_sent_at_ = kNever;
+  std::optional<Seconds> round_trip_;  // of the greeting
+  std::atomic<bool> is_narrowing_ = false;
+  std::vector<std::future<std::unique_ptr<ShellLine>>> lanes_;
 };
 
 }  // namespace
@@ -140,9 +214,24 @@ std::string shell_path(std::string_view folder) {
 }
 
 std::unique_ptr<Line> Transport::open_line(const CancelCheck& cancel_check) const {
-  auto line = std::make_unique<ShellLine>(*this, cancel_check, Pipes());
+  return open_line_on(PipedChild::start(command("sh")), cancel_check);
+}
+
+std::unique_ptr<Line> Transport::open_line_on(PipedChild shell, const CancelCheck& cancel_check) const {
+  auto line = std::make_unique<ShellLine>(std::move(shell), remote_dir_, cancel_check, lane_command("sh"));
   line->start_agent();
   return line;
+}
+
+std::unique_ptr<Line> LocalTransport::open_line(const CancelCheck& cancel_check) const {
+  utsname system{};
+  ::uname(&system);
+  const AgentProgram agent =
+      agent_for(static_cast<const char*>(system.sysname), static_cast<const char*>(system.machine));
+  const fs::path place = fs::path(remote_dir()) / "agents" / content_hash(agent.bytes);
+  if (place.is_relative() || ::access(place.c_str(), X_OK) != 0) return Transport::open_line(cancel_check);
+  return std::make_unique<ShellLine>(PipedChild::start({{place, "serve", remote_dir()}, {}, environment_}),
+                                     remote_dir(), cancel_check);
 }
 
 }  // namespace rrun

@@ -1,11 +1,31 @@
 #include "transport/ssh.hpp"
 
+#include <algorithm>
+#include <mutex>
+
 #include "base/files.hpp"
 
 namespace rrun {
 namespace {
 
 constexpr const char* kControlSocket = "connection";
+
+// OpenSSH prefers ChaCha20, but processors do AES several times as fast. So the ciphers that the user's configuration
+// allows, as `asking` prints them, are put in another order. None is added.
+Words fastest_cipher_first(const Command& asking, const std::string& host) {
+  static std::mutex mutex;
+  static std::map<std::string, Words> known;
+  const std::scoped_lock lock(mutex);
+  const auto [option, is_new] = known.try_emplace(host);
+  for (const std::string& line : is_new ? split(run_to_end(asking, 5s).output, '\n') : Words()) {
+    if (!line.starts_with("ciphers chacha20")) continue;
+    Words ciphers = split(line.substr(line.find(' ') + 1), ',');
+    std::stable_partition(ciphers.begin(), ciphers.end(),
+                          [](const std::string& name) { return name == "aes256-gcm@openssh.com"; });
+    option->second = {"-oCiphers=" + join(ciphers, ",")};
+  }
+  return option->second;
+}
 
 }  // namespace
 
@@ -20,11 +40,21 @@ Command SshTransport::ssh(Words options, const std::string& line) const {
 
   Words words = settings_.ignores_config ? Words{"ssh", "-F", "/dev/null"} : Words{"ssh"};
   for (const std::string& option : options) words.push_back("-o" + option);
+  const bool is_open_already =
+      settings_.is_kept_open && !has(options, "ControlPath=none") && path_exists(settings_.folder / kControlSocket);
+  if (!settings_.ignores_config && !is_open_already)
+    append(words, fastest_cipher_first({words + Words{"-G", "--", settings_.host}, settings_.folder}, settings_.host));
   append(words, {"--", settings_.host, line});
   return {words, settings_.folder};
 }
 
 Command SshTransport::command(const std::string& line) const { return ssh({}, line); }
+
+// A connection that the user has opened may have taken a second factor, so lanes are then channels of that one.
+LaneCommand SshTransport::lane_command(const std::string& line) const {
+  if (!settings_.allows_lanes) return {};
+  return [*this, line] { return ssh({settings_.is_kept_open ? "ControlPath=none" : "ControlMaster=no"}, line); };
+}
 
 std::optional<Command> SshTransport::forward(const Words& ports, const std::string& line) const {
   // A shared connection would go on forwarding after this one has left.

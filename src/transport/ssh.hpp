@@ -11,6 +11,7 @@ struct SshSettings {
   Seconds connect_timeout = 20s;
   bool ignores_config = false;
   bool is_kept_open = false;  // later commands share the first one's connection
+  bool allows_lanes = true;
 };
 
 class SshTransport : public Transport {
@@ -19,6 +20,7 @@ class SshTransport : public Transport {
       : Transport(std::move(remote_dir)), settings_(std::move(settings)) {}
 
   [[nodiscard]] Command command(const std::string& line) const override;
+  [[nodiscard]] LaneCommand lane_command(const std::string& line) const override;
   [[nodiscard]] std::optional<Command> forward(const Words& ports, const std::string& line) const override;
   [[nodiscard]] Seconds time_to_connect() const override { return settings_.connect_timeout; }
   [[nodiscard]] std::string ssh_config_entry(const std::string& name) const override;

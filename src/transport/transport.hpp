@@ -18,9 +18,14 @@ class Line {
   virtual wire::Message receive() = 0;
   // As `wire::Channel` has it.
   virtual std::optional<wire::Message> receive_within(Seconds /*patience*/, int /*other*/) { return receive(); }
+  // Between these two, large frames may take further connections. The second is for when all replies have come.
+  virtual void widen() {}
+  virtual void narrow() {}
   // Its input and its output, for other bytes than messages.
   [[nodiscard]] virtual std::pair<int, int> ends() const { return {-1, -1}; }
 };
+
+using LaneCommand = std::function<Command()>;
 
 // Any way to run a shell command on a machine. Any thread may use it.
 class Transport {
@@ -34,8 +39,14 @@ class Transport {
   // Runs `line`, which must mean the same in every login shell.
   [[nodiscard]] virtual Command command(const std::string& line) const = 0;
 
+  // The same, for a connection beside a first one. Empty where more connections would not carry more.
+  [[nodiscard]] virtual LaneCommand lane_command(const std::string& /*line*/) const { return {}; }
+
   // Starts the agent through an sh there, and sends it first if the machine lacks it.
   [[nodiscard]] virtual std::unique_ptr<Line> open_line(const CancelCheck& cancel_check) const;
+  // The same through one that `command("sh")` has started already.
+  [[nodiscard]] std::unique_ptr<Line> open_line_on(PipedChild shell, const CancelCheck& cancel_check) const;
+
   // Forwards each LOCAL:REMOTE while `line` runs there, which has to end with its stdin. Nothing if the machine's ports
   // are here already.
   [[nodiscard]] virtual std::optional<Command> forward(const Words& /*ports*/, const std::string& /*line*/) const {
@@ -65,6 +76,9 @@ class LocalTransport : public Transport {
   [[nodiscard]] Command command(const std::string& line) const override {
     return {{"/bin/sh", "-c", "exec " + line}, {}, environment_};
   }
+
+  // With no shell, if the agent is in place.
+  [[nodiscard]] std::unique_ptr<Line> open_line(const CancelCheck& cancel_check) const override;
 
  private:
   std::optional<Variables> environment_;

@@ -16,6 +16,7 @@ namespace rrun::wire {
 namespace {
 
 constexpr std::size_t kSizeWidth = 4;
+constexpr std::size_t kLeastForLane = 64 * kKiB;
 
 std::size_t within_limit(std::size_t size) {
   if (size > kMaxFramePart) {
@@ -50,6 +51,24 @@ bool looks_compressible(std::string_view bytes) {
   return compress(bytes.substr(0, kSample)) || compress(bytes.substr(bytes.size() / 2, kSample));
 }
 
+// In two parts, so that a large body is not copied.
+struct Frame {
+  std::string head;
+  std::string body;
+};
+
+Frame make_frame(Message message) {
+  Encoded encoded = encode(std::move(message));
+  const std::size_t body_size = encoded.body.size();
+  std::optional<std::string> packed = looks_compressible(encoded.body) ? compress(encoded.body) : std::nullopt;
+  Frame frame{.body = std::move(packed ? *packed : encoded.body)};
+  for (const std::size_t size : {encoded.header.size(), frame.body.size(), body_size}) {
+    for (std::size_t i = 0; i < kSizeWidth; ++i) frame.head += static_cast<char>(within_limit(size) >> (8 * i));
+  }
+  frame.head += encoded.header;
+  return frame;
+}
+
 }  // namespace
 
 Channel::Channel(Fd input, Fd output, CancelCheck cancel_check)
@@ -63,9 +82,43 @@ Channel::Channel(Fd input, Fd output, CancelCheck cancel_check)
 
 void Channel::send(Message message) {
   if (cancel_check_) cancel_check_();
-  const std::string frame = to_frame(std::move(message));
+  const Frame frame = make_frame(std::move(message));
   const std::scoped_lock lock(sending_);
-  write(frame);
+  if (frame.body.size() < kLeastForLane) return write(frame.head + frame.body);
+  const Fd* output = &output_;
+  if (const std::size_t number = ++large_frames_ % (kMostLanes + 1); const Lane* lane = find_lane(number)) {
+    write(to_frame(Detour{number}));
+    output = &lane->second;
+  }
+  write_to(*output, frame.head);
+  write_to(*output, frame.body);
+}
+
+void Channel::add_lane(std::size_t number, Fd input, Fd output) {
+  const std::scoped_lock lock(changing_lanes_);
+  lanes_.try_emplace(number, std::move(input), std::move(output));
+}
+
+void Channel::drop_lanes() {
+  const std::scoped_lock lock(changing_lanes_);
+  lanes_.clear();
+}
+
+const Channel::Lane* Channel::find_lane(std::size_t number) {
+  const std::scoped_lock lock(changing_lanes_);
+  return lanes_.contains(number) ? &lanes_.at(number) : nullptr;
+}
+
+Message Channel::next_message() {
+  Message message = read_frame([this](std::size_t count) { return read(count); });
+  const auto* detour = std::get_if<Detour>(&message);
+  if (detour == nullptr) return message;
+  // The other end may have heard of the lane first.
+  for (const Instant end = now() + 30s; now() < end; pause(1ms, cancel_check_)) {
+    if (const Lane* lane = find_lane(detour->lane))
+      return read_frame([&](std::size_t count) { return read_from(lane->first, count); });
+  }
+  throw LinkLost("one of its connections was closed");
 }
 
 // So short a write to a pipe is whole or nothing.
@@ -78,8 +131,7 @@ void Channel::try_to_pulse() {
 Message Channel::receive() {
   if (cancel_check_) cancel_check_();
   Message message = Alive{};
-  while (std::holds_alternative<Alive>(message))
-    message = read_frame([this](std::size_t count) { return read(count); });
+  while (std::holds_alternative<Alive>(message)) message = next_message();
   return message;
 }
 
@@ -88,31 +140,35 @@ std::optional<Message> Channel::receive_within(Seconds patience, int other) {
   std::array<pollfd, 2> sources = {{{input_.get(), POLLIN, 0}, {other, POLLIN, 0}}};
   if (::poll(sources.data(), sources.size(), static_cast<int>(patience / 1ms)) <= 0 || sources[0].revents == 0)
     return std::nullopt;
-  Message message = read_frame([this](std::size_t count) { return read(count); });
+  Message message = next_message();
   return std::holds_alternative<Alive>(message) ? std::nullopt : std::optional(std::move(message));
 }
 
-void Channel::write(std::string_view bytes) {
+void Channel::write(std::string_view bytes) { write_to(output_, bytes); }
+
+std::string Channel::read(std::size_t count) { return read_from(input_, count); }
+
+void Channel::write_to(const Fd& output, std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = ::write(output_.get(), bytes.data(), bytes.size());
+    const ssize_t count = ::write(output.get(), bytes.data(), bytes.size());
     if (count > 0) {
       bytes.remove_prefix(static_cast<std::size_t>(count));
     } else if (errno == EAGAIN || errno == EINTR) {
-      wait_for(output_, POLLOUT);
+      wait_for(output, POLLOUT);
     } else {
       throw LinkLost("the connection was closed");
     }
   }
 }
 
-std::string Channel::read(std::size_t count) {
+std::string Channel::read_from(const Fd& input, std::size_t count) {
   std::string bytes(count, '\0');
   for (std::size_t filled = 0; filled < count;) {
-    const ssize_t got = ::read(input_.get(), &bytes[filled], count - filled);
+    const ssize_t got = ::read(input.get(), &bytes[filled], count - filled);
     if (got > 0) {
       filled += static_cast<std::size_t>(got);
     } else if (got < 0 && (errno == EAGAIN || errno == EINTR)) {
-      wait_for(input_, POLLIN);
+      wait_for(input, POLLIN);
     } else {
       throw LinkLost("the connection was closed");
     }
@@ -137,21 +193,14 @@ void Channel::wait_for(const Fd& fd, short events) {
 Seconds Channel::silence() const { return std::max<Seconds>(now() - waiting_since_.load(), 0s); }
 
 void Channel::close() {
+  drop_lanes();
   input_.close();
   output_.close();
 }
 
 std::string to_frame(Message message) {
-  const Encoded encoded = encode(std::move(message));
-  const std::optional<std::string> packed = looks_compressible(encoded.body) ? compress(encoded.body) : std::nullopt;
-  const std::string& body = packed ? *packed : encoded.body;
-  std::string frame;
-  frame.reserve(3 * kSizeWidth + encoded.header.size() + body.size());
-  for (const std::size_t size : {encoded.header.size(), body.size(), encoded.body.size()}) {
-    for (std::size_t i = 0; i < kSizeWidth; ++i) frame += static_cast<char>(within_limit(size) >> (8 * i));
-  }
-  frame.append(encoded.header).append(body);
-  return frame;
+  const Frame frame = make_frame(std::move(message));
+  return frame.head + frame.body;
 }
 
 Message read_frame(const std::function<std::string(std::size_t)>& read) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -34,6 +35,14 @@ class Channel {
   void write(std::string_view bytes);
   std::string read(std::size_t count);
 
+  // One SSH channel has at most 2 MiB under way, which on a far link is the limit of its speed. So large frames take
+  // turns among this one's pipes and those of further connections. Any thread may add one.
+  void add_lane(std::size_t number, Fd input, Fd output);
+  // While no frame is on its way.
+  void drop_lanes();
+  // Takes the pipes away.
+  std::pair<Fd, Fd> release() { return {std::move(input_), std::move(output_)}; }
+
   // From now on a wait in which nothing at all arrives for this long is a `LinkLost`.
   void limit_silence(Seconds longest) { longest_silence_ = longest; }
 
@@ -49,6 +58,11 @@ class Channel {
   void close();
 
  private:
+  using Lane = std::pair<Fd, Fd>;  // its input and its output
+  void write_to(const Fd& output, std::string_view bytes);
+  std::string read_from(const Fd& input, std::size_t count);
+  Message next_message();
+  const Lane* find_lane(std::size_t number);
   void wait_for(const Fd& fd, short events);
 
   Fd input_;
@@ -57,12 +71,16 @@ class Channel {
   std::atomic<Instant> waiting_since_{kNever};
   Seconds longest_silence_ = kForever;
   std::mutex sending_;
+  std::mutex changing_lanes_;
+  std::map<std::size_t, Lane> lanes_;
+  std::size_t large_frames_ = 0;
 };
 
 // A frame is three little-endian 32-bit sizes, then the header and the body:
 //   header size | body size as sent | body size, which differs if the body is compressed with zstd
 
 inline constexpr std::size_t kMaxFramePart = 16 * kMiB;
+inline constexpr std::size_t kMostLanes = 5;  // they are numbered from 1
 
 std::string to_frame(Message message);
 

@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "sync/packed_numbers.hpp"
 #include "wire/messages_codec.hpp"
 
 // Both ends of a connection are of one version and store none of these, so the members' own names will do as keys.
@@ -18,9 +19,27 @@ void from_json(const Json& in, Entry& entry) {
   entry = {in.at(0), in.at(1), in.at(2), in.at(3), in.at(4), in.at(5), in.at(6)};
 }
 
-RRUN_FIELDS(Piece, entry, offset, length)
+// And a piece as one string, which is quicker still.
+void to_json(Json& out, const Piece& piece) {
+  std::string bytes;
+  for (const std::uint64_t number :
+       {piece.offset, piece.length, piece.skipped, piece.older_offset ? *piece.older_offset + 1 : 0})
+    put_number(bytes, number);
+  out = bytes + pack_manifest({&piece.entry, 1});
+}
+
+void from_json(const Json& in, Piece& piece) {
+  std::string_view bytes = in.get_ref<const std::string&>();
+  for (std::uint64_t* number : {&piece.offset, &piece.length, &piece.skipped}) *number = take_number(bytes);
+  if (const std::uint64_t after = take_number(bytes)) piece.older_offset = after - 1;
+  Manifest entries;
+  unpack_manifest(bytes, entries);
+  if (entries.size() != 1) throw Error("damaged data: a part of a file does not say of which");
+  piece.entry = std::move(entries.front());
+}
+
 RRUN_FIELDS(Batch, pieces)
-RRUN_FIELDS(Needs, offsets)
+RRUN_FIELDS(Needs, offsets, older)
 RRUN_FIELDS(Edit, removed, sent, expected)
 RRUN_FIELDS(Edited, placed, set_aside, refused)
 RRUN_FIELDS(DeviceUser, pid, command, container)
@@ -41,11 +60,15 @@ RRUN_FIELDS(Hello, run_id, terms, workspace, attempt, takes_over, revision, keep
 RRUN_FIELDS(Papers, all)
 RRUN_FIELDS(Prepare, inputs, store, patience)
 RRUN_FIELDS(Prepared, done, paths)
-RRUN_FIELDS(Upload, place, name, last)
+RRUN_FIELDS(Upload, place, name, last, cache_key)
+RRUN_FIELDS(Compare, path, unit)
+RRUN_FIELDS(Widen, name)
+RRUN_FIELDS(Join, name, lane)
+RRUN_FIELDS(Detour, lane)
 RRUN_FIELDS(Sealed, path)
 RRUN_FIELDS(List, what)
 RRUN_FIELDS(Idle, span)
-RRUN_FIELDS(Remove, workspace)
+RRUN_FIELDS(Remove, workspace, clears_cache)
 RRUN_FIELDS(Survey, wants_runtimes, wants_network, limits, asks_login, launch_limits, kind_of_node, trial)
 RRUN_FIELDS(Host, inventory, runtimes, architecture, has_rdma, address, interface, free_ports, cluster, usual_partition)
 RRUN_FIELDS(Claim, devices, shares)
@@ -84,7 +107,7 @@ concept HasBody = requires(T message) {
 };
 
 template <class T>
-constexpr bool kHasFields = !std::is_empty_v<T> && !std::is_same_v<T, Relay>;
+constexpr bool kHasFields = !std::is_empty_v<T> && !std::is_same_v<T, Relay> && !std::is_same_v<T, Compared>;
 
 template <std::size_t Index = 0>
 Message decode_kind(std::size_t kind, const Json& fields, std::string& body) {

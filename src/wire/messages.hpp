@@ -261,6 +261,18 @@ struct Upload {
   std::string name;
   bool last = false;
   std::string bytes;
+  std::string cache_key;  // the job's folder starts from the host's cached copy of that name, and becomes the next
+};
+
+// During an upload, about the older version of a file in `Needs::older`. `bytes` are packed chunks in both: some of its
+// groups, whose chunks are wanted; none at first, for all its groups. -> Compared
+struct Compare {
+  std::string path;
+  std::uint64_t unit = 0;
+  std::string bytes;
+};
+struct Compared {
+  std::string bytes;
 };
 
 struct Seal {};  // -> Sealed
@@ -463,7 +475,22 @@ struct Idle {
 
 // Ends the job and removes every trace of the run. -> Done
 struct Remove {
-  std::string workspace;  // to remove too
+  std::string workspace;      // to remove too
+  bool clears_cache = false;  // of sources
+};
+
+// Further connections for large frames; see `Channel::add_lane`. The first has no reply, and with no name it ends them.
+struct Widen {
+  std::string name;
+};
+// The only request of such a connection. -> Done
+struct Join {
+  std::string name;
+  std::size_t lane = 0;
+};
+// Stands for the next frame of that lane.
+struct Detour {
+  std::size_t lane = 0;
 };
 
 // A message is sent as its place here. Add at the end: a container's agent may be of an earlier release, and gets
@@ -472,7 +499,7 @@ using Message =
     std::variant<Done, Failure, Report, Hello, Survey, Host, Claim, Claimed, Pull, PullState, Prepare, Prepared, Upload,
                  Needs, Batch, Seal, Sealed, Edit, Edited, Start, Watch, Stop, List, ListingPart, Fetch, GrowDisk, Idle,
                  Remove, Alive, Enter, Shown, Type, Typed, AskPapers, Papers, Relay, Foresee, Install, Installed,
-                 Enlist, Submit, Glance, Glanced, Visit, Tunnel>;
+                 Enlist, Submit, Glance, Glanced, Visit, Tunnel, Compare, Compared, Widen, Join, Detour>;
 
 // Keeps a `ListingPart` or a `Fetch` inside one frame, even with the longest paths.
 inline constexpr std::size_t kEntriesPerMessage = 1000;

@@ -22,6 +22,9 @@ inline constexpr const char* kNotInstalled = "could not be installed, so the com
 namespace rrun {
 // In the folder of a controller's job. It starts the program that fits the machine.
 inline constexpr const char* kControllerScript = "controller";
+
+// In --remote-dir.
+inline constexpr const char* kSourceCacheFolder = "sources";
 }  // namespace rrun
 
 // How rrun and a dev machine's job get JupyterLab going.

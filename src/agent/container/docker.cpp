@@ -1,5 +1,8 @@
 #include "agent/container/docker.hpp"
 
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include <algorithm>
 
 #include "base/process.hpp"
@@ -14,10 +17,19 @@ Words agent_container_args(const RunFolder& folder) {
          bind_mount(own_executable(), kAgentInside, ",readonly");
 }
 
+// That spares a call of the command before each that matters.
+bool does_usual_socket_answer() {
+  if (environment_value("DOCKER_HOST") || environment_value("DOCKER_CONTEXT")) return false;
+  const sockaddr_un address{.sun_family = AF_UNIX, .sun_path = "/var/run/docker.sock"};
+  const Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  return ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+}
+
 }  // namespace
 
 std::optional<Docker> Docker::find() {
   if (!is_installed("docker")) return std::nullopt;
+  if (does_usual_socket_answer()) return Docker({"docker"});
   for (const Docker& docker : {Docker({"docker"}), Docker({"sudo", "-n", "docker"})}) {
     if (run_to_end({docker.command({"version", "--format={{.Server.Version}}"})}, 60s).ok()) return docker;
   }

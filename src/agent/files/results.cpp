@@ -10,12 +10,14 @@
 #include <memory>
 
 #include <array>
+#include <atomic>
 #include <set>
 #include "agent/container/docker.hpp"
 #include "agent/files/input_changes.hpp"
 #include "agent/state/run_state.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "base/parallel.hpp"
 #include "base/process.hpp"
 #include "base/system.hpp"
 #include "sync/checkpoints.hpp"
@@ -74,7 +76,7 @@ bool chown_one(int folder, const char* name, const struct stat& status, const st
 }
 
 // By descriptors, since it looks at every file at the end of every run.
-bool chown_tree(int parent, const char* name, const struct stat& owner, bool job_is_running) {
+bool chown_tree(int parent, const char* name, const struct stat& owner, bool job_is_running, bool may_share = true) {
   struct stat status {};
   if (::fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return errno == ENOENT;
   if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode)) return true;
@@ -83,11 +85,22 @@ bool chown_tree(int parent, const char* name, const struct stat& owner, bool job
   const int descriptor = ::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   if (descriptor < 0) return errno == ENOENT;
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(::fdopendir(descriptor), ::closedir);
-  bool all = true;
+  std::atomic<bool> all = true;
+  Words folders;
   while (const dirent* item = ::readdir(folder.get())) {
     const auto* child = static_cast<const char*>(item->d_name);
-    if (!is_one_of(child, {".", ".."})) all = chown_tree(descriptor, child, owner, job_is_running) && all;
+    if (is_one_of(child, {".", ".."})) continue;
+    if (item->d_type == DT_DIR) {
+      folders.emplace_back(child);
+    } else if (!chown_tree(descriptor, child, owner, job_is_running, may_share)) {
+      all = false;
+    }
   }
+  in_parallel(folders.size(), may_share ? 4 : folders.size() + 1, [&](std::size_t at, std::size_t end) {
+    for (const bool is_alone = may_share && end - at == folders.size(); at < end; ++at) {
+      if (!chown_tree(descriptor, folders[at].c_str(), owner, job_is_running, is_alone)) all = false;
+    }
+  });
   return all;
 }
 
@@ -176,7 +189,7 @@ void send_results(const RunFolder& folder, const std::vector<Wanted>& files, std
     if (!file) continue;
     const bool resumes =
         wanted.offset <= wanted.entry.size && content_hash_of_prefix(file.get(), wanted.offset) == wanted.prefix_hash;
-    batcher.add(wanted.entry, resumes ? wanted.offset : 0, read_unchanged(file.get(), wanted.entry));
+    batcher.add(wanted.entry, resumes ? wanted.offset : 0, read_unchanged(file.get(), wanted.entry), file.get());
   }
   batcher.flush();
 }

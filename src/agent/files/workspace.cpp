@@ -11,6 +11,7 @@
 #include "agent/files/folder_pool.hpp"
 #include "agent/files/input_changes.hpp"
 #include "agent/files/results.hpp"
+#include "agent/files/source_cache.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/system.hpp"
@@ -145,6 +146,7 @@ void remove_workspaces(const RunFolder& folder, const std::string& name) {
     const std::string container = container_of_workspace(place);
     warm_container::remove(RunFolder{place}, container);
     remove_tree(folder.home() / "scratch" / container);
+    source_cache::keep(folder.home(), place);
   });
 }
 

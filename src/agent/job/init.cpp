@@ -70,13 +70,15 @@ void note_files_being_written(const RunFolder& folder, std::string& noted) try {
   // It is tried again in a second.
 }
 
-// What an earlier attempt wrote is a result still, so it is left out.
-void save_baseline(const RunFolder& folder) {
+// What an earlier attempt wrote is a result still, so it is left out. Returns when the last file was changed.
+Instant save_baseline(const RunFolder& folder) {
   Words environments;
   Manifest present = scan_job_folder(folder.tree(), {}, &environments);
   const std::string prefix = folder.subfolder().empty() ? "" : folder.subfolder() + "/";
   Manifest restored = load_manifest_if_any(folder.restored());
   for (Entry& entry : restored) entry.path.insert(0, prefix);
+  Instant newest;
+  for (const Entry& entry : present) newest = std::max(newest, entry.changed_at());
   mark_metric_files(folder, prefix.empty() ? present : inside(folder.subfolder(), present));
   present = missing_from(restored, std::move(present));
   if (!prefix.empty()) save_manifest(folder.tree_baseline(), present);
@@ -85,6 +87,7 @@ void save_baseline(const RunFolder& folder) {
   save_manifest(folder.baseline(), baseline);
   for (const fs::path& file : {folder.baseline(), folder.tree_baseline(), folder.environments()})
     ::chmod(file.c_str(), 0644);
+  return newest;
 }
 
 // The job and all that it starts. Orphans come to this process, so none can slip away.
@@ -199,7 +202,7 @@ int begin(const RunFolder& folder, const Words& command) {
   // Doing it later would make the files of --setup look changed.
   if (variables.erase(kSetupHasRun) > 0) chown_back(folder);
   const bool is_resumed = path_exists(folder.baseline());
-  if (!is_resumed) save_baseline(folder);
+  const Instant changed_at = is_resumed ? now() : save_baseline(folder);
   const auto input = variables.extract(kInputVariable);
   const auto live_source = variables.extract(kLiveSourceVariable);
   const auto repositories = variables.extract(kRepositoriesVariable);
@@ -219,7 +222,8 @@ int begin(const RunFolder& folder, const Words& command) {
                           printable(here.native())),
               "stderr");
   }
-  pause(10ms);  // one tick of the file clock, so that the command's first write is told from the last before it
+  // A tick of the file clock lies between, so that the command's first write is told from the last before it.
+  pause(std::min<Seconds>(changed_at + 20ms - now(), 10ms));
   // Ranks open stdout for themselves, so what a launcher has to say stays on stderr.
   const std::string launcher = environment_value(rank_variables::kLauncher).value_or("");
   if (!has_terminal && (launcher.empty() || launcher == rank_variables::kOwnMpirun))

@@ -14,12 +14,14 @@
 #include "agent/ec2/disks.hpp"
 #include "agent/files/dev_folder.hpp"
 #include "agent/files/results.hpp"
+#include "agent/files/source_cache.hpp"
 #include "agent/files/workspace.hpp"
 #include "agent/job/head_start.hpp"
 #include "agent/keep/job_view.hpp"
 #include "agent/keep/keeper.hpp"
 #include "agent/os/threads.hpp"
 #include "agent/serve/input_fetcher.hpp"
+#include "agent/serve/lanes.hpp"
 #include "agent/serve/relay.hpp"
 #include "agent/serve/survey.hpp"
 #include "agent/serve/typing.hpp"
@@ -46,7 +48,7 @@ using namespace wire;
 // Tells the guard that the client is there, for as long as it does not keep the connection waiting.
 void vouch_for_client(const std::stop_token& stop, const RunFolder& folder, const Channel& channel,
                       const std::string& computer, Seconds interval) {
-  for (Instant vouched = now(); !stops_within(stop, 100ms);) {
+  for (Instant vouched = now(); !stops_within(stop, 250ms);) {
     const Instant seen = now() - channel.silence();
     if (seen < vouched + interval) continue;
     vouched = seen;
@@ -165,6 +167,8 @@ class Server {
     return Done{};
   }
 
+  Message answer(const Compare& request) { return uploads_.compare(request); }
+
   Message answer(const Seal& /*request*/) { return uploads_.seal(); }
 
   Message answer(const Edit& edit) { return apply_edits(folder_, edit); }
@@ -173,9 +177,10 @@ class Server {
     start_keeper(folder_, start, connection_);
     // Docker may yet refuse its arguments, and a client that detaches should hear of that.
     const Instant deadline = now() + 30s;
-    while (exit_status::read(folder_) == exit_status::kNotEntered && report().job.phase == Phase::kRunning &&
-           now() < deadline) {
-      pause(2ms);
+    for (Instant look_at; exit_status::read(folder_) == exit_status::kNotEntered && now() < deadline; pause(2ms)) {
+      if (now() < look_at) continue;
+      if (report().job.phase != Phase::kRunning) break;
+      look_at = now() + 20ms;
     }
     claim_.close();  // the keeper has it now
     return report();
@@ -261,6 +266,7 @@ class Server {
     job_->kill();
     const RunState state = state_file_.read();
     claims::forget(folder_.run_id());
+    if (!folder_.has_workspace()) source_cache::keep(folder_.home(), folder_.root);
     if (folder_.has_workspace() ? !request.workspace.empty() : !remove_tree(folder_.tree()))
       take_ownership(folder_, state);
     if (!state.scratch.empty() && (!folder_.has_workspace() || !request.workspace.empty())) remove_tree(state.scratch);
@@ -269,6 +275,7 @@ class Server {
                   "Remove it as root.");
     }
     if (!request.workspace.empty()) remove_workspaces(folder_, request.workspace);
+    if (request.clears_cache) source_cache::clear(folder_.home());
     return Done{};
   }
 
@@ -344,15 +351,18 @@ void wait_for_client_to_leave() {
 }
 
 // Returns the request with which the connection is to be put to another use.
-Message converse(Channel& channel, const fs::path& home, RunFolder& folder) {
-  Message request = channel.receive();
+Message converse(Channel& channel, Message request, const fs::path& home, RunFolder& folder) {
   const auto* hello = std::get_if<Hello>(&request);
   if (hello == nullptr || !is_plain(hello->run_id, "")) throw Error("the agent was not greeted");
   Server server(channel, folder = {fs::absolute(home) / "runs" / hello->run_id});
+  std::optional<Lanes> lanes;
   for (;; request = channel.receive()) {
     if (std::holds_alternative<Visit>(request) || std::holds_alternative<Tunnel>(request)) return request;
     if (auto* run = std::get_if<Enlist>(&request)) {
       server.enlist(std::move(*run));
+    } else if (const auto* widen = std::get_if<Widen>(&request)) {
+      lanes.reset();
+      if (!widen->name.empty()) lanes.emplace(channel, widen->name);
     } else if (const auto* batch = std::get_if<Batch>(&request)) {
       server.uploads().take(*batch);
     } else if (const auto* offer = std::get_if<Upload>(&request)) {
@@ -367,10 +377,17 @@ Message converse(Channel& channel, const fs::path& home, RunFolder& folder) {
 
 int serve(const fs::path& home) {
   Channel channel(Fd(STDIN_FILENO), Fd(STDOUT_FILENO));
-  std::jthread pulsing(pulse, std::ref(channel));
+  ::utimensat(AT_FDCWD, own_executable().c_str(), nullptr, 0);  // copies that nobody uses are removed
+  std::jthread pulsing;
   try {
+    Message first = channel.receive();
+    if (const auto* join = std::get_if<Join>(&first)) {
+      join_as_lane(*join);
+      return 0;
+    }
+    pulsing = std::jthread(pulse, std::ref(channel));
     RunFolder folder;
-    const bool is_visit = std::holds_alternative<Visit>(converse(channel, home, folder));
+    const bool is_visit = std::holds_alternative<Visit>(converse(channel, std::move(first), home, folder));
     const Command to_node = is_visit ? slurm::command_to_serve_on_node(folder) : Command();
     pulsing = {};
     channel.send(Done{});

@@ -1,6 +1,7 @@
 #include "agent/serve/uploads.hpp"
 
 #include "agent/ec2/disks.hpp"
+#include "agent/files/source_cache.hpp"
 #include "agent/files/workspace.hpp"
 #include "agent/serve/input_fetcher.hpp"
 #include "sync/manifest.hpp"
@@ -20,12 +21,15 @@ std::optional<Needs> Uploads::take(const wire::Upload& offer) {
   const RunState state = state_file_.update([](RunState& changed) { ++changed.uploader; });
   if (state.job.phase != wire::Phase::kWaiting && !may_follow_start_) throw Error("the job has started already");
   uploader_ = state.uploader;
-  return reconcile(offer, state.terms.may_install);
+  Needs needs = reconcile(offer, state.terms.may_install);
+  untouched_ = std::exchange(needs.untouched, {});
+  return needs;
 }
 
 Needs Uploads::reconcile(const wire::Upload& offer, bool may_install) {
   if (offer.place == wire::Upload::Place::kWork) {
     replica_.emplace(folder_.tree(), folder_.upload_record());
+    source_cache::take(folder_.home(), folder_.place(), offer.cache_key);
     return reconcile_work(folder_, offered_);
   }
   if (offer.place == wire::Upload::Place::kOverlay) {
@@ -55,7 +59,7 @@ void Uploads::while_uploader(const std::function<void()>& write) {
 void Uploads::take(const Batch& batch) {
   while_uploader([&] {
     Tree tree(replica_->tree());
-    if (!may_follow_start_) return unpack(batch, tree);
+    if (!may_follow_start_) return unpack(batch, tree, std::bind_front(&Replica::open_older, *replica_));
     // One edit that does not fit must not hold up the others. It is refused once it is found missing.
     for_each_piece(batch, [&](const Piece& piece, std::string_view bytes) {
       try {
@@ -67,8 +71,16 @@ void Uploads::take(const Batch& batch) {
   });
 }
 
+wire::Compared Uploads::compare(const wire::Compare& request) {
+  if (!request.bytes.empty()) return {pack_chunks(chunks_within(older_chunks_, unpack_chunks(request.bytes)))};
+  const Fd older = replica_ ? replica_->open_older(request.path) : Fd();
+  if (!older) throw wire::LinkLost("superseded");
+  older_chunks_ = cut_into_chunks(read_from(older.get()), size_of(older.get()), request.unit);
+  return {pack_chunks(group(older_chunks_))};
+}
+
 wire::Sealed Uploads::seal() {
-  while_uploader([this] { replica_->seal(std::exchange(offered_, {})); });
+  while_uploader([this] { replica_->seal(std::exchange(offered_, {}), std::exchange(untouched_, {})); });
   return {replica_->tree()};
 }
 

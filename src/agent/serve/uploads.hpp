@@ -5,6 +5,7 @@
 #include "agent/state/run_folder.hpp"
 #include "agent/state/run_state.hpp"
 #include "sync/batch.hpp"
+#include "sync/chunks.hpp"
 #include "sync/replica.hpp"
 #include "wire/messages.hpp"
 
@@ -18,6 +19,7 @@ class Uploads {
   // Nothing until the offer is complete.
   std::optional<Needs> take(const wire::Upload& offer);
   void take(const Batch& batch);
+  wire::Compared compare(const wire::Compare& request);
   wire::Sealed seal();
 
  private:
@@ -28,6 +30,8 @@ class Uploads {
   RunStateFile state_file_;
   std::uint64_t uploader_ = 0;
   Manifest offered_;
+  Manifest untouched_;
+  Chunks older_chunks_;  // of the file that was last compared
   std::optional<Replica> replica_;
   bool may_follow_start_ = false;
 };

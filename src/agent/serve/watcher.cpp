@@ -8,7 +8,8 @@ namespace rrun::agent {
 namespace {
 
 constexpr std::uint64_t kMostOutputPerReport = kMiB;
-constexpr Seconds kLongestStream = 250ms;  // after which the client has its say again
+constexpr Seconds kLeastBetweenSamples = 2s;  // alone, for which the client is woken
+constexpr Seconds kLongestStream = 250ms;     // after which the client has its say again
 
 std::string read_spool(const fs::path& path, std::uint64_t offset, std::uint64_t size) {
   return offset < size ? read_at(open_file(path, O_RDONLY).get(), offset, std::min(size - offset, kMostOutputPerReport))
@@ -19,7 +20,7 @@ std::string read_spool(const fs::path& path, std::uint64_t offset, std::uint64_t
 std::string state_in(wire::Report report) {
   report.clock = report.job.ended_at = {};
   report.time_left = report.job.processor_time = {};
-  report.disk_free = 0;
+  report.disk_free = report.samples_size = 0;
   return wire::encode(std::move(report)).header;
 }
 
@@ -39,7 +40,8 @@ bool Watcher::has_news(const wire::Watch& watch, const wire::Report& report, con
   const std::string before = std::exchange(last_state_, state_in(report) + std::to_string(packages_size_));
   return before != last_state_ || report.job.phase != wire::Phase::kRunning ||
          report.stdout_size > watch.stdout_offset || report.stderr_size > watch.stderr_offset ||
-         report.metrics_size > watch.metrics_offset || warnings_.size() > watch.warnings_seen;
+         report.metrics_size > watch.metrics_offset || warnings_.size() > watch.warnings_seen ||
+         (report.samples_size > watch.samples_offset && now() > samples_sent_at_ + kLeastBetweenSamples);
 }
 
 // With no round trip for each part. Output that a mark is about has to come with that.
@@ -68,6 +70,7 @@ wire::Report Watcher::answer(wire::Watch watch, JobView& job) {
   const std::string marks = read_spool(folder_.marks(), watch.marks_offset, news.marks_size);
   news.marks_length = marks.size();
   news.bytes += marks + read_spool(folder_.samples(), watch.samples_offset, news.samples_size);
+  if (news.samples_size > watch.samples_offset) samples_sent_at_ = now();
   news.metrics = read_spool(folder_.metrics(), watch.metrics_offset, news.metrics_size);
 
   for (std::size_t number = watch.warnings_seen; number < warnings_.size(); ++number)

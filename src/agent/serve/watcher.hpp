@@ -24,6 +24,7 @@ class Watcher {
   Vigil vigil_;
   std::string last_state_;
   Instant notes_read_at_;
+  Instant samples_sent_at_;
   Words warnings_;
   std::uint64_t packages_size_ = 0;
 };

@@ -12,6 +12,7 @@
 #include "agent/state/block.hpp"
 #include "base/files.hpp"
 #include "base/system.hpp"
+#include "sync/batch.hpp"
 #include "sync/checkpoints.hpp"
 #include "sync/tree.hpp"
 
@@ -35,11 +36,9 @@ void put(const Entry& entry, const fs::path& from, const fs::path& to, Way way, 
   if (way == Way::kLinkIfPossible && ::link(from.c_str(), to.c_str()) == 0) return;
   const Fd original = open_file(from, O_RDONLY | O_NOFOLLOW);
   const Fd copy = open_file(to, O_WRONLY | O_CREAT | O_EXCL);
-  const std::uint64_t size = clone_file(original, copy) ? 0 : size_of(original.get());
-  for (std::uint64_t at = 0; at < size; at += 4 * kMiB) {
-    write_all(copy.get(), read_at(original.get(), at, 4 * kMiB), to.native());
-    if (keep_alive) keep_alive();
-  }
+  const Entry present{.path = entry.path, .size = size_of(original.get())};
+  if (!clone_file(original, copy))
+    copy_content(present, read_from(original.get()), original.get(), copy.get(), to.native(), keep_alive);
   apply_attributes(copy.get(), entry);
 }
 

@@ -64,7 +64,12 @@ namespace {
 // Keeps the threads of one process apart, where the file system has no locks.
 std::mutex updating;
 
-RunState decode(const std::string& stored) { return stored.empty() ? RunState{} : from_cbor<RunState>(stored); }
+// It is read far more often than it changes.
+RunState decode(const std::string& stored) {
+  thread_local std::pair<std::string, RunState> last;
+  if (stored != last.first) last = {stored, stored.empty() ? RunState{} : from_cbor<RunState>(stored)};
+  return last.second;
+}
 
 }  // namespace
 

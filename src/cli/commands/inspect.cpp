@@ -58,6 +58,19 @@ std::vector<RunView> runs_of_other_computers(Context& context, bool warns) {
   return views;
 }
 
+// A few at a time, as there may be a hundred thousand, and `take` may wait for a reader.
+void for_each_view(Ledger& ledger, std::span<const std::string> ids, const std::function<void(const RunView&)>& take) {
+  constexpr std::size_t kAtOnce = 64;
+  while (!ids.empty()) {
+    const auto some = ids.first(std::min(ids.size(), kAtOnce));
+    std::vector<RunView> views;
+    ledger.while_reading(
+        [&] { views = each_of(some, [&](const std::string& id) { return RunView::of(ledger, id); }); });
+    std::ranges::for_each(views, take);
+    ids = ids.subspan(some.size());
+  }
+}
+
 RunRecord run_to_report(Context& context, const std::string& reference) {
   if (!context.invocation().is_given("--store")) return context.named_run(reference);
   const std::optional<RunRecord> run = context.ledger_to_read().find_run(reference);
@@ -69,25 +82,34 @@ RunRecord run_to_report(Context& context, const std::string& reference) {
 }  // namespace
 
 int ls_command(Context& context) {
-  std::vector<RunView> views;
   constexpr int kMostListed = 50;
   Ledger& ledger = context.ledger_to_read();
   const bool is_shared = context.invocation().is_given("--store");
   const bool lists_all = context.invocation().is_on("--all");
   // A program gets every run, since it cannot be told that there are more.
-  for (const RunRecord& run : lists_all || context.wants_json() ? ledger.runs() : ledger.newest_runs(kMostListed)) {
-    if (run.series_id.empty() || (lists_all && !run.is_helper())) views.push_back(RunView::of(ledger, run.id));
-  }
-  if (is_shared) std::ranges::stable_sort(views, {}, [](const RunView& view) { return view.run.life.created_at; });
-  if (!lists_all && !context.wants_json() && views.size() >= kMostListed)
-    context.display().note("These are the newest; --all lists every run");
-  if (!is_shared) append(views, runs_of_other_computers(context, views.empty()));
-  print(context.wants_json() ? runs_json(views) : runs_table(views, is_shared));
-  for (const RunView& view : views) {
-    if (view.waits_for_this_computer())
-      context.display().warn(
-          fmt::format("Run {0} is waiting for this computer. `rrun attach {0}` lets it go on.", view.run.id));
-  }
+  const bool is_cut = !lists_all && !context.wants_json();
+  Words ids = is_cut ? ledger.newest_run_ids(kMostListed) : ledger.run_ids();
+  std::map<std::string, Instant> created_at;
+  for (const std::string& id : is_shared ? ids : Words()) created_at[id] = ledger.run(id).life.created_at;
+  if (is_shared) std::ranges::stable_sort(ids, {}, [&](const std::string& id) { return created_at[id]; });
+  const std::vector<RunView> others =
+      is_shared ? std::vector<RunView>() : runs_of_other_computers(context, ids.empty());
+
+  JsonList list(print);
+  std::vector<Words> rows;
+  Words waiting;
+  const auto take = [&](const RunView& view) {
+    context.wants_json() ? list.add(view) : rows.push_back(row_of_run(view, is_shared));
+    if (view.waits_for_this_computer()) waiting.push_back(view.run.id);
+  };
+  for_each_view(ledger, ids, [&](const RunView& view) {
+    if (view.run.series_id.empty() || (lists_all && !view.run.is_helper())) take(view);
+  });
+  if (is_cut && rows.size() >= kMostListed) context.display().note("These are the newest; --all lists every run");
+  std::ranges::for_each(others, take);
+  context.wants_json() ? list.close() : print(runs_table(std::move(rows), is_shared));
+  for (const std::string& id : waiting)
+    context.display().warn(fmt::format("Run {0} is waiting for this computer. `rrun attach {0}` lets it go on.", id));
   return 0;
 }
 

@@ -113,7 +113,7 @@ RunRecord Context::named_run(const std::string& reference) {
       display_.warn("Your account could not be searched: " + problem.message);
   }
   if (run) return ledger().whole_run(run->id);
-  const Words names = each_of(ledger().runs(), [](const RunRecord& each) { return each.job.name; });
+  const Words names = each_of(ledger().run_ids(), [this](const std::string& id) { return ledger().run(id).job.name; });
   throw Error(
       names.empty() && reference == "last" ? "there are no runs yet" : "there is no run " + in_quotes(reference),
       suggest(reference, names,

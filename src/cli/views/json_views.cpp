@@ -1,6 +1,7 @@
 #include "cli/views/json_views.hpp"
 
 #include "analysis/run_metrics.hpp"
+#include "base/units.hpp"
 #include "cli/views/json_fields.hpp"
 #include "cli/views/metric_views.hpp"
 
@@ -13,6 +14,13 @@ using as_json::seconds;
 using Object = OrderedJson;
 
 std::string document(const Object& value) { return to_json_text(value, 2) + "\n"; }
+
+// These two spell a long array as `document` would, which needs many times its size in memory.
+std::string as_item(const Object& value, bool is_first) {
+  return (is_first ? "[\n  " : ",\n  ") + replace_all(to_json_text(value, 2), "\n", "\n  ");
+}
+
+const char* end_of_array(bool is_empty) { return is_empty ? "[]\n" : "\n]\n"; }
 
 Object series_plan_object(const SeriesPlan& plan) {
   const Object members = each_of(plan.members, [](const Member& member) -> Object {
@@ -60,13 +68,24 @@ std::string dev_json(const RunView& view, const std::string& jupyter_url, const 
 
 std::string offers_json(const std::vector<Offer>& offers) { return document(array_of(offer_fields(), offers)); }
 
-std::string costs_json(const std::vector<CostRow>& rows) { return document(array_of(cost_fields(), rows)); }
+std::string costs_json(const std::vector<CostRow>& rows) {
+  std::string text;
+  for (const CostRow& row : rows) text += as_item(object_of(cost_fields(), row), text.empty());
+  return text + end_of_array(rows.empty());
+}
 
 std::string series_plan_json(const SeriesPlan& plan) { return document(series_plan_object(plan)); }
 
 std::string plan_event(const SeriesPlan& plan) { return plan_event_of(series_plan_object(plan)); }
 
 std::string runs_json(const std::vector<RunView>& views) { return document(array_of(run_fields(), views)); }
+
+void JsonList::add(const RunView& view) {
+  unwritten_ += as_item(object_of(run_fields(), view), std::exchange(is_empty_, false));
+  if (unwritten_.size() > 64 * kKiB) write_(std::exchange(unwritten_, {}));
+}
+
+void JsonList::close() { write_(unwritten_ + end_of_array(is_empty_)); }
 
 std::string plan_json(const LaunchPlan& plan) { return document(object_of(plan_fields(), plan)); }
 

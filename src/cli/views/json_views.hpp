@@ -31,7 +31,22 @@ std::string offers_json(const std::vector<Offer>& offers);
 std::string costs_json(const std::vector<CostRow>& rows);
 std::string series_plan_json(const SeriesPlan& plan);
 std::string dev_json(const RunView& view, const std::string& jupyter_url, const std::string& ssh_name);
+
 std::string runs_json(const std::vector<RunView>& views);
+
+// An array of runs that is written as it grows.
+class JsonList {
+ public:
+  explicit JsonList(void (*write)(std::string_view)) : write_(write) {}
+  void add(const RunView& view);
+  void close();
+
+ private:
+  void (*write_)(std::string_view);
+  std::string unwritten_;
+  bool is_empty_ = true;
+};
+
 std::string plan_json(const LaunchPlan& plan);
 std::string machines_json(const std::vector<MachineView>& machines);
 std::string gc_json(const GcReport& report);

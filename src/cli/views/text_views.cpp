@@ -146,17 +146,25 @@ std::string run_details(const RunView& view) {
   return format_table(rows);
 }
 
-std::string runs_table(const std::vector<RunView>& views, bool shows_owners) {
-  std::vector<Words> rows = {{"ID", "NAME", "STATE", "EXIT", "ON", "LAUNCHED", "TIME", "COST", "COMMAND"}};
-  if (shows_owners) rows.back().insert(rows.back().begin() + 1, "OWNER");
-  for (const RunView& view : views) {
-    const RunRecord& run = view.run;
-    const auto exit_code = view.exit_code();
-    rows.push_back({run.id, run.job.name, view.waits_for_this_computer() ? "waiting" : state_name(run.life),
-                    exit_code ? std::to_string(*exit_code) : "-", run.job.on, to_local_time(run.life.created_at),
-                    format_duration(durations(run.life, now()).total), cost_text(view), shortened(view.command())});
-    if (shows_owners) rows.back().insert(rows.back().begin() + 1, short_owner(view.machine.plan.owner));
-  }
+Words row_of_run(const RunView& view, bool shows_owner) {
+  const RunRecord& run = view.run;
+  const auto exit_code = view.exit_code();
+  Words row = {run.id,
+               run.job.name,
+               view.waits_for_this_computer() ? "waiting" : state_name(run.life),
+               exit_code ? std::to_string(*exit_code) : "-",
+               run.job.on,
+               to_local_time(run.life.created_at),
+               format_duration(durations(run.life, now()).total),
+               cost_text(view),
+               shortened(view.command())};
+  if (shows_owner) row.insert(row.begin() + 1, short_owner(view.machine.plan.owner));
+  return row;
+}
+
+std::string runs_table(std::vector<Words> rows, bool shows_owners) {
+  rows.insert(rows.begin(), {"ID", "NAME", "STATE", "EXIT", "ON", "LAUNCHED", "TIME", "COST", "COMMAND"});
+  if (shows_owners) rows.front().insert(rows.front().begin() + 1, "OWNER");
   return format_table(rows);
 }
 

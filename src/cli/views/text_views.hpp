@@ -15,7 +15,8 @@ Words summary_lines(const RunView& view);
 std::string results_line(const RunRecord& run);
 
 std::string run_details(const RunView& view);
-std::string runs_table(const std::vector<RunView>& views, bool shows_owners);
+Words row_of_run(const RunView& view, bool shows_owner);
+std::string runs_table(std::vector<Words> rows, bool shows_owners);
 std::string machines_table(const std::vector<MachineView>& machines, bool shows_owners);
 
 }  // namespace rrun::cli

@@ -42,6 +42,7 @@ class JobFile {
 void add_machine(JobFile& file, const Job& job) {
   file.add_if(job.devices || job.all_devices, "devices", job.devices ? OrderedJson(*job.devices) : OrderedJson("all"));
   file.add_if(job.shares_devices, "share_devices");
+  file.add_if(job.declines_source_cache, "no_source_cache");
   file.add("launcher", job.launcher);
   file.add_if(job.procs.has_value(), "procs", job.procs);
   file.add_if(job.nodes > 1, "nodes", job.nodes);

@@ -47,10 +47,13 @@ struct Connection::Outage {
 };
 
 void Connection::open(Patience patience) {
-  link_.emplace(*session_.machine().transport(patience), [this, cancel_check = session_.cancel_check()] {
+  const CancelCheck check = [this, cancel_check = session_.cancel_check()] {
     cancel_check();
     if (now() > answer_by_) throw wire::LinkLost("no answer");
-  });
+  };
+  const std::unique_ptr<Transport> transport = session_.machine().transport(patience);
+  const std::shared_ptr<PipedChild> login = std::exchange(login_, nullptr);
+  link_.emplace(login ? transport->open_line_on(std::move(*login), check) : transport->open_line(check));
   try {
     if (!has_own_machine(session_.run()) && session_.run().is_launched_here()) session_.set_has_remote_folder(true);
     if (session_.traits().is_acquired && session_.stage() > Stage::kPreparing) catch_up_with_other_computers();
@@ -320,10 +323,12 @@ wire::Report Connection::watch(const std::function<wire::Watch()>& request,
   return report;
 }
 
-void Connection::tell_once(const wire::Message& request) {
+void Connection::tell_once(const wire::Message& request, const std::function<void()>& meanwhile) {
   if (!link_) open(Patience::kLong);
   try {
-    link_->ask<wire::Done>(request);
+    link_->send(request);
+    if (meanwhile) meanwhile();
+    link_->receive_a<wire::Done>();
   } catch (const Error&) {
     link_.reset();
     throw;

@@ -16,6 +16,9 @@ class Connection {
  public:
   explicit Connection(Session& session) : session_(session) {}
 
+  // For the first link; see `Payload::login`.
+  void begin_with(std::shared_ptr<PipedChild> login) { login_ = std::move(login); }
+
   // Calls `work` with a link, and again with a new one each time the link is lost.
   template <class Work>
   auto with_link(Work work) {
@@ -47,7 +50,7 @@ class Connection {
                      const std::function<void(std::string_view)>& take_stdout);
 
   // For what is not worth waiting for: one try, on the present link or a new one.
-  void tell_once(const wire::Message& request);
+  void tell_once(const wire::Message& request, const std::function<void()>& meanwhile = {});
 
   // One try. False if the machine does not answer, or refuses.
   bool try_to_open(Seconds patience);
@@ -81,6 +84,7 @@ class Connection {
   void drop(const wire::LinkLost& loss);
 
   Session& session_;
+  std::shared_ptr<PipedChild> login_;
   std::optional<AgentLink> link_;
   std::optional<Follower> holder_;
   Instant answer_by_ = kNever;

@@ -4,9 +4,11 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
+#include "control/source_cache.hpp"
 #include "project/project_plan.hpp"
 #include "supervise/session/extension.hpp"
 #include "supervise/steps/earlier_results.hpp"
+#include "sync/chunks.hpp"
 #include "sync/manifest.hpp"
 #include "sync/two_way.hpp"
 #include "transfer/registry_login.hpp"
@@ -16,11 +18,16 @@
 namespace rrun {
 namespace {
 
+bool may_erase_images(const Session& session) {
+  return session.traits().may_install && session.run().kind != RunKind::kDev;
+}
+
 wire::PullState ask_for_image(Session& session, Connection& connection, wire::Pull request) {
-  request.may_be_erased = session.traits().may_install && session.run().kind != RunKind::kDev;
+  request.may_be_erased = may_erase_images(session);
   return connection.with_link([&](AgentLink& link) {
     handle_extension(session, link);
-    return link.ask<wire::PullState>(request);
+    const auto early = link.take_early<wire::PullState>();
+    return early ? *early : link.ask<wire::PullState>(request);
   });
 }
 
@@ -28,19 +35,47 @@ struct Uploaded {
   std::string path;  // on the machine
   std::size_t files = 0;
   std::uint64_t bytes = 0;
+  std::uint64_t skipped = 0;  // of those: holes, and what an older version had
 };
 
-// Sends what the machine lacks of one tree. `offer` says where it goes.
-Uploaded upload_tree(AgentLink& link, wire::Upload offer, const Snapshot& tree,
-                     const std::function<void(std::uint64_t done, std::uint64_t total)>& progress) {
-  const Manifest& manifest = tree.manifest();
+// Its reply is to be taken as an early one.
+void send_offer(AgentLink& link, wire::Upload offer, const Manifest& manifest) {
   for (std::span<const Entry> rest = manifest; !offer.last;) {
     const std::size_t count = std::min(rest.size(), wire::kEntriesPerMessage);
-    offer.bytes = pack_manifest(std::exchange(rest, rest.subspan(count)).first(count));
+    offer.bytes = pack_manifest(Snapshot::offer(std::exchange(rest, rest.subspan(count)).first(count)));
     offer.last = rest.empty();
-    link.send(offer);
+    offer.last ? link.send_ahead(offer) : link.send(offer);
   }
-  const auto needs = link.receive_a<Needs>();
+}
+
+wire::Upload offer_of_folder(Session& session) {
+  wire::Upload offer{.cache_key = source_cache::key_of(session.run())};
+  if (!offer.cache_key.empty()) source_cache::note_host(session.ledger().home(), session.machine_record());
+  return offer;
+}
+
+// Both machines read their version at the same time.
+std::vector<Piece> compare_with_older(AgentLink& link, const Entry& entry, std::uint64_t unit,
+                                      const Batcher::Reader& read) {
+  link.send(wire::Compare{entry.path, unit});
+  const Chunks own = cut_into_chunks(read, entry.size, unit, [&, pulse_at = Instant()]() mutable {
+    if (now() < pulse_at) return;
+    pulse_at = now() + kCancelCheckInterval;
+    link.send(wire::Alive{});  // which also notices a cancel
+  });
+  return find_reusable(own, unpack_chunks(link.receive_a<wire::Compared>().bytes), [&](const Chunks& groups) {
+    if (groups.empty()) return Chunks();
+    return unpack_chunks(link.ask<wire::Compared>(wire::Compare{entry.path, unit, pack_chunks(groups)}).bytes);
+  });
+}
+
+// Sends what the machine lacks of one tree. `offer` says where it goes.
+Uploaded upload_tree(AgentLink& link, const wire::Upload& offer, const Snapshot& tree,
+                     const std::function<void(std::uint64_t done, std::uint64_t total)>& progress) {
+  const Manifest& manifest = tree.manifest();
+  std::optional<Needs> early = link.take_early<Needs>();
+  if (!early) send_offer(link, offer, manifest);
+  const Needs needs = early ? std::move(*early) : link.take_early<Needs>().value();
 
   Uploaded uploaded;
   std::uint64_t done = 0;
@@ -50,13 +85,18 @@ Uploaded upload_tree(AgentLink& link, wire::Upload offer, const Snapshot& tree,
     uploaded.bytes += manifest[index].size;
     done += needs.offset_of(index);
   }
+  link.widen_for(uploaded.bytes - done);
   Batcher batcher([&](Batch batch) {
-    done += batch.bytes.size();
+    done += batch.span();
+    uploaded.skipped += batch.span() - batch.bytes.size();
     link.send(std::move(batch));
     if (progress) progress(done, uploaded.bytes);
   });
-  tree.send(batcher, needs);
+  tree.send(batcher, needs, [&](std::size_t index, const Batcher::Reader& read) {
+    return compare_with_older(link, manifest[index], needs.older.at(index), read);
+  });
   uploaded.path = link.ask<wire::Sealed>(wire::Seal{}).path;
+  link.narrow();
   return uploaded;
 }
 
@@ -78,8 +118,10 @@ std::string upload_with_events(Session& session, Connection& connection, const w
     return is_repeat ? Uploaded{uploaded.path, count_files(manifest), total_size(manifest)} : uploaded;
   });
   const std::size_t spared = count_files(manifest) - sent.files;
-  session.events().end("Sent " + amount(sent.files, sent.bytes) +
-                       (spared > 0 ? fmt::format("; {} there already", spared) : ""));
+  session.events().end(
+      "Sent " + amount(sent.files, sent.bytes) +
+      (sent.skipped >= kMiB ? fmt::format(", of which {} had to travel", format_size(sent.bytes - sent.skipped)) : "") +
+      (spared > 0 ? fmt::format("; {} there already", spared) : ""));
   return sent.path;
 }
 
@@ -110,10 +152,17 @@ wire::Prepare what_to_prepare(const RunRecord& run) {
 
 }  // namespace
 
-void upload_folder(Session& session, Connection& connection) {
-  const Snapshot snapshot(root_of(session.run().project, session.job()), session.files().snapshot());
+void ask_ahead(Session& session, AgentLink& link, const Snapshot& snapshot, const std::string& image) {
+  if (!image.empty())
+    link.send_ahead(wire::Pull{.image = image,
+                               .may_install_docker = session.traits().may_install,
+                               .may_be_erased = may_erase_images(session)});
+  if (!session.job().source.empty()) send_offer(link, offer_of_folder(session), snapshot.manifest());
+}
+
+void upload_folder(Session& session, Connection& connection, const Snapshot& snapshot) {
   if (!session.job().source.empty()) {
-    upload_with_events(session, connection, {}, snapshot, "");
+    upload_with_events(session, connection, offer_of_folder(session), snapshot, "");
   } else if (!session.run().reuse.workspace.empty()) {  // which has to be emptied
     connection.with_link([&](AgentLink& link) { return upload_tree(link, {}, snapshot, {}); });
   }

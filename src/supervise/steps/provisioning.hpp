@@ -9,7 +9,10 @@ namespace rrun {
 
 // Getting the folder, the data and the image onto the machine.
 
-void upload_folder(Session& session, Connection& connection);
+// Sends the first requests of `begin_pull`, if the `image` is known, and of `upload_folder`, which take the replies.
+void ask_ahead(Session& session, AgentLink& link, const Snapshot& snapshot, const std::string& image);
+
+void upload_folder(Session& session, Connection& connection, const Snapshot& snapshot);
 
 // The stand-ins for git, and the results of earlier stages and attempts. Returns the names of the latter.
 Words upload_overlays(Session& session, Connection& connection);

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "control/kept_machines.hpp"
+#include "control/source_cache.hpp"
 #include "control/visiting.hpp"
 #include "relay/homecoming.hpp"
 #include "supervise/session/shared_records.hpp"
@@ -51,14 +52,15 @@ bool wait_while_on_offer(Session& session) {
   return machine.keep.successor_id.empty();
 }
 
-void remove_from_host(Session& session, Connection& connection) {
+// `meanwhile` is called once the request is on its way.
+void remove_from_host(Session& session, Connection& connection, const std::function<void()>& meanwhile = {}) {
   if (!session.machine_record().has_remote_folder) return;
   const RunRecord& run = session.run();
   // A sweep's instance that has parked is started only to collect from it, and then goes with all its folders.
   const Lifecycle host = run.is_guest() ? session.ledger().run(run.holder.id).life : Lifecycle();
   const bool host_is_gone = host.parked || host.stage >= Stage::kCollected;
   if (!host_is_gone)
-    connection.tell_once(wire::Remove{run.reuse.workspace == run.series_id ? "" : run.reuse.workspace});
+    connection.tell_once(wire::Remove{run.reuse.workspace == run.series_id ? "" : run.reuse.workspace}, meanwhile);
   connection.close();
   session.set_has_remote_folder(false);
 }
@@ -106,15 +108,21 @@ void clean_up_machine(Session& session, Connection& connection) {
 
 void release_machine(Session& session, Connection& connection) {
   const bool is_kept = keep_machine(session, connection);
-  remove_tree(session.files().snapshot());
+  if (is_kept || !source_cache::wants_snapshot(session.ledger().home(), session.run()))
+    remove_tree(session.files().snapshot());
   if (is_kept) return;
   if (session.run().kind == RunKind::kDev) write_ssh_config(session.ledger());
   end_machine(session, connection);
+  // The folder costs nothing, so the user need not wait until it is gone. The next run of a series may need its place.
+  const bool is_awaited = !session.run().series_id.empty() || session.traits().is_queued;
   try {
-    remove_from_host(session, connection);
+    remove_from_host(session, connection, [&] {
+      if (!is_awaited) session.record({LifecycleEvent::Kind::kReleased});
+    });
   } catch (const Error&) {
-    // It costs nothing, so the user need not wait for it. Clean-up tries again.
+    // Clean-up tries again.
   }
+  if (session.stage() == Stage::kReleased) return;
   if (session.run().kind == RunKind::kController) relay::bring_home(session.ledger(), session.run(), {});
   session.record({LifecycleEvent::Kind::kReleased});
 }
@@ -122,6 +130,8 @@ void release_machine(Session& session, Connection& connection) {
 void clean_up(Session& session, Connection& connection) {
   Ledger& ledger = session.ledger();
   const RunRecord run = session.run();
+  if (path_exists(session.files().snapshot())) source_cache::keep_snapshot(ledger.home(), run);
+  remove_tree(session.files().snapshot());
   if (run.series_id.empty()) share_final_record(ledger, run.visible_id());
   if (!is_left_to_others(run) && run.controller.life.stage != Stage::kSettled) clean_up_machine(session, connection);
   if (is_left_to_others(run) && ledger.whole_run(run.visible_id()).life.stage >= Stage::kReleased)

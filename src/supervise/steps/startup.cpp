@@ -8,8 +8,10 @@
 #include "base/system.hpp"
 #include "base/units.hpp"
 #include "control/carrying.hpp"
+#include "control/source_cache.hpp"
 #include "job/budget.hpp"
 #include "preflight/start_order.hpp"
+#include "project/project_plan.hpp"
 #include "supervise/session/holder.hpp"
 #include "supervise/session/notices.hpp"
 #include "supervise/session/shared_records.hpp"
@@ -51,7 +53,9 @@ void record_start(Session& session, const wire::Report& report) {
     run.attempt.started_at = started.at;
     run.life = after(run.life, started);
   });
-  if (session.job().retries == 0 && session.run().reuse.workspace.empty()) remove_tree(session.files().snapshot());
+  if (session.job().retries == 0 && session.run().reuse.workspace.empty() &&
+      !source_cache::wants_snapshot(session.ledger().home(), session.run()))
+    remove_tree(session.files().snapshot());
 }
 
 // So that the next `acquire` gets a fresh one.
@@ -78,7 +82,8 @@ class Startup {
       throw Error("a dev machine parks when it is idle, and this one would have no disk that lasts",
                   "Name a storageClassName in --pod-template.");
     acquire();
-    connect();
+    std::optional<Snapshot> snapshot(std::in_place, root_of(session_.run().project, job_), session_.files().snapshot());
+    connect([&](AgentLink& link) { ask_ahead(session_, link, *snapshot, named_image()); });
     const bool is_in_image = session_.traits().is_container;
     const std::string name = is_in_image               ? ""
                              : job_.dockerfile.empty() ? preflight_.image.image
@@ -91,7 +96,8 @@ class Startup {
                     make_start(session_.run(), payload_, preflight_, host_, alone, image_.value_or(wire::Image())));
     }
     begin_inputs(session_, connection_);
-    upload_folder(session_, connection_);
+    upload_folder(session_, connection_, *snapshot);
+    snapshot.reset();
     overlays_ = upload_overlays(session_, connection_);
     inputs_ = finish_inputs(session_, connection_);
     if (!name.empty() && !image_ && !(image_ = finish_pull(session_, connection_, name))) job_.image = "none";
@@ -145,16 +151,24 @@ class Startup {
     events_.end("Launched " + acquired);
   }
 
-  // The checks come first here, so that a job that cannot work fails before anything is sent.
-  void connect() {
+  // Empty unless it is to be pulled whatever the machine turns out to be.
+  [[nodiscard]] std::string named_image() const {
+    const bool is_named =
+        session_.traits().has_docker() && job_.dockerfile.empty() && !is_one_of(job_.image, {"", "none", "auto"});
+    return is_named ? job_.image : "";
+  }
+
+  // The checks come first here, so that a job that cannot work fails before any file is sent. `ahead` asks what comes
+  // next, in the same round trip.
+  void connect(std::function<void(AgentLink&)> ahead = {}) {
     events_.begin("connect", "Connecting");
-    connection_.with_link([this](AgentLink& link) {
+    connection_.with_link([&](AgentLink& link) {
       // Only a first upload into an empty folder is known to need all that space.
       const bool is_fresh =
           session_.run().reuse.workspace.empty() && job_.inputs.empty() && !path_exists(session_.files().upload_mark());
       // On an instance that has just booted, the driver may take a moment.
       for (const Instant began_at = now();; pause(1s, session_.cancel_check())) {
-        examine(link, is_fresh ? session_.run().totals.upload_bytes : 0, false);
+        examine(link, is_fresh ? session_.run().totals.upload_bytes : 0, false, std::exchange(ahead, {}));
         const Inventory& machine = preflight_.inventory;
         const Seconds patience = machine.is_starting ? kLongestStartOfDevices : 20s;
         if (machine.fault.empty() || !session_.traits().is_acquired || now() > began_at + patience) break;
@@ -177,15 +191,17 @@ class Startup {
     preflight_ = preflight(job_, {}, host_ = booking_.node, report.disk_free, disk_needed, session_.run().kind);
   }
 
-  void examine(AgentLink& link, std::uint64_t disk_needed, bool wants_runtimes) {
+  void examine(AgentLink& link, std::uint64_t disk_needed, bool wants_runtimes,
+               const std::function<void(AgentLink&)>& ahead = {}) {
     if (session_.traits().is_queued) return book(link, disk_needed);
-    link.send(wire::Hello{session_.run().id});
+    link.send_ahead(wire::Hello{session_.run().id});
     wire::Survey request = survey_for(job_, payload_.variables);
     request.wants_runtimes = wants_runtimes;
     request.wants_network = job_.nodes > 1 || !job_.launcher.empty();
-    link.send(request);
-    const auto report = link.receive_a<wire::Report>();
-    host_ = link.receive_a<wire::Host>();
+    link.send_ahead(request);
+    if (ahead) ahead(link);
+    const auto report = link.take_early<wire::Report>().value();
+    host_ = link.take_early<wire::Host>().value();
     preflight_ =
         preflight(job_, session_.machine_record().plan, host_, report.disk_free, disk_needed, session_.run().kind);
   }

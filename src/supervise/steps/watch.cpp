@@ -33,7 +33,11 @@ class Log {
   [[nodiscard]] std::uint64_t size() const { return std::max(size_of(file_.get()), before_) - before_; }
   void append(std::string_view bytes) {
     write_all(file_.get(), bytes, path_.native());
-    if (bytes.size() >= kMiB) begin_writeback(file_.get());
+    if (bytes.size() < kMiB) return;
+    begin_writeback(file_.get());
+    constexpr std::uint64_t kKeptForFollowers = 32 * kMiB;
+    if (const std::uint64_t size = size_of(file_.get()); size > 2 * kKeptForFollowers)
+      forget_pages(file_.get(), size - 2 * kKeptForFollowers, kKeptForFollowers);
   }
   // All or nothing, since half a record would shift all later ones.
   void append_records(std::string_view bytes) {

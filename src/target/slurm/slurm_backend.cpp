@@ -20,7 +20,9 @@ constexpr std::string_view kScheme = "slurm://";
 std::unique_ptr<Transport> reach(const std::string& target, const std::string& remote_dir) {
   const std::string folder = remote_dir.empty() ? kDefaultRemoteDir : remote_dir;
   if (target == kHere) return std::make_unique<LocalTransport>(folder);
-  return std::make_unique<SshTransport>(settings_for(parse_ssh_host(target)), folder);
+  SshSettings ssh = settings_for(parse_ssh_host(target));
+  ssh.allows_lanes = false;  // the sessions that a login node allows are shared out already
+  return std::make_unique<SshTransport>(std::move(ssh), folder);
 }
 
 std::string how_to_log_in(const std::string& target) {

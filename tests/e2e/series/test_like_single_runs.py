@@ -103,7 +103,7 @@ def test_a_trial_that_cannot_be_collected_halts_no_other(rrun: Rrun, account: la
     (full := rrun.project / "out/trial-1").mkdir(parents=True)
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4k", "tmpfs", full], check=True)
     try:
-        job = sh("head -c 100000 /dev/zero >model-{n}")
+        job = sh("head -c 100000 /dev/urandom >model-{n}")
         result = rrun.run("launch", *target, "--results", "out", "--matrix", "n=1,2,3", *job, status=125)
     finally:
         subprocess.run(["umount", "--lazy", full], check=True)

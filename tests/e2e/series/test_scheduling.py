@@ -108,7 +108,7 @@ def test_a_secret_reaches_every_trial_and_no_file(rrun: Rrun) -> None:
     assert [file for file in rrun.home.rglob("*") if file.is_file() and b"open-sesame" in file.read_bytes()] == []
 
 
-def test_an_ssh_host_gets_the_files_once_and_keeps_nothing(rrun: Rrun, ssh_host: lab.SshHost) -> None:
+def test_an_ssh_host_gets_the_files_once_and_keeps_only_its_cache(rrun: Rrun, ssh_host: lab.SshHost) -> None:
     rrun.write("data", os.urandom(8 << 20))
 
     def received() -> int:
@@ -120,4 +120,5 @@ def test_an_ssh_host_gets_the_files_once_and_keeps_nothing(rrun: Rrun, ssh_host:
     sh(rrun, ": {n}; wc -c <data", "--on", f"ssh://{ssh_host.alias}", "--matrix", "n=1,2,3", "--wait-cleanup")
     assert outputs(rrun) == [f"{8 << 20}\n"] * 3
     assert 8 << 20 < received() - before < 12 << 20
+    rrun.run("gc")
     assert ssh_host.ssh("find ~/.rrun -size +7M ! -perm -u+x").stdout == ""

@@ -48,6 +48,16 @@ def test_a_cancel_during_the_notice_ends_the_run(rrun: Rrun, account: lab.Accoun
     assert len(account.machines) == 1
 
 
+def test_the_curve_goes_on_through_a_relaunch(rrun: Rrun, account: lab.Account) -> None:
+    def log(*steps: int) -> str:
+        return "; ".join(f"""echo '{{"step": {step}, "loss": {10 - step}}}' >>metrics.jsonl""" for step in steps)
+
+    _, machine = begin(rrun, account, *SPOT, *attempts(log(1, 2), log(3, 4)))
+    machine.reclaim(NOTICE_SECONDS)
+    end(rrun, account)
+    assert rrun.show()["curves"]["loss"]["points"] == [[1, 9], [2, 8], [3, 7], [4, 6]]
+
+
 @pytest.mark.slow
 def test_retries_run_out_and_the_files_are_kept(rrun: Rrun, account: lab.Account) -> None:
     begin(rrun, account, *SPOT, "--retries", "1", *sh(f"echo $RRUN_ATTEMPT >>tries; {LINGER}"))

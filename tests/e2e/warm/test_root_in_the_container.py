@@ -33,6 +33,8 @@ def test_what_a_visitor_left_is_gone_after_down(rrun: Rrun, place: tuple[str, ..
     rrun.run("exec", "last", *sh(LOCKED_AWAY))
     assert "deep/down/file" in files_on(ssh_host, place)
     rrun.run("down", "last", "--wait-cleanup")
+    assert "deep" not in files_on(ssh_host, place)
+    rrun.run("gc")
     assert files_on(ssh_host, place) == ""
 
 

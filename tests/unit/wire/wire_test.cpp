@@ -1,6 +1,10 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include <poll.h>
+#include <unistd.h>
+
+#include <random>
 #include <thread>
 
 #include "base/codec.hpp"
@@ -111,6 +115,32 @@ TEST(Messages, StartIsWhatTheAgentInAContainerOfFormat1Expects) {
     EXPECT_TRUE(header.at(1).contains(key)) << key;
   for (const char* key : {"node", "addresses", "ports", "key", "serves_lead"})
     EXPECT_TRUE(header.at(1).at("group").contains(key)) << key;
+}
+
+TEST(Channel, KeepsTheOrderOverSeveralLanes) {
+  Pipe there = make_pipe();
+  Channel sender(Fd(), std::move(there.write_end));
+  Channel receiver(std::move(there.read_end), Fd());
+  std::mt19937 random(1);
+  Words bodies;
+  for (std::size_t number = 0; number < 30; ++number)
+    std::generate_n(std::back_inserter(bodies.emplace_back()), number % 3 == 0 ? 10 : 200'000,
+                    [&] { return static_cast<char>(random()); });
+  Pipe lane = make_pipe();
+  const Fd peek(::dup(lane.read_end.get()));
+  sender.add_lane(2, Fd(), std::move(lane.write_end));
+  const std::jthread sending([&] {
+    for (const std::string& body : bodies) sender.send(Shown{.bytes = body});
+  });
+  // The receiver hears of the lane only after it has been used.
+  bool was_used = false;
+  std::jthread joining([&] {
+    was_used = wait_until_ready(peek.get(), POLLIN, 20s);
+    receiver.add_lane(2, std::move(lane.read_end), Fd());
+  });
+  for (const std::string& body : bodies) EXPECT_TRUE(std::get<Shown>(receiver.receive()).bytes == body);
+  joining.join();
+  EXPECT_TRUE(was_used);
 }
 
 }  // namespace
