@@ -5,7 +5,19 @@ import itertools
 import sys
 import time
 
-from bench import clusters, cold, commands, early_stopping, extremes, first_step, reruns, table, transfers
+from bench import (
+    changed_input,
+    clusters,
+    cold,
+    commands,
+    early_stopping,
+    extremes,
+    first_step,
+    processor,
+    reruns,
+    table,
+    transfers,
+)
 from bench.rig import Rig
 from lab import seal
 
@@ -19,8 +31,13 @@ GROUPS = {
     "far-rerun": reruns.far,
     "far-upload": transfers.source_far,
     "far-large": transfers.large_far,
+    "input": changed_input.measure,
     "output": transfers.output,
     "commands": commands.measure,
+    "history": commands.long_history,
+    "trials": processor.trials,
+    "points": processor.points,
+    "waiting": processor.waiting,
     "many-files": extremes.many_files,
     "huge-file": extremes.huge_file,
     "memory": extremes.usual_job,

@@ -12,7 +12,7 @@ from bench.timing import timed
 from lab.by_hand import Instance
 
 WAITS = {"pending_seconds": 8, "dark_seconds": 45, "shutting_down_seconds": 100}
-ALLOWANCE_SECONDS = 1.5
+ALLOWANCE_SECONDS = 0.8
 STAGGER_SECONDS = 8  # No two machines boot at once.
 
 

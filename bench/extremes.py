@@ -7,7 +7,7 @@ from bench.rig import IMAGE, Rig, scratch_folder
 from bench.table import MIB, Row, seconds, size, verdict
 
 PARTS = 10
-PROPORTION = 1.5  # the most that a file or a byte may take, against one in a job of a tenth the size
+PROPORTION = 1.1  # the most that a file or a byte may take, against one in a job of a tenth the size
 
 
 def memory_row(work: str, readings: list[int], most_mb: int) -> Row:

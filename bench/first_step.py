@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import lab
-from bench.rig import Rig, computer, warmed_up
+from bench.rig import CACHE, RELEASED, Rig, computer, warmed_up
 from bench.table import MIB, Row, against_the_best
 from bench.timing import Time, in_turns
 from e2e.harness import PROGRAM, finish
@@ -18,7 +18,7 @@ from lab.index import Index
 from lab.status_tools import Nvidia
 from lab.system import run
 
-PREPARED = Path(os.environ.get("FIRST_STEP_FOLDER", "/nonexistent"))  # by bench/prepare-first-step
+PREPARED = CACHE / "first-step"  # by bench/prepare-first-step
 PROJECT = Path(__file__).with_name("project")
 DISK_MIB = 30 * 1024
 DRIVER = "620.70"  # of the Deep Learning AMI, for which uv takes the default index's torch
@@ -83,7 +83,7 @@ def measure(rig: Rig) -> Iterator[Row]:
         times = in_turns(
             {
                 "ours": lambda: first_step(PROGRAM, index, "--deps", "auto"),
-                "format 1": lambda: first_step(PREPARED / "rrun", index, "--setup", "pip install -r requirements.txt"),
+                "format 1": lambda: first_step(RELEASED, index, "--setup", "pip install -r requirements.txt"),
             },
             min(rig.repeats, 3),
         )

@@ -17,7 +17,9 @@ from lab import paths
 
 IMAGE = "busybox"
 SOURCE_FILE_BYTES = 10_000
-RM_RUNNER = (os.environ.get("RM_RUNNER_PYTHON", "python"), "-I", "-Wignore")
+CACHE = Path(os.environ.get("BENCH_CACHE", "/nonexistent"))  # which scripts/bench fills
+RELEASED = CACHE / "released/rrun"
+RM_RUNNER = (CACHE / "rm-runner/bin/python", "-I", "-Wignore")
 RM_RUNNER_PEER = (*RM_RUNNER, Path(__file__).with_name("rm_runner_peer.py"))
 
 
@@ -66,13 +68,14 @@ class Rig(contextlib.ExitStack):
         timed(["scp", "-r", folder, f"{self.host.alias}:large"])
         return folder
 
-    def launch_afresh(self, phase: str, *words: str | Path, expect: str | None = None) -> Time:
-        """One launch on the host, from a computer with no state and so with no cache."""
+    def launch_afresh(self, phase: str, *words: str | Path, forgets: str = "sources") -> Time:
+        """One launch from a computer with no state. The host first `forgets` those folders of its ~/.rrun."""
         on_host = self.on_host
+        self.host.host.shell(f"cd /home/ubuntu/.rrun && rm -rf {forgets}")
         with computer() as rrun:
             events = rrun.home.with_name("events")
             os.sync()
-            whole = launch(rrun, *on_host, "--events", events, *words, expect=expect)
+            whole = launch(rrun, *on_host, "--events", events, *words)
             wait_for_clean_up(rrun)
             return Time(whole, phase_seconds(events, phase))
 

@@ -5,11 +5,11 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.distance import far_away
 from bench.rig import RM_RUNNER_PEER, SOURCE_FILE_BYTES, Rig, computer, scratch_folder, wait_for_clean_up
 from bench.table import Row, against_the_best, size
 from bench.timing import Time, in_turns, pipeline, timed
 from e2e.harness import PROGRAM
+from lab.distance import far_away
 
 # $1 is the folder, and $2 the host. ~/test is where rm-runner puts its upload.
 RSYNC = 'rsync -a "$1/" "$2:test"'
@@ -50,11 +50,16 @@ def rm_runner_upload(rig: Rig, patience: float | None) -> Time:
 def send_source(rig: Rig, work: str, repeats: int, patience: float | None) -> list[Row]:
     contenders = {
         "rrun": lambda: rig.launch_afresh("upload", "--source", rig.source, "--", "true"),
+        "no agent": lambda: rig.launch_afresh("upload", "--source", rig.source, "--", "true", forgets="sources agents"),
         "rsync": uploader(rig, RSYNC, rig.source),
         "tar, zstd and ssh": uploader(rig, TAR_AND_ZSTD, rig.source),
     }
     times = in_turns(contenders, repeats) | {"rm-runner": rm_runner_upload(rig, patience)}
-    return [against_the_best(work, times.pop("rrun"), times, 1)]
+    with_agent, without = times.pop("rrun"), times.pop("no agent")
+    return [
+        against_the_best(work, with_agent, times, 0.9),
+        against_the_best("The same, to a host that lacks the agent", without, times, 1.1),
+    ]
 
 
 def source_near(rig: Rig) -> list[Row]:
@@ -67,34 +72,31 @@ def source_far(rig: Rig) -> list[Row]:
         return send_source(rig, "80 ms away: the first upload", min(rig.repeats, LONG_REPEATS), RM_RUNNER_FAR_SECONDS)
 
 
-def send_large(rig: Rig, folder: Path, repeats: int) -> dict[str, Time]:
-    contenders = {
-        "rrun": lambda: rig.launch_afresh("upload", "--source", folder, "--", "true"),
-        "tar over ssh": uploader(rig, TAR, folder),
+def each_way(rig: Rig, folder: Path, work: str, repeats: int, most: float) -> list[Row]:
+    def tar_back() -> Time:
+        with scratch_folder() as back:
+            os.sync()
+            return Time(timed(pipeline(TAR_BACK, back, rig.host.alias)))
+
+    ways = {
+        "up": (lambda: rig.launch_afresh("upload", "--source", folder, "--", "true"), uploader(rig, TAR, folder)),
+        "down": (lambda: rig.launch_afresh("collect", "--", "ln", LARGE_THERE, "."), tar_back),
     }
-    return in_turns(contenders, repeats)
+    rows = []
+    for way, (ours, peer) in ways.items():
+        times = in_turns({"rrun": ours, "tar over ssh": peer}, repeats)
+        rows.append(against_the_best(f"{work}, {way}", times.pop("rrun"), times, most))
+    return rows
 
 
 def large_near(rig: Rig) -> list[Row]:
-    def tar_back() -> Time:
-        with scratch_folder() as folder:
-            os.sync()
-            return Time(timed(pipeline(TAR_BACK, folder, rig.host.alias)))
-
-    repeats, work = min(rig.repeats, LONG_REPEATS), f"{size(rig.large_bytes)} incompressible"
-    up = send_large(rig, rig.large, repeats)
-    contenders = {"rrun": lambda: rig.launch_afresh("collect", "--", "ln", LARGE_THERE, "."), "tar over ssh": tar_back}
-    down = in_turns(contenders, repeats)
-    return [
-        against_the_best(f"{work}, {way}", times.pop("rrun"), times, 1.1) for way, times in (("up", up), ("down", down))
-    ]
+    return each_way(rig, rig.large, f"{size(rig.large_bytes)} incompressible", min(rig.repeats, LONG_REPEATS), 1)
 
 
 def large_far(rig: Rig) -> list[Row]:
     folder = rig.large
     with far_away(rig.host.host, rig.host.address):
-        times = send_large(rig, folder, 1)
-    return [against_the_best(f"80 ms away: {size(rig.large_bytes)} up", times.pop("rrun"), times, 1)]
+        return each_way(rig, folder, f"80 ms away: {size(rig.large_bytes)}", 1, 0.4)
 
 
 def output(rig: Rig) -> list[Row]:
@@ -113,4 +115,4 @@ def output(rig: Rig) -> list[Row]:
 
     contenders = {"rrun": ours, "ssh cat": lambda: counted("ssh", rig.host.alias, *cat)}
     times = in_turns(contenders, min(rig.repeats, LONG_REPEATS))
-    return [against_the_best(f"{size(total)} of job output", times.pop("rrun"), times, 1.5)]
+    return [against_the_best(f"{size(total)} of job output", times.pop("rrun"), times, 1.3)]
