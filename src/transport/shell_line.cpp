@@ -155,7 +155,7 @@ class ShellLine : public Line {
 
   void end_lanes() {
     is_narrowing_ = true;
-    for (auto& lane : std::exchange(lanes_, {})) lane.get();
+    lanes_.clear();  // which waits for those that are still logging in
     channel_.drop_lanes();
   }
 
