@@ -205,18 +205,24 @@ Manifest load_manifest(const fs::path& file) {
   return manifest;
 }
 
-void save_with_inodes(const fs::path& file, const Manifest& manifest) {
+std::string pack_inodes(std::span<const Entry> entries) {
   std::string bytes;
-  for (const Entry& entry : manifest) put_number(bytes, entry.inode.number);
-  write_file_atomically(file.native() + kInodesEnding, bytes);
+  for (const Entry& entry : entries) put_number(bytes, entry.inode.number);
+  return bytes;
+}
+
+void unpack_inodes(std::string_view bytes, std::span<Entry> into) {
+  for (Entry& entry : into) entry.inode.number = bytes.empty() ? 0 : take_number(bytes);
+}
+
+void save_with_inodes(const fs::path& file, const Manifest& manifest) {
+  write_file_atomically(file.native() + kInodesEnding, pack_inodes(manifest));
   save_manifest(file, manifest);
 }
 
 Manifest load_with_inodes(const fs::path& file) {
   Manifest manifest = load_manifest(file);
-  const std::string bytes = read_if_any(file.native() + kInodesEnding, kGiB);
-  std::string_view rest = bytes;
-  for (Entry& entry : manifest) entry.inode.number = rest.empty() ? 0 : take_number(rest);
+  unpack_inodes(read_if_any(file.native() + kInodesEnding, kGiB), manifest);
   return manifest;
 }
 

@@ -82,6 +82,9 @@ std::string_view name_of(std::string_view path);
 std::string pack_manifest(std::span<const Entry> entries);
 void unpack_manifest(std::string_view bytes, Manifest& into);
 
+std::string pack_inodes(std::span<const Entry> entries);
+void unpack_inodes(std::string_view bytes, std::span<Entry> into);
+
 void save_manifest(const fs::path& file, const Manifest& manifest);
 Manifest load_manifest(const fs::path& file);
 Manifest load_manifest_if_any(const fs::path& file);

@@ -16,7 +16,14 @@ namespace rrun {
 
 bool Replica::is_sealed() const { return path_exists(seal_file()); }
 
-bool Replica::holds(const Manifest& offered) const { return is_sealed() && last_offer() == offered; }
+Manifest Replica::last_offer() const { return path_exists(record_) ? load_with_inodes(record_) : Manifest(); }
+
+bool Replica::holds(const Manifest& offered) const {
+  if (!is_sealed()) return false;
+  const Manifest earlier = last_offer();
+  return earlier == offered &&
+         std::ranges::all_of(offered, [&](const Entry& entry) { return is_same_file_in(earlier, entry); });
+}
 
 void Replica::remove(const std::string& path) const {
   if (remove_tree(tree_ / path)) return;
@@ -73,7 +80,7 @@ Needs Replica::reconcile(const Manifest& offered, const StrayRule& rule) const {
         }
         const bool is_that_version =
             wanted != nullptr && wanted->kind == here.kind &&
-            (here.is_folder() || (is_in(earlier, *wanted) && (!was_sealed || is_same_file_in(sealed, here))));
+            (here.is_folder() || (is_same_file_in(earlier, *wanted) && (!was_sealed || is_same_file_in(sealed, here))));
         if (!is_that_version) {
           remove_or_keep_as_older(here, wanted);
           return false;
@@ -88,7 +95,8 @@ Needs Replica::reconcile(const Manifest& offered, const StrayRule& rule) const {
   for (const std::string& path : special) ::unlink((tree_ / path).c_str());
   needs.untouched = std::move(still_here);
   fs::remove(seal_file());
-  if (earlier != offered || !path_exists(record_)) save_manifest(record_, offered);
+  if (earlier != offered || pack_inodes(earlier) != pack_inodes(offered) || !path_exists(record_))
+    save_with_inodes(record_, offered);
   note_older_versions(offered, needs);
   return needs;
 }
@@ -102,8 +110,9 @@ void Replica::borrow(const Replica& other, const Manifest& offered, Needs& needs
   Needs rest = needs;
   for (std::size_t index = 0; index < offered.size(); ++index) {
     const Entry& entry = offered[index];
-    const Entry* copy =
-        needs.wants(index) && entry.is_file() && is_in(theirs, entry) ? find_entry(sealed, entry.path) : nullptr;
+    const Entry* copy = needs.wants(index) && entry.is_file() && is_same_file_in(theirs, entry)
+                            ? find_entry(sealed, entry.path)
+                            : nullptr;
     if (copy == nullptr) continue;
     needs.offsets.erase(index);
     const Fd file = try_open_file(other.tree_ / entry.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);

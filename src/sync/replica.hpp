@@ -31,7 +31,7 @@ class Replica {
   Replica(fs::path tree, fs::path record) : tree_(std::move(tree)), record_(std::move(record)) {}
 
   [[nodiscard]] const fs::path& tree() const { return tree_; }
-  [[nodiscard]] Manifest last_offer() const { return load_manifest_if_any(record_); }
+  [[nodiscard]] Manifest last_offer() const;
   [[nodiscard]] bool is_sealed() const;
   [[nodiscard]] bool holds(const Manifest& offered) const;
 

@@ -234,13 +234,6 @@ void Snapshot::send(Batcher& batcher, const Needs& needs, const Compare& compare
   batcher.flush();
 }
 
-// The receiver only compares a ctime with that of the last offer, so it can stand for the inode too.
-Manifest Snapshot::offer(std::span<const Entry> entries) {
-  Manifest offered(entries.begin(), entries.end());
-  for (Entry& entry : offered) entry.changed_ns ^= static_cast<std::int64_t>(entry.inode.number);
-  return offered;
-}
-
 std::string Snapshot::digest_of(std::size_t index) const {
   const Entry& entry = own_.manifest[index];
   const Batcher::Reader read = captured(index);

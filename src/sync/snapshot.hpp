@@ -47,9 +47,6 @@ class Snapshot {
 
   [[nodiscard]] const Manifest& manifest() const { return own_.manifest; }
 
-  // Those of its entries, as a `Replica` is to be told of them.
-  static Manifest offer(std::span<const Entry> entries);
-
   // Gives the stretches of the file of that index that the receiver's older version has too; see chunks.hpp.
   using Compare = std::function<std::vector<Piece>(std::size_t index, const Batcher::Reader& read)>;
   void send(Batcher& batcher, const Needs& needs, const Compare& compare = {}) const;

@@ -60,7 +60,7 @@ RRUN_FIELDS(Hello, run_id, terms, workspace, attempt, takes_over, revision, keep
 RRUN_FIELDS(Papers, all)
 RRUN_FIELDS(Prepare, inputs, store, patience)
 RRUN_FIELDS(Prepared, done, paths)
-RRUN_FIELDS(Upload, place, name, last, cache_key)
+RRUN_FIELDS(Upload, place, name, last, cache_key, inodes)
 RRUN_FIELDS(Compare, path, unit)
 RRUN_FIELDS(Widen, name)
 RRUN_FIELDS(Join, name, lane)

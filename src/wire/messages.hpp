@@ -262,6 +262,7 @@ struct Upload {
   bool last = false;
   std::string bytes;
   std::string cache_key;  // the job's folder starts from the host's cached copy of that name, and becomes the next
+  std::string inodes;     // of the same entries, packed
 };
 
 // During an upload, about the older version of a file in `Needs::older`. `bytes` are packed chunks in both: some of its

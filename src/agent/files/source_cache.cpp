@@ -27,8 +27,8 @@ constexpr const char* kParcel = "cached";
 void move_copy(const fs::path& from, const fs::path& to) {
   const RunFolder named{from};
   const std::string record = named.upload_record().filename();
-  for (const std::string& name :
-       {named.tree().filename().native(), record + ".sealed" + kInodesEnding, record + ".sealed", record})
+  for (const std::string& name : {named.tree().filename().native(), record + ".sealed" + kInodesEnding,
+                                  record + ".sealed", record + kInodesEnding, record})
     fs::rename(from / name, to / name);
 }
 

@@ -15,7 +15,9 @@ Replica input_on(const fs::path& slot) { return {slot / "tree", slot / "uploaded
 }  // namespace
 
 std::optional<Needs> Uploads::take(const wire::Upload& offer) {
+  const std::size_t known = offered_.size();
   unpack_manifest(offer.bytes, offered_);
+  unpack_inodes(offer.inodes, std::span(offered_).subspan(known));
   if (!offer.last) return std::nullopt;
   may_follow_start_ = offer.name == wire::kEdits;
   const RunState state = state_file_.update([](RunState& changed) { ++changed.uploader; });

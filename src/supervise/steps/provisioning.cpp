@@ -42,7 +42,9 @@ struct Uploaded {
 void send_offer(AgentLink& link, wire::Upload offer, const Manifest& manifest) {
   for (std::span<const Entry> rest = manifest; !offer.last;) {
     const std::size_t count = std::min(rest.size(), wire::kEntriesPerMessage);
-    offer.bytes = pack_manifest(Snapshot::offer(std::exchange(rest, rest.subspan(count)).first(count)));
+    offer.bytes = pack_manifest(rest.first(count));
+    offer.inodes = pack_inodes(rest.first(count));
+    rest = rest.subspan(count);
     offer.last = rest.empty();
     offer.last ? link.send_ahead(offer) : link.send(offer);
   }

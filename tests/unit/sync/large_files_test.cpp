@@ -86,7 +86,7 @@ TEST(LargeFile, OnlyWhatHasChangedTravels) {
     file.send(content);
     EXPECT_LT(file.travelled, 100 * kKiB);
   }
-  EXPECT_EQ(items_in(file.scratch.path()).size(), 4);  // the older version is gone
+  EXPECT_FALSE(file.replica.open_older("data"));
 }
 
 TEST(LargeFile, ATransferOfChangesResumesWhereverItIsCut) {
