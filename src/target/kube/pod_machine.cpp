@@ -219,13 +219,17 @@ void PodMachine::start_over() {
   save();
 }
 
-// True if there were any. Nothing in them needs time to end.
-bool PodMachine::delete_own_objects(const std::string& kinds) {
+// True if there were any. Nothing in them needs time to end. Pods go before their Job: the cluster would delete them
+// with all their grace, which a kubelet that has begun to wait does not shorten, and the devices would stay held.
+bool PodMachine::delete_own_objects(const Words& kinds) {
+  const Json objects = kubectl_.list(selector());
   Words names;
-  for (const Json& object : kubectl_.list(selector())) {
-    const std::string kind = to_lower(text_at(object, "kind"));
-    if (contains(kinds, kind) && name_of_object(object).starts_with(prefix_of_node(own_.name, machine_.node)))
-      names.push_back(kind + "/" + name_of_object(object));
+  for (const std::string& kind : kinds) {
+    for (const Json& object : objects) {
+      if (to_lower(text_at(object, "kind")) == kind &&
+          name_of_object(object).starts_with(prefix_of_node(own_.name, machine_.node)))
+        names.push_back(kind + "/" + name_of_object(object));
+    }
   }
   if (!names.empty()) kubectl_.run(Words{"delete", "--ignore-not-found", "--wait=false", "--grace-period=1"} + names);
   return !names.empty();
@@ -242,12 +246,12 @@ void PodMachine::release() {
     });
   };
   if (machine_.plan.nodes > 1) {
-    if (!delete_own_objects("job pod persistentvolumeclaim")) check_identity();
+    if (!delete_own_objects({"pod", "job", "persistentvolumeclaim"})) check_identity();
     machine_.instance.state = "terminated";
     save();
   }
   if (machine_.plan.nodes == 1 || !has_other_nodes()) {
-    const Json deleted = kubectl_.run({"delete", "jobs,pods,persistentvolumeclaims", "--selector=" + selector(),
+    const Json deleted = kubectl_.run({"delete", "pods,jobs,persistentvolumeclaims", "--selector=" + selector(),
                                        "--wait=false", "--grace-period=1", "--output=name"});
     if (deleted.get<std::string>().empty()) check_identity();
   }
@@ -281,7 +285,7 @@ void PodMachine::park() {
   if (machine_.plan.spot) return release();
   own_.job.clear();  // so that this is not taken for somebody else's doing
   save();
-  delete_own_objects("job pod");
+  delete_own_objects({"pod", "job"});
   for (const Instant deadline = now() + 1min; look().state() == "running" && now() < deadline;)
     pause(500ms, context_.cancel_check);
 }
@@ -294,7 +298,7 @@ void PodMachine::wake(Purpose purpose) try {
   const Seconds longest = time_allowed(run, machine_, purpose, machine_.plan.type, 0);
   const bool is_under_way = seen.wakes > 0 && !is_finished(seen.job) && !is_for_work &&
                             (seen.pod.is_null() || text_at(seen.pod, "status/phase") == "Pending");
-  if (seen.wakes > 0 && !is_under_way) delete_own_objects("job");
+  if (seen.wakes > 0 && !is_under_way) delete_own_objects({"job"});
   own_.wakes = is_under_way ? seen.wakes : std::max(own_.wakes, seen.wakes) + 1;
   own_.job = fmt::format("{}w{}", prefix_of_node(own_.name, machine_.node), own_.wakes);
   own_.job_asked_at = now();

@@ -45,7 +45,7 @@ class PodMachine : public Machine {
   void save();
   Sighting look();
   void take_running(const Json& pod);
-  bool delete_own_objects(const std::string& kinds);
+  bool delete_own_objects(const Words& kinds);
 
   // In pod_start.cpp.
   struct Waiting;

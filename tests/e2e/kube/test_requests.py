@@ -112,6 +112,22 @@ def test_an_init_container_that_fails_or_hangs_is_named(rrun: Rrun, kube: lab.Na
     assert_nothing_is_left(kube)
 
 
+def test_a_pod_that_ignores_its_notice_gives_the_gpu_back_at_once(
+    rrun: Rrun, kube: lab.Namespace, tmp_path: Path
+) -> None:
+    # On a far cluster, a moment passes between the kinds that one command deletes.
+    script = """
+for word; do case $word in delete) deletes=yes ;; *jobs,*) kinds=$word ;; esac; done
+[ -n "$deletes" ] || exec $REAL "$@"
+for kind in $(echo "$kinds" | tr , ' '); do $REAL $(echo "$@" | sed "s/$kinds/$kind/"); sleep 1; done
+"""
+    put_before_kubectl(rrun, tmp_path, script)
+    deaf = json.dumps({"spec": {"initContainers": [{"name": "deaf", "image": "busybox", "command": ["sleep", "999"]}]}})
+    options = ("--devices", "1", "--grace", "10m", "--boot-timeout", "8s", "--pod-template", deaf)
+    assert "its init container deaf is not through" in launch(rrun, *options, "--", "true", status=125).err
+    assert_nothing_is_left(kube)
+
+
 def test_a_quota_of_one_job_holds_up_no_fetch_and_fits_no_controller(rrun: Rrun, kube: lab.Namespace) -> None:
     kube.admin("create", "quota", "jobs", "--hard=count/jobs.batch=1")
     until(lambda: kube.get("quota")[0]["status"].get("used"), "the quota to count")
