@@ -43,10 +43,11 @@ def best_accuracy(trials: list[dict[str, Any]]) -> float:
 def measure(rig: Rig) -> list[Row]:
     pairs = [(sweep(rig, seed, "--stop-early"), sweep(rig, seed)) for seed in range(rig.repeats)]
     ours, whole = (sum(map(device_time, sweeps)) for sweeps in zip(*pairs, strict=True))
-    worst = max(device_time(early) / device_time(full) for early, full in pairs)
+    shares = [device_time(early) / device_time(full) for early, full in pairs]
     lost = [best_accuracy(full) - best_accuracy(early) for early, full in pairs]
     work = f"--stop-early, {TRIALS} trials of the digits example, {len(pairs)} seeds"
-    share, points = f"{ours / whole:.2f}x; at worst {worst:.2f}x", ", ".join(f"{each:.1f}" for each in lost)
+    share = f"{ours / whole:.2f}x; by seed " + ", ".join(f"{each:.2f}x" for each in shares)
+    points = ", ".join(f"{each:.1f}" for each in lost)
     return [
         Row(
             f"{work}: device time",
@@ -54,7 +55,7 @@ def measure(rig: Rig) -> list[Row]:
             f"all to the end: {seconds(whole)}",
             share,
             f"{MOST_SHARE}x",
-            verdict(worst, MOST_SHARE),
+            verdict(max(shares), MOST_SHARE),
         ),
         Row(
             "The same: points of accuracy below the best",

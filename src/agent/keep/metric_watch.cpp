@@ -21,7 +21,7 @@ constexpr int kRestPerWork = 50;
 MetricWatch::MetricWatch(RunFolder folder, const wire::Start& start)
     : folder_(std::move(folder)),
       wanted_(start.metric.empty() ? "" : parse_goal(start.metric).name),
-      shortest_interval_(path_exists(folder_.tree_link()) ? 1s : 20ms) {  // a cluster's disk is shared
+      shortest_interval_(path_exists(folder_.tree_link()) ? 1s : 10ms) {  // a cluster's disk is shared
   append(kJournalBegins);
   try {
     thread_ = std::jthread([this](const std::stop_token& stop) { watch_until(stop); });

@@ -54,8 +54,25 @@ TEST(Halving, TheBestThirdGoesOn) {
   EXPECT_EQ(verdict(trial(0.5, 3, kRunning, {"acc:min"}), {trial(0.9, 30, kSucceeded, {"acc:min"})}), "");
 }
 
+TEST(Halving, ATrialThatIsBetterWithLessWorkCounts) {
+  EXPECT_EQ(verdict(trial(0.5, 30), {trial(0.9, 3)}), "at step 26 its acc was 0.5, behind 1 of 2 trials");
+  Showing rising = trial(0.5, 30);
+  rising.rungs.back().value = 0.95;
+  EXPECT_EQ(verdict(rising, {trial(0.9, 3)}), "");
+  Showing falling = trial(0.5, 30);
+  falling.rungs.front().value = 0.95;
+  EXPECT_EQ(verdict(falling, {trial(0.9, 3)}), "");
+}
+
+TEST(Halving, ATrialThatHasSucceededIsNoBetterThanItsResult) {
+  Showing fallen = trial(0.9, 30, kSucceeded);
+  fallen.last.value = 0.7;
+  EXPECT_EQ(verdict(trial(0.8, 9), {fallen}), "");
+  EXPECT_EQ(verdict(trial(0.6, 9), {fallen}), "at step 8 its acc was 0.6, behind 1 of 2 trials");
+}
+
 TEST(Halving, OneAlwaysRunsToItsEnd) {
-  EXPECT_EQ(verdict(trial(0.5, 9), {trial(0.9, 9, kStopped), trial(0.9, 8)}), "");
+  EXPECT_EQ(verdict(trial(0.5, 9), {trial(0.9, 9, kStopped), trial(0.9, 2)}), "");
   EXPECT_EQ(verdict(trial(0.5, 30), {trial(0.9, 30, kSucceeded)}), "");  // it has nothing left to save
 }
 
