@@ -58,7 +58,6 @@ function(rrun_link_statically program)
   else()
     target_link_options(${program} PRIVATE -static -s LINKER:--gc-sections)
   endif()
-  set_target_properties(${program} PROPERTIES RRUN_STATIC ON)
 endfunction()
 
 # Makes every build fail on an include that the layers do not allow. It needs all of them, so a partial build has none.

@@ -70,6 +70,9 @@ if(NOT RRUN_AGENT_ONLY)
   rrun_layer(cli/commands USES cli/context cli/report)
   rrun_layer(cli USES cli/commands target/built_in LIBRARIES CLI11::CLI11 PROGRAM rrun)
   set_target_properties(rrun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  if(NOT RRUN_CLIENT_ONLY AND NOT RRUN_SANITIZERS)
+    target_link_options(rrun PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+  endif()
 
   # The agents are part of the program, so that it is one file and never meets an agent of another version.
   rrun_embed(agent "${RRUN_AGENT_FILES}")

@@ -1,55 +1,84 @@
 #include "base/codec.hpp"
 
 #include <algorithm>
-#include <vector>
+#include <bit>
+#include <utility>
 
 #include "base/text.hpp"
 
 namespace rrun {
 namespace {
 
-enum Major : unsigned { kBytes = 2, kText, kArray, kMap, kTag };
+enum Major : unsigned { kUnsigned, kNegative, kBytes, kText, kArray, kMap, kTag, kSimple };
+enum Simple : unsigned { kFalse = 20, kTrue, kNull, kHalf = 25, kFloat, kDouble };
 
-struct ItemHead {
-  unsigned major;
-  std::uint64_t size;
-};
+// Takes only what `to_cbor` writes: no tags, no items of indefinite length. The library's own reader recurses without
+// limit and trusts declared sizes.
+class CborReader {
+ public:
+  explicit CborReader(std::string_view bytes) : rest_(bytes) {}
 
-// Only what `to_cbor` writes passes: no tags, no items of indefinite length.
-std::optional<ItemHead> take_head(std::string_view& bytes) {
-  if (bytes.empty()) return std::nullopt;
-  const auto first = static_cast<unsigned char>(bytes[0]);
-  const unsigned major = first >> 5U;
-  const unsigned minor = first & 31U;
-  const std::size_t width = minor < 24 ? 0 : 1U << (minor - 24);
-  if (minor > 27 || major == kTag || major == kBytes || width >= bytes.size()) return std::nullopt;
-  std::uint64_t size = width == 0 ? minor : 0;
-  for (const char byte : bytes.substr(1, width)) size = size << 8U | static_cast<unsigned char>(byte);
-  bytes.remove_prefix(1 + width);
-  return ItemHead{major, size};
-}
+  Json read_all() {
+    Json value = read(1);
+    require(rest_.empty());
+    return value;
+  }
 
-// The library recurses without limit and trusts declared sizes, so the outline is checked before it sees the bytes.
-bool has_sound_outline(std::string_view bytes) {
-  std::vector<std::uint64_t> items_left = {1};
-  while (!items_left.empty()) {
-    if (items_left.back()-- == 0) {
-      items_left.pop_back();
-      continue;
-    }
-    const std::optional<ItemHead> head = take_head(bytes);
-    if (!head || items_left.size() > kMaxCborDepth) return false;
-    const auto [major, size] = *head;
-    if (major < kText || major > kMap) continue;
-    if (size > bytes.size()) return false;
-    if (major == kText) {
-      bytes.remove_prefix(size);
-    } else {
-      items_left.push_back(major == kMap ? 2 * size : size);
+ private:
+  static void require(bool is_sound) {
+    if (!is_sound) throw Error(fmt::format("damaged data: not CBOR, or nested deeper than {} levels", kMaxCborDepth));
+  }
+
+  std::string_view take(std::uint64_t count) {
+    require(count <= rest_.size());
+    return std::exchange(rest_, rest_.substr(count)).substr(0, count);
+  }
+
+  Json read(int depth) {
+    const auto first = static_cast<unsigned char>(take(1).front());
+    const unsigned minor = first & 31U;
+    require(depth <= kMaxCborDepth && minor <= kDouble);
+    std::uint64_t number = minor < 24 ? minor : 0;
+    for (const char byte : take(minor < 24 ? 0 : 1U << (minor - 24)))
+      number = number << 8U | static_cast<unsigned char>(byte);
+    switch (first >> 5U) {
+      case kUnsigned: return number;
+      case kNegative: return static_cast<std::int64_t>(~number);
+      case kText: return take(number);
+      case kArray: return read_array(number, depth + 1);
+      case kMap: return read_map(number, depth + 1);
+      default: require(first >> 5U == kSimple); return simple_value(minor, number);
     }
   }
-  return bytes.empty();
-}
+
+  Json read_array(std::uint64_t count, int depth) {
+    Json::array_t items;
+    while (items.size() < count) items.push_back(read(depth));
+    return items;
+  }
+
+  Json read_map(std::uint64_t count, int depth) {
+    Json::object_t pairs;
+    for (; count > 0; --count) {
+      Json key = read(depth);
+      require(key.is_string());
+      pairs.emplace_hint(pairs.end(), std::move(key.get_ref<std::string&>()), read(depth));
+    }
+    return pairs;
+  }
+
+  static Json simple_value(unsigned kind, std::uint64_t bits) {
+    if (kind == kFalse || kind == kTrue) return kind == kTrue;
+    if (kind == kFloat) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+    if (kind == kDouble) return std::bit_cast<double>(bits);
+    if (kind == kNull) return nullptr;
+    require(kind == kHalf && (bits & 0x7C00U) == 0x7C00U);  // which is written only for infinity and NaN
+    return std::bit_cast<float>(
+        static_cast<std::uint32_t>((bits & 0x8000U) << 16U | 0x7F800000U | (bits & 0x3FFU) << 13U));
+  }
+
+  std::string_view rest_;
+};
 
 }  // namespace
 
@@ -59,11 +88,7 @@ std::string to_cbor(const Json& value) {
   return bytes;
 }
 
-Json parse_cbor(std::string_view bytes) {
-  if (!has_sound_outline(bytes))
-    throw Error(fmt::format("damaged data: not CBOR, or nested deeper than {} levels", kMaxCborDepth));
-  return Json::from_cbor(bytes);
-}
+Json parse_cbor(std::string_view bytes) { return CborReader(bytes).read_all(); }
 
 void Keys::other_text(std::map<std::string, std::string>& pairs, std::initializer_list<std::string_view> named) {
   if (target_ != nullptr) return target_->update(Json(pairs));

@@ -18,8 +18,9 @@
 
 namespace rrun {
 
-std::string read_file(const fs::path& path, std::uint64_t limit) {
-  const Fd file = path == "-" ? Fd(::dup(STDIN_FILENO)) : open_file(path, O_RDONLY);
+namespace {
+
+std::string read_to_end(const Fd& file, const fs::path& path, std::uint64_t limit) {
   std::string bytes;
   for (errno = 0; read_some(file.get(), bytes, limit + 1); errno = 0) {
     if (bytes.size() > limit) {
@@ -32,12 +33,17 @@ std::string read_file(const fs::path& path, std::uint64_t limit) {
   return bytes;
 }
 
-std::optional<std::string> try_read_file(const fs::path& path, std::uint64_t limit) {
-  try {
-    return read_file(path, limit);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+}  // namespace
+
+std::string read_file(const fs::path& path, std::uint64_t limit) {
+  return read_to_end(path == "-" ? Fd(::dup(STDIN_FILENO)) : open_file(path, O_RDONLY), path, limit);
+}
+
+std::optional<std::string> try_read_file(const fs::path& path, std::uint64_t limit) try {
+  const Fd file = try_open_file(path, O_RDONLY);
+  return file ? std::optional(read_to_end(file, path, limit)) : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
 }
 
 void write_file_atomically(const fs::path& path, std::string_view bytes) {
