@@ -22,7 +22,8 @@ inline void for_each_index(std::size_t count, const std::function<void(std::size
 }
 
 // For work that keeps a processor busy: shares the indices out in runs, among as many threads as get
-// `least_for_a_thread` of them. Throws what one has thrown, once all are through.
+// `least_for_a_thread` of them. Throws what one has thrown, once all are through. A call from within shared work
+// starts no further threads.
 void in_parallel(std::size_t count, std::size_t least_for_a_thread,
                  const std::function<void(std::size_t first, std::size_t end)>& work);
 

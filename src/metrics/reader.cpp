@@ -27,7 +27,7 @@ constexpr std::uint64_t kLongestHead = 64 * kKiB;
 constexpr int kOpenPlainFile = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
 
 // By names alone, since a folder may have a million files, on a disk that others share.
-void find_metric_files(const fs::path& folder, const std::string& prefix, MetricFiles& files, bool may_share) {
+void find_metric_files(const fs::path& folder, const std::string& prefix, MetricFiles& files) {
   Words folders;
   MetricFiles found;
   if (const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir); listing) {
@@ -45,9 +45,8 @@ void find_metric_files(const fs::path& folder, const std::string& prefix, Metric
   }
   files.merge(found);
   std::vector<MetricFiles> below(folders.size());
-  in_parallel(folders.size(), may_share ? 8 : folders.size() + 1, [&](std::size_t at, std::size_t end) {
-    for (const bool is_alone = may_share && end - at == folders.size(); at < end; ++at)
-      find_metric_files(folder / folders[at], prefix + folders[at] + "/", below[at], is_alone);
+  in_parallel(folders.size(), 8, [&](std::size_t at, std::size_t end) {
+    for (; at < end; ++at) find_metric_files(folder / folders[at], prefix + folders[at] + "/", below[at]);
   });
   for (MetricFiles& each : below) files.merge(each);
 }
@@ -104,7 +103,7 @@ bool may_hold_metrics(std::string_view path) { return promise_of(name_of(path)) 
 
 MetricFiles metric_files_in(const fs::path& folder) {
   MetricFiles files;
-  find_metric_files(folder, "", files, true);
+  find_metric_files(folder, "", files);
   return files;
 }
 

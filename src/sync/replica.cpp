@@ -147,6 +147,15 @@ bool Replica::is_untouched_in(const Manifest& state) const {
          });
 }
 
+// The records come last: without them, nothing in the tree is trusted.
+void Replica::move_to(const Replica& other) const {
+  fs::rename(tree_, other.tree_);
+  for (const auto& [from, to] : {std::pair(seal_file(), other.seal_file()), std::pair(record_, other.record_)}) {
+    fs::rename(from.native() + kInodesEnding, to.native() + kInodesEnding);
+    fs::rename(from, to);
+  }
+}
+
 void Replica::remove_strays() const {
   const Manifest offered = last_offer();
   scan_tree(tree_, [&](const Entry& here) {

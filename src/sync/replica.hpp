@@ -54,6 +54,9 @@ class Replica {
   // Whether every file of the last offer is in `state` as it was when sealed.
   [[nodiscard]] bool is_untouched_in(const Manifest& state) const;
 
+  // To the places of `other`, on the same disk.
+  void move_to(const Replica& other) const;
+
   // Removes all that is not in the last offer.
   void remove_strays() const;
 

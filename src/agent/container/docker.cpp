@@ -1,10 +1,10 @@
 #include "agent/container/docker.hpp"
 
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <algorithm>
 
+#include "agent/os/sockets.hpp"
 #include "base/process.hpp"
 
 namespace rrun::agent {
@@ -20,9 +20,7 @@ Words agent_container_args(const RunFolder& folder) {
 // That spares a call of the command before each that matters.
 bool does_usual_socket_answer() {
   if (environment_value("DOCKER_HOST") || environment_value("DOCKER_CONTEXT")) return false;
-  const sockaddr_un address{.sun_family = AF_UNIX, .sun_path = "/var/run/docker.sock"};
-  const Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  return ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+  return static_cast<bool>(use_local_socket("/var/run/docker.sock", SOCK_STREAM | SOCK_NONBLOCK, ::connect));
 }
 
 }  // namespace

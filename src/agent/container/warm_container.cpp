@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -25,10 +24,7 @@ constexpr const char* kMade = "has-container";
 // By way of a descriptor, since a socket's path may have only about a hundred bytes.
 Fd use_socket(const RunFolder& folder, int (*use)(int, const sockaddr*, socklen_t)) {
   const Fd directory = try_open_file(folder.kept(), O_PATH);
-  sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to(static_cast<char*>(address.sun_path), "/proc/self/fd/{}/{}", directory.get(), kSocket);
-  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  return use(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? std::move(socket) : Fd();
+  return use_local_socket(fmt::format("/proc/self/fd/{}/{}", directory.get(), kSocket), SOCK_STREAM, use);
 }
 
 Fd connect_within(const RunFolder& folder, Seconds patience) {

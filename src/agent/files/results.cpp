@@ -76,7 +76,7 @@ bool chown_one(int folder, const char* name, const struct stat& status, const st
 }
 
 // By descriptors, since it looks at every file at the end of every run.
-bool chown_tree(int parent, const char* name, const struct stat& owner, bool job_is_running, bool may_share = true) {
+bool chown_tree(int parent, const char* name, const struct stat& owner, bool job_is_running) {
   struct stat status {};
   if (::fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return errno == ENOENT;
   if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode)) return true;
@@ -92,13 +92,13 @@ bool chown_tree(int parent, const char* name, const struct stat& owner, bool job
     if (is_one_of(child, {".", ".."})) continue;
     if (item->d_type == DT_DIR) {
       folders.emplace_back(child);
-    } else if (!chown_tree(descriptor, child, owner, job_is_running, may_share)) {
+    } else if (!chown_tree(descriptor, child, owner, job_is_running)) {
       all = false;
     }
   }
-  in_parallel(folders.size(), may_share ? 4 : folders.size() + 1, [&](std::size_t at, std::size_t end) {
-    for (const bool is_alone = may_share && end - at == folders.size(); at < end; ++at) {
-      if (!chown_tree(descriptor, folders[at].c_str(), owner, job_is_running, is_alone)) all = false;
+  in_parallel(folders.size(), 4, [&](std::size_t at, std::size_t end) {
+    for (; at < end; ++at) {
+      if (!chown_tree(descriptor, folders[at].c_str(), owner, job_is_running)) all = false;
     }
   });
   return all;

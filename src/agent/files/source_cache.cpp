@@ -23,14 +23,7 @@ constexpr const char* kKeyFile = "cache-key";
 constexpr const char* kSizeFile = "size";
 constexpr const char* kParcel = "cached";
 
-// The records come last: without them, nothing in the tree is trusted.
-void move_copy(const fs::path& from, const fs::path& to) {
-  const RunFolder named{from};
-  const std::string record = named.upload_record().filename();
-  for (const std::string& name : {named.tree().filename().native(), record + ".sealed" + kInodesEnding,
-                                  record + ".sealed", record + kInodesEnding, record})
-    fs::rename(from / name, to / name);
-}
+Replica copy_in(const fs::path& place) { return {RunFolder{place}.tree(), RunFolder{place}.upload_record()}; }
 
 // By way of a name that no run asks for.
 void discard(const fs::path& copy) {
@@ -56,9 +49,8 @@ bool is_in_memory(const fs::path& folder) {
 Words marks_on(const fs::path& folder) {
   struct stat status {};
   if (::lstat(folder.c_str(), &status) != 0) return {};
-  std::string names(64 * kKiB, '\0');
-  names.resize(
-      static_cast<std::size_t>(std::max<ssize_t>(::llistxattr(folder.c_str(), names.data(), names.size()), 0)));
+  std::string names(static_cast<std::size_t>(std::max<ssize_t>(::llistxattr(folder.c_str(), nullptr, 0), 0)), '\0');
+  if (!names.empty()) ::llistxattr(folder.c_str(), names.data(), names.size());
   Words marks = split(names, '\0');
   if (status.st_gid != ::getegid()) marks.push_back(fmt::format("group {}", status.st_gid));
   if ((status.st_mode & 07000U) != 0) marks.push_back(fmt::format("bits {}", status.st_mode & 07000U));
@@ -77,7 +69,7 @@ void trim(const fs::path& cache) {
 }
 
 void put_into(const fs::path& cache, const fs::path& place, const std::string& key) {
-  const Replica work(RunFolder{place}.tree(), RunFolder{place}.upload_record());
+  const Replica work = copy_in(place);
   const Manifest sent = work.last_offer();
   const std::uint64_t size = total_size(sent) + sent.size() * kBytesPerEntry;
   if (!work.is_sealed() || size > room_in(place) || is_in_memory(place)) return;
@@ -92,7 +84,7 @@ void put_into(const fs::path& cache, const fs::path& place, const std::string& k
   if (!is_plain_folder(work.tree()) || !std::ranges::all_of(sent, is_as_sent)) return;
   fs::permissions(work.tree(), static_cast<fs::perms>(0755));
   make_private_folder(place / kParcel);
-  move_copy(place, place / kParcel);
+  work.move_to(copy_in(place / kParcel));
   write_in_place(place / kParcel / kSizeFile, std::to_string(size));
   make_private_folder(cache);
   discard(cache / key);
@@ -107,7 +99,7 @@ void take(const fs::path& home, const fs::path& place, const std::string& key) t
   write_in_place(place / kKeyFile, key);
   if (path_exists(RunFolder{place}.tree())) return;
   fs::rename(home / kSourceCacheFolder / key, place / kParcel);
-  move_copy(place / kParcel, place);
+  copy_in(place / kParcel).move_to(copy_in(place));
   remove_tree(place / kParcel);
 } catch (const fs::filesystem_error&) {
   // There is none, or another run has it.

@@ -8,6 +8,7 @@
 
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <sys/un.h>
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -77,6 +78,13 @@ Fd connect_within(const std::string& address, int port, Seconds patience) {
   const bool connected = wait_until_ready(socket.get(), POLLOUT, patience) &&
                          ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) == 0 && error == 0;
   return connected ? std::move(socket) : Fd();
+}
+
+Fd use_local_socket(std::string_view path, int type, int (*use)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(static_cast<char*>(address.sun_path), sizeof address.sun_path - 1);
+  Fd socket(::socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
+  return use(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? std::move(socket) : Fd();
 }
 
 bool send_and_finish(const Fd& socket, const std::string& text) try {

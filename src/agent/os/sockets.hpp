@@ -1,12 +1,14 @@
 #pragma once
 
-// Lines of text over TCP, between the nodes of one run.
+// Lines of text over TCP, between the nodes of one run; and sockets within this host.
+
+#include <sys/socket.h>
 
 #include <optional>
 #include <string>
-
 #include <utility>
 #include <vector>
+
 #include "base/fd.hpp"
 
 namespace rrun::agent {
@@ -21,6 +23,8 @@ std::vector<int> free_ports(std::size_t count);
 Fd listen_on(int port);
 Fd accept_within(const Fd& listener, Seconds patience);
 Fd connect_within(const std::string& address, int port, Seconds patience);
+// `use` is `bind` or `connect`. A path that begins with a zero byte is in the abstract namespace.
+Fd use_local_socket(std::string_view path, int type, int (*use)(int, const sockaddr*, socklen_t));
 
 bool send_and_finish(const Fd& socket, const std::string& text);
 

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -14,10 +13,7 @@ namespace {
 
 // In the abstract namespace, which needs no file and reaches no other host.
 Fd use_lane_socket(const std::string& name, int (*use)(int, const sockaddr*, socklen_t)) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to_n(&address.sun_path[1], sizeof address.sun_path - 1, "rrun-lanes-{}", name);
-  Fd socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
-  return use(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? std::move(socket) : Fd();
+  return use_local_socket('\0' + ("rrun-lanes-" + name), SOCK_SEQPACKET, use);
 }
 
 // Any user of the host can reach such a socket.

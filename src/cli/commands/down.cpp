@@ -184,7 +184,10 @@ int down_command(Context& context) {
   });
   status |= for_each_reporting(context, series_ids, [&](const std::string& id) { see_to_end_of_series(context, id); });
   if (chosen.runs.empty() && status == 0) context.display().note("No machines " + where_searched(chosen.discovery));
-  if (context.wants_json()) print(runs_json(ended));
+  if (!context.wants_json()) return status;
+  JsonList list(print);
+  for (const RunView& view : ended) list.add(view);
+  list.close();
   return status;
 }
 

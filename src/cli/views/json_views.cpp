@@ -78,8 +78,6 @@ std::string series_plan_json(const SeriesPlan& plan) { return document(series_pl
 
 std::string plan_event(const SeriesPlan& plan) { return plan_event_of(series_plan_object(plan)); }
 
-std::string runs_json(const std::vector<RunView>& views) { return document(array_of(run_fields(), views)); }
-
 void JsonList::add(const RunView& view) {
   unwritten_ += as_item(object_of(run_fields(), view), std::exchange(is_empty_, false));
   if (unwritten_.size() > 64 * kKiB) write_(std::exchange(unwritten_, {}));

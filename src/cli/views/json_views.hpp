@@ -32,8 +32,6 @@ std::string costs_json(const std::vector<CostRow>& rows);
 std::string series_plan_json(const SeriesPlan& plan);
 std::string dev_json(const RunView& view, const std::string& jupyter_url, const std::string& ssh_name);
 
-std::string runs_json(const std::vector<RunView>& views);
-
 // An array of runs that is written as it grows.
 class JsonList {
  public:
