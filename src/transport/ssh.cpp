@@ -12,11 +12,11 @@ constexpr const char* kControlSocket = "connection";
 
 // OpenSSH prefers ChaCha20, but processors do AES several times as fast. So the ciphers that the user's configuration
 // allows, as `asking` prints them, are put in another order. None is added.
-Words fastest_cipher_first(const Command& asking, const std::string& host) {
+Words fastest_cipher_first(const Command& asking) {
   static std::mutex mutex;
-  static std::map<std::string, Words> known;
+  static std::map<Words, Words> known;
   const std::scoped_lock lock(mutex);
-  const auto [option, is_new] = known.try_emplace(host);
+  const auto [option, is_new] = known.try_emplace(asking.words);
   for (const std::string& line : is_new ? split(run_to_end(asking, 5s).output, '\n') : Words()) {
     if (!line.starts_with("ciphers chacha20")) continue;
     Words ciphers = split(line.substr(line.find(' ') + 1), ',');
@@ -43,7 +43,7 @@ Command SshTransport::ssh(Words options, const std::string& line) const {
   const bool is_open_already =
       settings_.is_kept_open && !has(options, "ControlPath=none") && path_exists(settings_.folder / kControlSocket);
   if (!settings_.ignores_config && !is_open_already)
-    append(words, fastest_cipher_first({words + Words{"-G", "--", settings_.host}, settings_.folder}, settings_.host));
+    append(words, fastest_cipher_first({words + Words{"-G", "--", settings_.host}, settings_.folder}));
   append(words, {"--", settings_.host, line});
   return {words, settings_.folder};
 }
