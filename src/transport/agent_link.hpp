@@ -58,7 +58,9 @@ class AgentLink {
 
   // Around a transfer of so many bytes.
   void widen_for(std::uint64_t bytes) {
-    if (bytes >= kLeastForLanes) line_->widen();
+    if (bytes < kLeastForLanes) return;
+    while (replies_due_ > 0) receive_early();
+    line_->widen();
   }
   void narrow() { line_->narrow(); }
 
@@ -75,6 +77,11 @@ class AgentLink {
   template <class Reply>
   Reply receive_a() {
     return expect<Reply>(receive());
+  }
+
+  static wire::Message unless_failure(wire::Message message) {
+    if (const auto* failure = std::get_if<wire::Failure>(&message)) throw AgentError(failure->message, failure->cure);
+    return message;
   }
 
   template <class Reply>
@@ -98,11 +105,6 @@ class AgentLink {
   void receive_early() {
     --replies_due_;
     early_.push_back(unless_failure(line_->receive()));
-  }
-
-  static wire::Message unless_failure(wire::Message message) {
-    if (const auto* failure = std::get_if<wire::Failure>(&message)) throw AgentError(failure->message, failure->cure);
-    return message;
   }
 
   std::unique_ptr<Line> line_;

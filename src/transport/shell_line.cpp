@@ -7,6 +7,7 @@
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "transport/agent_link.hpp"
 #include "transport/agents.hpp"
 #include "transport/transport.hpp"
 
@@ -97,15 +98,15 @@ class ShellLine : public Line {
     explain_loss();
   }
 
-  void send(wire::Message message) override {
-    channel_.send(std::move(message));
-    first_sent_at_ = std::min(first_sent_at_, now());
-  }
+  void send(wire::Message message) override { channel_.send(std::move(message)); }
 
   void widen() override {
-    if (!for_lanes_ || round_trip_.value_or(0s) < kFar || !lanes_.empty()) return;
+    if (!for_lanes_ || !lanes_.empty()) return;
     const std::string name = random_id(20);
+    const Instant asked_at = now();
     send(wire::Widen{name});
+    AgentLink::expect<wire::Done>(AgentLink::unless_failure(receive()));
+    if (now() < asked_at + kFar) return send(wire::Widen{});
     is_narrowing_ = false;
     const Command command = for_lanes_();
     for (std::size_t number = 1; number <= wire::kMostLanes; ++number)
@@ -118,11 +119,7 @@ class ShellLine : public Line {
     end_lanes();
   }
 
-  wire::Message receive() override try {
-    wire::Message message = channel_.receive();
-    if (!round_trip_) round_trip_ = now() - first_sent_at_;
-    return message;
-  } catch (const wire::LinkLost&) {
+  wire::Message receive() override try { return channel_.receive(); } catch (const wire::LinkLost&) {
     explain_loss();
   }
 
@@ -199,8 +196,7 @@ class ShellLine : public Line {
   std::string complaints_;
   wire::Channel channel_;
   Seconds patience_at_end_ = 200ms;
-  Instant first_sent_at_ = kNever;
-  std::optional<Seconds> round_trip_;  // of the greeting
+
   std::atomic<bool> is_narrowing_ = false;
   std::vector<std::future<std::unique_ptr<ShellLine>>> lanes_;
 };

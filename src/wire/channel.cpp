@@ -146,6 +146,12 @@ std::optional<Message> Channel::receive_within(Seconds patience, int other) {
 
 void Channel::write(std::string_view bytes) { write_to(output_, bytes); }
 
+bool Channel::has_left() {
+  wait_for(input_, POLLIN);
+  int arrived = 0;
+  return ::ioctl(input_.get(), FIONREAD, &arrived) == 0 && arrived == 0;
+}
+
 std::string Channel::read(std::size_t count) { return read_from(input_, count); }
 
 void Channel::write_to(const Fd& output, std::string_view bytes) {

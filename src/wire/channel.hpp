@@ -32,6 +32,9 @@ class Channel {
   // Nothing if no message has begun to arrive by the time that `patience` is over, or `other` can be read.
   std::optional<Message> receive_within(Seconds patience, int other);
 
+  // Waits until a message begins to arrive, or else the other end has left.
+  bool has_left();
+
   void write(std::string_view bytes);
   std::string read(std::size_t count);
 

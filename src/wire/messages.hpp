@@ -480,7 +480,7 @@ struct Remove {
   bool clears_cache = false;  // of sources
 };
 
-// Further connections for large frames; see `Channel::add_lane`. The first has no reply, and with no name it ends them.
+// Further connections for large frames; see `Channel::add_lane`. With no name it ends them, else -> Done
 struct Widen {
   std::string name;
 };

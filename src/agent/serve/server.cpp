@@ -350,8 +350,9 @@ void wait_for_client_to_leave() {
   }
 }
 
-// Returns the request with which the connection is to be put to another use.
-Message converse(Channel& channel, Message request, const fs::path& home, RunFolder& folder) {
+// Returns the request with which the connection is to be put to another use. The usual end is no exception, since the
+// first that a static program throws takes it milliseconds.
+std::optional<Message> converse(Channel& channel, Message request, const fs::path& home, RunFolder& folder) {
   const auto* hello = std::get_if<Hello>(&request);
   if (hello == nullptr || !is_plain(hello->run_id, "")) throw Error("the agent was not greeted");
   Server server(channel, folder = {fs::absolute(home) / "runs" / hello->run_id});
@@ -363,6 +364,7 @@ Message converse(Channel& channel, Message request, const fs::path& home, RunFol
     } else if (const auto* widen = std::get_if<Widen>(&request)) {
       lanes.reset();
       if (!widen->name.empty()) lanes.emplace(channel, widen->name);
+      if (lanes) channel.send(Done{});
     } else if (const auto* batch = std::get_if<Batch>(&request)) {
       server.uploads().take(*batch);
     } else if (const auto* offer = std::get_if<Upload>(&request)) {
@@ -370,6 +372,7 @@ Message converse(Channel& channel, Message request, const fs::path& home, RunFol
     } else {
       channel.send(std::visit([&](const auto& content) { return server.answer(content); }, request));
     }
+    if (channel.has_left()) return std::nullopt;
   }
 }
 
@@ -387,7 +390,9 @@ int serve(const fs::path& home) {
     }
     pulsing = std::jthread(pulse, std::ref(channel));
     RunFolder folder;
-    const bool is_visit = std::holds_alternative<Visit>(converse(channel, std::move(first), home, folder));
+    const std::optional<Message> last = converse(channel, std::move(first), home, folder);
+    if (!last) return 0;
+    const bool is_visit = std::holds_alternative<Visit>(*last);
     const Command to_node = is_visit ? slurm::command_to_serve_on_node(folder) : Command();
     pulsing = {};
     channel.send(Done{});

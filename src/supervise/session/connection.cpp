@@ -46,7 +46,7 @@ struct Connection::Outage {
   std::string last_words;  // of ssh
 };
 
-void Connection::open(Patience patience) {
+void Connection::open(Patience patience, const Ahead& ahead) {
   const CancelCheck check = [this, cancel_check = session_.cancel_check()] {
     cancel_check();
     if (now() > answer_by_) throw wire::LinkLost("no answer");
@@ -60,7 +60,9 @@ void Connection::open(Patience patience) {
     const wire::Hello hello = session_.hello();
     if (hello.terms && session_.run().requests.extend.is_pending() && !hello.keeps_terms)
       session_.note_deadline(*hello.terms);
-    const auto report = link_->ask<wire::Report>(session_.with_papers(hello));
+    link_->send_ahead(session_.with_papers(hello));
+    if (ahead) ahead(*link_);
+    const auto report = link_->take_early<wire::Report>().value();
     collector_ = report.collector;
     if (const auto at = report.powered_off_at)
       session_.machine().amend_bill([&](Bill& bill) { bill.learn_end(now() - (report.clock - *at)); });
@@ -80,14 +82,14 @@ void Connection::catch_up_with_other_computers() {
   take_note(report);
 }
 
-void Connection::connect() {
+void Connection::connect(const Ahead& ahead) {
   Outage outage;
   Backoff backoff(200ms, session_.traits().is_queued ? 15s : session_.stage() == Stage::kPreparing ? 400ms : 4s);
   for (int attempt = 0;; ++attempt) {
     if (has_own_machine(session_.run()) && now() >= outage.next_look_at) look_into(outage);
     if (session_.run().is_guest()) look_after_holder();
     try {
-      open(attempt % 3 == 2 ? Patience::kLong : Patience::kShort);  // for slow links
+      open(attempt % 3 == 2 ? Patience::kLong : Patience::kShort, ahead);  // for slow links
       break;
     } catch (const wire::LinkLost& loss) {
       outage.last_words = loss.what();

@@ -19,11 +19,14 @@ class Connection {
   // For the first link; see `Payload::login`.
   void begin_with(std::shared_ptr<PipedChild> login) { login_ = std::move(login); }
 
-  // Calls `work` with a link, and again with a new one each time the link is lost.
+  using Ahead = std::function<void(AgentLink&)>;
+
+  // Calls `work` with a link, and again with a new one each time the link is lost. What `ahead` sends on a new link
+  // shares the round trip of its greeting.
   template <class Work>
-  auto with_link(Work work) {
+  auto with_link(Work work, const Ahead& ahead = {}) {
     while (true) {
-      if (!link_) connect();
+      if (!link_) connect(ahead);
       try {
         return work(*link_);
       } catch (const wire::LinkLost& loss) {
@@ -64,12 +67,13 @@ class Connection {
   // Has the machine remember that a visitor has the results.
   void mark_as_collected();
 
+  [[nodiscard]] bool is_open() const { return link_.has_value(); }
   void close() { link_.reset(); }
 
  private:
   struct Outage;
-  void connect();
-  void open(Patience patience);
+  void connect(const Ahead& ahead);
+  void open(Patience patience, const Ahead& ahead = {});
   void catch_up_with_other_computers();
   void take_note(const wire::Report& report);
   void look_into(Outage& outage);

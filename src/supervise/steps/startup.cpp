@@ -8,7 +8,6 @@
 #include "base/system.hpp"
 #include "base/units.hpp"
 #include "control/carrying.hpp"
-#include "control/source_cache.hpp"
 #include "job/budget.hpp"
 #include "preflight/start_order.hpp"
 #include "project/project_plan.hpp"
@@ -16,6 +15,8 @@
 #include "supervise/session/notices.hpp"
 #include "supervise/session/shared_records.hpp"
 #include "supervise/steps/dev.hpp"
+#include "supervise/steps/failed_start.hpp"
+#include "supervise/steps/job_start.hpp"
 #include "supervise/steps/provisioning.hpp"
 #include "supervise/steps/queueing.hpp"
 #include "wire/names.hpp"
@@ -26,46 +27,6 @@ namespace {
 using enum LifecycleEvent::Kind;
 
 constexpr Seconds kLongestStartOfDevices = 10min;
-
-// By what the machine reports.
-void record_start(Session& session, const wire::Report& report) {
-  const bool has_worked_before =
-      session.run().kind == RunKind::kDev && session.run().attempt.number > 1;  // on this disk
-  if (report.job.phase == wire::Phase::kWaiting && !has_worked_before) return session.record({kStartMissed});
-  if (session.traits().is_queued) {
-    record_submission(session, report);
-    if (session.run().reuse.workspace.empty()) remove_tree(session.files().snapshot());
-    return;
-  }
-  const bool failed = report.job.ending == wire::Ending::kCouldNotRun;
-  if (!failed && (session.run().kind != RunKind::kController || report.job.phase == wire::Phase::kRunning)) {
-    const std::string limit = is_finite(report.time_left) && report.job.phase == wire::Phase::kRunning
-                                  ? fmt::format(" (to be stopped at {})", to_local_time(now() + report.time_left))
-                                  : "";
-    session.events().begin("run", session.run().kind == RunKind::kController
-                                      ? "At work; this computer is no longer needed"
-                                      : fmt::format("Running {}{}", printable(describe_command(session.job())), limit));
-  }
-  const LifecycleEvent started{.kind = kJobStarted, .at = now() - (report.clock - report.job.started_at)};
-  session.update([&](RunRecord& run) {
-    if (!run.life.started_at) run.startup = session.events().time_by_phase();
-    run.attempt.start_failed = failed;
-    run.attempt.started_at = started.at;
-    run.life = after(run.life, started);
-  });
-  if (session.job().retries == 0 && session.run().reuse.workspace.empty() &&
-      !source_cache::wants_snapshot(session.ledger().home(), session.run()))
-    remove_tree(session.files().snapshot());
-}
-
-// So that the next `acquire` gets a fresh one.
-void give_up_instance(Session& session) {
-  session.forget_deadline();
-  session.machine().start_over();
-  session.ledger().update_machine(session.run().machine_id,
-                                  [](MachineRecord& fresh) { fresh.keep.previous_run_id.clear(); });
-  session.forget_absence();
-}
 
 class Startup {
  public:
@@ -160,20 +121,15 @@ class Startup {
 
   // The checks come first here, so that a job that cannot work fails before any file is sent. `ahead` asks what comes
   // next, in the same round trip.
-  void connect(std::function<void(AgentLink&)> ahead = {}) {
+  void connect(const Connection::Ahead& ahead = {}) {
     events_.begin("connect", "Connecting");
-    connection_.with_link([&](AgentLink& link) {
-      // Only a first upload into an empty folder is known to need all that space.
-      const bool is_fresh =
-          session_.run().reuse.workspace.empty() && job_.inputs.empty() && !path_exists(session_.files().upload_mark());
-      // On an instance that has just booted, the driver may take a moment.
-      for (const Instant began_at = now();; pause(1s, session_.cancel_check())) {
-        examine(link, is_fresh ? session_.run().totals.upload_bytes : 0, false, std::exchange(ahead, {}));
-        const Inventory& machine = preflight_.inventory;
-        const Seconds patience = machine.is_starting ? kLongestStartOfDevices : 20s;
-        if (machine.fault.empty() || !session_.traits().is_acquired || now() > began_at + patience) break;
-      }
-    });
+    const auto ask = [&](AgentLink& link) {
+      if (session_.traits().is_queued) return;
+      ask_for_survey(link, false);
+      if (ahead) ahead(link);
+    };
+    if (connection_.is_open()) connection_.with_link(ask);
+    connection_.with_link([this](AgentLink& link) { examine_at_first(link); }, ask);
     try_open_file(session_.files().upload_mark(), O_WRONLY | O_CREAT);
     const MachineRecord machine = session_.machine_record();
     const MachineState& instance = machine.instance;
@@ -185,23 +141,39 @@ class Startup {
     if (session_.traits().is_queued) events_.note("Asking for " + booking_.description);
   }
 
+  void examine_at_first(AgentLink& link) {
+    // Only a first upload into an empty folder is known to need all that space.
+    const bool is_fresh =
+        session_.run().reuse.workspace.empty() && job_.inputs.empty() && !path_exists(session_.files().upload_mark());
+    // On an instance that has just booted, the driver may take a moment.
+    for (const Instant began_at = now();; pause(1s, session_.cancel_check())) {
+      examine(link, is_fresh ? session_.run().totals.upload_bytes : 0, false);
+      const Inventory& machine = preflight_.inventory;
+      const Seconds patience = machine.is_starting ? kLongestStartOfDevices : 20s;
+      if (machine.fault.empty() || !session_.traits().is_acquired || now() > began_at + patience) break;
+    }
+  }
+
   void book(AgentLink& link, std::uint64_t disk_needed) {
     const auto report = link.ask<wire::Report>(wire::Hello{session_.run().id});
     booking_ = session_.machine().book(session_.run(), link);
     preflight_ = preflight(job_, {}, host_ = booking_.node, report.disk_free, disk_needed, session_.run().kind);
   }
 
-  void examine(AgentLink& link, std::uint64_t disk_needed, bool wants_runtimes,
-               const std::function<void(AgentLink&)>& ahead = {}) {
-    if (session_.traits().is_queued) return book(link, disk_needed);
+  void ask_for_survey(AgentLink& link, bool wants_runtimes) {
     link.send_ahead(wire::Hello{session_.run().id});
     wire::Survey request = survey_for(job_, payload_.variables);
     request.wants_runtimes = wants_runtimes;
     request.wants_network = job_.nodes > 1 || !job_.launcher.empty();
     link.send_ahead(request);
-    if (ahead) ahead(link);
+  }
+
+  void examine(AgentLink& link, std::uint64_t disk_needed, bool wants_runtimes) {
+    if (session_.traits().is_queued) return book(link, disk_needed);
+    std::optional<wire::Host> early = link.take_early<wire::Host>();
+    if (!early) ask_for_survey(link, wants_runtimes);
+    host_ = early ? std::move(*early) : link.take_early<wire::Host>().value();
     const auto report = link.take_early<wire::Report>().value();
-    host_ = link.take_early<wire::Host>().value();
     preflight_ =
         preflight(job_, session_.machine_record().plan, host_, report.disk_free, disk_needed, session_.run().kind);
   }
@@ -332,51 +304,6 @@ Payload payload_from_here(Ledger& ledger, const RunRecord& run) try {
   throw Stalled(error.what(), "Set it here, or end the run with `rrun cancel`.");
 }
 
-// An instance that has given up waiting for this computer is no fault of the job's, so the attempt does not count.
-bool may_start_over(Session& session) {
-  return session.was_away() && session.stage() == Stage::kPreparing && session.job().nodes == 1 &&
-         session.machine_record().instance.launch_asked_at && path_exists(session.files().snapshot());
-}
-
-// Whatever the start-up has then stumbled over is no fault of the job's.
-bool may_replace_taken_machine(Session& session) {
-  const MachineState instance = session.machine_record().instance;
-  return session.stage() == Stage::kPreparing && session.has_retries() && path_exists(session.files().snapshot()) &&
-         (instance.is_ended() || instance.is_parked() || instance.started_for_collection) &&
-         session.machine().was_taken_away() && !session.machine().is_forgotten();
-}
-
-void start_over(Session& session, Connection& connection) {
-  session.events().note(fmt::format("The {} could not wait for this computer to come back; launching another",
-                                    session.traits().machine_word()));
-  connection.close();
-  give_up_instance(session);
-}
-
-bool may_yet_be_started_by_other(Session& session) {
-  const RunRecord& run = session.run();
-  const Records payer = session.ledger().records(run.is_guest() ? run.holder.id : run.id);
-  return run.sharing.standing == Standing::kVisitor && payer.run.life.stage <= Stage::kRunning &&
-         !payer.machine.instance.started_for_collection;
-}
-
-LifecycleEvent holder_has_ended(Session& session) {
-  const Lifecycle holder = session.ledger().run(session.run().holder.id).life;
-  if (!session.run().life.started_at || !holder.error)
-    return {kAborted, Outcome::kLost, {"the sweep's instance ended before the trial could start"}};
-  return {kAborted, holder.outcome == Outcome::kLimit ? Outcome::kLimit : Outcome::kLost, holder.error};
-}
-
-LifecycleEvent out_of_time(Session& session) {
-  const Budget budget = budget_of(session.run(), session.machine_record());
-  if (budget.start_by == budget.stop_by && budget.is_cut_short)
-    return {kAborted, Outcome::kLimit, {"the reservation came to its end before the job could start"}};
-  if (budget.start_by == budget.stop_by)
-    return {kAborted, Outcome::kLimit, {"--max-cost was reached before the job could start", "Raise it."}};
-  const std::string why = fmt::format("the job had not started {} after the launch", format_duration(budget.start_by));
-  return {kAborted, Outcome::kFailed, {why, "If the upload or the pull is just slow, allow more with --boot-timeout."}};
-}
-
 }  // namespace
 
 void start_run(Session& session, Connection& connection, const std::optional<Payload>& payload) try {
@@ -402,42 +329,6 @@ void start_run(Session& session, Connection& connection, const std::optional<Pay
   const Error error = as_error(failure);
   if (session.stage() != Stage::kPreparing || error.may_pass()) throw;
   session.record({kAborted, Outcome::kFailed, {error.what(), error.cure()}});
-}
-
-void end_startup(Session& session, Connection& connection, Interrupted::Reason reason) {
-  using enum Interrupted::Reason;
-  if (reason == kOutOfTime && may_start_over(session)) return start_over(session, connection);
-  const LifecycleEvent end = reason == kOutOfTime     ? out_of_time(session)
-                             : reason == kHolderEnded ? holder_has_ended(session)
-                             : reason == kOtherNodeGaveUp
-                                 ? LifecycleEvent{kAborted, Outcome::kLost, {"another node could not start"}}
-                                 : LifecycleEvent{kAborted, Outcome::kCancelled};
-  session.update([&](RunRecord& run) {
-    if (reason == kOtherNodeGaveUp) run.node.stopped_by_other_node = true;
-    if (reason == kHolderEnded) run.attempt.may_be_repeated = !run.life.started_at;
-    run.life = after(run.life, end);
-  });
-}
-
-void confirm_start(Session& session, Connection& connection) {
-  for (Instant tell_at = now() + 10s; session.stage() == Stage::kStarting;) {
-    const wire::Report report = connection.greet();
-    if (!session.run().is_launched_here() &&
-        session.traits().is_acquired)  // they may have come since the link was made
-      connection.with_link([&](AgentLink& link) { session.read_papers(link, report.revision); });
-    if (report.job.phase != wire::Phase::kWaiting || !may_yet_be_started_by_other(session))
-      return record_start(session, report);
-    if (session.cancel_requested() && !report.is_absent) connection.ask<wire::Done>(wire::Stop{});
-    if (now() > tell_at) {
-      tell_at = kNever;
-      session.events().warn(fmt::format(
-          "The job has not started, and waits for the computer that launched it.\nWithout that, the instance ends "
-          "itself at its boot timeout. To end it now: rrun down {}",
-          session.run().root_id()));
-    }
-    if (report.is_absent) connection.close();  // a new link also finds out if the machine has passed to another run
-    pause(1s);
-  }
 }
 
 void restart_job(Session& session, Connection& connection, const Payload& payload) {

@@ -11,12 +11,6 @@ namespace rrun {
 // Without a payload, as after a crash, it is put together again from this process's environment.
 void start_run(Session& session, Connection& connection, const std::optional<Payload>& payload);
 
-// Records why the job will not start; or, if it was only this computer that took too long, has it begin anew.
-void end_startup(Session& session, Connection& connection, Interrupted::Reason reason);
-
-// After a crash around the start: asks the machine whether the job has started.
-void confirm_start(Session& session, Connection& connection);
-
 // Starts a dev machine's job once more, in the folder and the container that it has.
 void restart_job(Session& session, Connection& connection, const Payload& payload);
 
