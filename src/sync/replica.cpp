@@ -14,6 +14,21 @@
 
 namespace rrun {
 
+namespace {
+
+// In place of the earlier offer itself, which may take a hundred megabytes.
+struct Likeness {
+  std::vector<bool> by_entry;
+  bool is_whole = false;
+};
+
+Likeness likeness(const Manifest& earlier, const Manifest& offered) {
+  return {each_of(offered, [&](const Entry& entry) { return is_same_file_in(earlier, entry); }),
+          earlier == offered && pack_inodes(earlier) == pack_inodes(offered)};
+}
+
+}  // namespace
+
 bool Replica::is_sealed() const { return path_exists(seal_file()); }
 
 Manifest Replica::last_offer() const { return path_exists(record_) ? load_with_inodes(record_) : Manifest(); }
@@ -63,7 +78,7 @@ void Replica::note_older_versions(const Manifest& offered, Needs& needs) const {
 }
 
 Needs Replica::reconcile(const Manifest& offered, const StrayRule& rule) const {
-  const Manifest earlier = last_offer();
+  const Likeness as_before = likeness(last_offer(), offered);
   const bool was_sealed = path_exists(seal_file());
   const Manifest sealed = was_sealed ? load_with_inodes(seal_file()) : Manifest();
   Needs needs{std::string(offered.size(), '1')};
@@ -78,14 +93,14 @@ Needs Replica::reconcile(const Manifest& offered, const StrayRule& rule) const {
         if (wanted == nullptr && rule) {
           if (const Stray fate = rule(here); fate != Stray::kRemove) return fate == Stray::kKeep && here.is_folder();
         }
+        const auto index = static_cast<std::size_t>(wanted == nullptr ? 0 : wanted - offered.data());
         const bool is_that_version =
             wanted != nullptr && wanted->kind == here.kind &&
-            (here.is_folder() || (is_same_file_in(earlier, *wanted) && (!was_sealed || is_same_file_in(sealed, here))));
+            (here.is_folder() || (as_before.by_entry[index] && (!was_sealed || is_same_file_in(sealed, here))));
         if (!is_that_version) {
           remove_or_keep_as_older(here, wanted);
           return false;
         }
-        const auto index = static_cast<std::size_t>(wanted - offered.data());
         // A file gets its time last, so only a whole one has it.
         if (looks_alike(here, *wanted) || (was_sealed && here.is_file())) needs.bytes[index] = '0';
         if (here.size < wanted->size) needs.offsets[index] = here.size;
@@ -95,8 +110,7 @@ Needs Replica::reconcile(const Manifest& offered, const StrayRule& rule) const {
   for (const std::string& path : special) ::unlink((tree_ / path).c_str());
   needs.untouched = std::move(still_here);
   fs::remove(seal_file());
-  if (earlier != offered || pack_inodes(earlier) != pack_inodes(offered) || !path_exists(record_))
-    save_with_inodes(record_, offered);
+  if (!as_before.is_whole || !path_exists(record_)) save_with_inodes(record_, offered);
   note_older_versions(offered, needs);
   return needs;
 }
@@ -130,6 +144,7 @@ void Replica::seal(const Manifest& offered, const Manifest& untouched) const {
   const auto is_offered = [&](const Entry& here) { return find_entry(offered, here.path) != nullptr; };
   if (2 * untouched.size() < offered.size()) return save_with_inodes(seal_file(), scan_tree(tree_, is_offered));
   Manifest present;
+  present.reserve(offered.size());
   for (const Entry& entry : offered) {
     struct stat status {};
     if (const Entry* known = find_entry(untouched, entry.path); known != nullptr && !known->is_folder()) {
