@@ -72,23 +72,26 @@ std::string why_behind(const Showing& own, std::span<const Showing* const> other
   if (own.rungs.empty() || std::ranges::any_of(peers, is_over_there)) return {};  // it may be saving its model
 
   const std::size_t rung = own.rungs.size() - 1;
-  const auto merit = [&](const Showing& trial, std::size_t at) {
-    if (std::isnan(trial.rungs[at].value) || std::isnan(trial.last.value))
-      return -std::numeric_limits<double>::infinity();
-    const double there = own.goal.better * trial.rungs[at].value;
-    // A good stretch that a trial did not keep up must not stop one that is better than its result.
-    return trial.state == kSucceeded ? std::min(there, own.goal.better * trial.last.value) : there;
+  const auto merit = [&](const Showing& trial, const Point& point) {
+    return std::isnan(point.value) || std::isnan(trial.last.value) ? -std::numeric_limits<double>::infinity()
+                                                                   : own.goal.better * point.value;
+  };
+  // A good stretch that a trial has not kept up stops no other. So no trials stop each other in a ring, either.
+  const auto is_better = [&](const Showing& other, std::size_t at, const Point& than) {
+    const Point& latest = other.state == kSucceeded ? other.last : other.rungs.back();
+    return std::min(merit(other, other.rungs[at]), merit(other, latest)) > merit(own, than);
   };
   // Better with less work, so that a poor first trial need not wait for another to come as far. It must also be better
   // with the same work, as some metrics get worse in every trial.
   const auto has_overtaken = [&](const Showing& other) {
     const std::size_t its = other.rungs.size() - 1;
-    return !other.rungs.empty() && merit(other, its) > std::max(merit(own, its), merit(own, rung));
+    return !other.rungs.empty() && is_better(other, its, own.rungs[its]) && is_better(other, its, own.rungs[rung]) &&
+           is_better(other, its, own.last);
   };
   const auto is_younger = [&](const Showing* other) { return other->rungs.size() <= rung; };
   std::erase_if(peers, [&](const Showing* other) { return is_younger(other) && !has_overtaken(*other); });
   const auto ahead = those_of(
-      peers, [&](const Showing* other) { return is_younger(other) || merit(*other, rung) > merit(own, rung); });
+      peers, [&](const Showing* other) { return is_younger(other) || is_better(*other, rung, own.rungs[rung]); });
   const std::size_t compared = peers.size() + 1;
   // One that was stopped has no final result, so it must not be what stops the last of the others.
   if (ahead.size() * kReduction < compared ||

@@ -59,6 +59,9 @@ TEST(Halving, ATrialThatIsBetterWithLessWorkCounts) {
   Showing rising = trial(0.5, 30);
   rising.rungs.back().value = 0.95;
   EXPECT_EQ(verdict(rising, {trial(0.9, 3)}), "");
+  Showing late = trial(0.5, 20);
+  late.last.value = 0.99;
+  EXPECT_EQ(verdict(late, {trial(0.9, 3)}), "");
   Showing falling = trial(0.5, 30);
   falling.rungs.front().value = 0.95;
   EXPECT_EQ(verdict(falling, {trial(0.9, 3)}), "");
@@ -69,6 +72,17 @@ TEST(Halving, ATrialThatHasSucceededIsNoBetterThanItsResult) {
   fallen.last.value = 0.7;
   EXPECT_EQ(verdict(trial(0.8, 9), {fallen}), "");
   EXPECT_EQ(verdict(trial(0.6, 9), {fallen}), "at step 8 its acc was 0.6, behind 1 of 2 trials");
+}
+
+TEST(Halving, TrialsThatJudgeThemselvesAtOnceDoNotAllStop) {
+  Showing fallen = trial(0.1, 9);
+  fallen.rungs.front().value = 0.5;
+  Showing sagging = trial(0.2, 9);
+  sagging.rungs.front().value = 0.3;
+  const Showing young = trial(0.4, 3);
+  EXPECT_NE(verdict(fallen, {sagging, young}), "");
+  EXPECT_NE(verdict(sagging, {fallen, young}), "");
+  EXPECT_EQ(verdict(young, {fallen, sagging}), "");
 }
 
 TEST(Halving, OneAlwaysRunsToItsEnd) {
