@@ -12,6 +12,13 @@ set(RRUN_INSTALL_PYTHONDIR lib/python3/dist-packages CACHE STRING "Where the Pyt
 install(TARGETS rrun RUNTIME COMPONENT system)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(FILES third_party/chart.js/LICENSE TYPE DOC RENAME copyright.chart.js)
+# Of the libraries that are part of the program, where the system keeps them as Debian does.
+foreach(library libc6 libcli11 libfmt libhowardhinnant-date libprotozero libpugixml libsqlite3 libtomlplusplus libutf8proc
+    libxxhash libyaml-cpp libzstd nlohmann-json3)
+  set(notice /usr/share/doc/${library}-dev/copyright)
+  install(FILES ${notice} TYPE DOC RENAME copyright.${library} OPTIONAL)
+  install(FILES ${notice} DESTINATION rrun/licenses RENAME ${library} OPTIONAL COMPONENT wheel EXCLUDE_FROM_ALL)
+endforeach()
 install(DIRECTORY docs/ TYPE DOC FILES_MATCHING PATTERN "*.md" PATTERN "*.png")
 if(RRUN_INSTALL_PYTHONDIR)
   install(DIRECTORY python/ DESTINATION ${RRUN_INSTALL_PYTHONDIR} PATTERN __pycache__ EXCLUDE)

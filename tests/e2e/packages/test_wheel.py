@@ -21,7 +21,7 @@ def test_one_wheel_serves_every_python_and_depends_on_nothing(rrun: Rrun, wheel_
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
         metadata = archive.read(f"rrun-{version}.dist-info/METADATA").decode()
-    assert {"rrun/bin/rrun", "rrun/py.typed", "rm_runner/py.typed"} <= names
+    assert {"rrun/bin/rrun", "rrun/py.typed", "rm_runner/py.typed", "rrun/licenses/libyaml-cpp"} <= names
     assert {name.split("/")[0] for name in names} == {"rrun", "rm_runner", "rrun.libs", f"rrun-{version}.dist-info"}
     assert "Requires-Python: >=3.9" in metadata
     assert "Requires-Dist" not in metadata
