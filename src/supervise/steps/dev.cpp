@@ -96,14 +96,20 @@ void sync_or_park(Session& session, Connection& connection) try {
   throw Error(problem.message, problem.cure);
 }
 
+// Of one that was in step when it parked. Another computer may have resumed it since, or collected it.
+bool may_end_unseen(Session& session) {
+  Machine& machine = session.machine();
+  return session.run().is_launched_here() && !DevSync(session.run(), session.ledger().home()).lacks_ignored_files() &&
+         !(machine.observe() == Presence::kGone && is_known_only_elsewhere(machine.explain_absence().outcome));
+}
+
 }  // namespace
 
 bool supervise_dev_machine(Session& session, Connection& connection, const std::optional<Payload>& payload) {
   write_ssh_config(session.ledger());
   if (session.run().requests.resume.is_pending() && !session.cancel_requested())
     handle_resume(session, connection, payload);
-  if (!session.run().dev.is_synced ||
-      (session.cancel_requested() && DevSync(session.run(), session.ledger().home()).lacks_ignored_files())) {
+  if (!session.run().dev.is_synced || (session.cancel_requested() && !may_end_unseen(session))) {
     const wire::Report report = watch_until_job_ends(session, connection);
     if (session.stage() != Stage::kRunning) return true;
     connection.wait_for_turn();

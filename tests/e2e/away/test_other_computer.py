@@ -7,7 +7,7 @@ import pytest
 import lab
 from e2e.account.helpers import let_time_pass
 from e2e.away.support import worker_that_said
-from e2e.dev.support import dev, there
+from e2e.dev.support import FOLDER, dev, there
 from e2e.harness import Rrun, finish
 from e2e.launch.helpers import assert_says
 from e2e.promises.support import (
@@ -188,3 +188,19 @@ def test_a_dev_machine_keeps_its_name_and_can_be_entered(rrun: Rrun, account: la
     assert other.results("lab") == {"notes": b"from afar\n"}
     wait_until_clean(account)
     assert (len(account.machines), rrun.show()["state"]) == (1, "elsewhere")
+
+
+def test_cancel_brings_back_what_the_launcher_did_after_a_resume(rrun: Rrun, account: lab.Account, other: Rrun) -> None:
+    run = dev(rrun, *on())
+    (machine,) = account.machines
+    rrun.run("dev", "--park")
+    other.run("fetch", run)
+    until(lambda: not other.processes(), "it to have parked again")
+    dev(rrun)
+    rrun.die()
+    machine.host.shell(f"runuser -u ubuntu -- sh -c 'echo cells >{FOLDER}/a.ipynb'")
+    machine.stop()
+    machine.wait_for("stopped")
+    other.run("cancel", run)
+    assert other.results(run) == {"a.ipynb": b"cells\n"}
+    wait_until_clean(account)
