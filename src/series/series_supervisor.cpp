@@ -69,7 +69,8 @@ void remove_workspaces(Ledger& ledger, const std::string& series_id) {
   for (const std::string& id : ledger.ids_in_series(series_id)) {
     const RunRecord run = ledger.run(id);
     const MachineRecord machine = ledger.machine(run.machine_id);
-    const bool was_reached = path_exists(ledger.home().run(id).upload_mark());
+    const bool was_reached =
+        path_exists(ledger.home().run(id).upload_mark()) || run.life.started_at;  // by a controller
     const bool has_shared_files = run.reuse.workspace == series_id || traits_of(run.job).is_queued;
     if (has_shared_files && !run.is_guest() && was_reached) hosts[{machine.target, machine.remote_dir}] = machine;
   }

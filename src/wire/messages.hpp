@@ -477,7 +477,7 @@ struct Idle {
 // Ends the job and removes every trace of the run. -> Done
 struct Remove {
   std::string workspace;      // to remove too
-  bool clears_cache = false;  // of sources
+  bool clears_cache = false;  // of sources, and does nothing else
 };
 
 // Further connections for large frames; see `Channel::add_lane`. With no name it ends them, else -> Done

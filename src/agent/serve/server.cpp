@@ -261,6 +261,10 @@ class Server {
   }
 
   Message answer(const Remove& request) {
+    if (request.clears_cache) {
+      source_cache::clear(folder_.home());
+      return Done{};
+    }
     heartbeat_ = {};
     watcher_.reset();
     job_->kill();
@@ -275,7 +279,6 @@ class Server {
                   "Remove it as root.");
     }
     if (!request.workspace.empty()) remove_workspaces(folder_, request.workspace);
-    if (request.clears_cache) source_cache::clear(folder_.home());
     return Done{};
   }
 
