@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::uint64_t kMostOutputPerReport = kMiB;
 constexpr Seconds kLeastBetweenSamples = 2s;  // alone, for which the client is woken
+constexpr Seconds kFastRound = 1s;            // for a full report to arrive, and the next request
 constexpr Seconds kLongestStream = 250ms;     // after which the client has its say again
 
 std::string read_spool(const fs::path& path, std::uint64_t offset, std::uint64_t size) {
@@ -61,9 +62,11 @@ wire::Report Watcher::answer(wire::Watch watch, JobView& job) {
   wire::Report news = job.report();
   for (bool is_called = false; !has_news(watch, news, job) && !is_called && now() < end; news = job.report())
     is_called = vigil_.rest_unless_readable(channel_.ends().first, end - now());
-  if (!is_queued_) send_stdout_ahead(watch, news, job);
+  // What is under way on a slow link would keep the client from noticing that, and from cancelling, for minutes.
+  if (!is_queued_ && now() < backlog_left_at_ + kFastRound) send_stdout_ahead(watch, news, job);
   news.bytes = read_spool(folder_.stdout_spool(), watch.stdout_offset, news.stdout_size);
   news.stdout_length = news.bytes.size();
+  if (news.stdout_length == kMostOutputPerReport) backlog_left_at_ = now();
   news.bytes += read_spool(folder_.stderr_spool(), watch.stderr_offset, news.stderr_size);
   news.stderr_length = news.bytes.size() - news.stdout_length;
   if (!news.bytes.empty()) vigil_.note_news();

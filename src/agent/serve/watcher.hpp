@@ -25,6 +25,7 @@ class Watcher {
   std::string last_state_;
   Instant notes_read_at_;
   Instant samples_sent_at_;
+  Instant backlog_left_at_;  // by the last report
   Words warnings_;
   std::uint64_t packages_size_ = 0;
 };
