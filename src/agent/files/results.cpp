@@ -156,7 +156,8 @@ Listing list_results(const RunFolder& folder, const RunState& state) {
   also.emplace_back(kInputChanges);
   const auto look = [&] { return choose_results(scan_job_folder(folder.work(), outputs), baseline, outputs, also); };
   Listing listing = state.job.phase == wire::Phase::kRunning ? steady_listing(folder, look) : look();
-  if (is_reclaimed) {
+  // The job may have been killed while this looked.
+  if (is_reclaimed || (state.has_spot_notice && state.job.phase == wire::Phase::kRunning)) {
     const Words cut_off = words_in(folder.cut_off());
     set_apart(listing, [&](const Entry& entry) { return !is_log(entry.path) && has(cut_off, entry.path); });
   }

@@ -40,7 +40,11 @@ class CutOffFiles {
       open_at_first_[path] = size_or_zero(root_ / path);
   }
 
-  void add_all_open() { append(paths_, files_being_written(descendants(), root_)); }
+  // Before their writers are killed, after which a listing would take them for whole.
+  void save_all_open() {
+    append(paths_, files_being_written(descendants(), root_));
+    save(false);
+  }
 
   // One that has not grown since the signal was dropped where it stood. A fast writer gets a little further.
   void save(bool signal_killed_job) {
@@ -48,9 +52,10 @@ class CutOffFiles {
     for (const auto& [path, size] : open_at_first_) {
       if (was_at_once || size_or_zero(root_ / path) == size) paths_.push_back(path);
     }
-    const Fd file = try_open_file(folder_.cut_off(), O_WRONLY | O_CREAT | O_TRUNC);
+    // Never shortened to nothing, since it may be read meanwhile.
+    const Fd file = try_open_file(folder_.cut_off(), O_WRONLY | O_CREAT);
     const std::string text = join(paths_, {"\0", 1});
-    [[maybe_unused]] const auto written = ::write(file.get(), text.data(), text.size());
+    if (::write(file.get(), text.data(), text.size()) >= 0) std::ignore = ::ftruncate(file.get(), std::ssize(text));
   }
 
  private:
@@ -186,7 +191,7 @@ int init(const RunFolder& folder) {
   if (!tree.status() && path_exists(folder.work())) cut_off.emplace(folder);
   tree.end(tree.status() ? std::min<Seconds>(start.grace, 5s) : start.grace,
            has_ranks ? processes_with_variable(rank_mark(start.variables.at("RRUN_JOB"))) : std::vector<pid_t>(), [&] {
-             if (cut_off) cut_off->add_all_open();
+             if (cut_off) cut_off->save_all_open();
            });
   terminal.reset();
   if (cut_off) cut_off->save(tree.status() == 128 + SIGTERM);
