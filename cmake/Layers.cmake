@@ -54,10 +54,12 @@ endfunction()
 # So that it runs on any Linux and inside any image.
 function(rrun_link_statically program)
   if(RRUN_SANITIZERS)
-    target_link_options(${program} PRIVATE -s "$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
+    target_link_options(${program} PRIVATE -s
+      "$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan;-static-libstdc++;-static-libgcc>")
   else()
     target_link_options(${program} PRIVATE -static -s LINKER:--gc-sections)
   endif()
+  set_target_properties(${program} PROPERTIES RRUN_STATIC ON)
 endfunction()
 
 # Makes every build fail on an include that the layers do not allow. It needs all of them, so a partial build has none.

@@ -25,6 +25,8 @@ def target(request: pytest.FixtureRequest, rrun: Rrun, account: lab.Account, tmp
         rrun.program = SANITIZED
         rrun.env |= dict.fromkeys(("ASAN_OPTIONS", "UBSAN_OPTIONS"), f"log_path={tmp_path}/finding:print_stacktrace=1")
     make, image = TARGETS[name]
+    if sanitizers and name == "k8s":
+        image = "lab/mpi"  # such an agent needs glibc
     made = make(request, image)
     yield made
     wait_until_clean(account)

@@ -67,4 +67,5 @@ def test_optuna_drives_the_example_by_ask_and_tell(rrun: Rrun) -> None:
     said = subprocess.check_output(search, cwd=rrun.project, env=env, text=True)
     accuracies = {run["name"]: rrun.show(run["id"])["metrics"]["test_accuracy"] for run in rrun.json("ls")}
     assert len(accuracies) == 3
-    assert said.splitlines()[-1].startswith(f"best: {max(accuracies, key=accuracies.get)},")
+    named = said.splitlines()[-1].removeprefix("best: ").partition(",")[0]
+    assert accuracies[named] == max(accuracies.values()), "two may be equally good"

@@ -91,7 +91,7 @@ def _single_runs(rrun: Rrun, notes: Notes) -> None:
     rrun.run("wait", "last")
 
     run = notes.json("launch", *GPU, "--detach", *sh(f"{METRICS}; {LINGER}"))["id"]
-    until(lambda: rrun.json("report", run)["waste"], "enough samples to judge")
+    until(lambda: (rrun.json("report", run)["waste"] or {}).get("advice"), "enough samples to judge")
     notes.json("extend", run, "--max-time", "+1h")
     for command in ("top", "fetch", "cancel", "report"):
         notes.json(command, run)

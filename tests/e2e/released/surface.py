@@ -18,7 +18,7 @@ from e2e.spot.support import LINGER
 
 Section = dict[str, str]
 
-COMMAND = re.compile(r"^  ([a-z][a-z-]*)((?: \[?[A-Z]{2,}\]?)*) {2,}\S", re.MULTILINE)
+COMMAND = re.compile(r"^  ([a-z][a-z-]*)((?: \[?[A-Z]{2,}(?:\.\.\.)?\]?)*) {2,}\S", re.MULTILINE)
 OPTION = re.compile(r"^  (-\S+)( \S)?", re.MULTILINE)
 PACKAGES = ("rrun", "rm_runner")
 

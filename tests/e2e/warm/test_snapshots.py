@@ -148,7 +148,10 @@ def test_nothing_stays_on_a_host_afterwards(rrun: Rrun, place: Place, ssh_host: 
         rrun.run("launch", *place, "--", "true")
     until(lambda: all(run["cleaned_up"] for run in rrun.json("ls")), "the clean-up")
     assert ssh_host.containers() == set()
-    assert ssh_host.ssh(f"find {rrun.home.parent.name} -name my-source").stdout == ""
+    copies = f"find {rrun.home.parent.name} -name my-source"
+    assert [path.split("/")[1] for path in ssh_host.ssh(copies).stdout.split()] == ["sources"], "but for the cache"
+    rrun.run("gc")
+    assert ssh_host.ssh(copies).stdout == ""
 
 
 @pytest.mark.account(kind="light")
