@@ -16,6 +16,8 @@ namespace rrun {
 
 namespace {
 
+Manifest load_or_nothing(const fs::path& file) { return path_exists(file) ? load_with_inodes(file) : Manifest(); }
+
 // In place of the earlier offer itself, which may take a hundred megabytes.
 struct Likeness {
   std::vector<bool> by_entry;
@@ -31,7 +33,7 @@ Likeness likeness(const Manifest& earlier, const Manifest& offered) {
 
 bool Replica::is_sealed() const { return path_exists(seal_file()); }
 
-Manifest Replica::last_offer() const { return path_exists(record_) ? load_with_inodes(record_) : Manifest(); }
+Manifest Replica::last_offer() const { return load_or_nothing(record_); }
 
 bool Replica::holds(const Manifest& offered) const {
   if (!is_sealed()) return false;
@@ -79,11 +81,16 @@ void Replica::note_older_versions(const Manifest& offered, Needs& needs) const {
 
 Needs Replica::reconcile(const Manifest& offered, const StrayRule& rule) const {
   const Likeness as_before = likeness(last_offer(), offered);
-  const bool was_sealed = path_exists(seal_file());
-  const Manifest sealed = was_sealed ? load_with_inodes(seal_file()) : Manifest();
+  const bool was_sealed = is_sealed();
+  const Manifest sealed = load_or_nothing(seal_file());
   Needs needs{std::string(offered.size(), '1')};
   if (fs::is_symlink(tree_)) fs::remove(tree_);  // a job's doing; what it leads to is not ours to empty
   fs::create_directories(tree_);
+  const auto index_of = [&](const Entry& wanted) { return static_cast<std::size_t>(&wanted - offered.data()); };
+  const auto is_that_version = [&](const Entry& here, const Entry& wanted) {
+    return wanted.kind == here.kind && (here.is_folder() || (as_before.by_entry[index_of(wanted)] &&
+                                                             (!was_sealed || is_same_file_in(sealed, here))));
+  };
   Words special;
   Manifest still_here = scan_tree(
       tree_,
@@ -93,21 +100,18 @@ Needs Replica::reconcile(const Manifest& offered, const StrayRule& rule) const {
         if (wanted == nullptr && rule) {
           if (const Stray fate = rule(here); fate != Stray::kRemove) return fate == Stray::kKeep && here.is_folder();
         }
-        const auto index = static_cast<std::size_t>(wanted == nullptr ? 0 : wanted - offered.data());
-        const bool is_that_version =
-            wanted != nullptr && wanted->kind == here.kind &&
-            (here.is_folder() || (as_before.by_entry[index] && (!was_sealed || is_same_file_in(sealed, here))));
-        if (!is_that_version) {
+        if (wanted == nullptr || !is_that_version(here, *wanted)) {
           remove_or_keep_as_older(here, wanted);
           return false;
         }
+        const std::size_t index = index_of(*wanted);
         // A file gets its time last, so only a whole one has it.
         if (looks_alike(here, *wanted) || (was_sealed && here.is_file())) needs.bytes[index] = '0';
         if (here.size < wanted->size) needs.offsets[index] = here.size;
         return here.is_folder() || !needs.wants(index);
       },
       &special);
-  for (const std::string& path : special) ::unlink((tree_ / path).c_str());
+  std::ranges::for_each(special, [this](const std::string& path) { ::unlink((tree_ / path).c_str()); });
   needs.untouched = std::move(still_here);
   fs::remove(seal_file());
   if (!as_before.is_whole || !path_exists(record_)) save_with_inodes(record_, offered);

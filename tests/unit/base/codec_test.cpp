@@ -20,7 +20,7 @@ TEST(Codec, RefusesWhatIsCutShortTooDeepOrForeign) {
   const std::string whole = to_cbor({{"key", {1, 1000, 0.1, "text"}}});
   Words damaged = {whole + "\x01", std::string(kMaxCborDepth, '\x81') + "\x01",
                    "\xa1\x01\x01", "\xc1\x01",
-                   "\x41z",        "\x9f\xff",
+                   "Az",           "\x9f\xff",
                    "\xf7",         "\x9b" + std::string(8, '\xff')};
   for (std::size_t size = 0; size < whole.size(); ++size) damaged.push_back(whole.substr(0, size));
   for (const std::string& bytes : damaged) EXPECT_TRUE(fails_with("damaged data", [&] { parse_cbor(bytes); }));
