@@ -171,7 +171,6 @@ int init(const RunFolder& folder) {
   if (start.screen) terminal.emplace(folder, *start.screen);
   JobStart job(folder, start);
   JobTree tree(job.start(terminal ? terminal->path() : fs::path()).release());
-  exit_status::write(folder, exit_status::kRunning);
 
   PythonWatch python(folder, start);
   wait_for_end_or_stop(tree, python, folder, start);

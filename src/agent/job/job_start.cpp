@@ -60,6 +60,15 @@ void trust_repositories(const RunFolder& folder, Variables& variables) {
   variables.emplace("GIT_CONFIG_SYSTEM", config);
 }
 
+// The status comes first, since the job itself reads it, and may be quicker than this process.
+Process enter(const RunFolder& folder, const Command& command, const ChildSetup& streams) try {
+  exit_status::write(folder, exit_status::kRunning);
+  return {command, streams};
+} catch (const SpawnError&) {
+  exit_status::write(folder, exit_status::kNotEntered);
+  throw;
+}
+
 }  // namespace
 
 JobStart::JobStart(RunFolder folder, const wire::Start& start)
@@ -172,12 +181,11 @@ Process JobStart::start_through_shell(ChildSetup streams) {
   lines.emplace_back(R"(set -ae; eval "$rrun_setup"; eval "exec $rrun_command")");
   const std::string bash = find_bash(variables_);
   const Words shell = bash.empty() ? Words{"/bin/sh"} : Words{bash, "--norc"};
-  try {
-    return {{shell + Words{"-c", join(lines, "; "), "setup"}, command_.folder, variables_}, streams};
-  } catch (const SpawnError& error) {
-    throw Error(fmt::format("{} needs a shell: {}", start_.setup.empty() ? "--deps" : "--setup", error.what()),
+  if (!path_exists(shell.front())) {
+    throw Error(fmt::format("{} needs a shell, and there is no {}", start_.setup.empty() ? "--deps" : "--setup", shell.front()),
                 "Use an --image that has bash or /bin/sh, or leave that option out.");
   }
+  return enter(folder_, {shell + Words{"-c", join(lines, "; "), "setup"}, command_.folder, variables_}, streams);
 }
 
 Process JobStart::start(const fs::path& terminal) {
@@ -198,7 +206,7 @@ Process JobStart::start(const fs::path& terminal) {
   const Fd errors = open_file(folder_.stderr_pipe(), O_WRONLY);
   const ChildSetup streams{.output = errors.get(), .errors = errors.get(), .own_session = true};
   if (needs_shell) return start_through_shell(streams);
-  return {{command_.words, command_.folder, variables_}, streams};
+  return enter(folder_, {command_.words, command_.folder, variables_}, streams);
 }
 
 }  // namespace rrun::agent

@@ -21,7 +21,7 @@ class JobStart {
  public:
   JobStart(RunFolder folder, const wire::Start& start);
 
-  // `terminal` is empty if the job gets none.
+  // Sets the `exit_status` to running. `terminal` is empty if the job gets none.
   Process start(const fs::path& terminal);
 
   // Only for what that leaves in the caches. The folder lacks the project's own code.
