@@ -128,7 +128,7 @@ void clear_source_caches(Ledger& ledger, GcReport& report, const CancelCheck& ca
     try {
       AgentLink link(*transport_to(ledger, machine), cancel_check);
       link.ask<wire::Report>(wire::Hello{random_id(10)});  // with no terms, which would make a folder
-      link.ask<wire::Done>(wire::Remove{.clears_cache = true});
+      link.ask<wire::Done>(wire::ClearCache{});
       report.cleaned.push_back({machine.target, "deleted its cache of sources in " + printable(machine.remote_dir)});
       return true;
     } catch (const Error& error) {

@@ -23,11 +23,13 @@ class AgentLink {
 
   explicit AgentLink(std::unique_ptr<Line> line) : line_(std::move(line)) {}
 
-  // Of a machine that has no run of ours. Leaves nothing there but the agent.
+  // Of a machine that has no run of ours. Leaves nothing there but the agent, even if no reply is waited for.
   Survey survey(const wire::Survey& request) {
-    const auto report = ask<wire::Report>(wire::Hello{random_id(10), wire::Terms()});
-    ask<wire::Done>(wire::Remove{});
-    return {ask<wire::Host>(request), report.disk_free};
+    send_ahead(wire::Hello{random_id(10), wire::Terms()});
+    send_ahead(wire::Remove{});
+    wire::Host host = ask<wire::Host>(request);
+    take_early<wire::Done>();
+    return {std::move(host), take_early<wire::Report>().value().disk_free};
   }
 
   void send(wire::Message message) {

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "agent/state/run_folder.hpp"
+#include "agent/files/workspace.hpp"
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "sync/replica.hpp"
@@ -22,8 +22,6 @@ constexpr Seconds kLongestUnused = 7 * 24h;
 constexpr const char* kKeyFile = "cache-key";
 constexpr const char* kSizeFile = "size";
 constexpr const char* kParcel = "cached";
-
-Replica copy_in(const fs::path& place) { return {RunFolder{place}.tree(), RunFolder{place}.upload_record()}; }
 
 // By way of a name that no run asks for.
 void discard(const fs::path& copy) {
@@ -69,7 +67,7 @@ void trim(const fs::path& cache) {
 }
 
 void put_into(const fs::path& cache, const fs::path& place, const std::string& key) {
-  const Replica work = copy_in(place);
+  const Replica work = work_of(place);
   const Manifest sent = work.last_offer();
   const std::uint64_t size = total_size(sent) + sent.size() * kBytesPerEntry;
   if (!work.is_sealed() || size > room_in(place) || is_in_memory(place)) return;
@@ -84,7 +82,7 @@ void put_into(const fs::path& cache, const fs::path& place, const std::string& k
   if (!is_plain_folder(work.tree()) || !std::ranges::all_of(sent, is_as_sent)) return;
   fs::permissions(work.tree(), static_cast<fs::perms>(0755));
   make_private_folder(place / kParcel);
-  work.move_to(copy_in(place / kParcel));
+  work.move_to(work_of(place / kParcel));
   write_in_place(place / kParcel / kSizeFile, std::to_string(size));
   make_private_folder(cache);
   discard(cache / key);
@@ -99,7 +97,7 @@ void take(const fs::path& home, const fs::path& place, const std::string& key) t
   write_in_place(place / kKeyFile, key);
   if (path_exists(RunFolder{place}.tree())) return;
   fs::rename(home / kSourceCacheFolder / key, place / kParcel);
-  copy_in(place / kParcel).move_to(copy_in(place));
+  work_of(place / kParcel).move_to(work_of(place));
   remove_tree(place / kParcel);
 } catch (const fs::filesystem_error&) {
   // There is none, or another run has it.

@@ -27,8 +27,6 @@ FolderPool workspaces(const RunFolder& folder, const std::string& name) {
   return {folder.home() / "workspaces" / name, folder};
 }
 
-Replica work_of(const fs::path& place) { return {RunFolder{place}.tree(), RunFolder{place}.upload_record()}; }
-
 void move_into_work(Tree& work, const Replica& overlay, const Entry& entry) {
   if (!path_exists(overlay.tree() / entry.path)) return;  // moved before a crash
   const auto present = work.look_at(entry.path);

@@ -26,6 +26,8 @@ void prepare_work_folder(const RunFolder& folder, const RunState& state, wire::S
 // The part of that which moves uploaded results into the folder. It may be repeated.
 void apply_overlays(const RunFolder& folder, const Words& names);
 
+inline Replica work_of(const fs::path& place) { return {RunFolder{place}.tree(), RunFolder{place}.upload_record()}; }
+
 inline Replica overlay_of(const RunFolder& folder, const std::string& name) {
   return {folder.overlays() / name, folder.overlays() / (name + ".record")};
 }

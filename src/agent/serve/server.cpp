@@ -260,11 +260,12 @@ class Server {
     return Done{};
   }
 
+  [[nodiscard]] Message answer(const ClearCache& /*request*/) const {
+    source_cache::clear(folder_.home());
+    return Done{};
+  }
+
   Message answer(const Remove& request) {
-    if (request.clears_cache) {
-      source_cache::clear(folder_.home());
-      return Done{};
-    }
     heartbeat_ = {};
     watcher_.reset();
     job_->kill();

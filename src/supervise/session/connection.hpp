@@ -21,13 +21,15 @@ class Connection {
 
   using Ahead = std::function<void(AgentLink&)>;
 
-  // Calls `work` with a link, and again with a new one each time the link is lost. What `ahead` sends on a new link
-  // shares the round trip of its greeting.
+  // Calls `work` with a link, and again with a new one each time the link is lost. `ahead` comes before it on each
+  // link, and on a new one shares the round trip of its greeting.
   template <class Work>
   auto with_link(Work work, const Ahead& ahead = {}) {
     while (true) {
-      if (!link_) connect(ahead);
+      const bool was_open = is_open();
+      if (!was_open) connect(ahead);
       try {
+        if (was_open && ahead) ahead(*link_);
         return work(*link_);
       } catch (const wire::LinkLost& loss) {
         drop(loss);

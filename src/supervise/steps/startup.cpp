@@ -128,7 +128,6 @@ class Startup {
       ask_for_survey(link, false);
       if (ahead) ahead(link);
     };
-    if (connection_.is_open()) connection_.with_link(ask);
     connection_.with_link([this](AgentLink& link) { examine_at_first(link); }, ask);
     try_open_file(session_.files().upload_mark(), O_WRONLY | O_CREAT);
     const MachineRecord machine = session_.machine_record();
