@@ -119,10 +119,10 @@ void check_torch_fits(const LaunchPlan& plan, ProjectPlan& files) {
 }
 
 std::shared_ptr<PipedChild> log_in_early(Ledger& ledger, const Job& job) try {
-  if (job.nodes > 1 || !job.controller.empty() || job.longest_keep() > 0s ||
-      find_kept_machine(ledger, reuse_key_of(job)))
-    return nullptr;
-  MachineRecord host;
+  if (job.nodes > 1 || !job.controller.empty()) return nullptr;
+  const std::optional<MachineRecord> kept = find_kept_machine(ledger, reuse_key_of(job));
+  if (!kept && job.longest_keep() > 0s) return nullptr;  // the connection that is to be kept belongs to its machine
+  MachineRecord host = kept.value_or(MachineRecord());
   host.target = target_of_node(job, 0);
   return std::make_shared<PipedChild>(PipedChild::start(transport_to(ledger, host)->command("sh"), true));
 } catch (const SpawnError&) {

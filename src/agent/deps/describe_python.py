@@ -1,6 +1,7 @@
 """Runs in the job's own Python, of any release since 3.6: lists its packages, and asks its torch for the devices.
 
-The arguments are the file for the list, the file for warnings, and the vendor of the job's devices.
+The arguments are the file for the list, the file for warnings, the vendor of the job's devices, and the file and the
+key under which a workspace keeps the list for the next run.
 """
 
 import os
@@ -44,14 +45,26 @@ def why_torch_is_blind(vendor: str, packages: "dict[str, str]") -> str:
     return "it is built for {}, which may be too new for the driver".format("ROCm " + hip if hip else f"CUDA {cuda}")
 
 
+def stamp(folder: str) -> str:
+    return f"{os.stat(folder).st_ctime_ns if os.path.exists(folder) else 0}={folder}"  # noqa: PTH110, PTH116
+
+
+def save(path: str, text: str) -> None:
+    with open(path + ".new", "w", errors="surrogateescape") as file:  # noqa: PTH123
+        file.write(text)
+    os.chmod(path + ".new", 0o644)  # noqa: PTH101
+    os.replace(path + ".new", path)  # noqa: PTH105
+
+
 def main() -> None:
-    listing, warnings, vendor = sys.argv[1:]
+    listing, warnings, vendor, kept, key = sys.argv[1:]
     sys.path[:] = filter(None, sys.path)
+    stamps = [stamp(folder) for folder in (*sys.path, sys.prefix + "/conda-meta")]
     packages = installed()
-    with open(listing + ".new", "w") as file:  # noqa: PTH123
-        file.writelines(f"{name}=={version}\n" for name, version in sorted(packages.items()))
-    os.chmod(listing + ".new", 0o644)  # noqa: PTH101
-    os.replace(listing + ".new", listing)  # noqa: PTH105
+    lines = "".join(f"{name}=={version}\n" for name, version in sorted(packages.items()))
+    save(listing, lines)
+    if key and os.path.isdir(os.path.dirname(kept)):  # noqa: PTH112, PTH120
+        save(kept, "\0".join([key, lines, *stamps]))
     why = why_torch_is_blind(vendor, packages) if vendor != "none" and "torch" in packages else ""
     if why:
         with open(warnings, "a") as file:  # noqa: PTH123

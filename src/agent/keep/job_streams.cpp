@@ -8,6 +8,7 @@
 
 #include <array>
 #include <span>
+#include <thread>
 
 #include "agent/container/docker.hpp"
 #include "agent/container/warm_container.hpp"
@@ -155,6 +156,7 @@ bool JobOutput::pump() {
 bool JobOutput::finish() {
   // Bounded, because a process that could not be killed may still be writing.
   for (int round = 0; round < 64 && pump(); ++round) continue;
+  std::thread([writes = std::move(writes_)] {}).detach();  // the kernel takes up to 15 ms to close it
   return !stdout_.holds_any() && !stderr_.holds_any();
 }
 

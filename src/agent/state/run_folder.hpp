@@ -107,6 +107,7 @@ struct RunFolder {
   [[nodiscard]] fs::path kept_key() const { return kept() / "key"; }
   [[nodiscard]] fs::path kept_setup() const { return kept() / "setup"; }
   [[nodiscard]] fs::path repositories() const { return kept() / "repositories"; }
+  [[nodiscard]] fs::path kept_packages() const { return kept() / "packages"; }
   [[nodiscard]] fs::path kept_until() const { return kept() / "until"; }
 };
 

@@ -145,6 +145,16 @@ def write_library(rrun: Rrun) -> Path:
     return library
 
 
+def test_the_packages_of_a_brief_job_on_a_kept_machine_are_those_that_it_had(rrun: Rrun, index: Index) -> None:
+    locked(rrun, index, "tiny")
+    add = 'for site in "$VIRTUAL_ENV"/lib/*/site-packages; do mkdir "$site/late-0.1.dist-info"; done'
+    seen = []
+    for script in ("true", "true", "true", add):
+        with_deps(rrun, "--keep", "1m", "--", "sh", "-c", script)
+        seen.append({name: rrun.show()["packages"].get(name) for name in ("tiny", "late")})
+    assert seen == [{"tiny": "2.0", "late": None}] * 3 + [{"tiny": "2.0", "late": "0.1"}]
+
+
 @pytest.mark.slow
 def test_an_editable_neighbour_with_a_version_from_git_travels_to_a_kept_container(
     rrun: Rrun, index: Index, ssh_host: lab.SshHost
