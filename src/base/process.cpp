@@ -106,6 +106,12 @@ class Spawner {
   std::vector<Fd> copies_;
 };
 
+bool is_missing(const Command& command) {
+  const std::string& name = command.words.front();
+  if (contains(name, "/")) return name.starts_with('/') && ::access(name.c_str(), F_OK) != 0 && errno == ENOENT;
+  return search_path(name, command.environment ? *command.environment : current_environment(), F_OK).empty();
+}
+
 }  // namespace
 
 SpawnError::SpawnError(const std::string& program, int number)
@@ -197,6 +203,8 @@ fs::path find_program(const std::string& program, const Variables& variables) {
 bool is_installed(const std::string& program) { return !find_program(program, current_environment()).empty(); }
 
 Finished run_to_end(const Command& command, Seconds time_limit, const CancelCheck& cancel_check, int input) try {
+  // Tools are often asked for in vain, and the first exception of a static program takes it milliseconds.
+  if (is_missing(command)) return {127, "", SpawnError(command.words.front(), ENOENT).what()};
   Pipe output = make_pipe();
   Pipe errors = make_pipe();
   Process child(command, {.input = input, .output = output.write_end.get(), .errors = errors.write_end.get()});

@@ -148,8 +148,13 @@ void Channel::write(std::string_view bytes) { write_to(output_, bytes); }
 
 bool Channel::has_left() {
   wait_for(input_, POLLIN);
+  return unread() == 0;
+}
+
+std::optional<std::size_t> Channel::unread() const {
   int arrived = 0;
-  return ::ioctl(input_.get(), FIONREAD, &arrived) == 0 && arrived == 0;
+  return ::ioctl(input_.get(), FIONREAD, &arrived) == 0 ? std::optional(static_cast<std::size_t>(arrived))
+                                                        : std::nullopt;
 }
 
 std::string Channel::read(std::size_t count) { return read_from(input_, count); }
@@ -184,13 +189,11 @@ std::string Channel::read_from(const Fd& input, std::size_t count) {
 
 void Channel::wait_for(const Fd& fd, short events) {
   waiting_since_ = now();
-  int arrived = 0;
+  std::size_t arrived = 0;
   // Counted in polls, since the time that this computer has slept says nothing about the other end.
   for (Seconds quiet{0}; !wait_until_ready(fd.get(), events, kCancelCheckInterval); quiet += kCancelCheckInterval) {
     if (cancel_check_) cancel_check_();
-    const int before = arrived;
-    ::ioctl(input_.get(), FIONREAD, &arrived);
-    if (arrived != before) quiet = 0s;
+    if (const auto before = std::exchange(arrived, unread().value_or(0)); arrived != before) quiet = 0s;
     if (quiet > longest_silence_) throw LinkLost("no answer");
   }
   waiting_since_ = kNever;

@@ -35,6 +35,9 @@ class Channel {
   // Waits until a message begins to arrive, or else the other end has left.
   bool has_left();
 
+  // The bytes that have arrived, if the descriptor can tell.
+  [[nodiscard]] std::optional<std::size_t> unread() const;
+
   void write(std::string_view bytes);
   std::string read(std::size_t count);
 

@@ -182,8 +182,9 @@ Process JobStart::start_through_shell(ChildSetup streams) {
   const std::string bash = find_bash(variables_);
   const Words shell = bash.empty() ? Words{"/bin/sh"} : Words{bash, "--norc"};
   if (!path_exists(shell.front())) {
-    throw Error(fmt::format("{} needs a shell, and there is no {}", start_.setup.empty() ? "--deps" : "--setup", shell.front()),
-                "Use an --image that has bash or /bin/sh, or leave that option out.");
+    throw Error(
+        fmt::format("{} needs a shell, and there is no {}", start_.setup.empty() ? "--deps" : "--setup", shell.front()),
+        "Use an --image that has bash or /bin/sh, or leave that option out.");
   }
   return enter(folder_, {shell + Words{"-c", join(lines, "; "), "setup"}, command_.folder, variables_}, streams);
 }

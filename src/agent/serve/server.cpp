@@ -20,6 +20,7 @@
 #include "agent/keep/job_view.hpp"
 #include "agent/keep/keeper.hpp"
 #include "agent/os/threads.hpp"
+#include "agent/serve/inbox.hpp"
 #include "agent/serve/input_fetcher.hpp"
 #include "agent/serve/lanes.hpp"
 #include "agent/serve/relay.hpp"
@@ -354,14 +355,13 @@ void wait_for_client_to_leave() {
   }
 }
 
-// Returns the request with which the connection is to be put to another use. The usual end is no exception, since the
-// first that a static program throws takes it milliseconds.
+// Returns the request with which the connection is to be put to another use.
 std::optional<Message> converse(Channel& channel, Message request, const fs::path& home, RunFolder& folder) {
   const auto* hello = std::get_if<Hello>(&request);
   if (hello == nullptr || !is_plain(hello->run_id, "")) throw Error("the agent was not greeted");
   Server server(channel, folder = {fs::absolute(home) / "runs" / hello->run_id});
   std::optional<Lanes> lanes;
-  for (;; request = channel.receive()) {
+  for (Inbox inbox(channel);;) {
     if (std::holds_alternative<Visit>(request) || std::holds_alternative<Tunnel>(request)) return request;
     if (auto* run = std::get_if<Enlist>(&request)) {
       server.enlist(std::move(*run));
@@ -376,7 +376,9 @@ std::optional<Message> converse(Channel& channel, Message request, const fs::pat
     } else {
       channel.send(std::visit([&](const auto& content) { return server.answer(content); }, request));
     }
-    if (channel.has_left()) return std::nullopt;
+    std::optional<Message> next = inbox.next();
+    if (!next) return std::nullopt;
+    request = std::move(*next);
   }
 }
 

@@ -1,8 +1,8 @@
 #include "agent/job/job_start.hpp"
 
 #include "agent/state/run_state.hpp"
-#include "support.hpp"
 #include "base/units.hpp"
+#include "support.hpp"
 
 namespace rrun::agent {
 namespace {
