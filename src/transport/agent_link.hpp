@@ -27,7 +27,7 @@ class AgentLink {
   Survey survey(const wire::Survey& request) {
     send_ahead(wire::Hello{random_id(10), wire::Terms()});
     send_ahead(wire::Remove{});
-    wire::Host host = ask<wire::Host>(request);
+    auto host = ask<wire::Host>(request);
     take_early<wire::Done>();
     return {std::move(host), take_early<wire::Report>().value().disk_free};
   }
