@@ -195,8 +195,11 @@ Process JobStart::start(const fs::path& terminal) {
   const bool is_set_up = (start_.deps.empty() || packages_->has_whole_environment()) && recall_setup(folder_, command_);
   variables_ = *command_.environment;
   if (!is_set_up) mark_before_setup(variables_, start_);
-  const bool needs_shell = !is_set_up && (!start_.setup.empty() || !start_.deps.empty());
-  if (needs_shell || (!is_in_image(start_) && !start_.inherits_shell && lacks_a_program())) log_in_if_possible();
+  const bool has_setup = !start_.setup.empty() || !start_.deps.empty();
+  const bool needs_shell = has_setup && !is_set_up;
+  // A setup that is recalled has had its login, and another would undo what it did to the PATH.
+  if (has_setup ? needs_shell : !is_in_image(start_) && !start_.inherits_shell && lacks_a_program())
+    log_in_if_possible();
   offer_packages();
   if (!start_.repositories.empty() && !start_.image.empty()) trust_repositories(folder_, variables_);
   if (start_.has_input) variables_[kInputVariable] = terminal.empty() ? folder_.stdin_pipe() : terminal;

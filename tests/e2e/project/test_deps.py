@@ -145,6 +145,15 @@ def write_library(rrun: Rrun) -> Path:
     return library
 
 
+def test_every_trial_has_the_environment_on_a_host_that_lacks_a_tool(
+    rrun: Rrun, index: Index, ssh_host: lab.SshHost
+) -> None:
+    locked(rrun, index, "tiny")
+    assert ssh_host.ssh("command -v git || echo lacks").stdout == "lacks\n"
+    with_deps(rrun, *on_host(ssh_host), "--parallel", "1", "--matrix", "n=1,2", "--", *VERSION_OF_TINY, "{n}")
+    assert [rrun.run("logs", trial["id"]).out for trial in rrun.show()["trials"]] == ["2.0\n"] * 2
+
+
 def test_the_packages_of_a_brief_job_on_a_kept_machine_are_those_that_it_had(rrun: Rrun, index: Index) -> None:
     locked(rrun, index, "tiny")
     add = 'for site in "$VIRTUAL_ENV"/lib/*/site-packages; do mkdir "$site/late-0.1.dist-info"; done'
