@@ -118,15 +118,16 @@ void check_torch_fits(const LaunchPlan& plan, ProjectPlan& files) {
   add_once(files.warnings, files.only_cpu.message);
 }
 
-std::shared_ptr<PipedChild> log_in_early(Ledger& ledger, const Job& job) try {
-  if (job.nodes > 1 || !job.controller.empty()) return nullptr;
+EarlyLogin log_in_early(Ledger& ledger, const Job& job) try {
+  if (job.nodes > 1 || !job.controller.empty()) return {};
   const std::optional<MachineRecord> kept = find_kept_machine(ledger, reuse_key_of(job));
-  if (!kept && job.longest_keep() > 0s) return nullptr;  // the connection that is to be kept belongs to its machine
+  if (!kept && job.longest_keep() > 0s) return {};  // the connection that is to be kept belongs to its machine
   MachineRecord host = kept.value_or(MachineRecord());
   host.target = target_of_node(job, 0);
-  return std::make_shared<PipedChild>(PipedChild::start(transport_to(ledger, host)->command("sh"), true));
+  return {std::make_shared<PipedChild>(PipedChild::start(transport_to(ledger, host)->command("sh"), true)),
+          host.run_id};
 } catch (const SpawnError&) {
-  return nullptr;  // the supervisor says what is missing
+  return {};  // the supervisor says what is missing
 }
 
 LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& home, const CancelCheck& cancel_check) {
@@ -229,8 +230,13 @@ std::vector<Fd> enter_run(Ledger& ledger, const LaunchPlan& plan, const CancelCh
 
 std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, const CancelCheck& cancel_check,
                                       const std::function<void()>& also) {
+  std::vector<Fd> locks = enter_run(ledger, plan, cancel_check, also);
+  // Another launch has taken the kept machine first, and may close its connection at any time.
+  if (!plan.login_kept_by.empty() && ledger.machine(plan.machine.id).keep.previous_run_id != plan.login_kept_by) {
+    const PipedChild given_up = std::move(*plan.payload.login);
+  }
   std::vector<SupervisorProcess> supervisors;
-  for (Fd& lock : enter_run(ledger, plan, cancel_check, also)) {
+  for (Fd& lock : locks) {
     const std::string id = node_run_id(plan.run.id, static_cast<int>(supervisors.size()));
     supervisors.emplace_back(ledger.home(), id, std::move(lock), SupervisorMode::kFull, plan.payload);
   }

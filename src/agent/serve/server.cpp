@@ -273,7 +273,7 @@ class Server {
     const RunState state = state_file_.read();
     claims::forget(folder_.run_id());
     if (!folder_.has_workspace()) source_cache::keep(folder_.home(), folder_.root);
-    if (folder_.has_workspace() ? !request.workspace.empty() : !remove_tree(folder_.tree()))
+    if (folder_.has_workspace() ? !request.workspace.empty() : !remove_what_a_container_saw())
       take_ownership(folder_, state);
     if (!state.scratch.empty() && (!folder_.has_workspace() || !request.workspace.empty())) remove_tree(state.scratch);
     if (!remove_tree(folder_.root)) {
@@ -301,6 +301,11 @@ class Server {
     state_file_.update([&](RunState& state) { give_charge(state, wish, now()); });
     vouch_for(wish.computer);
     return report();
+  }
+
+  // The two folders stay if it fails, since `take_ownership` needs them.
+  [[nodiscard]] bool remove_what_a_container_saw() const {
+    return std::ranges::all_of(items_in(folder_.control_folder()), remove_tree) && remove_tree(folder_.tree());
   }
 
   void keep_papers(const std::string& papers) const try {

@@ -109,12 +109,20 @@ void end_controller(Context& context, const RunRecord& controller, std::vector<R
   }
 }
 
+// A run counts as released once its host has been asked, and only the answer shows that the job is gone.
+bool is_removing_folder(const Home& home, const RunRecord& run, const MachineRecord& machine) {
+  return machine.has_remote_folder && machine.keep.successor_id.empty() && !run.is_guest() && !run.health.setback &&
+         is_supervised(home.run(run.id));
+}
+
 RunRecord see_to_end_of_machine(Context& context, const std::string& id) {
   Ledger& ledger = context.ledger();
   Follower follower(ledger, {id});
-  RunRecord run =
-      follower.follow_until([&](const RunRecord& seen) { return !is_in_charge(seen, ledger.machine(seen.machine_id)); },
-                            context.cancel_check());
+  const auto is_over = [&](const RunRecord& seen) {
+    const MachineRecord machine = ledger.machine(seen.machine_id);
+    return !is_in_charge(seen, machine) && !is_removing_folder(ledger.home(), seen, machine);
+  };
+  RunRecord run = follower.follow_until(is_over, context.cancel_check());
   const MachineRecord machine = ledger.machine(run.machine_id);
   if (!machine.keep.successor_id.empty()) {
     throw Error(fmt::format("the machine that run {} kept has passed to run {}", id, machine.keep.successor_id),
