@@ -70,7 +70,8 @@ if(NOT RRUN_AGENT_ONLY)
   rrun_layer(cli/commands USES cli/context cli/report)
   rrun_layer(cli USES cli/commands target/built_in LIBRARIES CLI11::CLI11 PROGRAM rrun)
   set_target_properties(rrun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  if(NOT RRUN_CLIENT_ONLY AND NOT RRUN_SANITIZERS)
+  # It then starts sooner, but needs as new a glibc as these two were built on, which a wheel may not.
+  if(NOT RRUN_CLIENT_ONLY AND NOT RRUN_SANITIZERS AND NOT RRUN_LINK_LIBCURL)
     target_link_options(rrun PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
   endif()
 

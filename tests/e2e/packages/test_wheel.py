@@ -27,6 +27,10 @@ def test_one_wheel_serves_every_python_and_depends_on_nothing(rrun: Rrun, wheel_
     assert "Requires-Dist" not in metadata
 
 
+def test_it_asks_for_no_newer_glibc_than_ubuntu_22_and_rhel_9_have() -> None:
+    assert int(re.search(r"manylinux_2_(\d+)", built("rrun-*.whl").name)[1]) <= 34
+
+
 def test_it_brings_its_own_libraries(rrun: Rrun, wheel_bin: Path) -> None:
     (program,) = wheel_bin.parent.glob("lib/*/site-packages/rrun/bin/rrun")
     libraries = dict(re.findall(r"(\S+) => (\S+)", run(rrun, "ldd", program).out))
