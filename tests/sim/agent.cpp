@@ -258,6 +258,8 @@ class AgentLine : public Line {
     reply(Done{});
   }
 
+  void answer(const ClearCache& /*request*/) { reply(Done{}); }
+
   template <class Other>
   static void answer(const Other& /*request*/) {
     throw Broken{"the client sent what no story needs"};
