@@ -178,6 +178,7 @@ def main() -> None:
         (options.output / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
         report(f"saved model.pt and metrics.json in {options.output}")
     if WORLD_SIZE > 1:
+        dist.barrier()  # Or a thread of Gloo may still free a tensor while Python exits, and abort.
         dist.destroy_process_group()
 
 

@@ -138,6 +138,7 @@ def finetune(
         if trainer.is_world_process_zero():
             _save(options, model.cpu(), processor)
     if dist.is_initialized():
+        dist.barrier()  # Or a thread of Gloo may still free a tensor while Python exits, and abort.
         dist.destroy_process_group()
 
 

@@ -20,4 +20,5 @@ report = {
     "variable": os.environ.get("NOTE"),
 }
 Path(f"rank-{dist.get_rank()}.json").write_text(json.dumps(report))
+dist.barrier()  # Or a thread of Gloo may still free a tensor while Python exits, and abort.
 dist.destroy_process_group()
