@@ -156,7 +156,11 @@ bool JobOutput::pump() {
 bool JobOutput::finish() {
   // Bounded, because a process that could not be killed may still be writing.
   for (int round = 0; round < 64 && pump(); ++round) continue;
-  std::thread([writes = std::move(writes_)] {}).detach();  // the kernel takes up to 15 ms to close it
+  try {
+    std::thread([writes = std::move(writes_)] {}).detach();  // the kernel takes up to 15 ms to close it
+  } catch (const std::system_error&) {
+    // No process is left for a thread, so it has been closed here.
+  }
   return !stdout_.holds_any() && !stderr_.holds_any();
 }
 
