@@ -9,7 +9,7 @@ set(may_know_ec2
   "^target/built_in/"
   "^(store|http)/"                         # the AWS CLI and its signatures serve any target
   "^accel/(neuron_and_amd|tool_output)|^target/kube/devices" # AWS makes Neuron
-  "^(ledger/record_codec|wire/messages_codec|cli/views/run_fields)" # keys that were released
+  "^(ledger/(record_codec|hashed_form)|wire/messages_codec|cli/views/run_fields)" # keys that were released
   "^((request/.*|target/shared)_options|cli/(command_table|help|manual)|cli/views/starter_file)") # help
 list(JOIN may_know_ec2 "|" may_know_ec2)
 

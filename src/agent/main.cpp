@@ -20,7 +20,7 @@
 #include "agent/keep/keeper.hpp"
 #include "agent/ranks/launchers.hpp"
 #include "agent/ranks/rank.hpp"
-#include "agent/serve/server.hpp"
+#include "agent/serve/serve.hpp"
 #include "agent/slurm/node.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"

@@ -43,6 +43,18 @@ fs::path search_path(const std::string& program, const Variables& variables, int
   return {};
 }
 
+// Empty if it is missing. One that may not be run is found too, so that its start tells why.
+fs::path locate(const std::string& name, const Variables& variables) {
+  if (contains(name, "/"))
+    return name.starts_with('/') && ::access(name.c_str(), F_OK) != 0 && errno == ENOENT ? "" : name;
+  const fs::path program = find_program(name, variables);
+  return program.empty() ? search_path(name, variables, F_OK) : program;
+}
+
+Variables environment_of(const Command& command) {
+  return command.environment ? *command.environment : current_environment();
+}
+
 class Spawner {
  public:
   Spawner(const ChildSetup& setup, const fs::path& folder) {
@@ -86,10 +98,8 @@ class Spawner {
 
   pid_t spawn(Words words, const Variables& variables) {
     const std::string name = words.front();
-    fs::path program = contains(name, "/") ? fs::path(name) : find_program(name, variables);
-    if (program.empty()) program = search_path(name, variables, F_OK);  // to be told why it cannot run
-    if (program.empty() || (program.is_absolute() && ::access(program.c_str(), F_OK) != 0))
-      throw SpawnError(name, program.empty() ? ENOENT : errno);
+    const fs::path program = locate(name, variables);
+    if (program.empty()) throw SpawnError(name, ENOENT);
     pid_t pid = -1;
     const int failure = ::posix_spawn(&pid, program.c_str(), &actions_, &attributes_, pointers_to(words).data(),
                                       pointers_to(assignments(variables)).data());
@@ -106,12 +116,6 @@ class Spawner {
   std::vector<Fd> copies_;
 };
 
-bool is_missing(const Command& command) {
-  const std::string& name = command.words.front();
-  if (contains(name, "/")) return name.starts_with('/') && ::access(name.c_str(), F_OK) != 0 && errno == ENOENT;
-  return search_path(name, command.environment ? *command.environment : current_environment(), F_OK).empty();
-}
-
 }  // namespace
 
 SpawnError::SpawnError(const std::string& program, int number)
@@ -123,8 +127,7 @@ SpawnError::SpawnError(const std::string& program, int number)
 int SpawnError::shell_status() const { return number_ == ENOENT ? 127 : 126; }
 
 Process::Process(const Command& command, const ChildSetup& setup)
-    : pid_(Spawner(setup, command.folder)
-               .spawn(command.words, command.environment ? *command.environment : current_environment())) {}
+    : pid_(Spawner(setup, command.folder).spawn(command.words, environment_of(command))) {}
 
 Process::~Process() {
   if (pid_ < 0 || status_) return;
@@ -187,7 +190,7 @@ void become(const Command& command) {
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
   for (const int number : kSignalsToReset) std::signal(number, SIG_DFL);
 
-  const Words assigned = assignments(command.environment ? *command.environment : current_environment());
+  const Words assigned = assignments(environment_of(command));
   const std::vector<char*> words = pointers_to(command.words);
   std::vector<char*> variables = pointers_to(assigned);
   char** const own_variables = std::exchange(environ, variables.data());  // so that the command's own PATH is searched
@@ -204,7 +207,8 @@ bool is_installed(const std::string& program) { return !find_program(program, cu
 
 Finished run_to_end(const Command& command, Seconds time_limit, const CancelCheck& cancel_check, int input) try {
   // Tools are often asked for in vain, and the first exception of a static program takes it milliseconds.
-  if (is_missing(command)) return {127, "", SpawnError(command.words.front(), ENOENT).what()};
+  if (locate(command.words.front(), environment_of(command)).empty())
+    return {127, "", SpawnError(command.words.front(), ENOENT).what()};
   Pipe output = make_pipe();
   Pipe errors = make_pipe();
   Process child(command, {.input = input, .output = output.write_end.get(), .errors = errors.write_end.get()});

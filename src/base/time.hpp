@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <cstdint>
+#include <ctime>
 #include <functional>
 #include <limits>
 #include <optional>
@@ -20,6 +23,13 @@ inline constexpr Instant kNever{kForever};
 
 inline bool is_finite(Seconds span) { return span.count() < kForever.count(); }
 inline bool is_finite(Instant instant) { return is_finite(instant.time_since_epoch()); }
+
+// Of a file's time. One before 1970 or after 2255, which would overflow, counts as that year.
+inline std::int64_t in_nanoseconds(const timespec& time) {
+  constexpr std::int64_t kLatestSecond = 9'000'000'000;
+  return std::clamp<std::int64_t>(time.tv_sec, 0, kLatestSecond) * 1'000'000'000 + time.tv_nsec;
+}
+inline Instant to_instant(const timespec& time) { return Instant(std::chrono::nanoseconds(in_nanoseconds(time))); }
 
 Instant now();
 std::string to_iso8601(Instant instant);

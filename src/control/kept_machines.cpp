@@ -1,7 +1,7 @@
 #include "control/kept_machines.hpp"
 
 #include "base/hash.hpp"
-#include "ledger/record_codec.hpp"
+#include "ledger/hashed_form.hpp"
 
 namespace rrun {
 

@@ -118,14 +118,14 @@ void check_torch_fits(const LaunchPlan& plan, ProjectPlan& files) {
   add_once(files.warnings, files.only_cpu.message);
 }
 
-EarlyLogin log_in_early(Ledger& ledger, const Job& job) try {
+std::shared_ptr<EarlyLogin> log_in_early(Ledger& ledger, const Job& job) try {
   if (job.nodes > 1 || !job.controller.empty()) return {};
   const std::optional<MachineRecord> kept = find_kept_machine(ledger, reuse_key_of(job));
   if (!kept && job.longest_keep() > 0s) return {};  // the connection that is to be kept belongs to its machine
   MachineRecord host = kept.value_or(MachineRecord());
   host.target = target_of_node(job, 0);
-  return {std::make_shared<PipedChild>(PipedChild::start(transport_to(ledger, host)->command("sh"), true)),
-          host.run_id};
+  return std::make_shared<EarlyLogin>(
+      EarlyLogin{PipedChild::start(transport_to(ledger, host)->command("sh"), true), host.run_id});
 } catch (const SpawnError&) {
   return {};  // the supervisor says what is missing
 }
@@ -232,8 +232,9 @@ std::vector<SupervisorProcess> launch(Ledger& ledger, const LaunchPlan& plan, co
                                       const std::function<void()>& also) {
   std::vector<Fd> locks = enter_run(ledger, plan, cancel_check, also);
   // Another launch has taken the kept machine first, and may close its connection at any time.
-  if (!plan.login_kept_by.empty() && ledger.machine(plan.machine.id).keep.previous_run_id != plan.login_kept_by) {
-    const PipedChild given_up = std::move(*plan.payload.login);
+  if (EarlyLogin* login = plan.payload.login.get();
+      login != nullptr && !is_one_of(login->kept_by, {"", ledger.machine(plan.machine.id).keep.previous_run_id})) {
+    const PipedChild given_up = std::move(login->shell);
   }
   std::vector<SupervisorProcess> supervisors;
   for (Fd& lock : locks) {

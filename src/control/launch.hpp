@@ -21,20 +21,14 @@ struct LaunchPlan : Proposal {
   std::string reuse_key;         // of a kept machine that it may take
   std::string kept_instance;     // the one that it will take, unless another launch is quicker
   fs::path earlier_snapshot;
-  fs::path ready_snapshot;    // if the folder was captured before
-  std::string login_kept_by;  // the run whose kept connection carries `Payload::login`, if any
+  fs::path ready_snapshot;  // if the folder was captured before
   bool is_dry_run = false;
 };
 
 LaunchPlan plan_launch(const LaunchRequest& request, RunKind kind, const Home& home, const CancelCheck& cancel_check);
 
-// On an SSH host: logging in takes as long as listing and capturing a folder, so it begins first.
-// No shell if the launch has another way there.
-struct EarlyLogin {
-  std::shared_ptr<PipedChild> shell;  // for `Payload::login`
-  std::string kept_by;                // for `LaunchPlan::login_kept_by`
-};
-EarlyLogin log_in_early(Ledger& ledger, const Job& job);
+// For `Payload::login`. Nothing if the launch has another way to its host.
+std::shared_ptr<EarlyLogin> log_in_early(Ledger& ledger, const Job& job);
 
 // The two halves of that, for the members of a series.
 LaunchPlan plan_run(const Job& job);

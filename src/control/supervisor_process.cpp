@@ -13,16 +13,16 @@ namespace rrun {
 namespace {
 
 // Its pipes follow the lock. Nothing if `pid` is no number.
-std::shared_ptr<PipedChild> inherited_login(const std::string& pid) {
+std::shared_ptr<EarlyLogin> inherited_login(const std::string& pid) {
   const auto number = parse_number(pid);
   if (!number) return nullptr;
   Fd errors(kExtraDescriptor + 3);
   AdoptedProcess process(static_cast<pid_t>(*number), errors);
-  return std::make_shared<PipedChild>(PipedChild{std::nullopt, std::move(process), Fd(kExtraDescriptor + 1),
-                                                 Fd(kExtraDescriptor + 2), std::move(errors)});
+  return std::make_shared<EarlyLogin>(EarlyLogin{
+      {std::nullopt, std::move(process), Fd(kExtraDescriptor + 1), Fd(kExtraDescriptor + 2), std::move(errors)}});
 }
 
-std::optional<Payload> receive_payload(const std::shared_ptr<PipedChild>& login) try {
+std::optional<Payload> receive_payload(const std::shared_ptr<EarlyLogin>& login) try {
   const auto start = std::get<wire::Start>(wire::Channel(Fd(::dup(STDIN_FILENO)), Fd()).receive());
   return Payload{start.command, start.setup, start.variables, start.docker_args, start.notify.urls, login};
 } catch (const wire::LinkLost&) {
@@ -45,7 +45,7 @@ std::function<bool()> SupervisorRunner::start(const Home& home, const std::strin
                                               const std::optional<Payload>& payload) {
   Pipe pipe = make_pipe();
   const Fd log = try_open_file(home.run(run_id).supervisor_log(), O_WRONLY | O_CREAT | O_TRUNC);
-  PipedChild login = payload && payload->login ? std::move(*payload->login) : PipedChild();
+  PipedChild login = payload && payload->login ? std::move(payload->login->shell) : PipedChild();
   const pid_t pid =
       Process({{own_executable(), kSuperviseCommand, home.root, run_id,
                 mode == SupervisorMode::kCleanUpOnly ? "tidy"

@@ -10,6 +10,12 @@
 
 namespace rrun {
 
+// On an SSH host: logging in takes as long as listing and capturing a folder, so it begins first.
+struct EarlyLogin {
+  PipedChild shell;     // whoever uses it takes its pipes
+  std::string kept_by;  // the run whose kept connection carries it, if any
+};
+
 // The part of a job that may hold secrets. It travels through pipes and is never written to a disk.
 struct Payload {
   Words command;
@@ -17,7 +23,7 @@ struct Payload {
   Variables variables;
   Words docker_args;
   Words notify;
-  std::shared_ptr<PipedChild> login;  // a shell on the host, if one was started early; whoever uses it takes its pipes
+  std::shared_ptr<EarlyLogin> login;
 };
 
 // Reads the env file and the secrets. Fails for a job that `without_tokens` changed, or if one is missing.

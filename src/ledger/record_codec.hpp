@@ -9,6 +9,7 @@ namespace rrun {
 
 class Keys;
 
+void name_keys(Job& it, Keys& key);
 void name_keys(Problem& it, Keys& key);
 
 // For a backend that adds keys of its own to these.
@@ -21,8 +22,6 @@ std::string encode_record(const MachineRecord& machine);
 std::string encode_record(const Member& member, std::string_view stored = {});
 std::string encode_record(const Job& job);
 
-// What stands for a job in hashes that are stored, which every release must compute alike.
-std::string hashed_form(const Job& job);
 std::string encode_dossier(const Dossier& dossier);
 Dossier decode_dossier(std::string_view bytes);
 

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/fd.hpp"
-#include "job/job.hpp"
 #include "job/project.hpp"
 
 namespace rrun {
@@ -19,13 +18,7 @@ struct Declared {
   std::string why_only_cpu;  // why its torch could use no GPU
 };
 
-// The first that the job's folder has, in the order of the manual. Empty if there is none.
-fs::path find_declaration(const Job& job);
-
 Declared read_declaration(const fs::path& file, const fs::path& source);
-
-// The TOML of a script's PEP 723 header. Nothing if it has none.
-std::optional<std::string> script_header(std::string_view script);
 
 // Poetry's ^3.10 or ~3.10 as other tools write it.
 std::string standard_range(const std::string& range);

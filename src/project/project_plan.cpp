@@ -9,6 +9,7 @@
 #include "job/payload.hpp"
 #include "project/code_digests.hpp"
 #include "project/declaration.hpp"
+#include "project/declaration_search.hpp"
 #include "project/git_stand_in.hpp"
 #include "sync/git_listing.hpp"
 #include "sync/results.hpp"

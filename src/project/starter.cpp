@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "project/declaration.hpp"
+#include "project/declaration_search.hpp"
 #include "project/project_files.hpp"
 #include "project/python_script.hpp"
 #include "text/text_file.hpp"

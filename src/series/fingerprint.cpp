@@ -5,7 +5,7 @@
 
 #include "base/hash.hpp"
 #include "job/input.hpp"
-#include "ledger/record_codec.hpp"
+#include "ledger/hashed_form.hpp"
 #include "project/project_plan.hpp"
 #include "sync/results.hpp"
 #include "sync/snapshot.hpp"

@@ -22,11 +22,6 @@
 namespace rrun {
 namespace {
 
-std::int64_t nanoseconds(const timespec& time) {
-  constexpr std::int64_t kLatestSecond = 9'000'000'000;  // the year 2255: later ones would overflow
-  return std::clamp<std::int64_t>(time.tv_sec, 0, kLatestSecond) * 1'000'000'000 + time.tv_nsec;
-}
-
 // What vanishes while it is being listed is left out: a running job deletes files.
 Manifest list_folder(const fs::path& root, const std::string& folder, Words& special) {
   const fs::path location = root / folder;
@@ -66,15 +61,15 @@ Entry entry_from_status(std::string path, const struct stat& status) {
   return {.path = std::move(path),
           .mode = mode,
           .size = static_cast<std::uint64_t>(status.st_size),
-          .modified_ns = nanoseconds(status.st_mtim),
-          .changed_ns = nanoseconds(status.st_ctim),
+          .modified_ns = in_nanoseconds(status.st_mtim),
+          .changed_ns = in_nanoseconds(status.st_ctim),
           .inode = {status.st_ino}};
 }
 
 Instant modified_at(const fs::path& path) {
   struct stat status {};
   ::stat(path.c_str(), &status);
-  return Instant(std::chrono::nanoseconds(nanoseconds(status.st_mtim)));
+  return to_instant(status.st_mtim);
 }
 
 Manifest scan_tree(const fs::path& root, const std::function<bool(const Entry&)>& wanted, Words* special) {

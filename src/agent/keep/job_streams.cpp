@@ -12,6 +12,7 @@
 
 #include "agent/container/docker.hpp"
 #include "agent/container/warm_container.hpp"
+#include "base/system.hpp"
 #include "base/units.hpp"
 #include "wire/channel.hpp"
 
@@ -51,7 +52,7 @@ void InitLink::tell_to_stop() { ::shutdown(socket_.get(), SHUT_WR); }
 Fd make_named_pipe(const fs::path& path) {
   if (::mkfifo(path.c_str(), 0600) != 0 || ::chmod(path.c_str(), 0666) != 0) throw_errno("make", path.native());
   Fd pipe = open_file(path, O_RDWR | O_NONBLOCK);
-  ::fcntl(pipe.get(), F_SETPIPE_SZ, static_cast<int>(kMiB));
+  widen_pipe(pipe.get());
   return pipe;
 }
 

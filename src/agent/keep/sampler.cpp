@@ -75,10 +75,8 @@ void measure_disk(Sample& sample, const fs::path& folder) {
 Instant last_use_of(const fs::path& path) {
   struct stat status {};
   ::stat(path.c_str(), &status);
-  const auto instant = [](const timespec& time) {
-    return Instant(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
-  };
-  return S_ISCHR(status.st_mode) ? std::max(instant(status.st_atim), instant(status.st_mtim)) : instant(status.st_mtim);
+  const Instant written = to_instant(status.st_mtim);
+  return S_ISCHR(status.st_mode) ? std::max(to_instant(status.st_atim), written) : written;
 }
 
 Instant last_use_by_guests(const RunFolder& holder) {

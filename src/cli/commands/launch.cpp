@@ -106,10 +106,9 @@ int launch_job(Context& context, LaunchRequest request) {
     throw Error("input that is piped to -i cannot be given again if the job is relaunched",
                 "Give --retries 0, or put the input in a file.");
   const bool logs_in = !request.dry_run && traits_of(request.job).is_ssh_host();
-  const EarlyLogin login = logs_in ? log_in_early(context.ledger(), request.job) : EarlyLogin();
+  const auto login = logs_in ? log_in_early(context.ledger(), request.job) : nullptr;
   LaunchPlan plan = plan_launch(request, RunKind::kJob, Home::from_environment(), context.cancel_check());
-  plan.payload.login = login.shell;
-  plan.login_kept_by = login.kept_by;
+  plan.payload.login = login;
   if (gets_terminal) plan.run.screen = own_screen();
   const auto controller = plan_controller(plan, Home::from_environment(), context.cancel_check());
   if (!announce(context, plan, request.dry_run)) return 0;

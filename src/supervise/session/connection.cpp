@@ -52,8 +52,8 @@ void Connection::open(Patience patience, const Ahead& ahead) {
     if (now() > answer_by_) throw wire::LinkLost("no answer");
   };
   const std::unique_ptr<Transport> transport = session_.machine().transport(patience);
-  const std::shared_ptr<PipedChild> login = std::exchange(login_, nullptr);
-  link_.emplace(login ? transport->open_line_on(std::move(*login), check) : transport->open_line(check));
+  const std::shared_ptr<EarlyLogin> login = std::exchange(login_, nullptr);
+  link_.emplace(login ? transport->open_line_on(std::move(login->shell), check) : transport->open_line(check));
   try {
     if (!has_own_machine(session_.run()) && session_.run().is_launched_here()) session_.set_has_remote_folder(true);
     if (session_.traits().is_acquired && session_.stage() > Stage::kPreparing) catch_up_with_other_computers();

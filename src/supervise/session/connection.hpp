@@ -17,7 +17,7 @@ class Connection {
   explicit Connection(Session& session) : session_(session) {}
 
   // For the first link; see `Payload::login`.
-  void begin_with(std::shared_ptr<PipedChild> login) { login_ = std::move(login); }
+  void begin_with(std::shared_ptr<EarlyLogin> login) { login_ = std::move(login); }
 
   using Ahead = std::function<void(AgentLink&)>;
 
@@ -90,7 +90,7 @@ class Connection {
   void drop(const wire::LinkLost& loss);
 
   Session& session_;
-  std::shared_ptr<PipedChild> login_;
+  std::shared_ptr<EarlyLogin> login_;
   std::optional<AgentLink> link_;
   std::optional<Follower> holder_;
   Instant answer_by_ = kNever;

@@ -5,7 +5,7 @@
 #include "accel/diagnosis.hpp"
 #include "base/files.hpp"
 #include "job/input.hpp"
-#include "project/declaration.hpp"
+#include "project/declaration_search.hpp"
 #include "project/project_plan.hpp"
 #include "target/registry.hpp"
 #include "transfer/source.hpp"

@@ -1,5 +1,7 @@
 #include "agent/serve/inbox.hpp"
 
+#include <fcntl.h>
+
 #include <random>
 
 #include "support.hpp"
@@ -12,6 +14,7 @@ TEST(Inbox, TakesFilesThatPileUpInTheirOrderAndNeverReadsPastAnotherRequest) {
   Pipe replies = make_pipe();
   wire::Channel agent(std::move(requests.read_end), std::move(replies.write_end));
   wire::Channel client(std::move(replies.read_end), std::move(requests.write_end));
+  ASSERT_GE(::fcntl(client.ends().second, F_GETPIPE_SZ), kMiB) << "all is sent before any is read";
   std::mt19937 random;
   Words sent(3, std::string(150 * kKiB, '\0'));
   for (std::string& bytes : sent) std::ranges::generate(bytes, [&] { return static_cast<char>(random()); });

@@ -2,8 +2,8 @@
 
 #include "base/codec.hpp"
 #include "control/kept_machines.hpp"
+#include "ledger/hashed_form.hpp"
 #include "ledger/ledger.hpp"
-#include "ledger/record_codec.hpp"
 #include "support.hpp"
 #include "target/ec2/plan/records.hpp"
 

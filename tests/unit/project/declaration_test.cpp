@@ -1,4 +1,5 @@
 #include "project/declaration.hpp"
+#include "project/declaration_search.hpp"
 #include "project/project_plan.hpp"
 #include "support.hpp"
 
