@@ -104,6 +104,16 @@ void read_as_script(Input text) {
   fill_placeholders(text, {{"a", "1"}, {"b", "x 'y"}}, Reading::kScript);
 }
 
+// What has been taken is written again, and must then be read as the library's own reader reads it.
+void read_as_cbor(Input bytes) {
+  const std::string written = to_cbor(parse_cbor(bytes));
+  try {
+    if (to_cbor(parse_cbor(written)) != to_cbor(Json::from_cbor(written))) std::abort();
+  } catch (const Error&) {
+    std::abort();
+  }
+}
+
 // As JSON text, in which the fuzzer finds the fields sooner. Other targets damage CBOR itself.
 void read_as_every_record(Input text) {
   const Json fields = parse_json(text);
@@ -157,6 +167,7 @@ const std::map<std::string, void (*)(Input)>& targets() {
       {"env-file", [](Input text) { parse_env_file(normalise_text(text), ".env", {}); }},
       {"aws-config", [](Input text) { aws::parse_config_file(text, "config"); }},
       {"ignore-rules", [](Input text) { rules_inside(parse_ignore_rules(text), "a/b"); }},
+      {"cbor", read_as_cbor},
       {"frame", [](Input bytes) { read_any_frame(bytes); }},
       {"message",
        [](Input bytes) {

@@ -27,6 +27,13 @@ TEST(Process, TellsAFileThatMayNotRunFromOneThatIsMissing) {
   EXPECT_EQ(run_to_end({{"greet"}, {}, Variables{{"PATH", folder.path()}}}, 1min).status, 126);
 }
 
+TEST(Process, PassesOverAFileThatMayNotRunForALaterOneThatMay) {
+  const TemporaryFolder folder;
+  put_file(folder.path() / "echo", "exit 1");
+  EXPECT_EQ(run_to_end({{"echo", "hi"}, {}, Variables{{"PATH", folder.path().native() + ":/bin"}}}, 1min).output,
+            "hi\n");
+}
+
 TEST(Process, AStatusThatAnotherHasTakenIsNoSuccess) {
   Process process({{"true"}}, {});
   ASSERT_GT(::waitpid(-1, nullptr, 0), 0);
