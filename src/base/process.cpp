@@ -47,7 +47,7 @@ fs::path search_path(const std::string& program, const Variables& variables, int
 fs::path locate(const std::string& name, const Variables& variables) {
   if (contains(name, "/"))
     return name.starts_with('/') && ::access(name.c_str(), F_OK) != 0 && errno == ENOENT ? "" : name;
-  const fs::path first = search_path(name, variables, F_OK);
+  fs::path first = search_path(name, variables, F_OK);
   if (first.empty() || ::access(first.c_str(), X_OK) == 0) return first;
   const fs::path later = find_program(name, variables);
   return later.empty() ? first : later;
