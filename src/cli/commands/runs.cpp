@@ -143,6 +143,9 @@ int extend_command(Context& context) {
   if (!extension.disk.empty()) context.display().note(fmt::format("The disk now has {}G", plan.disk_gib));
   if (traits_of(run.job).bills && !run.is_guest())
     return conclude(context, run, budget_line(RunView::of(context.ledger(), run.id)));
+  if (extension.max_time.empty())
+    return conclude(context, run,
+                    fmt::format("rrun knows no price for {}, so --max-cost limits nothing there", run.job.on));
   return conclude(context, run, "The limit on the running time is now " + format_duration(run.job.limits.max_time));
 }
 
