@@ -29,17 +29,33 @@ Words fastest_cipher_first(const Command& asking) {
 
 }  // namespace
 
+Words SshTransport::words_for(const Words& options) const {
+  Words words = settings_.ignores_config ? Words{"ssh", "-F", "/dev/null"} : Words{"ssh"};
+  for (const std::string& option : options) words.push_back("-o" + option);
+  return words;
+}
+
+// It may have taken a second factor, so nothing that can do without a login of its own then tries one.
+bool SshTransport::is_users_connection_open() const {
+  if (settings_.ignores_config) return false;
+  return run_to_end({words_for(settings_.options) + Words{"-O", "check", "--", settings_.host}, settings_.folder}, 5s)
+      .ok();
+}
+
+bool SshTransport::keeps_own_connection() const {
+  return settings_.is_kept_open && (path_exists(settings_.folder / kControlSocket) || !is_users_connection_open());
+}
+
 // ssh takes the first value of each option, so `options` override the rest.
 Command SshTransport::ssh(Words options, const std::string& line) const {
   append(options, settings_.options);
   // The supervisor has no terminal to ask on.
   append(options, {fmt::format("ConnectTimeout={:.0f}", settings_.connect_timeout.count()), "RequestTTY=no",
                    "BatchMode=yes", "ServerAliveInterval=5", "ServerAliveCountMax=4"});
-  if (settings_.is_kept_open)
+  if (keeps_own_connection())
     append(options, {"ControlMaster=auto", fmt::format("ControlPath={}", kControlSocket), "ControlPersist=15m"});
 
-  Words words = settings_.ignores_config ? Words{"ssh", "-F", "/dev/null"} : Words{"ssh"};
-  for (const std::string& option : options) words.push_back("-o" + option);
+  Words words = words_for(options);
   const bool is_open_already =
       settings_.is_kept_open && !has(options, "ControlPath=none") && path_exists(settings_.folder / kControlSocket);
   if (!settings_.ignores_config && !is_open_already)
@@ -50,10 +66,10 @@ Command SshTransport::ssh(Words options, const std::string& line) const {
 
 Command SshTransport::command(const std::string& line) const { return ssh({}, line); }
 
-// A connection that the user has opened may have taken a second factor, so lanes are then channels of that one.
+// Where the user's configuration shares a connection, lanes are channels of that one.
 LaneCommand SshTransport::lane_command(const std::string& line) const {
   if (!settings_.allows_lanes) return {};
-  return [*this, line] { return ssh({settings_.is_kept_open ? "ControlPath=none" : "ControlMaster=no"}, line); };
+  return [*this, line] { return ssh({keeps_own_connection() ? "ControlPath=none" : "ControlMaster=no"}, line); };
 }
 
 std::optional<Command> SshTransport::forward(const Words& ports, const std::string& line) const {
@@ -63,6 +79,9 @@ std::optional<Command> SshTransport::forward(const Words& ports, const std::stri
     options.push_back("LocalForward=127.0.0.1:" + replace_all(pair, ":", " localhost:"));
   return ssh(options, line);
 }
+
+// All agents of a host reach the same ports, so the name need not be that of a run.
+std::string SshTransport::run_that_carries_ports() const { return is_users_connection_open() ? "ports" : ""; }
 
 std::string SshTransport::ssh_config_entry(const std::string& name) const {
   if (!settings_.ignores_config) return {};

@@ -10,7 +10,7 @@ struct SshSettings {
   fs::path folder;  // that ssh runs in, because it gives spaces and % in a path a meaning
   Seconds connect_timeout = 20s;
   bool ignores_config = false;
-  bool is_kept_open = false;  // later commands share the first one's connection
+  bool is_kept_open = false;  // later commands share the first one's connection, or one that the user has open
   bool allows_lanes = true;
 };
 
@@ -22,11 +22,15 @@ class SshTransport : public Transport {
   [[nodiscard]] Command command(const std::string& line) const override;
   [[nodiscard]] LaneCommand lane_command(const std::string& line) const override;
   [[nodiscard]] std::optional<Command> forward(const Words& ports, const std::string& line) const override;
+  [[nodiscard]] std::string run_that_carries_ports() const override;
   [[nodiscard]] Seconds time_to_connect() const override { return settings_.connect_timeout; }
   [[nodiscard]] std::string ssh_config_entry(const std::string& name) const override;
   void close_kept_connection() const override;
 
  private:
+  [[nodiscard]] Words words_for(const Words& options) const;
+  [[nodiscard]] bool is_users_connection_open() const;
+  [[nodiscard]] bool keeps_own_connection() const;
   [[nodiscard]] Command ssh(Words options, const std::string& line) const;
 
   SshSettings settings_;

@@ -11,6 +11,8 @@ import pytest
 import lab
 from e2e.harness import PROGRAM, Rrun, finish
 from e2e.launch.helpers import assert_says, sh
+from e2e.promises.support import until
+from e2e.warm.ports import LOOPBACK, free_port, get, listening_on
 from lab.ssh_host import make_key
 
 NOBODY = 65534
@@ -33,6 +35,47 @@ def test_a_shared_connection_that_persists_does_not_hold_the_run_up(
     ssh_config.write_text(f"ControlMaster auto\nControlPath ~/.ssh/%C\nControlPersist 10m\n{ssh_host.config}")
     assert sh(rrun, "echo ran", "--on", f"ssh://{ssh_host.alias}", "--wait-cleanup").out == "ran\n"
     subprocess.run(["ssh", "-O", "exit", ssh_host.alias], capture_output=True, check=False)
+
+
+@pytest.fixture
+def with_second_factor(ssh_host: lab.SshHost, ssh_config: Path) -> Iterator[tuple[str, ...]]:
+    """The options for a host to which the user has a connection open, and at which no further login works."""
+    sharing = "ControlMaster auto\nControlPath ~/.ssh/%C\nControlPersist 10m\n"
+    ssh_config.write_text(sharing + ssh_host.config)
+    subprocess.run(["ssh", "-fN", ssh_host.alias], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    ssh_config.write_text(f"PubkeyAuthentication no\n{sharing}{ssh_host.config}")
+    yield ("--on", f"ssh://{ssh_host.alias}", "--image", "none")
+    subprocess.run(["ssh", "-O", "exit", ssh_host.alias], capture_output=True, check=True)  # rrun has left it open
+
+
+def test_a_host_is_kept_through_the_connection_that_took_a_second_factor(
+    rrun: Rrun, ssh_host: lab.SshHost, with_second_factor: tuple[str, ...]
+) -> None:
+    kept = (*with_second_factor, "--keep", "1m", "--wait-cleanup")
+    assert sh(rrun, "pwd", *kept).out == sh(rrun, "pwd", *kept).out != ""
+    rrun.run("down", "last", "--wait-cleanup")
+    assert ssh_host.ssh("ls .rrun/workspaces").stdout == ""
+
+
+def test_ports_come_through_that_connection_too_and_close_with_the_run(
+    rrun: Rrun, with_second_factor: tuple[str, ...]
+) -> None:
+    rrun.write("page", "curves")
+    port = free_port()
+    server = ("python3", "-m", "http.server", "--bind", "127.0.0.1", "6006")
+    run = rrun.detach(*with_second_factor, "--port", f"{port}:6006", "--", *server)
+    until(lambda: get(port, "page") == b"curves", "the page")
+    assert listening_on(port) <= LOOPBACK
+    rrun.run("cancel", run, "--wait-cleanup")
+    until(lambda: not listening_on(port), "the port to close")
+
+
+def test_extend_says_that_a_cap_limits_nothing_on_a_machine_with_no_price(rrun: Rrun) -> None:
+    run = rrun.detach("--", "sleep", "60")
+    said = rrun.run("extend", run, "--max-cost", "+20").err
+    assert_says(said, "--max-cost limits nothing")
+    assert "running time" not in said
+    rrun.run("cancel", run)
 
 
 def test_user_and_port_come_from_the_target(rrun: Rrun, ssh_host: lab.SshHost) -> None:
