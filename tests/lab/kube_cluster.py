@@ -144,7 +144,8 @@ class KubeCluster:
             f"/opt/kube/bin/kube-controller-manager {common} --root-ca-file={KEYS}/ca.crt"
             f" --node-monitor-grace-period=20s --service-account-private-key-file={KEYS}/admin.key"
         )
-        control.start_daemon(f"/opt/kube/bin/kube-scheduler {common}")
+        # The scheduler can miss that a pod's claim has been bound, and would look again only after 5 minutes.
+        control.start_daemon(f"/opt/kube/bin/kube-scheduler {common} --pod-max-in-unschedulable-pods-duration=10s")
         for name in WORKERS:
             self.nodes[name].start_daemon(
                 f"/opt/kube/bin/kubelet --config=/etc/kubelet.json --kubeconfig={KEYS}/{name}.conf"
