@@ -209,9 +209,8 @@ Commands ending() {
        down_command},
       {"gc", "",
        "Finish any clean-up that was interrupted\nIt also clears the caches of sources, here and on SSH hosts. It "
-       "leaves these alone, and lists them: live runs, uncollected "
-       "results, files that were set "
-       "aside, and instances that this computer did not launch.",
+       "leaves these alone, and lists them: live runs, uncollected results, files that were set aside, and instances "
+       "that this computer did not launch.",
        Flags{{"--prune-logs", "AGE", "Also delete the logs and set-aside files of runs that ended more than AGE ago"}} +
            place() + json(),
        gc_command},
