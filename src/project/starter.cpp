@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "project/declaration.hpp"
 #include "project/declaration_search.hpp"
 #include "project/project_files.hpp"
 #include "project/python_script.hpp"

@@ -120,16 +120,10 @@ class AgentLine : public Line {
     state.client_seen_at = now();
     if (agent::takes_terms(state, hello)) {
       if (!hello.bytes.empty()) run_->papers = hello.bytes;
-      state.terms = *hello.terms;
-      state.terms_at = now();
-      state.revision = hello.revision;
+      agent::take_terms(state, hello);
     }
     if (connection_ == 0) connection_ = ++state.connection;
-    if (hello.attempt > state.attempt && state.job.phase == Phase::kEnded) {
-      state.job = {};
-      state.cancel_requested = false;
-    }
-    if (state.job.phase == Phase::kWaiting) state.attempt = hello.attempt;
+    agent::note_attempt(state, hello);
     instance_.folders.erase(hello.takes_over);
     if (state.terms.guarded) instance_.guarded = run_;
     reply(report());

@@ -89,16 +89,10 @@ Message Server::answer(const Hello& hello) {
     give_charge(state, hello.wish, now());
     if (takes_terms(state, hello)) {
       keep_papers(hello.bytes);
-      state.terms = *hello.terms;
-      state.terms_at = now();
-      state.revision = hello.revision;
+      take_terms(state, hello);
     }
     if (connection_ == 0) connection_ = ++state.connection;
-    if (hello.attempt > state.attempt && state.job.phase == Phase::kEnded) {
-      state.job = {};
-      state.cancel_requested = false;  // which is how a dev machine is parked by hand
-    }
-    if (state.job.phase == Phase::kWaiting) state.attempt = hello.attempt;
+    note_attempt(state, hello);
   });
   if (is_plain(hello.takes_over, "")) remove_tree(folder_.root.parent_path() / hello.takes_over);
   take_workspace(folder_, hello.workspace);

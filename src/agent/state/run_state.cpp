@@ -48,6 +48,20 @@ bool takes_terms(const RunState& state, const wire::Hello& hello) {
   return !hello.keeps_terms && hello.revision >= state.revision && !is_too_late;
 }
 
+void take_terms(RunState& state, const wire::Hello& hello) {
+  state.terms = hello.terms.value();
+  state.terms_at = now();
+  state.revision = hello.revision;
+}
+
+void note_attempt(RunState& state, const wire::Hello& hello) {
+  if (hello.attempt > state.attempt && state.job.phase == wire::Phase::kEnded) {
+    state.job = {};
+    state.cancel_requested = false;  // which is how a dev machine is parked by hand
+  }
+  if (state.job.phase == wire::Phase::kWaiting) state.attempt = hello.attempt;
+}
+
 void give_charge(RunState& state, const wire::CollectorWish& wish, Instant now) {
   constexpr Seconds kLongestSilence = 30s;
   const bool is_free = state.collector.empty() || now > state.collector_seen_at + kLongestSilence ||

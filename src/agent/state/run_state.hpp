@@ -41,6 +41,11 @@ struct RunState {
 bool takes_terms(const RunState& state, const wire::Hello& hello);
 void give_charge(RunState& state, const wire::CollectorWish& wish, Instant now);
 
+void take_terms(RunState& state, const wire::Hello& hello);
+
+// A later attempt makes room for a new job, once the last has ended.
+void note_attempt(RunState& state, const wire::Hello& hello);
+
 // Keeps a `RunState` in a block; see block.hpp.
 class RunStateFile {
  public:
